@@ -1,0 +1,49 @@
+/** Every key that Rota reads or writes on other objects, with its writer. */
+
+export const DEFAULT_NAMESPACE = "rota-system";
+export const STATE_CONFIG_MAP = "rota-state";
+export const LEADER_LEASE = "rota-coordinator";
+
+/** Label on a Node and its slot, and annotation on a pod that is being asked. Agent. */
+export const PHASE = "rota.dev/phase";
+/** Node annotation: which of the Node's marks are Rota's. Agent. */
+export const MARKS = "rota.dev/marks";
+/** Pod annotation: which question `rota.dev/phase` belongs to, so that an old answer never counts. Agent. */
+export const ASKED = "rota.dev/asked";
+/** Label on the agent's Evictions, which the admission policies select on. Agent. */
+export const DRAIN = "rota.dev/drain";
+/** Node taint. Coordinator. */
+export const PENDING_TAINT = "rota.dev/reboot-pending";
+/** PDB annotation: the spec before it was relaxed. Coordinator. */
+export const RELAXED = "rota.dev/relaxed";
+
+/** Slot label: the policy that the slot belongs to. Coordinator. */
+export const SLOT_POLICY = "rota.dev/policy";
+/** Slot annotation: the grant, as JSON. Coordinator. */
+export const SLOT_GRANT = "rota.dev/grant";
+/** Slot annotation: a copy of the turn's record, as JSON. Agent. */
+export const SLOT_TURN = "rota.dev/turn";
+/** Slot annotations: how and when it was last freed, and when its last turn completed. Whoever frees it. */
+export const SLOT_OUTCOME = "rota.dev/outcome";
+export const SLOT_RELEASED_AT = "rota.dev/released-at";
+export const SLOT_COMPLETED_AT = "rota.dev/completed-at";
+
+/** Written by people. */
+export const REBOOT_REQUESTED = "rota.dev/reboot-requested";
+export const HOLD = "rota.dev/hold";
+export const IGNORE = "rota.dev/ignore";
+export const WINDOW = "rota.dev/window";
+export const MIN_SOAK = "rota.dev/min-soak";
+export const BEFORE_REBOOT_HOOKS = "rota.dev/before-reboot-hooks";
+export const AFTER_UNCORDON_HOOKS = "rota.dev/after-uncordon-hooks";
+/** PDB annotation: "true" keeps the reaper away, and has the drain try. */
+export const REAPER_OPT_OUT = "rota.dev/no-reap";
+
+/** Other projects' keys, which the agent sets during a turn unless someone else has. */
+export const AUTOSCALER_KEEP = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+export const KARPENTER_KEEP = "karpenter.sh/do-not-disrupt";
+export const EXCLUDE_FROM_LOAD_BALANCERS = "node.kubernetes.io/exclude-from-external-load-balancers";
+export const FLUO_PREFIX = "flatcar-linux-update.v1.flatcar-linux.net/";
+
+/** The labels of the coordinator's pods, which a drain evicts last. */
+export const COORDINATOR_LABELS = { "app.kubernetes.io/name": "rota", "app.kubernetes.io/component": "coordinator" };
