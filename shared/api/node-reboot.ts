@@ -1,0 +1,181 @@
+import * as z from "zod";
+import type { KubeObject } from "../kube/objects.ts";
+import { Condition } from "./condition.ts";
+import { OUTCOMES, PHASES, TURN_PHASES } from "./phases.ts";
+import type { PolicySpec } from "./policy.ts";
+import { WAIT_CODES } from "./reasons.ts";
+
+const Time = z.string();
+
+const Blocker = z.object({
+  code: z.enum(WAIT_CODES).describe("Stable: alerts may match on it."),
+  subject: z.string().describe("The object behind it."),
+  message: z.string(),
+  unblockedBy: z.string(),
+  until: Time.optional().describe("When it ends by itself, if that is known."),
+});
+
+const HostRecord = z.object({
+  bootId: z.string(),
+  bootedAt: Time,
+  os: z.string().optional(),
+  version: z.string().optional(),
+  versions: z.array(z.object({ version: z.string(), since: Time })).describe("The last few versions, newest first."),
+  seenReady: z.boolean().describe("The Node has been Ready, so it is no longer joining."),
+  agentVersion: z.string(),
+  agentStartedAt: Time,
+});
+
+const Need = z.object({
+  since: Time,
+  sources: z.array(z.enum(["update-engine", "fleetlock", "sentinel", "request", "max-uptime", "fluo"])),
+  targetVersion: z.string().optional().describe("The staged version, if it is known."),
+  request: z.string().optional().describe("The value of `rota.dev/reboot-requested` that is still to serve."),
+});
+
+const Workload = z.object({
+  apiVersion: z.string(),
+  kind: z.string(),
+  namespace: z.string(),
+  name: z.string(),
+  uid: z.string(),
+  selector: z.string().optional().describe("Narrows the watch on its pods."),
+  ready: z.int().describe("Its Ready pods in the whole cluster before the turn."),
+  pods: z.array(z.string()).describe("Its Ready pods on this node before the turn."),
+  afterUncordonHooks: z.boolean().optional(),
+});
+
+const Resident = z.object({
+  namespace: z.string(),
+  name: z.string(),
+  daemonSet: z.object({ name: z.string(), uid: z.string() }).optional().describe("Unset for a static pod."),
+});
+
+const Baseline = z.object({
+  workloads: z.array(Workload),
+  residents: z.array(Resident).describe("DaemonSet and static pods that were Ready."),
+  incarnations: z
+    .array(z.string())
+    .describe("Digests of the pods' containers on the old boot. These prove nothing later."),
+  minSoak: z.number().describe("The longest `rota.dev/min-soak`, in milliseconds."),
+});
+
+const DrainRecord = z.object({
+  targets: z.array(
+    z.object({
+      uid: z.string(),
+      name: z.string().describe("namespace/name"),
+      owner: z.string().optional(),
+      late: z.boolean().optional().describe("It arrived after the drain began."),
+    }),
+  ),
+  volumes: z.array(z.string()).describe("The PersistentVolumes that must detach."),
+  windows: z.array(Blocker.pick({ subject: true }).extend({ text: z.string() })).describe("App teams' windows."),
+});
+
+const HookRecord = z.object({
+  phase: z.enum(TURN_PHASES),
+  name: z.string(),
+  outcome: z.enum(["Passed", "Failed", "TimedOut"]),
+  output: z.string().optional(),
+});
+
+const Step = z.object({ phase: z.enum(TURN_PHASES), at: Time });
+
+const Abort = z.object({
+  cause: z
+    .enum(["Failure", "Workload", "Interrupted"])
+    .describe("`Workload` is an app team's hold or hook. `Interrupted` is a pause, a closed window or the like."),
+  message: z.string(),
+});
+
+const Turn = z.object({
+  id: z.string(),
+  slot: z.string(),
+  policy: z.string(),
+  policyRevision: z.string(),
+  policySpec: z
+    .custom<PolicySpec>()
+    .meta({ type: "object", "x-kubernetes-preserve-unknown-fields": true })
+    .describe("The policy as it was at the grant."),
+  phase: z.enum(TURN_PHASES),
+  timeline: z.array(Step).describe("Each phase so far. The last is the present one."),
+  bootId: z.string().describe("The boot that the turn began on."),
+  newBootId: z.string().optional(),
+  os: z.string().optional(),
+  fromVersion: z.string().optional(),
+  targetVersion: z.string().optional(),
+  staged: z.boolean().describe("The reboot is to boot an update, so the same version afterwards is a rollback."),
+  rolledBack: z.boolean().optional(),
+  baseline: Baseline.optional(),
+  drain: DrainRecord.optional(),
+  hooksSince: Time.optional().describe("When this phase began to wait for its hooks."),
+  hooks: z.array(HookRecord).describe("Exec hooks that have run."),
+  waitingFor: z.string().optional(),
+  detail: z.string().optional().describe("What the phase waits for, and what would unblock it."),
+  stalled: z.boolean().optional(),
+  abort: Abort.optional(),
+  outcome: z.enum(OUTCOMES).optional().describe("Set once only the clean-up remains."),
+  soaked: z.boolean().optional().describe("The soak passed, rather than timed out."),
+});
+
+const PastTurn = Turn.pick({
+  id: true,
+  policy: true,
+  timeline: true,
+  os: true,
+  fromVersion: true,
+  targetVersion: true,
+}).extend({
+  outcome: z.enum(OUTCOMES),
+  endedAt: Time,
+  toVersion: z.string().optional(),
+  message: z.string().optional(),
+});
+
+export const NodeRebootStatus = z
+  .object({
+    phase: z.enum(PHASES).describe("Agent."),
+    conditions: z.array(Condition).describe("Agent. The coordinator sets `Stalled` for an agent that is down."),
+    host: HostRecord.describe("Agent. The machine, as of its present boot."),
+    need: Need.describe("Agent. Why the node needs a reboot."),
+    servedRequest: z.string().describe("Agent. The last value of `rota.dev/reboot-requested` that got its reboot."),
+    obstacles: z.array(Blocker).describe("Agent. Reasons to wait that only the node can see."),
+    unclearedReboots: z.int().describe("Agent. Reboots in a row that did not clear the need."),
+    backOff: z
+      .object({
+        attempts: z.int(),
+        until: Time,
+        message: z.string(),
+        policyRevision: z.string(),
+        workloadSince: Time.optional().describe("When an app team's rule first aborted a turn."),
+      })
+      .describe("Agent. Set by an aborted turn. Editing the policy or a new request ends it."),
+    turn: Turn.describe("Agent. The turn in progress."),
+    history: z.array(PastTurn).describe("Agent. The last few turns, newest first."),
+    assignment: z
+      .object({ policy: z.string(), maxUptime: z.string().optional() })
+      .describe("Coordinator. The policy that governs the node."),
+    offer: z.object({ slot: z.string(), id: z.string() }).describe("Coordinator. The slot that is this node's."),
+    missedOffer: z.object({ at: Time, count: z.int() }).describe("Coordinator. Offers that the agent did not accept."),
+    delayedSince: Time.describe("Coordinator. When app teams' rules first kept the node from a turn."),
+    waitReasons: z.array(Blocker.extend({ since: Time })).describe("Coordinator. Why it is not yet this node's turn."),
+    waitingFor: z.string().describe("Coordinator. The codes of those reasons."),
+  })
+  .partial();
+
+export type NodeRebootStatus = z.output<typeof NodeRebootStatus>;
+export type HostRecord = z.output<typeof HostRecord>;
+export type Need = z.output<typeof Need>;
+export type Turn = z.output<typeof Turn>;
+export type PastTurn = z.output<typeof PastTurn>;
+export type Abort = z.output<typeof Abort>;
+export type Baseline = z.output<typeof Baseline>;
+export type Workload = z.output<typeof Workload>;
+export type Resident = z.output<typeof Resident>;
+export type DrainRecord = z.output<typeof DrainRecord>;
+export type HookRecord = z.output<typeof HookRecord>;
+
+export interface NodeReboot extends KubeObject {
+  status?: NodeRebootStatus;
+}

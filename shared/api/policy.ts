@@ -1,0 +1,277 @@
+import * as z from "zod";
+import type { KubeObject } from "../kube/objects.ts";
+import { DURATION_PATTERN } from "../time/duration.ts";
+import { DATE_PATTERN, DAYS_PATTERN, TIME_OF_DAY_PATTERN } from "../time/windows.ts";
+import { Condition } from "./condition.ts";
+
+export const PDB_CLASSES = ["Misconfigured", "CrashLoop", "Unready", "Overlapping"] as const;
+export type PdbClass = (typeof PDB_CLASSES)[number];
+
+const PERCENTAGE = "^(100|[1-9]?[0-9])%$";
+const KEY = "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
+
+function text(pattern: string, form: string, maxLength = 64): z.ZodString {
+  return z.string(`must be ${form}`).max(maxLength).regex(new RegExp(pattern), `must be ${form}`).meta({ form });
+}
+
+/** A rule that the API server checks at apply, in CEL, and that the schema checks for files. */
+function rule<S extends z.ZodType>(schema: S, cel: string, message: string, holds: (value: z.output<S>) => boolean): S {
+  return schema.refine(holds, message).meta({ "x-kubernetes-validations": [{ rule: cel, message }] });
+}
+
+function exactlyOne<S extends z.ZodObject>(schema: S, a: string, b: string): S {
+  const isSet = (value: Record<string, unknown>, key: string): boolean => value[key] !== undefined;
+  const message = `must have exactly one of ${a} and ${b}`;
+  return rule(schema, `has(self.${a}) != has(self.${b})`, message, (value) => isSet(value, a) !== isSet(value, b));
+}
+
+const Duration = text(DURATION_PATTERN, "a duration with a unit, such as 90s, 1h30m or 7d");
+const Name = z.string().min(1).max(253);
+const TimeZone = z.string().max(64).default("UTC").describe("An IANA name, such as `Europe/Berlin`.");
+const AMOUNT_FORM = 'must be a count of 0 or more, or a percentage from "0%" to "100%"';
+
+export const Amount = z
+  .union([z.int(AMOUNT_FORM).min(0, AMOUNT_FORM), z.string().regex(new RegExp(PERCENTAGE), AMOUNT_FORM)], AMOUNT_FORM)
+  .meta({
+    "x-kubernetes-int-or-string": true,
+    "x-kubernetes-validations": [
+      { rule: `type(self) == int ? self >= 0 : self.matches('${PERCENTAGE}')`, message: AMOUNT_FORM },
+    ],
+    maxLength: 16,
+  });
+
+function timeoutPolicy(description: string): z.ZodDefault<z.ZodEnum<{ Fail: "Fail"; Continue: "Continue" }>> {
+  return z.enum(["Fail", "Continue"]).default("Fail").describe(description);
+}
+
+const Requirement = rule(
+  z.strictObject({
+    key: Name,
+    operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
+    values: z.array(z.string().max(63)).max(5000).optional(),
+  }),
+  "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
+  "must have values with In and NotIn, and none with Exists and DoesNotExist",
+  ({ operator, values = [] }) => operator.endsWith("In") === values.length > 0,
+);
+
+const Selector = z
+  .strictObject({
+    matchLabels: z.record(z.string(), z.string()).optional(),
+    matchExpressions: z.array(Requirement).max(32).optional(),
+  })
+  .meta({ form: "a label selector" });
+
+const Window = exactlyOne(
+  z.strictObject({
+    days: z
+      .array(text(DAYS_PATTERN, "a day or a range of days, such as Sat or Mon-Fri"))
+      .min(1)
+      .max(14)
+      .optional()
+      .describe("The days on which it opens. Default: every day."),
+    start: text(TIME_OF_DAY_PATTERN, "a time from 0:00 to 23:59").optional().describe("When it opens, in local time."),
+    schedule: z.string().max(128).optional().describe("A five-field cron expression, in place of `days` and `start`."),
+    duration: Duration.describe("How long it stays open, in elapsed time."),
+    timeZone: TimeZone,
+    maxUnavailable: Amount.optional().describe("Replaces the policy's while open. The strictest open window applies."),
+  }),
+  "start",
+  "schedule",
+);
+
+const Day = text(DATE_PATTERN, "a date such as 2026-12-20");
+const Freeze = z.strictObject({
+  firstDay: Day.describe("The first frozen day."),
+  lastDay: Day.describe("The last frozen day, included."),
+  timeZone: TimeZone,
+});
+
+const Hook = exactlyOne(
+  z.strictObject({
+    annotation: rule(
+      text(KEY, "an annotation key, such as example.com/ready", 317),
+      "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')",
+      "must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it",
+      (key) => !/^(([^/]*\.)?(kubernetes|k8s)\.io|rota\.dev)\//.test(key),
+    )
+      .optional()
+      .describe('A Node annotation. `"true"` answers the hook, and `"failed: why"` fails it.'),
+    exec: text("^[A-Za-z0-9_][-A-Za-z0-9_.]*$", "the name of a file in the hooks folder, without a path", 253)
+      .optional()
+      .describe("A file in the agent's `--hooks-dir`. It runs once the hooks listed before it have passed."),
+    timeout: Duration.default("30m").describe("How long it may take."),
+    timeoutPolicy: timeoutPolicy("At the timeout, `Fail` aborts before the reboot and stalls after it."),
+  }),
+  "annotation",
+  "exec",
+);
+
+function hooks(when: string): z.ZodDefault<z.ZodArray<typeof Hook>> {
+  return z.array(Hook).max(16).default([]).describe(when);
+}
+
+const Hooks = z.strictObject({
+  beforeReboot: hooks("Before the cordon."),
+  afterDrain: hooks("On the drained node, just before the reboot."),
+  afterReboot: hooks("Once the node is Ready on its new boot, still cordoned."),
+  afterUncordon: hooks("After the uncordon, before the soak."),
+  onAbort: hooks("When a turn is given up, after its marks are undone."),
+});
+
+const Drain = z.strictObject({
+  mode: z.enum(["Evict", "Skip"]).default("Evict").describe("`Skip` cordons, and reboots with the pods in place."),
+  timeout: Duration.default("15m").describe("How long pods may take to leave and their volumes to detach."),
+  timeoutPolicy: timeoutPolicy("At the timeout, `Fail` gives the turn up and `Continue` reboots anyway."),
+  unmanagedPods: z
+    .enum(["Block", "Evict"])
+    .default("Block")
+    .describe("Pods with no controller, which nothing recreates."),
+  emptyDirPods: z.enum(["Evict", "Block"]).default("Evict").describe("Pods that lose an `emptyDir` when evicted."),
+  skipPodSelector: Selector.optional().describe("Pods that the drain leaves alone. They go down with the node."),
+  forceDeleteAfter: Duration.optional().describe(
+    "Force-delete a pod still Terminating this long past its grace period. Needs `allowReaping`. Default: never.",
+  ),
+  excludeFromLoadBalancers: z.boolean().default(false).describe("Leave external load balancers while cordoned."),
+  loadBalancerDelay: Duration.default("30s").describe("With that, the wait between the cordon and the first eviction."),
+});
+
+const Reboot = z.strictObject({
+  timeout: Duration.default("15m").describe(
+    "From the reboot call until the Node is Ready again. Then the turn stalls.",
+  ),
+  lostNodePolicy: z
+    .enum(["Stall", "Release"])
+    .default("Stall")
+    .describe("What happens to the slot of a Node that is deleted after it may have rebooted."),
+});
+
+const Soak = z.strictObject({
+  minDuration: Duration.default("5m").describe("How long the node and its workloads must be healthy without a break."),
+  timeout: Duration.default("30m").describe("Added to the minimum, this is how long the soak may take."),
+  timeoutPolicy: timeoutPolicy("At the timeout, `Fail` stalls and `Continue` frees the slot."),
+});
+
+const PdbReaper = z.strictObject({
+  mode: z
+    .enum(["Report", "Relax", "Delete"])
+    .default("Report")
+    .describe("What to do about a PDB that cannot open. `Relax` and `Delete` need `allowReaping`."),
+  classes: z
+    .array(z.enum(PDB_CLASSES))
+    .max(4)
+    .default([...PDB_CLASSES])
+    .describe("The kinds of PDB to act on."),
+  namespaceSelector: Selector.default({}).describe("The namespaces to act in."),
+  crashLoopRestarts: z.int().min(0).default(5).describe("The restarts after which a pod counts as crash-looping."),
+  unreadyAfter: Duration.default("30m").describe("How long a pod must have been unready to count as `Unready`."),
+});
+
+const WorkloadRules = z.strictObject({
+  namespaceSelector: Selector.default({}).describe("The namespaces whose holds, windows, hooks and soaks count."),
+  maxDelay: Duration.default("7d").describe(
+    "How long they may keep a node from its turn, from when they first do. Also the longest `rota.dev/min-soak`.",
+  ),
+  hookTimeout: Duration.default("30m").describe("How long a pod may take to answer its hook."),
+});
+
+const PrometheusGate = exactlyOne(
+  z.strictObject({
+    url: text("^https?://[^\\s]+$", "an http or https URL", 2048).describe("The server's base URL."),
+    noAlerts: z
+      .record(z.string(), z.string())
+      .optional()
+      .describe("Passes while no firing alert has all these labels."),
+    query: z.string().min(1).max(4096).optional().describe("Passes while it returns samples, none of them 0 or NaN."),
+    secretName: Name.optional().describe(
+      "A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either.",
+    ),
+  }),
+  "noAlerts",
+  "query",
+);
+
+const ResourceGate = z.strictObject({
+  apiVersion: Name.describe("Such as `ceph.rook.io/v1`."),
+  kind: Name.describe("Such as `CephCluster`."),
+  namespace: Name.optional().describe("Default: every namespace."),
+  name: Name.optional().describe("Default: every object of the kind."),
+  jsonPath: z.string().min(1).max(1024).describe("As in kubectl, such as `{.status.ceph.health}`."),
+  equals: z.string().max(1024).describe("What every match on every object must be."),
+});
+
+const Gate = exactlyOne(
+  z.strictObject({
+    name: Name.describe("Shown in wait reasons."),
+    prometheus: PrometheusGate.optional().describe("Asks Prometheus."),
+    resource: ResourceGate.optional().describe("Reads a field of other objects."),
+  }),
+  "prometheus",
+  "resource",
+);
+
+export const PolicySpec = z.strictObject({
+  nodeSelector: Selector.default({}).describe("The nodes it applies to. Default: every node."),
+  priority: z.int32().default(0).describe("The highest that selects a node wins. Ties go by name."),
+  maxUnavailable: Amount.default(1).describe(
+    "Nodes that may be in a turn, NotReady or cordoned at once. A percentage rounds down, to at least 1. 0 grants nothing.",
+  ),
+  maxStalled: z.int32().min(0).default(0).describe("With more stalled turns than this, the policy grants nothing."),
+  topologyKey: text(KEY, "a label key", 317)
+    .optional()
+    .describe("A Node label. Only one of its values reboots at a time."),
+  minInterval: Duration.default("0s").describe("No grant comes this soon after the policy's last completed turn."),
+  maxUptime: Duration.optional().describe("An older boot needs a reboot, and still waits for its window."),
+  windows: z.array(Window).max(32).default([]).describe("When turns may run. With none, always."),
+  windowOverrunPolicy: z
+    .enum(["Abort", "Finish"])
+    .default("Abort")
+    .describe("What happens to a turn that has not rebooted when its window closes or a freeze begins."),
+  freezes: z.array(Freeze).max(64).default([]).describe("Days on which no turn starts, whatever the windows say."),
+  after: z
+    .strictObject({
+      policy: Name.describe("The policy that goes first."),
+      delay: Duration.default("0s").describe("How long all its nodes must have run the version, or a later one."),
+    })
+    .optional()
+    .describe("Holds a version back until it has run elsewhere."),
+  taintPolicy: z
+    .enum(["WhileRolling", "Always", "Never"])
+    .default("WhileRolling")
+    .describe(
+      "When waiting nodes get the soft taint. `WhileRolling`: unless paused, halted, stalled, frozen or outside a window.",
+    ),
+  hooks: Hooks.prefault({}).describe("What must answer at each point of a turn."),
+  drain: Drain.prefault({}).describe("How pods leave."),
+  reboot: Reboot.prefault({}).describe("How long a node may be away."),
+  soak: Soak.prefault({}).describe("How a node proves itself before the next one goes."),
+  pdbReaper: PdbReaper.prefault({}).describe("PDBs that would block a drain for ever."),
+  workloadRules: WorkloadRules.prefault({}).describe("The bounds on app teams' annotations."),
+  gates: z.array(Gate).max(16).default([]).describe("All must pass for a grant. An error or an empty match waits."),
+});
+
+export const PolicyStatus = z.object({
+  observedGeneration: z.int(),
+  selected: z.int().describe("Nodes that this policy governs."),
+  upToDate: z.int().describe("Nodes known to need no reboot."),
+  waiting: z.int().describe("Nodes that need a reboot and have no turn."),
+  inTurn: z.int().describe("Nodes that hold a slot."),
+  stalled: z.int().describe("Of those, the ones that need a person."),
+  nextWindow: z.string().optional().describe("When turns may next start, while they may not."),
+  rollingSince: z.string().optional().describe("When the present rollout's first turn began."),
+  conditions: z
+    .array(Condition)
+    .describe("`Valid` is false, with the field and the fix, while the policy blocks its nodes."),
+});
+
+/** A spec with every default filled in. Durations stay as written. */
+export type PolicySpec = z.output<typeof PolicySpec>;
+export type PolicyStatus = z.output<typeof PolicyStatus>;
+export type Amount = z.output<typeof Amount>;
+export type Gate = z.output<typeof Gate>;
+export type Hook = z.output<typeof Hook>;
+
+export interface RebootPolicy extends KubeObject {
+  spec?: unknown;
+  status?: PolicyStatus;
+}

@@ -1,0 +1,55 @@
+import { iso } from "../time/clock.ts";
+import type { Condition } from "./condition.ts";
+
+export const WAIT_CODES = [
+  "NoPolicy",
+  "InvalidPolicy",
+  "Paused",
+  "Halted",
+  "Stalled",
+  "Frozen",
+  "OutsideWindow",
+  "Held",
+  "NoBudget",
+  "OtherTopology",
+  "MinInterval",
+  "Canary",
+  "After",
+  "Gate",
+  "DrainBlocked",
+  "Inhibited",
+  "RivalActive",
+  "BackOff",
+] as const;
+export type WaitCode = (typeof WAIT_CODES)[number];
+
+/** A reason to wait (G7). Status, Events, metrics and the command line all render this value. */
+export interface Blocker {
+  code: WaitCode;
+  /** The object behind it, such as "pod/db/backup-7". */
+  subject: string;
+  message: string;
+  unblockedBy: string;
+  /** When it ends by itself, if that is known. */
+  until?: string;
+}
+
+export type WaitReason = Blocker & { since: string };
+
+export function withSince(blocker: Blocker, previous: readonly WaitReason[], now: number): WaitReason {
+  const same = previous.find(({ code, subject }) => code === blocker.code && subject === blocker.subject);
+  return { ...blocker, since: same?.since ?? iso(now) };
+}
+
+export function sentenceOf({ message, unblockedBy }: Pick<Blocker, "message" | "unblockedBy">): string {
+  return `${message} ${unblockedBy}`;
+}
+
+export function withTransitionTime(
+  condition: Omit<Condition, "lastTransitionTime">,
+  previous: readonly Condition[] | undefined,
+  now: number,
+): Condition {
+  const same = previous?.find(({ type, status }) => type === condition.type && status === condition.status);
+  return { ...condition, lastTransitionTime: same?.lastTransitionTime ?? iso(now) };
+}

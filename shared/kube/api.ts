@@ -1,0 +1,192 @@
+import type { Key, KubeObject, Scale } from "./objects.ts";
+import type { Resource } from "./resources.ts";
+import { hasCode, type Request, type Transport, unless, type WatchListener } from "./transport.ts";
+
+export interface Scope {
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+}
+
+/** A JSON merge patch: `null` removes a key, and a list replaces the whole list. */
+export interface Patch {
+  metadata?: object;
+  spec?: object;
+  status?: object;
+  data?: object;
+}
+
+export interface WriteOptions {
+  subresource?: string;
+  fieldManager?: string;
+}
+
+export interface DeleteOptions {
+  gracePeriodSeconds?: number;
+  preconditions?: { uid?: string; resourceVersion?: string };
+}
+
+export interface Discovered extends Resource {
+  namespaced: boolean;
+  hasScale: boolean;
+}
+
+interface Page {
+  metadata: { resourceVersion: string; continue?: string };
+}
+
+const PAGE_SIZE = "500";
+const CONFLICT_ATTEMPTS = 8;
+
+/** The Kubernetes verbs. Every read is a consistent one. */
+export class Api {
+  readonly #transport: Transport;
+
+  constructor(transport: Transport) {
+    this.#transport = transport;
+  }
+
+  get<T extends KubeObject>(resource: Resource<T>, key: Key): Promise<T | undefined> {
+    return unless(this.#send<T>("GET", resource, key), 404);
+  }
+
+  scale(resource: Resource, key: Key): Promise<Scale | undefined> {
+    return unless(this.#send<Scale>("GET", resource, key, { subresource: "scale" }), 404);
+  }
+
+  async list<T extends KubeObject>(resource: Resource<T>, scope: Scope = {}): Promise<T[]> {
+    const all: T[] = [];
+    await this.eachPage(resource, scope, (items) => all.push(...items));
+    return all;
+  }
+
+  /** Resolves to the list's resourceVersion. */
+  eachPage<T extends KubeObject>(resource: Resource<T>, scope: Scope, take: (items: T[]) => void): Promise<string> {
+    return this.#pages<Page & { items: T[] }>(resource, scope, false, (page) => take(page.items));
+  }
+
+  /** What `kubectl get` shows, by column name: a small fraction of the objects' size. */
+  async table(resource: Resource): Promise<Record<string, unknown>[]> {
+    type Table = Page & { columnDefinitions: { name: string }[]; rows: { cells: unknown[] }[] };
+    const all: Record<string, unknown>[] = [];
+    await this.#pages<Table>(resource, {}, true, ({ columnDefinitions, rows }) => {
+      for (const { cells } of rows)
+        all.push(Object.fromEntries(columnDefinitions.map(({ name }, i) => [name, cells[i]])));
+    });
+    return all;
+  }
+
+  watch<T extends KubeObject>(
+    { apiVersion, plural }: Resource<T>,
+    { namespace, ...selectors }: Scope,
+    from: { resourceVersion: string; timeoutSeconds: string },
+    listener: WatchListener<T>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const query = { ...selectors, ...from, watch: "true", allowWatchBookmarks: "true" };
+    return this.#transport.watch({ method: "GET", apiVersion, plural, namespace, query }, listener, signal);
+  }
+
+  create<T extends KubeObject, Body extends { metadata: Partial<Key> }>(
+    resource: Resource<T>,
+    object: Body,
+  ): Promise<T> {
+    const body = { apiVersion: resource.apiVersion, kind: resource.kind, ...object };
+    return this.#send("POST", resource, { namespace: object.metadata.namespace }, { body });
+  }
+
+  /** The object's UID and resourceVersion make this fail, rather than overwrite or recreate. */
+  replace<T extends KubeObject>(resource: Resource<T>, object: T, { subresource }: WriteOptions = {}): Promise<T> {
+    const body = { apiVersion: resource.apiVersion, kind: resource.kind, ...object };
+    return this.#send("PUT", resource, object.metadata, { body, subresource });
+  }
+
+  patch<T extends KubeObject>(resource: Resource<T>, key: Key, body: Patch, options: WriteOptions = {}): Promise<T> {
+    const { subresource, fieldManager } = options;
+    return this.#send("PATCH", resource, key, { body, subresource, query: { fieldManager } });
+  }
+
+  /** Compare-and-swap: fails with 409 unless the object still has this resourceVersion. */
+  swap<T extends KubeObject>(
+    resource: Resource<T>,
+    seen: Key & { resourceVersion: string },
+    patch: Patch,
+    options?: WriteOptions,
+  ): Promise<T> {
+    const metadata = { ...patch.metadata, resourceVersion: seen.resourceVersion };
+    return this.patch(resource, seen, { ...patch, metadata }, options);
+  }
+
+  /**
+   * Swaps until it lands. The precondition goes inside `change`, so that every retry checks it again.
+   * Resolves to the latest object, also if `change` declines, and to undefined if the object is gone.
+   */
+  async update<T extends KubeObject>(
+    resource: Resource<T>,
+    start: Key | T,
+    change: (current: T) => Patch | undefined,
+    options?: WriteOptions,
+  ): Promise<T | undefined> {
+    let current = "metadata" in start ? start : await this.get(resource, start);
+    for (let attempt = 1; current; attempt++) {
+      const patch = change(current);
+      if (!patch) break;
+      try {
+        return await unless(this.swap(resource, current.metadata, patch, options), 404);
+      } catch (error) {
+        if (!hasCode(error, 409) || attempt === CONFLICT_ATTEMPTS) throw error;
+      }
+      current = await this.get(resource, current.metadata);
+    }
+    return current;
+  }
+
+  async delete(resource: Resource, key: Key, options: DeleteOptions = {}): Promise<void> {
+    const body = { apiVersion: "v1", kind: "DeleteOptions", ...options };
+    await unless(this.#send("DELETE", resource, key, { body }), 404);
+  }
+
+  /** Posts to a subresource, such as a pod's `eviction`. */
+  post<T>(resource: Resource, key: Key, subresource: string, body: object): Promise<T> {
+    return this.#send("POST", resource, key, { subresource, body });
+  }
+
+  /** Resolves to undefined if the cluster has no such kind. */
+  async discover(apiVersion: string, kind: string): Promise<Discovered | undefined> {
+    type Listing = { resources: { name: string; kind: string; namespaced: boolean }[] };
+    const listing = (await unless(this.#transport.send({ method: "GET", apiVersion }), 404)) as Listing | undefined;
+    const found = listing?.resources.find((entry) => entry.kind === kind && !entry.name.includes("/"));
+    if (!listing || !found) return undefined;
+    const hasScale = listing.resources.some(({ name }) => name === `${found.name}/scale`);
+    return { apiVersion, kind, plural: found.name, namespaced: found.namespaced, hasScale };
+  }
+
+  async #pages<P extends Page>(
+    resource: Resource,
+    { namespace, ...selectors }: Scope,
+    asTable: boolean,
+    take: (page: P) => void,
+  ): Promise<string> {
+    const query = { ...selectors, ...(asTable ? { includeObject: "None" } : { limit: PAGE_SIZE }) };
+    for (let next: string | undefined; ; ) {
+      const page = await this.#send<P>(
+        "GET",
+        resource,
+        { namespace },
+        { asTable, query: { ...query, continue: next } },
+      );
+      take(page);
+      next = page.metadata.continue;
+      if (!next) return page.metadata.resourceVersion;
+    }
+  }
+
+  #send<T>(
+    method: Request["method"],
+    { apiVersion, plural }: Resource,
+    { name, namespace }: Partial<Key>,
+    rest: Partial<Request> = {},
+  ): Promise<T> {
+    return this.#transport.send({ method, apiVersion, plural, name, namespace, ...rest }) as Promise<T>;
+  }
+}

@@ -1,0 +1,67 @@
+import { createHash } from "node:crypto";
+import { messageOf } from "../errors.ts";
+import type { Runtime } from "../runtime.ts";
+import { plainText } from "../text.ts";
+import { iso } from "../time/clock.ts";
+import type { Key } from "./objects.ts";
+import { Events, type Resource } from "./resources.ts";
+import { unless } from "./transport.ts";
+
+export interface Notice {
+  resource: Resource;
+  object: Key & { uid: string };
+  type: "Normal" | "Warning";
+  reason: string;
+  message: string;
+  /** Notices with the same object, reason and occasion are one Event, whichever process sends them. */
+  occasion: string;
+}
+
+const MAX_MESSAGE_LENGTH = 1000;
+const REMEMBERED = 50_000;
+
+export class Recorder {
+  readonly #runtime: Runtime;
+  readonly #component: string;
+  readonly #sent = new Set<string>();
+  #queue: Promise<void> = Promise.resolve();
+
+  constructor(runtime: Runtime, component: string) {
+    this.#runtime = runtime;
+    this.#component = component;
+  }
+
+  /** Events go one at a time in the background, so that they neither delay a turn nor flood the API server. */
+  record(notice: Notice): void {
+    const id = `${notice.object.uid}/${notice.reason}/${notice.occasion}`;
+    if (this.#sent.has(id)) return;
+    if (this.#sent.size >= REMEMBERED) this.#sent.clear();
+    this.#sent.add(id);
+    this.#queue = this.#queue
+      .then(() => this.#send(notice, id))
+      .catch((error) => this.#runtime.log.warn({ reason: notice.reason, error: messageOf(error) }, "Lost an Event"));
+  }
+
+  /** Resolves once everything recorded so far has been sent or given up. */
+  flush(): Promise<void> {
+    return this.#queue;
+  }
+
+  async #send({ resource, object, type, reason, message }: Notice, id: string): Promise<void> {
+    const { name, namespace, uid } = object;
+    const now = iso(this.#runtime.clock.now());
+    const digest = createHash("sha256").update(id).digest("hex").slice(0, 16);
+    const event = {
+      metadata: { name: `${name.slice(0, 200).replace(/[.-]+$/, "")}.${digest}`, namespace: namespace ?? "default" },
+      involvedObject: { apiVersion: resource.apiVersion, kind: resource.kind, name, namespace, uid },
+      type,
+      reason,
+      message: plainText(message, MAX_MESSAGE_LENGTH),
+      source: { component: this.#component },
+      firstTimestamp: now,
+      lastTimestamp: now,
+      count: 1,
+    };
+    await unless(this.#runtime.api.create(Events, event), 409);
+  }
+}

@@ -1,0 +1,182 @@
+/** The parts of Kubernetes' objects that Rota uses, as they travel: times are strings, unlike the client's models. */
+
+export type Labels = Record<string, string>;
+
+export interface OwnerReference {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  controller?: boolean;
+}
+
+export interface ManagedFields {
+  manager?: string;
+  operation?: string;
+  subresource?: string;
+  time?: string;
+}
+
+export interface Metadata {
+  name: string;
+  namespace?: string;
+  uid: string;
+  resourceVersion: string;
+  generation?: number;
+  creationTimestamp: string;
+  deletionTimestamp?: string;
+  deletionGracePeriodSeconds?: number;
+  labels?: Labels;
+  annotations?: Labels;
+  ownerReferences?: OwnerReference[];
+  finalizers?: string[];
+  managedFields?: ManagedFields[];
+}
+
+export interface KubeObject {
+  apiVersion?: string;
+  kind?: string;
+  metadata: Metadata;
+}
+
+export interface Condition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+  lastTransitionTime?: string;
+}
+
+export interface Requirement {
+  key: string;
+  operator: string;
+  values?: string[];
+}
+
+export interface LabelSelector {
+  matchLabels?: Labels;
+  matchExpressions?: Requirement[];
+}
+
+export interface Taint {
+  key: string;
+  value?: string;
+  effect: string;
+}
+
+export interface Toleration {
+  key?: string;
+  operator?: string;
+  value?: string;
+  effect?: string;
+}
+
+export interface Node extends KubeObject {
+  spec?: { unschedulable?: boolean; taints?: Taint[] };
+  status?: { conditions?: Condition[]; nodeInfo?: { bootID?: string } };
+}
+
+export interface ContainerStatus {
+  name: string;
+  containerID?: string;
+  restartCount?: number;
+  state?: { waiting?: { reason?: string }; running?: { startedAt?: string } };
+  lastState?: { terminated?: { exitCode?: number } };
+}
+
+export interface PodSpec {
+  nodeName?: string;
+  restartPolicy?: string;
+  priority?: number;
+  nodeSelector?: Labels;
+  tolerations?: Toleration[];
+  affinity?: {
+    nodeAffinity?: {
+      requiredDuringSchedulingIgnoredDuringExecution?: {
+        nodeSelectorTerms: { matchExpressions?: Requirement[]; matchFields?: Requirement[] }[];
+      };
+    };
+  };
+  volumes?: { name: string; emptyDir?: object; ephemeral?: object; persistentVolumeClaim?: { claimName: string } }[];
+}
+
+export interface Pod extends KubeObject {
+  spec: PodSpec;
+  status?: {
+    phase?: string;
+    conditions?: Condition[];
+    containerStatuses?: ContainerStatus[];
+    initContainerStatuses?: ContainerStatus[];
+  };
+}
+
+export interface Lease extends KubeObject {
+  spec?: { holderIdentity?: string; leaseDurationSeconds?: number; acquireTime?: string; renewTime?: string };
+}
+
+export interface PdbSpec {
+  selector?: LabelSelector;
+  minAvailable?: number | string;
+  maxUnavailable?: number | string;
+  unhealthyPodEvictionPolicy?: string;
+}
+
+export interface Pdb extends KubeObject {
+  spec: PdbSpec;
+  status?: {
+    observedGeneration?: number;
+    disruptionsAllowed: number;
+    currentHealthy: number;
+    desiredHealthy: number;
+    expectedPods: number;
+    conditions?: Condition[];
+  };
+}
+
+export interface ConfigMap extends KubeObject {
+  data?: Labels;
+}
+
+export interface DaemonSet extends KubeObject {
+  spec: { template: { spec: PodSpec } };
+}
+
+export interface Scale extends KubeObject {
+  spec?: { replicas?: number };
+  status?: { selector?: string };
+}
+
+export interface Claim extends KubeObject {
+  spec?: { volumeName?: string };
+}
+
+export interface VolumeAttachment extends KubeObject {
+  spec: { nodeName: string; source: { persistentVolumeName?: string } };
+}
+
+/** "namespace/name", or just the name of a cluster-scoped object. */
+export function keyOf({ name, namespace }: Key): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+export interface Key {
+  name: string;
+  namespace?: string;
+}
+
+export function conditionOf(holder: { conditions?: Condition[] } | undefined, type: string): Condition | undefined {
+  return holder?.conditions?.find((condition) => condition.type === type);
+}
+
+export function isReady({ status }: Node | Pod): boolean {
+  return conditionOf(status, "Ready")?.status === "True";
+}
+
+export function controllerOf({ metadata }: KubeObject): OwnerReference | undefined {
+  return metadata.ownerReferences?.find((owner) => owner.controller);
+}
+
+/** A Lease's times need exactly six fractional digits. */
+export function microTime(time: number): string {
+  return new Date(time).toISOString().replace("Z", "000Z");
+}

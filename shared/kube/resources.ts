@@ -1,0 +1,34 @@
+import type { NodeReboot } from "../api/node-reboot.ts";
+import type { RebootPolicy } from "../api/policy.ts";
+import type * as kube from "./objects.ts";
+
+export interface Resource<T extends kube.KubeObject = kube.KubeObject> {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  /** Never set: it only ties the resource to the type of its objects. */
+  object?: T;
+}
+
+export function resource<T extends kube.KubeObject>(apiVersion: string, kind: string, plural: string): Resource<T> {
+  return { apiVersion, kind, plural };
+}
+
+export const Nodes = resource<kube.Node>("v1", "Node", "nodes");
+export const Pods = resource<kube.Pod>("v1", "Pod", "pods");
+export const Namespaces = resource("v1", "Namespace", "namespaces");
+export const ConfigMaps = resource<kube.ConfigMap>("v1", "ConfigMap", "configmaps");
+export const Secrets = resource<kube.ConfigMap>("v1", "Secret", "secrets");
+export const Events = resource("v1", "Event", "events");
+export const Claims = resource<kube.Claim>("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
+export const ReplicaSets = resource("apps/v1", "ReplicaSet", "replicasets");
+export const DaemonSets = resource<kube.DaemonSet>("apps/v1", "DaemonSet", "daemonsets");
+export const Leases = resource<kube.Lease>("coordination.k8s.io/v1", "Lease", "leases");
+export const Pdbs = resource<kube.Pdb>("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
+export const VolumeAttachments = resource<kube.VolumeAttachment>(
+  "storage.k8s.io/v1",
+  "VolumeAttachment",
+  "volumeattachments",
+);
+export const NodeReboots = resource<NodeReboot>("rota.dev/v1", "NodeReboot", "nodereboots");
+export const RebootPolicies = resource<RebootPolicy>("rota.dev/v1", "RebootPolicy", "rebootpolicies");
