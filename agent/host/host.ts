@@ -19,7 +19,7 @@ export interface Boot {
   id: string;
   /** Milliseconds since the kernel started. */
   uptime: number;
-  /** `ID` and `VERSION_ID` from os-release, without quotes. Undefined if unreadable. */
+  /** `ID`, and `OSTREE_VERSION` or else `VERSION_ID`, from os-release, without quotes. Undefined if unreadable. */
   os?: string;
   version?: string;
   /** Flatcar's update channel. */

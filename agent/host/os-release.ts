@@ -1,0 +1,39 @@
+import { plainText } from "../../shared/text.ts";
+import { readSettings } from "./files.ts";
+
+/** As long as a label's value. */
+const MAX_NAME_LENGTH = 63;
+
+export interface OsRelease {
+  os?: string;
+  version?: string;
+  variant?: string;
+}
+
+/** Empty if it cannot be read. */
+export async function readOsRelease(hostRoot: string): Promise<OsRelease> {
+  try {
+    const values =
+      (await readSettings(hostRoot, "/etc/os-release")) ?? (await readSettings(hostRoot, "/usr/lib/os-release")) ?? {};
+    return {
+      os: nameOf(values.ID),
+      // Fedora CoreOS keeps one VERSION_ID for half a year of updates, each of which would look like a rollback.
+      version: nameOf(values.OSTREE_VERSION || values.VERSION_ID),
+      variant: nameOf(values.VARIANT_ID),
+    };
+  } catch {
+    return {};
+  }
+}
+
+/** Flatcar's update settings: the machine's own over the image's. */
+export async function readUpdateConf(hostRoot: string): Promise<Record<string, string>> {
+  return {
+    ...(await readSettings(hostRoot, "/usr/share/flatcar/update.conf")),
+    ...(await readSettings(hostRoot, "/etc/flatcar/update.conf")),
+  };
+}
+
+export function nameOf(text: string | undefined): string | undefined {
+  return plainText(text ?? "", MAX_NAME_LENGTH) || undefined;
+}
