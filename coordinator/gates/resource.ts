@@ -1,0 +1,82 @@
+import type { Gate } from "../../shared/api/policy.ts";
+import type { KubeObject } from "../../shared/kube/objects.ts";
+import { plainText } from "../../shared/text.ts";
+import { compileJsonPath } from "./json-path.ts";
+import { type GateDeps, GateShut } from "./verdict.ts";
+
+type ResourceGate = NonNullable<Gate["resource"]>;
+
+/** A gate is checked again and again, so it must not page through every pod of a large cluster. */
+const MAX_OBJECTS = 5000;
+const API_VERSION = /^([a-z0-9][-a-z0-9.]*\/)?[a-z0-9]+$/;
+
+export function resourceProblem({ apiVersion, kind, jsonPath }: ResourceGate, field: string): string | undefined {
+  if (!API_VERSION.test(apiVersion)) {
+    return `${field}.apiVersion: "${plainText(apiVersion)}" is not an API version. Write one such as v1 or ceph.rook.io/v1.`;
+  }
+  if (apiVersion === "v1" && kind === "Secret") {
+    return `${field}.kind: a gate on a Secret would let a policy's author guess its content. Use a ConfigMap.`;
+  }
+  try {
+    compileJsonPath(jsonPath);
+    return undefined;
+  } catch {
+    const example = '{.status.conditions[?(@.type=="Ready")].status}';
+    return `${field}.jsonPath: "${plainText(jsonPath)}" is not a JSONPath. Write a single one, such as ${example}.`;
+  }
+}
+
+/** Throws GateShut unless there is an object, and every match on every object equals what the gate says. */
+export async function checkResource(gate: ResourceGate, deps: GateDeps): Promise<void> {
+  const matchesIn = compileJsonPath(gate.jsonPath);
+  const [kind, path, wanted] = [gate.kind, gate.jsonPath, gate.equals].map((text) => plainText(text));
+  let seen = 0;
+
+  await eachObject(gate, deps, (object) => {
+    if (++seen > MAX_OBJECTS) {
+      throw new GateShut(`it covers more than ${MAX_OBJECTS} objects.`, "Give the gate a namespace or a name.");
+    }
+    const matches = matchesIn(object);
+    if (matches.length > 0 && matches.every((match) => match === gate.equals)) return;
+    const which = `${kind} ${fullName(object.metadata)}`;
+    throw matches.length === 0
+      ? new GateShut(`${path} matches nothing in ${which}.`, "Wait for the field to be set, or correct jsonPath.")
+      : new GateShut(`${path} is not "${wanted}" in ${which}.`, `It passes once that field is "${wanted}".`);
+  });
+
+  if (seen === 0) {
+    const named = gate.name ? ` named ${plainText(gate.name)}` : "";
+    const within = gate.namespace ? ` in the namespace ${plainText(gate.namespace)}` : "";
+    throw new GateShut(`there is no ${kind}${named}${within}.`, "Create it, or correct the gate.");
+  }
+}
+
+async function eachObject(
+  gate: ResourceGate,
+  { api, signal }: GateDeps,
+  take: (object: KubeObject) => void,
+): Promise<void> {
+  const resource = await api.discover(gate.apiVersion, gate.kind);
+  if (!resource) {
+    throw new GateShut(
+      `the cluster has no kind ${plainText(gate.kind)} in ${gate.apiVersion}.`,
+      "Install its CRD, or correct the gate to what `kubectl api-resources` shows.",
+    );
+  }
+  const { name } = gate;
+  const namespace = resource.namespaced ? gate.namespace : undefined;
+  if (name && (namespace || !resource.namespaced)) {
+    // A get needs a narrower right than a list.
+    const object = await api.get(resource, { namespace, name });
+    if (object) take(object);
+    return;
+  }
+  await api.eachPage(resource, { namespace, fieldSelector: name && `metadata.name=${name}` }, (objects) => {
+    signal.throwIfAborted();
+    for (const object of objects) take(object);
+  });
+}
+
+function fullName({ namespace, name }: KubeObject["metadata"]): string {
+  return plainText(namespace ? `${namespace}/${name}` : name);
+}
