@@ -15,6 +15,7 @@ export default defineConfig({
           // These tests mostly wait, so there can be more workers than cores.
           maxWorkers: Math.min(availableParallelism() + 1, 8),
           sequence: { groupOrder: 1 },
+          expect: { poll: { timeout: 60_000, interval: 25 } },
           testTimeout: 180_000,
           hookTimeout: 180_000,
         },

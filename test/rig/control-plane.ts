@@ -3,6 +3,8 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { get } from "node:https";
 import { join } from "node:path";
 import { execa } from "execa";
+import type { Api } from "../../shared/kube/api.ts";
+import { type Connection, connect } from "../../shared/kube/connect.ts";
 import { type BinaryName, binary, REPO_ROOT } from "./binaries.ts";
 import { Daemon, isolatedEnv } from "./daemon.ts";
 import { removeFolder, tempFolder } from "./janitor.ts";
@@ -54,6 +56,7 @@ export class ControlPlane {
   etcdUrl = "";
   etcd!: Daemon;
   apiServer!: Daemon;
+  #connection: Connection | undefined;
 
   static async start(options: ControlPlaneOptions = {}): Promise<ControlPlane> {
     const plane = new ControlPlane();
@@ -68,7 +71,14 @@ export class ControlPlane {
     }
   }
 
+  /** The administrator's client. */
+  get api(): Api {
+    this.#connection ??= connect({ kubeconfig: this.kubeconfig });
+    return this.#connection.api;
+  }
+
   async stop(): Promise<void> {
+    this.#connection?.close();
     await Promise.all(this.daemons.map((daemon) => daemon.kill()));
     await removeFolder(this.folder);
   }

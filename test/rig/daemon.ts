@@ -78,6 +78,13 @@ export class Daemon {
     return this.#end("SIGTERM");
   }
 
+  /** For a run that should end by itself, which would otherwise count as a crash. */
+  expectExit(): Promise<Exit> {
+    this.#askedToEnd = true;
+    this.crash = undefined;
+    return this.exited;
+  }
+
   async restart(): Promise<void> {
     await this.kill();
     this.start();

@@ -1,0 +1,122 @@
+import type { Api } from "../../shared/kube/api.ts";
+import type { KubeObject, Pod } from "../../shared/kube/objects.ts";
+import { Namespaces, Pods, type Resource, resource } from "../../shared/kube/resources.ts";
+import { unless } from "../../shared/kube/transport.ts";
+import { ControlPlane, type ControlPlaneOptions } from "./control-plane.ts";
+import { install } from "./install.ts";
+import { until } from "./wait.ts";
+
+/** A control plane with Rota installed, for one test at a time. */
+export interface Loan {
+  plane: ControlPlane;
+  giveBack(): Promise<void>;
+}
+
+interface Found {
+  kind: Resource;
+  object: KubeObject & { aggregationRule?: object };
+}
+
+interface Reusable {
+  plane: ControlPlane;
+  kinds: Resource[];
+  /** What the install made, by UID, with the version of what a test must not change. */
+  installed: Map<string, string | undefined>;
+}
+
+const idle: Reusable[] = [];
+
+/**
+ * Starting a control plane costs more than most tests do, so a worker keeps one and wipes it between them.
+ * A test gets a fresh one if it asks for options, or if the last test changed what a wipe cannot put back.
+ */
+export async function borrowPlane(options?: ControlPlaneOptions): Promise<Loan> {
+  if (options) {
+    const plane = await startInstalled(options);
+    return { plane, giveBack: () => plane.stop() };
+  }
+  const reusable = idle.pop() ?? (await takeStock(await startInstalled({})));
+  const giveBack = async (): Promise<void> => {
+    if (await wipe(reusable).catch(() => false)) idle.push(reusable);
+    else await reusable.plane.stop();
+  };
+  return { plane: reusable.plane, giveBack };
+}
+
+async function startInstalled(options: ControlPlaneOptions): Promise<ControlPlane> {
+  const plane = await ControlPlane.start(options);
+  try {
+    await install(plane);
+    return plane;
+  } catch (error) {
+    await plane.stop();
+    throw error;
+  }
+}
+
+async function takeStock(plane: ControlPlane): Promise<Reusable> {
+  const table = await plane.kubectl(["api-resources", "--verbs=list,delete", "--no-headers"]);
+  const kinds = table.split("\n").map((row) => {
+    const cells = row.trim().split(/\s+/);
+    return resource(cells.at(-3) ?? "", cells.at(-1) ?? "", cells[0] ?? "");
+  });
+  // Both groups serve the same Events.
+  const distinct = kinds.filter(({ apiVersion }) => !apiVersion.startsWith("events."));
+  const found = await listAll(plane.api, distinct);
+  const installed = new Map(found.map((entry) => [entry.object.metadata.uid, versionOf(entry)]));
+  return { plane, kinds: distinct, installed };
+}
+
+/** Resolves to whether the control plane is as good as new. */
+async function wipe({ plane, kinds, installed }: Reusable): Promise<boolean> {
+  const { api } = plane;
+  if (plane.daemons.some(({ running, starts }) => !running || starts > 1)) return false;
+  const found = await listAll(api, kinds);
+  const versions = new Map(found.map((entry) => [entry.object.metadata.uid, versionOf(entry)]));
+  if ([...installed].some(([uid, version]) => version !== undefined && versions.get(uid) !== version)) return false;
+
+  const added = found.filter(({ object }) => !installed.has(object.metadata.uid));
+  // The API server would go on applying these for a moment after their deletion.
+  if (added.some(({ kind }) => /^(admissionregistration|apiextensions)\./.test(kind.apiVersion))) return false;
+  const last = new Set([Pods.plural, Namespaces.plural]);
+  await Promise.all(added.filter(({ kind }) => !last.has(kind.plural)).map((entry) => remove(api, entry)));
+
+  // Controllers make and bind pods until they have heard of those deletions.
+  let cleanLooks = 0;
+  const podsAreGone = async (): Promise<boolean> => {
+    const stale = (await api.list(Pods)).filter((pod) => !isWaitingCoordinator(pod));
+    await Promise.all(stale.map((object) => remove(api, { kind: Pods, object })));
+    cleanLooks = stale.length === 0 ? cleanLooks + 1 : 0;
+    return cleanLooks === 2;
+  };
+  await until("the last test's pods are gone", podsAreGone, { interval: 50, timeout: 20_000 });
+  await Promise.all(added.filter(({ kind }) => kind.plural === Namespaces.plural).map((entry) => remove(api, entry)));
+  return true;
+}
+
+function isWaitingCoordinator({ metadata, spec }: Pod): boolean {
+  return metadata.name.startsWith("rota-coordinator-") && !spec.nodeName;
+}
+
+async function listAll(api: Api, kinds: Resource[]): Promise<Found[]> {
+  const lists = kinds.map(async (kind) => (await api.list(kind)).map((object) => ({ kind, object })));
+  return (await Promise.all(lists)).flat();
+}
+
+/** Undefined for what Kubernetes changes by itself. */
+function versionOf({ kind, object }: Found): string | undefined {
+  if (kind.plural === Namespaces.plural) return JSON.stringify([object.metadata.labels, object.metadata.annotations]);
+  const isConfiguration = /^(rbac|admissionregistration|apiextensions|apps)\b/.test(kind.apiVersion);
+  if (!isConfiguration || object.aggregationRule) return undefined;
+  return String(object.metadata.generation ?? object.metadata.resourceVersion);
+}
+
+async function remove(api: Api, { kind, object: { metadata } }: Found): Promise<void> {
+  if (metadata.finalizers?.length) await unless(api.patch(kind, metadata, { metadata: { finalizers: null } }), 404);
+  await api.delete(kind, metadata, { gracePeriodSeconds: 0 });
+  if (kind.plural !== Namespaces.plural) return;
+  // It is empty already, and the namespace controller would take 5 s to look.
+  const terminating = await api.get(Namespaces, metadata);
+  const finalized = terminating && { ...terminating, spec: {} };
+  if (finalized) await unless(api.replace(Namespaces, finalized, { subresource: "finalize" }), 404);
+}
