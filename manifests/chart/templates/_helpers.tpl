@@ -1,0 +1,86 @@
+{{/* Names are fixed: a cluster has one Rota, and the admission policies name its service accounts. */}}
+
+{{- define "rota.labels" -}}
+app.kubernetes.io/name: rota
+app.kubernetes.io/component: {{ . }}
+{{- end }}
+
+{{- define "rota.image" -}}
+{{- $image := .Values.image -}}
+{{- if $image.digest -}}
+image: {{ printf "%s@%s" $image.repository $image.digest | quote }}
+{{- else -}}
+image: {{ printf "%s:%s" $image.repository ($image.tag | default .Chart.AppVersion) | quote }}
+{{- end }}
+imagePullPolicy: {{ $image.pullPolicy }}
+{{- end }}
+
+{{/* What all of Rota's pods share. Takes the root context and a component's values. */}}
+{{- define "rota.podSpec" -}}
+{{- /* A Service named rota would otherwise set ROTA_* variables, which are flags. */ -}}
+enableServiceLinks: false
+{{- with .root.Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ . | quote }}
+  {{- end }}
+{{- end }}
+{{- with .values.priorityClassName }}
+priorityClassName: {{ . | quote }}
+{{- end }}
+{{- with .values.nodeSelector }}
+nodeSelector: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with .values.tolerations }}
+tolerations: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{- define "rota.notWindows" -}}
+{key: kubernetes.io/os, operator: NotIn, values: [windows]}
+{{- end }}
+
+{{- define "rota.confined" -}}
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities:
+  drop: [ALL]
+{{- end }}
+
+{{- define "rota.nonRoot" -}}
+runAsNonRoot: true
+runAsUser: 65532
+runAsGroup: 65532
+seccompProfile:
+  type: RuntimeDefault
+{{- end }}
+
+{{/* A node that has just booted is busy, so the probes are patient: a restart would only add to its load. */}}
+{{- define "rota.probes" -}}
+startupProbe:
+  httpGet: {path: /healthz, port: http}
+  periodSeconds: 2
+  timeoutSeconds: 5
+  failureThreshold: 90
+livenessProbe:
+  httpGet: {path: /healthz, port: http}
+  periodSeconds: 30
+  timeoutSeconds: 10
+  failureThreshold: 4
+readinessProbe:
+  httpGet: {path: /readyz, port: http}
+  periodSeconds: 10
+  timeoutSeconds: 5
+{{- end }}
+
+{{/* Binds a role to the service account of the same name, or to `account`. */}}
+{{- define "rota.binding" -}}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ .kind }}
+  name: {{ .name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ .account | default .name }}
+    namespace: {{ .root.Release.Namespace }}
+{{- end }}

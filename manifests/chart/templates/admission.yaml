@@ -1,0 +1,125 @@
+{{- if .Values.admissionPolicies }}
+{{- $fluo := "flatcar-linux-update.v1.flatcar-linux.net/" }}
+{{ include "rota.policy" (dict "root" . "account" "agent" "name" "rota-agent-node") }}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [UPDATE]}
+  variables:
+    {{- include "rota.cel.node" . | nindent 4 }}
+    {{- include "rota.cel.diffs" . | nindent 4 }}
+  validations:
+    - expression: request.name == variables.node
+      message: A Rota agent may write only its own Node.
+    - expression: variables.specChanged.all(k, k == 'unschedulable')
+      message: A Rota agent may change nothing in its Node's spec but the cordon.
+    - expression: >-
+        variables.labelsChanged.all(k,
+        k in ['rota.dev/phase', 'node.kubernetes.io/exclude-from-external-load-balancers'] || k.startsWith('{{ $fluo }}'))
+      message: A Rota agent may change only Rota's own labels on its Node.
+    - expression: >-
+        variables.annotationsChanged.all(k, k != '{{ $fluo }}reboot-paused' && (
+        k in ['rota.dev/marks', 'rota.dev/fluo', 'cluster-autoscaler.kubernetes.io/scale-down-disabled', 'karpenter.sh/do-not-disrupt']
+        || k.startsWith('{{ $fluo }}')
+        || {{ include "rota.cel.clearsAnswer" . }}))
+      message: A Rota agent may only set Rota's own annotations on its Node, and clear the answers to hooks.
+    {{- include "rota.cel.keepsMetadata" . | nindent 4 }}
+---
+{{ include "rota.policy" (dict "root" . "account" "agent" "name" "rota-agent-nodereboot") }}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [rota.dev], apiVersions: ["*"], resources: [nodereboots, nodereboots/status], operations: [CREATE, UPDATE]}
+  variables:
+    {{- include "rota.cel.node" . | nindent 4 }}
+    {{- include "rota.cel.diff" "status" | nindent 4 }}
+  validations:
+    - expression: object.metadata.name == variables.node
+      message: A Rota agent may write only its own NodeReboot.
+    - expression: >-
+        request.operation == 'CREATE' || !variables.statusChanged.exists(k,
+        k in ['offer', 'waitReasons', 'waitingFor', 'assignment', 'missedOffer', 'delayedSince'])
+      message: A Rota agent may not change the coordinator's part of its NodeReboot.
+---
+{{ include "rota.policy" (dict "root" . "account" "agent" "name" "rota-agent-slot") }}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [coordination.k8s.io], apiVersions: [v1], resources: [leases], operations: [UPDATE]}
+  variables:
+    {{- include "rota.cel.node" . | nindent 4 }}
+    {{- include "rota.cel.diffs" . | nindent 4 }}
+  validations:
+    - expression: >-
+        'rota.dev/policy' in variables.labelsBefore
+        && oldObject.spec.?holderIdentity.orValue('') == variables.node
+        && variables.labelsBefore[?'rota.dev/phase'].orValue('') != 'Reserved'
+      message: A Rota agent may write only a slot that has been offered to its node.
+    - expression: object.spec.?holderIdentity.orValue('') in [variables.node, '']
+      message: A Rota agent may keep or free its slot, but not pass it on.
+    - expression: >-
+        variables.specChanged.all(k, k in ['holderIdentity', 'renewTime'])
+        && variables.labelsChanged.all(k, k == 'rota.dev/phase')
+        && variables.annotationsChanged.all(k,
+        k in ['rota.dev/turn', 'rota.dev/outcome', 'rota.dev/released-at', 'rota.dev/completed-at'])
+      message: A Rota agent may record its turn on its slot, but not change the grant.
+    {{- include "rota.cel.keepsMetadata" . | nindent 4 }}
+---
+{{ include "rota.policy" (dict "root" . "account" "agent" "name" "rota-agent-pod") }}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
+  variables:
+    {{- include "rota.cel.node" . | nindent 4 }}
+    {{- include "rota.cel.diffs" . | nindent 4 }}
+  validations:
+    - expression: oldObject.spec.?nodeName.orValue('') == variables.node
+      message: A Rota agent may annotate only the pods of its own node.
+    - expression: size(variables.specChanged) == 0 && size(variables.labelsChanged) == 0
+      message: A Rota agent may not change a pod's spec or labels.
+    - expression: >-
+        variables.annotationsChanged.all(k, k in ['rota.dev/phase', 'rota.dev/asked']
+        || {{ include "rota.cel.clearsAnswer" . }})
+      message: A Rota agent may only ask a pod's hooks, and clear their answers.
+    {{- include "rota.cel.keepsMetadata" . | nindent 4 }}
+---
+# An Eviction does not name the pod's node, so it takes two policies. This one makes the agent label its Evictions.
+{{ include "rota.policy" (dict "root" . "account" "agent" "name" "rota-agent-eviction") }}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
+  validations:
+    - expression: dyn(object).metadata.?labels[?'rota.dev/drain'].orValue('') == 'true'
+      message: A Rota agent's Eviction must carry the label rota.dev/drain=true.
+    - expression: dyn(object).?deleteOptions.orValue({}).all(k, k in ['preconditions', 'dryRun', 'kind', 'apiVersion'])
+      message: A Rota agent must leave a pod its own grace period.
+---
+# This one looks the pod up. It selects on the label, so that nobody else's Evictions pay for the lookup.
+{{- $everyPod := dict "selector" dict "parameterNotFoundAction" "Allow" }}
+{{ include "rota.policy" (dict "root" . "account" "agent" "name" "rota-agent-eviction-node" "paramRef" $everyPod) }}
+    - name: is-the-evicted-pod
+      expression: params.metadata.name == request.name
+  paramKind: {apiVersion: v1, kind: Pod}
+  matchConstraints:
+    objectSelector:
+      matchLabels: {rota.dev/drain: "true"}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
+  variables:
+    {{- include "rota.cel.node" . | nindent 4 }}
+  validations:
+    - expression: params.spec.?nodeName.orValue('') == variables.node
+      message: A Rota agent may evict only the pods of its own node.
+---
+{{ include "rota.policy" (dict "root" . "account" "coordinator" "name" "rota-coordinator-node") }}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [UPDATE]}
+  variables:
+    {{- include "rota.cel.diffs" . | nindent 4 }}
+  validations:
+    - expression: >-
+        variables.specChanged.all(k, k == 'taints')
+        && size(variables.labelsChanged) == 0 && size(variables.annotationsChanged) == 0
+        && object.spec.?taints.orValue([]).filter(t, t.key != 'rota.dev/reboot-pending' || t.effect != 'PreferNoSchedule')
+        == oldObject.spec.?taints.orValue([]).filter(t, t.key != 'rota.dev/reboot-pending' || t.effect != 'PreferNoSchedule')
+      message: Rota's coordinator may change nothing on a Node but the taint rota.dev/reboot-pending:PreferNoSchedule.
+    {{- include "rota.cel.keepsMetadata" . | nindent 4 }}
+{{- end }}

@@ -1,0 +1,16 @@
+# The policy to start from: every node, one at a time, at any hour. Each value here is the default.
+apiVersion: rota.dev/v1
+kind: RebootPolicy
+metadata:
+  name: default
+spec:
+  maxUnavailable: 1
+  drain:
+    # A drain that takes longer gives the turn up. The node does not reboot.
+    timeout: 15m
+  soak:
+    # The next node goes once this one, and all that ran on it, has been healthy for this long.
+    minDuration: 5m
+  # To reboot only at certain times:
+  # windows:
+  #   - {days: [Sat, Sun], start: "02:00", duration: 4h, timeZone: Europe/Berlin}

@@ -1,0 +1,1548 @@
+# Generated from manifests/chart by `npm run generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodereboots.rota.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: rota.dev
+  scope: Cluster
+  names:
+    kind: NodeReboot
+    plural: nodereboots
+    singular: nodereboot
+    categories:
+      - rota
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: One node's need for a reboot, its turn and its last few turns.
+          properties:
+            status:
+              type: object
+              properties:
+                phase:
+                  type: string
+                  enum:
+                    - Idle
+                    - Waiting
+                    - BeforeReboot
+                    - Draining
+                    - AfterDrain
+                    - Rebooting
+                    - AfterReboot
+                    - AfterUncordon
+                    - Soaking
+                    - Aborting
+                  description: Agent.
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  description: Agent. The coordinator sets `Stalled` for an agent that is down.
+                host:
+                  type: object
+                  properties:
+                    bootId:
+                      type: string
+                    bootedAt:
+                      type: string
+                    os:
+                      type: string
+                    version:
+                      type: string
+                    versions:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          version:
+                            type: string
+                          since:
+                            type: string
+                        required:
+                          - version
+                          - since
+                      description: The last few versions, newest first.
+                    seenReady:
+                      type: boolean
+                      description: The Node has been Ready, so it is no longer joining.
+                    agentVersion:
+                      type: string
+                    agentStartedAt:
+                      type: string
+                  required:
+                    - bootId
+                    - bootedAt
+                    - versions
+                    - seenReady
+                    - agentVersion
+                    - agentStartedAt
+                  description: Agent. The machine, as of its present boot.
+                need:
+                  type: object
+                  properties:
+                    since:
+                      type: string
+                    sources:
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                          - update-engine
+                          - fleetlock
+                          - sentinel
+                          - request
+                          - max-uptime
+                          - fluo
+                    targetVersion:
+                      description: The staged version, if it is known.
+                      type: string
+                    request:
+                      description: The value of `rota.dev/reboot-requested` that is still to serve.
+                      type: string
+                  required:
+                    - since
+                    - sources
+                  description: Agent. Why the node needs a reboot.
+                servedRequest:
+                  type: string
+                  description: Agent. The last value of `rota.dev/reboot-requested` that got its reboot.
+                obstacles:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      code:
+                        type: string
+                        enum:
+                          - NoPolicy
+                          - InvalidPolicy
+                          - Paused
+                          - Halted
+                          - Stalled
+                          - Frozen
+                          - OutsideWindow
+                          - Held
+                          - NoBudget
+                          - OtherTopology
+                          - MinInterval
+                          - Canary
+                          - After
+                          - Gate
+                          - DrainBlocked
+                          - Inhibited
+                          - RivalActive
+                          - BackOff
+                        description: "Stable: alerts may match on it."
+                      subject:
+                        type: string
+                        description: The object behind it.
+                      message:
+                        type: string
+                      unblockedBy:
+                        type: string
+                      until:
+                        description: When it ends by itself, if that is known.
+                        type: string
+                    required:
+                      - code
+                      - subject
+                      - message
+                      - unblockedBy
+                  description: Agent. Reasons to wait that only the node can see.
+                unclearedReboots:
+                  type: integer
+                  description: Agent. Reboots in a row that did not clear the need.
+                backOff:
+                  type: object
+                  properties:
+                    attempts:
+                      type: integer
+                    until:
+                      type: string
+                    message:
+                      type: string
+                    policyRevision:
+                      type: string
+                    workloadSince:
+                      description: When an app team's rule first aborted a turn.
+                      type: string
+                  required:
+                    - attempts
+                    - until
+                    - message
+                    - policyRevision
+                  description: Agent. Set by an aborted turn. Editing the policy or a new request ends it.
+                turn:
+                  type: object
+                  properties:
+                    id:
+                      type: string
+                    slot:
+                      type: string
+                    policy:
+                      type: string
+                    policyRevision:
+                      type: string
+                    policySpec:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: The policy as it was at the grant.
+                    phase:
+                      type: string
+                      enum:
+                        - BeforeReboot
+                        - Draining
+                        - AfterDrain
+                        - Rebooting
+                        - AfterReboot
+                        - AfterUncordon
+                        - Soaking
+                        - Aborting
+                    timeline:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          phase:
+                            type: string
+                            enum:
+                              - BeforeReboot
+                              - Draining
+                              - AfterDrain
+                              - Rebooting
+                              - AfterReboot
+                              - AfterUncordon
+                              - Soaking
+                              - Aborting
+                          at:
+                            type: string
+                        required:
+                          - phase
+                          - at
+                      description: Each phase so far. The last is the present one.
+                    bootId:
+                      type: string
+                      description: The boot that the turn began on.
+                    newBootId:
+                      type: string
+                    os:
+                      type: string
+                    fromVersion:
+                      type: string
+                    targetVersion:
+                      type: string
+                    staged:
+                      type: boolean
+                      description: The reboot is to boot an update, so the same version afterwards is a rollback.
+                    rolledBack:
+                      type: boolean
+                    baseline:
+                      type: object
+                      properties:
+                        workloads:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              apiVersion:
+                                type: string
+                              kind:
+                                type: string
+                              namespace:
+                                type: string
+                              name:
+                                type: string
+                              uid:
+                                type: string
+                              selector:
+                                description: Narrows the watch on its pods.
+                                type: string
+                              ready:
+                                type: integer
+                                description: Its Ready pods in the whole cluster before the turn.
+                              pods:
+                                type: array
+                                items:
+                                  type: string
+                                description: Its Ready pods on this node before the turn.
+                              afterUncordonHooks:
+                                type: boolean
+                            required:
+                              - apiVersion
+                              - kind
+                              - namespace
+                              - name
+                              - uid
+                              - ready
+                              - pods
+                        residents:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              namespace:
+                                type: string
+                              name:
+                                type: string
+                              daemonSet:
+                                description: Unset for a static pod.
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  uid:
+                                    type: string
+                                required:
+                                  - name
+                                  - uid
+                            required:
+                              - namespace
+                              - name
+                          description: DaemonSet and static pods that were Ready.
+                        incarnations:
+                          type: array
+                          items:
+                            type: string
+                          description: Digests of the pods' containers on the old boot. These prove nothing later.
+                        minSoak:
+                          type: number
+                          description: The longest `rota.dev/min-soak`, in milliseconds.
+                      required:
+                        - workloads
+                        - residents
+                        - incarnations
+                        - minSoak
+                    drain:
+                      type: object
+                      properties:
+                        targets:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              uid:
+                                type: string
+                              name:
+                                type: string
+                                description: namespace/name
+                              owner:
+                                type: string
+                              late:
+                                description: It arrived after the drain began.
+                                type: boolean
+                            required:
+                              - uid
+                              - name
+                        volumes:
+                          type: array
+                          items:
+                            type: string
+                          description: The PersistentVolumes that must detach.
+                        windows:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              subject:
+                                type: string
+                                description: The object behind it.
+                              text:
+                                type: string
+                            required:
+                              - subject
+                              - text
+                          description: App teams' windows.
+                      required:
+                        - targets
+                        - volumes
+                        - windows
+                    hooksSince:
+                      description: When this phase began to wait for its hooks.
+                      type: string
+                    hooks:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          phase:
+                            type: string
+                            enum:
+                              - BeforeReboot
+                              - Draining
+                              - AfterDrain
+                              - Rebooting
+                              - AfterReboot
+                              - AfterUncordon
+                              - Soaking
+                              - Aborting
+                          name:
+                            type: string
+                          outcome:
+                            type: string
+                            enum:
+                              - Passed
+                              - Failed
+                              - TimedOut
+                          output:
+                            type: string
+                        required:
+                          - phase
+                          - name
+                          - outcome
+                      description: Exec hooks that have run.
+                    waitingFor:
+                      type: string
+                    detail:
+                      description: What the phase waits for, and what would unblock it.
+                      type: string
+                    stalled:
+                      type: boolean
+                    abort:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                            - Failure
+                            - Workload
+                            - Interrupted
+                          description: "`Workload` is an app team's hold or hook. `Interrupted` is a pause, a closed window or the like."
+                        message:
+                          type: string
+                      required:
+                        - cause
+                        - message
+                    outcome:
+                      description: Set once only the clean-up remains.
+                      type: string
+                      enum:
+                        - Completed
+                        - RolledBack
+                        - Aborted
+                        - Released
+                        - NodeLost
+                        - Withdrawn
+                    soaked:
+                      description: The soak passed, rather than timed out.
+                      type: boolean
+                  required:
+                    - id
+                    - slot
+                    - policy
+                    - policyRevision
+                    - policySpec
+                    - phase
+                    - timeline
+                    - bootId
+                    - staged
+                    - hooks
+                  description: Agent. The turn in progress.
+                history:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                      policy:
+                        type: string
+                      timeline:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            phase:
+                              type: string
+                              enum:
+                                - BeforeReboot
+                                - Draining
+                                - AfterDrain
+                                - Rebooting
+                                - AfterReboot
+                                - AfterUncordon
+                                - Soaking
+                                - Aborting
+                            at:
+                              type: string
+                          required:
+                            - phase
+                            - at
+                        description: Each phase so far. The last is the present one.
+                      os:
+                        type: string
+                      fromVersion:
+                        type: string
+                      targetVersion:
+                        type: string
+                      outcome:
+                        type: string
+                        enum:
+                          - Completed
+                          - RolledBack
+                          - Aborted
+                          - Released
+                          - NodeLost
+                          - Withdrawn
+                      endedAt:
+                        type: string
+                      toVersion:
+                        type: string
+                      message:
+                        type: string
+                    required:
+                      - id
+                      - policy
+                      - timeline
+                      - outcome
+                      - endedAt
+                  description: Agent. The last few turns, newest first.
+                assignment:
+                  type: object
+                  properties:
+                    policy:
+                      type: string
+                    maxUptime:
+                      type: string
+                  required:
+                    - policy
+                  description: Coordinator. The policy that governs the node.
+                offer:
+                  type: object
+                  properties:
+                    slot:
+                      type: string
+                    id:
+                      type: string
+                  required:
+                    - slot
+                    - id
+                  description: Coordinator. The slot that is this node's.
+                missedOffer:
+                  type: object
+                  properties:
+                    at:
+                      type: string
+                    count:
+                      type: integer
+                  required:
+                    - at
+                    - count
+                  description: Coordinator. Offers that the agent did not accept.
+                delayedSince:
+                  type: string
+                  description: Coordinator. When app teams' rules first kept the node from a turn.
+                waitReasons:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      code:
+                        type: string
+                        enum:
+                          - NoPolicy
+                          - InvalidPolicy
+                          - Paused
+                          - Halted
+                          - Stalled
+                          - Frozen
+                          - OutsideWindow
+                          - Held
+                          - NoBudget
+                          - OtherTopology
+                          - MinInterval
+                          - Canary
+                          - After
+                          - Gate
+                          - DrainBlocked
+                          - Inhibited
+                          - RivalActive
+                          - BackOff
+                        description: "Stable: alerts may match on it."
+                      subject:
+                        type: string
+                        description: The object behind it.
+                      message:
+                        type: string
+                      unblockedBy:
+                        type: string
+                      until:
+                        description: When it ends by itself, if that is known.
+                        type: string
+                      since:
+                        type: string
+                    required:
+                      - code
+                      - subject
+                      - message
+                      - unblockedBy
+                      - since
+                  description: Coordinator. Why it is not yet this node's turn.
+                waitingFor:
+                  type: string
+                  description: Coordinator. The codes of those reasons.
+      additionalPrinterColumns:
+        - name: Phase
+          jsonPath: .status.phase
+          type: string
+        - name: Waiting for
+          jsonPath: .status..waitingFor
+          type: string
+        - name: Version
+          jsonPath: .status.host.version
+          type: string
+        - name: Target
+          jsonPath: .status.need.targetVersion
+          type: string
+        - name: Policy
+          jsonPath: .status.assignment.policy
+          type: string
+        - name: Stalled
+          jsonPath: .status.conditions[?(@.type=="Stalled")].status
+          type: string
+          priority: 1
+        - name: Detail
+          jsonPath: .status.conditions[?(@.type=="Progressing")].message
+          type: string
+          priority: 1
+        - name: Age
+          jsonPath: .metadata.creationTimestamp
+          type: date
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rebootpolicies.rota.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: rota.dev
+  scope: Cluster
+  names:
+    kind: RebootPolicy
+    plural: rebootpolicies
+    singular: rebootpolicy
+    categories:
+      - rota
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: When and how fast a set of nodes may reboot.
+          properties:
+            metadata:
+              type: object
+              properties:
+                name:
+                  type: string
+                  maxLength: 63
+            spec:
+              type: object
+              properties:
+                nodeSelector:
+                  default: {}
+                  description: "The nodes it applies to. Default: every node."
+                  type: object
+                  properties:
+                    matchLabels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    matchExpressions:
+                      maxItems: 32
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          operator:
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                          values:
+                            maxItems: 5000
+                            type: array
+                            items:
+                              type: string
+                              maxLength: 63
+                        required:
+                          - key
+                          - operator
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            message: must have values with In and NotIn, and none with Exists and DoesNotExist
+                priority:
+                  default: 0
+                  description: The highest that selects a node wins. Ties go by name.
+                  type: integer
+                  minimum: -2147483648
+                  maximum: 2147483647
+                maxUnavailable:
+                  default: 1
+                  description: Nodes that may be in a turn, NotReady or cordoned at once. A percentage rounds down, to at least 1. 0 grants nothing.
+                  x-kubernetes-int-or-string: true
+                  x-kubernetes-validations:
+                    - rule: "type(self) == int ? self >= 0 : self.matches('^(100|[1-9]?[0-9])%$')"
+                      message: must be a count of 0 or more, or a percentage from "0%" to "100%"
+                  maxLength: 16
+                maxStalled:
+                  default: 0
+                  description: With more stalled turns than this, the policy grants nothing.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                topologyKey:
+                  description: A Node label. Only one of its values reboots at a time.
+                  type: string
+                  maxLength: 317
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                      message: must be a label key
+                minInterval:
+                  default: 0s
+                  description: No grant comes this soon after the policy's last completed turn.
+                  type: string
+                  maxLength: 64
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                      message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                maxUptime:
+                  description: An older boot needs a reboot, and still waits for its window.
+                  type: string
+                  maxLength: 64
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                      message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                windows:
+                  default: []
+                  description: When turns may run. With none, always.
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      days:
+                        description: "The days on which it opens. Default: every day."
+                        minItems: 1
+                        maxItems: 14
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 64
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^([Mm]on(day)?|[Tt]ue(s|sday)?|[Ww]ed(nesday)?|[Tt]hu(rs?|rsday)?|[Ff]ri(day)?|[Ss]at(urday)?|[Ss]un(day)?|MON|TUE|WED|THU|FRI|SAT|SUN)(-([Mm]on(day)?|[Tt]ue(s|sday)?|[Ww]ed(nesday)?|[Tt]hu(rs?|rsday)?|[Ff]ri(day)?|[Ss]at(urday)?|[Ss]un(day)?|MON|TUE|WED|THU|FRI|SAT|SUN))?$')
+                              message: must be a day or a range of days, such as Sat or Mon-Fri
+                      start:
+                        description: When it opens, in local time.
+                        type: string
+                        maxLength: 64
+                        x-kubernetes-validations:
+                          - rule: self.matches(r'^([01]?[0-9]|2[0-3]):([0-5][0-9])(:[0-5][0-9])?$')
+                            message: must be a time from 0:00 to 23:59
+                      schedule:
+                        description: A five-field cron expression, in place of `days` and `start`.
+                        type: string
+                        maxLength: 128
+                      duration:
+                        type: string
+                        maxLength: 64
+                        description: How long it stays open, in elapsed time.
+                        x-kubernetes-validations:
+                          - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                            message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                      timeZone:
+                        default: UTC
+                        description: An IANA name, such as `Europe/Berlin`.
+                        type: string
+                        maxLength: 64
+                      maxUnavailable:
+                        description: Replaces the policy's while open. The strictest open window applies.
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                          - rule: "type(self) == int ? self >= 0 : self.matches('^(100|[1-9]?[0-9])%$')"
+                            message: must be a count of 0 or more, or a percentage from "0%" to "100%"
+                        maxLength: 16
+                    required:
+                      - duration
+                    x-kubernetes-validations:
+                      - rule: has(self.start) != has(self.schedule)
+                        message: must have exactly one of start and schedule
+                windowOverrunPolicy:
+                  default: Abort
+                  description: What happens to a turn that has not rebooted when its window closes or a freeze begins.
+                  type: string
+                  enum:
+                    - Abort
+                    - Finish
+                freezes:
+                  default: []
+                  description: Days on which no turn starts, whatever the windows say.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      firstDay:
+                        type: string
+                        maxLength: 64
+                        description: The first frozen day.
+                        x-kubernetes-validations:
+                          - rule: self.matches(r'^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])$')
+                            message: must be a date such as 2026-12-20
+                      lastDay:
+                        type: string
+                        maxLength: 64
+                        description: The last frozen day, included.
+                        x-kubernetes-validations:
+                          - rule: self.matches(r'^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])$')
+                            message: must be a date such as 2026-12-20
+                      timeZone:
+                        default: UTC
+                        description: An IANA name, such as `Europe/Berlin`.
+                        type: string
+                        maxLength: 64
+                    required:
+                      - firstDay
+                      - lastDay
+                after:
+                  description: Holds a version back until it has run elsewhere.
+                  type: object
+                  properties:
+                    policy:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      description: The policy that goes first.
+                    delay:
+                      default: 0s
+                      description: How long all its nodes must have run the version, or a later one.
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                          message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                  required:
+                    - policy
+                taintPolicy:
+                  default: WhileRolling
+                  description: "When waiting nodes get the soft taint. `WhileRolling`: unless paused, halted, stalled, frozen or outside a window."
+                  type: string
+                  enum:
+                    - WhileRolling
+                    - Always
+                    - Never
+                hooks:
+                  description: What must answer at each point of a turn.
+                  default: {}
+                  type: object
+                  properties:
+                    beforeReboot:
+                      default: []
+                      description: Before the cordon.
+                      maxItems: 16
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          annotation:
+                            description: 'A Node annotation. `"true"` answers the hook, and `"failed: why"` fails it.'
+                            type: string
+                            maxLength: 317
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                message: must be an annotation key, such as example.com/ready
+                              - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
+                                message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
+                          exec:
+                            description: A file in the agent's `--hooks-dir`. It runs once the hooks listed before it have passed.
+                            type: string
+                            maxLength: 253
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^[A-Za-z0-9_][-A-Za-z0-9_.]*$')
+                                message: must be the name of a file in the hooks folder, without a path
+                          timeout:
+                            default: 30m
+                            description: How long it may take.
+                            type: string
+                            maxLength: 64
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                                message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                          timeoutPolicy:
+                            default: Fail
+                            description: At the timeout, `Fail` aborts before the reboot and stalls after it.
+                            type: string
+                            enum:
+                              - Fail
+                              - Continue
+                        x-kubernetes-validations:
+                          - rule: has(self.annotation) != has(self.exec)
+                            message: must have exactly one of annotation and exec
+                    afterDrain:
+                      default: []
+                      description: On the drained node, just before the reboot.
+                      maxItems: 16
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          annotation:
+                            description: 'A Node annotation. `"true"` answers the hook, and `"failed: why"` fails it.'
+                            type: string
+                            maxLength: 317
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                message: must be an annotation key, such as example.com/ready
+                              - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
+                                message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
+                          exec:
+                            description: A file in the agent's `--hooks-dir`. It runs once the hooks listed before it have passed.
+                            type: string
+                            maxLength: 253
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^[A-Za-z0-9_][-A-Za-z0-9_.]*$')
+                                message: must be the name of a file in the hooks folder, without a path
+                          timeout:
+                            default: 30m
+                            description: How long it may take.
+                            type: string
+                            maxLength: 64
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                                message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                          timeoutPolicy:
+                            default: Fail
+                            description: At the timeout, `Fail` aborts before the reboot and stalls after it.
+                            type: string
+                            enum:
+                              - Fail
+                              - Continue
+                        x-kubernetes-validations:
+                          - rule: has(self.annotation) != has(self.exec)
+                            message: must have exactly one of annotation and exec
+                    afterReboot:
+                      default: []
+                      description: Once the node is Ready on its new boot, still cordoned.
+                      maxItems: 16
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          annotation:
+                            description: 'A Node annotation. `"true"` answers the hook, and `"failed: why"` fails it.'
+                            type: string
+                            maxLength: 317
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                message: must be an annotation key, such as example.com/ready
+                              - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
+                                message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
+                          exec:
+                            description: A file in the agent's `--hooks-dir`. It runs once the hooks listed before it have passed.
+                            type: string
+                            maxLength: 253
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^[A-Za-z0-9_][-A-Za-z0-9_.]*$')
+                                message: must be the name of a file in the hooks folder, without a path
+                          timeout:
+                            default: 30m
+                            description: How long it may take.
+                            type: string
+                            maxLength: 64
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                                message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                          timeoutPolicy:
+                            default: Fail
+                            description: At the timeout, `Fail` aborts before the reboot and stalls after it.
+                            type: string
+                            enum:
+                              - Fail
+                              - Continue
+                        x-kubernetes-validations:
+                          - rule: has(self.annotation) != has(self.exec)
+                            message: must have exactly one of annotation and exec
+                    afterUncordon:
+                      default: []
+                      description: After the uncordon, before the soak.
+                      maxItems: 16
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          annotation:
+                            description: 'A Node annotation. `"true"` answers the hook, and `"failed: why"` fails it.'
+                            type: string
+                            maxLength: 317
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                message: must be an annotation key, such as example.com/ready
+                              - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
+                                message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
+                          exec:
+                            description: A file in the agent's `--hooks-dir`. It runs once the hooks listed before it have passed.
+                            type: string
+                            maxLength: 253
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^[A-Za-z0-9_][-A-Za-z0-9_.]*$')
+                                message: must be the name of a file in the hooks folder, without a path
+                          timeout:
+                            default: 30m
+                            description: How long it may take.
+                            type: string
+                            maxLength: 64
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                                message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                          timeoutPolicy:
+                            default: Fail
+                            description: At the timeout, `Fail` aborts before the reboot and stalls after it.
+                            type: string
+                            enum:
+                              - Fail
+                              - Continue
+                        x-kubernetes-validations:
+                          - rule: has(self.annotation) != has(self.exec)
+                            message: must have exactly one of annotation and exec
+                    onAbort:
+                      default: []
+                      description: When a turn is given up, after its marks are undone.
+                      maxItems: 16
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          annotation:
+                            description: 'A Node annotation. `"true"` answers the hook, and `"failed: why"` fails it.'
+                            type: string
+                            maxLength: 317
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                message: must be an annotation key, such as example.com/ready
+                              - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
+                                message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
+                          exec:
+                            description: A file in the agent's `--hooks-dir`. It runs once the hooks listed before it have passed.
+                            type: string
+                            maxLength: 253
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^[A-Za-z0-9_][-A-Za-z0-9_.]*$')
+                                message: must be the name of a file in the hooks folder, without a path
+                          timeout:
+                            default: 30m
+                            description: How long it may take.
+                            type: string
+                            maxLength: 64
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                                message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                          timeoutPolicy:
+                            default: Fail
+                            description: At the timeout, `Fail` aborts before the reboot and stalls after it.
+                            type: string
+                            enum:
+                              - Fail
+                              - Continue
+                        x-kubernetes-validations:
+                          - rule: has(self.annotation) != has(self.exec)
+                            message: must have exactly one of annotation and exec
+                drain:
+                  description: How pods leave.
+                  default: {}
+                  type: object
+                  properties:
+                    mode:
+                      default: Evict
+                      description: "`Skip` cordons, and reboots with the pods in place."
+                      type: string
+                      enum:
+                        - Evict
+                        - Skip
+                    timeout:
+                      default: 15m
+                      description: How long pods may take to leave and their volumes to detach.
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                          message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                    timeoutPolicy:
+                      default: Fail
+                      description: At the timeout, `Fail` gives the turn up and `Continue` reboots anyway.
+                      type: string
+                      enum:
+                        - Fail
+                        - Continue
+                    unmanagedPods:
+                      default: Block
+                      description: Pods with no controller, which nothing recreates.
+                      type: string
+                      enum:
+                        - Block
+                        - Evict
+                    emptyDirPods:
+                      default: Evict
+                      description: Pods that lose an `emptyDir` when evicted.
+                      type: string
+                      enum:
+                        - Evict
+                        - Block
+                    skipPodSelector:
+                      description: Pods that the drain leaves alone. They go down with the node.
+                      type: object
+                      properties:
+                        matchLabels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          maxItems: 32
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                              operator:
+                                type: string
+                                enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                              values:
+                                maxItems: 5000
+                                type: array
+                                items:
+                                  type: string
+                                  maxLength: 63
+                            required:
+                              - key
+                              - operator
+                            x-kubernetes-validations:
+                              - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                message: must have values with In and NotIn, and none with Exists and DoesNotExist
+                    forceDeleteAfter:
+                      description: "Force-delete a pod still Terminating this long past its grace period. Needs `allowReaping`. Default: never."
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                          message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                    excludeFromLoadBalancers:
+                      default: false
+                      description: Leave external load balancers while cordoned.
+                      type: boolean
+                    loadBalancerDelay:
+                      default: 30s
+                      description: With that, the wait between the cordon and the first eviction.
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                          message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                reboot:
+                  description: How long a node may be away.
+                  default: {}
+                  type: object
+                  properties:
+                    timeout:
+                      default: 15m
+                      description: From the reboot call until the Node is Ready again. Then the turn stalls.
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                          message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                    lostNodePolicy:
+                      default: Stall
+                      description: What happens to the slot of a Node that is deleted after it may have rebooted.
+                      type: string
+                      enum:
+                        - Stall
+                        - Release
+                soak:
+                  description: How a node proves itself before the next one goes.
+                  default: {}
+                  type: object
+                  properties:
+                    minDuration:
+                      default: 5m
+                      description: How long the node and its workloads must be healthy without a break.
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                          message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                    timeout:
+                      default: 30m
+                      description: Added to the minimum, this is how long the soak may take.
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                          message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                    timeoutPolicy:
+                      default: Fail
+                      description: At the timeout, `Fail` stalls and `Continue` frees the slot.
+                      type: string
+                      enum:
+                        - Fail
+                        - Continue
+                pdbReaper:
+                  description: PDBs that would block a drain for ever.
+                  default: {}
+                  type: object
+                  properties:
+                    mode:
+                      default: Report
+                      description: What to do about a PDB that cannot open. `Relax` and `Delete` need `allowReaping`.
+                      type: string
+                      enum:
+                        - Report
+                        - Relax
+                        - Delete
+                    classes:
+                      default:
+                        - Misconfigured
+                        - CrashLoop
+                        - Unready
+                        - Overlapping
+                      description: The kinds of PDB to act on.
+                      maxItems: 4
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                          - Misconfigured
+                          - CrashLoop
+                          - Unready
+                          - Overlapping
+                    namespaceSelector:
+                      default: {}
+                      description: The namespaces to act in.
+                      type: object
+                      properties:
+                        matchLabels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          maxItems: 32
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                              operator:
+                                type: string
+                                enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                              values:
+                                maxItems: 5000
+                                type: array
+                                items:
+                                  type: string
+                                  maxLength: 63
+                            required:
+                              - key
+                              - operator
+                            x-kubernetes-validations:
+                              - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                message: must have values with In and NotIn, and none with Exists and DoesNotExist
+                    crashLoopRestarts:
+                      default: 5
+                      description: The restarts after which a pod counts as crash-looping.
+                      type: integer
+                      minimum: 0
+                    unreadyAfter:
+                      default: 30m
+                      description: How long a pod must have been unready to count as `Unready`.
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                          message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                workloadRules:
+                  description: The bounds on app teams' annotations.
+                  default: {}
+                  type: object
+                  properties:
+                    namespaceSelector:
+                      default: {}
+                      description: The namespaces whose holds, windows, hooks and soaks count.
+                      type: object
+                      properties:
+                        matchLabels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          maxItems: 32
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                              operator:
+                                type: string
+                                enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                              values:
+                                maxItems: 5000
+                                type: array
+                                items:
+                                  type: string
+                                  maxLength: 63
+                            required:
+                              - key
+                              - operator
+                            x-kubernetes-validations:
+                              - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                message: must have values with In and NotIn, and none with Exists and DoesNotExist
+                    maxDelay:
+                      default: 7d
+                      description: How long they may keep a node from its turn, from when they first do. Also the longest `rota.dev/min-soak`.
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                          message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                    hookTimeout:
+                      default: 30m
+                      description: How long a pod may take to answer its hook.
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                          message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                gates:
+                  default: []
+                  description: All must pass for a grant. An error or an empty match waits.
+                  maxItems: 16
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        description: Shown in wait reasons.
+                      prometheus:
+                        description: Asks Prometheus.
+                        type: object
+                        properties:
+                          url:
+                            type: string
+                            maxLength: 2048
+                            description: The server's base URL.
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^https?://[^\s]+$')
+                                message: must be an http or https URL
+                          noAlerts:
+                            description: Passes while no firing alert has all these labels.
+                            type: object
+                            additionalProperties:
+                              type: string
+                          query:
+                            description: Passes while it returns samples, none of them 0 or NaN.
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                          secretName:
+                            description: A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                        required:
+                          - url
+                        x-kubernetes-validations:
+                          - rule: has(self.noAlerts) != has(self.query)
+                            message: must have exactly one of noAlerts and query
+                      resource:
+                        description: Reads a field of other objects.
+                        type: object
+                        properties:
+                          apiVersion:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                            description: Such as `ceph.rook.io/v1`.
+                          kind:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                            description: Such as `CephCluster`.
+                          namespace:
+                            description: "Default: every namespace."
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          name:
+                            description: "Default: every object of the kind."
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          jsonPath:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                            description: As in kubectl, such as `{.status.ceph.health}`.
+                          equals:
+                            type: string
+                            maxLength: 1024
+                            description: What every match on every object must be.
+                        required:
+                          - apiVersion
+                          - kind
+                          - jsonPath
+                          - equals
+                    required:
+                      - name
+                    x-kubernetes-validations:
+                      - rule: has(self.prometheus) != has(self.resource)
+                        message: must have exactly one of prometheus and resource
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                selected:
+                  type: integer
+                  description: Nodes that this policy governs.
+                upToDate:
+                  type: integer
+                  description: Nodes known to need no reboot.
+                waiting:
+                  type: integer
+                  description: Nodes that need a reboot and have no turn.
+                inTurn:
+                  type: integer
+                  description: Nodes that hold a slot.
+                stalled:
+                  type: integer
+                  description: Of those, the ones that need a person.
+                nextWindow:
+                  description: When turns may next start, while they may not.
+                  type: string
+                rollingSince:
+                  description: When the present rollout's first turn began.
+                  type: string
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  description: "`Valid` is false, with the field and the fix, while the policy blocks its nodes."
+              required:
+                - observedGeneration
+                - selected
+                - upToDate
+                - waiting
+                - inTurn
+                - stalled
+                - conditions
+      additionalPrinterColumns:
+        - name: Nodes
+          jsonPath: .status.selected
+          type: integer
+        - name: Up to date
+          jsonPath: .status.upToDate
+          type: integer
+        - name: Waiting
+          jsonPath: .status.waiting
+          type: integer
+        - name: In turn
+          jsonPath: .status.inTurn
+          type: integer
+        - name: Stalled
+          jsonPath: .status.stalled
+          type: integer
+        - name: Valid
+          jsonPath: .status.conditions[?(@.type=="Valid")].status
+          type: string
+        - name: Next window
+          jsonPath: .status.nextWindow
+          type: string
+        - name: Problem
+          jsonPath: .status.conditions[?(@.type=="Valid")].message
+          type: string
+          priority: 1
+        - name: Age
+          jsonPath: .metadata.creationTimestamp
+          type: date

@@ -1,0 +1,806 @@
+# Generated from manifests/chart by `npm run generate`. Do not edit.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: rota-system
+  labels:
+    pod-security.kubernetes.io/enforce: privileged
+---
+# RBAC cannot say "its own node". The admission policies narrow these writes.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rota-agent
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [rota.dev], resources: [nodereboots], verbs: [get, list, watch, create]}
+  - {apiGroups: [rota.dev], resources: [nodereboots/status], verbs: [update]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  # The drain, and pod hooks.
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [""], resources: [namespaces, persistentvolumeclaims], verbs: [get]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
+  # The soak: how many pods each workload should have, whatever its kind.
+  - {apiGroups: [apps], resources: [replicasets, daemonsets], verbs: [get]}
+  - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rota-coordinator
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+rules:
+  # An admission policy narrows the patch to Rota's own taint.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [pods, namespaces], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
+  - {apiGroups: [rota.dev], resources: [rebootpolicies, nodereboots], verbs: [get, list, watch]}
+  - {apiGroups: [rota.dev], resources: [rebootpolicies/status, nodereboots/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: rota-agent
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: rota-agent
+subjects:
+  - kind: ServiceAccount
+    name: rota-agent
+    namespace: rota-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: rota-coordinator
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: rota-coordinator
+subjects:
+  - kind: ServiceAccount
+    name: rota-coordinator
+    namespace: rota-system
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: rota-agent
+  namespace: rota-system
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: rota
+      app.kubernetes.io/component: agent
+      app.kubernetes.io/instance: rota-agent
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 25%
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: rota
+        app.kubernetes.io/component: agent
+        app.kubernetes.io/instance: rota-agent
+    spec:
+      serviceAccountName: rota-agent
+      enableServiceLinks: false
+      priorityClassName: "system-node-critical"
+      tolerations:
+        - operator: Exists
+      terminationGracePeriodSeconds: 10
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: kubernetes.io/os, operator: NotIn, values: [windows]}
+      securityContext:
+        # update_engine's bus policy and logind answer only to uid 0.
+        runAsUser: 0
+        runAsGroup: 0
+        seccompProfile:
+          type: RuntimeDefault
+        # The default SELinux type and AppArmor profile of a container do not allow the system bus.
+        seLinuxOptions:
+          type: spc_t
+        appArmorProfile:
+          type: Unconfined
+      containers:
+        - name: agent
+          image: "rota:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - agent
+            - --namespace=rota-system
+            - --listen=:9746
+            - --log-level=info
+            - --reboot-source=update-engine
+          env:
+            - name: ROTA_NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+          ports:
+            - {name: http, containerPort: 9746}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 90
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 30
+            timeoutSeconds: 10
+            failureThreshold: 4
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 10m
+              memory: 96Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - name: dbus
+              mountPath: "/host/run/dbus"
+              readOnly: true
+            - name: flatcar-config
+              mountPath: "/host/etc/flatcar"
+              readOnly: true
+            - name: flatcar-defaults
+              mountPath: "/host/usr/share"
+              readOnly: true
+            - name: os-release
+              mountPath: "/host/etc/os-release"
+              readOnly: true
+            - name: unit-masks
+              mountPath: "/host/etc/systemd/system"
+              readOnly: true
+            - name: update-engine
+              mountPath: "/host/run/update-engine"
+              readOnly: true
+      volumes:
+        - name: dbus
+          hostPath:
+            path: /run/dbus
+            type: DirectoryOrCreate
+        - name: flatcar-config
+          hostPath:
+            path: /etc/flatcar
+            type: DirectoryOrCreate
+        - name: flatcar-defaults
+          hostPath:
+            path: /usr/share
+            type: Directory
+        - name: os-release
+          hostPath:
+            path: /etc/os-release
+            type: File
+        - name: unit-masks
+          hostPath:
+            path: /etc/systemd/system
+            type: DirectoryOrCreate
+        - name: update-engine
+          hostPath:
+            path: /run/update-engine
+            type: DirectoryOrCreate
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: rota-coordinator
+  namespace: rota-system
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: rota
+      app.kubernetes.io/component: coordinator
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: rota
+        app.kubernetes.io/component: coordinator
+    spec:
+      serviceAccountName: rota-coordinator
+      enableServiceLinks: false
+      priorityClassName: "system-cluster-critical"
+      tolerations:
+        - effect: NoSchedule
+          key: node-role.kubernetes.io/control-plane
+          operator: Exists
+        - effect: NoSchedule
+          key: node-role.kubernetes.io/master
+          operator: Exists
+      terminationGracePeriodSeconds: 10
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: kubernetes.io/os, operator: NotIn, values: [windows]}
+        # Only preferred, and with no PodDisruptionBudget, so that a one-node cluster can drain.
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: rota
+                    app.kubernetes.io/component: coordinator
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: coordinator
+          image: "rota:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - coordinator
+            - --namespace=rota-system
+            - --listen=:9747
+            - --log-level=info
+          ports:
+            - {name: http, containerPort: 9747}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 90
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 30
+            timeoutSeconds: 10
+            failureThreshold: 4
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+          resources:
+            requests:
+              cpu: 20m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: rota-agent
+  namespace: rota-system
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+rules:
+  # Without create, no write can bring back a slot that a person has deleted.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [rota-state], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: rota-coordinator
+  namespace: rota-system
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, update, patch, delete]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [rota-state], verbs: [get, list, watch, update]}
+  # RBAC cannot limit create by name.
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: rota-agent
+  namespace: rota-system
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: rota-agent
+subjects:
+  - kind: ServiceAccount
+    name: rota-agent
+    namespace: rota-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: rota-coordinator
+  namespace: rota-system
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: rota-coordinator
+subjects:
+  - kind: ServiceAccount
+    name: rota-coordinator
+    namespace: rota-system
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: rota-agent
+  namespace: rota-system
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: rota-coordinator
+  namespace: rota-system
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rota-agent-eviction
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: is-rota
+      expression: request.userInfo.username == 'system:serviceaccount:rota-system:rota-agent'
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
+  validations:
+    - expression: dyn(object).metadata.?labels[?'rota.dev/drain'].orValue('') == 'true'
+      message: A Rota agent's Eviction must carry the label rota.dev/drain=true.
+    - expression: dyn(object).?deleteOptions.orValue({}).all(k, k in ['preconditions', 'dryRun', 'kind', 'apiVersion'])
+      message: A Rota agent must leave a pod its own grace period.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rota-agent-eviction-node
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: is-rota
+      expression: request.userInfo.username == 'system:serviceaccount:rota-system:rota-agent'
+    - name: is-the-evicted-pod
+      expression: params.metadata.name == request.name
+  paramKind: {apiVersion: v1, kind: Pod}
+  matchConstraints:
+    objectSelector:
+      matchLabels: {rota.dev/drain: "true"}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
+  variables:
+    - name: node
+      expression: >-
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue(['(no node)'])[0]
+  validations:
+    - expression: params.spec.?nodeName.orValue('') == variables.node
+      message: A Rota agent may evict only the pods of its own node.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rota-agent-node
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: is-rota
+      expression: request.userInfo.username == 'system:serviceaccount:rota-system:rota-agent'
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [UPDATE]}
+  variables:
+    - name: node
+      expression: >-
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue(['(no node)'])[0]
+    - name: spec
+      expression: dyn(object).?spec.orValue({})
+    - name: specBefore
+      expression: dyn(oldObject).?spec.orValue({})
+    - name: specChanged
+      expression: >-
+        variables.spec.filter(k, !(k in variables.specBefore) || variables.spec[k] != variables.specBefore[k])
+        + variables.specBefore.filter(k, !(k in variables.spec))
+    - name: metadata
+      expression: dyn(object).?metadata.orValue({})
+    - name: metadataBefore
+      expression: dyn(oldObject).?metadata.orValue({})
+    - name: metadataChanged
+      expression: >-
+        variables.metadata.filter(k, !(k in variables.metadataBefore) || variables.metadata[k] != variables.metadataBefore[k])
+        + variables.metadataBefore.filter(k, !(k in variables.metadata))
+    - name: labels
+      expression: dyn(object).?metadata.?labels.orValue({})
+    - name: labelsBefore
+      expression: dyn(oldObject).?metadata.?labels.orValue({})
+    - name: labelsChanged
+      expression: >-
+        variables.labels.filter(k, !(k in variables.labelsBefore) || variables.labels[k] != variables.labelsBefore[k])
+        + variables.labelsBefore.filter(k, !(k in variables.labels))
+    - name: annotations
+      expression: dyn(object).?metadata.?annotations.orValue({})
+    - name: annotationsBefore
+      expression: dyn(oldObject).?metadata.?annotations.orValue({})
+    - name: annotationsChanged
+      expression: >-
+        variables.annotations.filter(k, !(k in variables.annotationsBefore) || variables.annotations[k] != variables.annotationsBefore[k])
+        + variables.annotationsBefore.filter(k, !(k in variables.annotations))
+  validations:
+    - expression: request.name == variables.node
+      message: A Rota agent may write only its own Node.
+    - expression: variables.specChanged.all(k, k == 'unschedulable')
+      message: A Rota agent may change nothing in its Node's spec but the cordon.
+    - expression: >-
+        variables.labelsChanged.all(k,
+        k in ['rota.dev/phase', 'node.kubernetes.io/exclude-from-external-load-balancers'] || k.startsWith('flatcar-linux-update.v1.flatcar-linux.net/'))
+      message: A Rota agent may change only Rota's own labels on its Node.
+    - expression: >-
+        variables.annotationsChanged.all(k, k != 'flatcar-linux-update.v1.flatcar-linux.net/reboot-paused' && (
+        k in ['rota.dev/marks', 'rota.dev/fluo', 'cluster-autoscaler.kubernetes.io/scale-down-disabled', 'karpenter.sh/do-not-disrupt']
+        || k.startsWith('flatcar-linux-update.v1.flatcar-linux.net/')
+        || (!(k in variables.annotations) && k != 'rota.dev/hold' && !k.matches('^([^/]*[.])?(kubernetes|k8s)[.]io/'))))
+      message: A Rota agent may only set Rota's own annotations on its Node, and clear the answers to hooks.
+    - expression: variables.metadataChanged.all(k, k in ['labels', 'annotations', 'managedFields', 'resourceVersion', 'generation'])
+      message: Rota may not change an object's owners or finalizers.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rota-agent-nodereboot
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: is-rota
+      expression: request.userInfo.username == 'system:serviceaccount:rota-system:rota-agent'
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [rota.dev], apiVersions: ["*"], resources: [nodereboots, nodereboots/status], operations: [CREATE, UPDATE]}
+  variables:
+    - name: node
+      expression: >-
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue(['(no node)'])[0]
+    - name: status
+      expression: dyn(object).?status.orValue({})
+    - name: statusBefore
+      expression: dyn(oldObject).?status.orValue({})
+    - name: statusChanged
+      expression: >-
+        variables.status.filter(k, !(k in variables.statusBefore) || variables.status[k] != variables.statusBefore[k])
+        + variables.statusBefore.filter(k, !(k in variables.status))
+  validations:
+    - expression: object.metadata.name == variables.node
+      message: A Rota agent may write only its own NodeReboot.
+    - expression: >-
+        request.operation == 'CREATE' || !variables.statusChanged.exists(k,
+        k in ['offer', 'waitReasons', 'waitingFor', 'assignment', 'missedOffer', 'delayedSince'])
+      message: A Rota agent may not change the coordinator's part of its NodeReboot.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rota-agent-pod
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: is-rota
+      expression: request.userInfo.username == 'system:serviceaccount:rota-system:rota-agent'
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
+  variables:
+    - name: node
+      expression: >-
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue(['(no node)'])[0]
+    - name: spec
+      expression: dyn(object).?spec.orValue({})
+    - name: specBefore
+      expression: dyn(oldObject).?spec.orValue({})
+    - name: specChanged
+      expression: >-
+        variables.spec.filter(k, !(k in variables.specBefore) || variables.spec[k] != variables.specBefore[k])
+        + variables.specBefore.filter(k, !(k in variables.spec))
+    - name: metadata
+      expression: dyn(object).?metadata.orValue({})
+    - name: metadataBefore
+      expression: dyn(oldObject).?metadata.orValue({})
+    - name: metadataChanged
+      expression: >-
+        variables.metadata.filter(k, !(k in variables.metadataBefore) || variables.metadata[k] != variables.metadataBefore[k])
+        + variables.metadataBefore.filter(k, !(k in variables.metadata))
+    - name: labels
+      expression: dyn(object).?metadata.?labels.orValue({})
+    - name: labelsBefore
+      expression: dyn(oldObject).?metadata.?labels.orValue({})
+    - name: labelsChanged
+      expression: >-
+        variables.labels.filter(k, !(k in variables.labelsBefore) || variables.labels[k] != variables.labelsBefore[k])
+        + variables.labelsBefore.filter(k, !(k in variables.labels))
+    - name: annotations
+      expression: dyn(object).?metadata.?annotations.orValue({})
+    - name: annotationsBefore
+      expression: dyn(oldObject).?metadata.?annotations.orValue({})
+    - name: annotationsChanged
+      expression: >-
+        variables.annotations.filter(k, !(k in variables.annotationsBefore) || variables.annotations[k] != variables.annotationsBefore[k])
+        + variables.annotationsBefore.filter(k, !(k in variables.annotations))
+  validations:
+    - expression: oldObject.spec.?nodeName.orValue('') == variables.node
+      message: A Rota agent may annotate only the pods of its own node.
+    - expression: size(variables.specChanged) == 0 && size(variables.labelsChanged) == 0
+      message: A Rota agent may not change a pod's spec or labels.
+    - expression: >-
+        variables.annotationsChanged.all(k, k in ['rota.dev/phase', 'rota.dev/asked']
+        || (!(k in variables.annotations) && k != 'rota.dev/hold' && !k.matches('^([^/]*[.])?(kubernetes|k8s)[.]io/')))
+      message: A Rota agent may only ask a pod's hooks, and clear their answers.
+    - expression: variables.metadataChanged.all(k, k in ['labels', 'annotations', 'managedFields', 'resourceVersion', 'generation'])
+      message: Rota may not change an object's owners or finalizers.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rota-agent-slot
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: is-rota
+      expression: request.userInfo.username == 'system:serviceaccount:rota-system:rota-agent'
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [coordination.k8s.io], apiVersions: [v1], resources: [leases], operations: [UPDATE]}
+  variables:
+    - name: node
+      expression: >-
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue(['(no node)'])[0]
+    - name: spec
+      expression: dyn(object).?spec.orValue({})
+    - name: specBefore
+      expression: dyn(oldObject).?spec.orValue({})
+    - name: specChanged
+      expression: >-
+        variables.spec.filter(k, !(k in variables.specBefore) || variables.spec[k] != variables.specBefore[k])
+        + variables.specBefore.filter(k, !(k in variables.spec))
+    - name: metadata
+      expression: dyn(object).?metadata.orValue({})
+    - name: metadataBefore
+      expression: dyn(oldObject).?metadata.orValue({})
+    - name: metadataChanged
+      expression: >-
+        variables.metadata.filter(k, !(k in variables.metadataBefore) || variables.metadata[k] != variables.metadataBefore[k])
+        + variables.metadataBefore.filter(k, !(k in variables.metadata))
+    - name: labels
+      expression: dyn(object).?metadata.?labels.orValue({})
+    - name: labelsBefore
+      expression: dyn(oldObject).?metadata.?labels.orValue({})
+    - name: labelsChanged
+      expression: >-
+        variables.labels.filter(k, !(k in variables.labelsBefore) || variables.labels[k] != variables.labelsBefore[k])
+        + variables.labelsBefore.filter(k, !(k in variables.labels))
+    - name: annotations
+      expression: dyn(object).?metadata.?annotations.orValue({})
+    - name: annotationsBefore
+      expression: dyn(oldObject).?metadata.?annotations.orValue({})
+    - name: annotationsChanged
+      expression: >-
+        variables.annotations.filter(k, !(k in variables.annotationsBefore) || variables.annotations[k] != variables.annotationsBefore[k])
+        + variables.annotationsBefore.filter(k, !(k in variables.annotations))
+  validations:
+    - expression: >-
+        'rota.dev/policy' in variables.labelsBefore
+        && oldObject.spec.?holderIdentity.orValue('') == variables.node
+        && variables.labelsBefore[?'rota.dev/phase'].orValue('') != 'Reserved'
+      message: A Rota agent may write only a slot that has been offered to its node.
+    - expression: object.spec.?holderIdentity.orValue('') in [variables.node, '']
+      message: A Rota agent may keep or free its slot, but not pass it on.
+    - expression: >-
+        variables.specChanged.all(k, k in ['holderIdentity', 'renewTime'])
+        && variables.labelsChanged.all(k, k == 'rota.dev/phase')
+        && variables.annotationsChanged.all(k,
+        k in ['rota.dev/turn', 'rota.dev/outcome', 'rota.dev/released-at', 'rota.dev/completed-at'])
+      message: A Rota agent may record its turn on its slot, but not change the grant.
+    - expression: variables.metadataChanged.all(k, k in ['labels', 'annotations', 'managedFields', 'resourceVersion', 'generation'])
+      message: Rota may not change an object's owners or finalizers.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rota-coordinator-node
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: is-rota
+      expression: request.userInfo.username == 'system:serviceaccount:rota-system:rota-coordinator'
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [UPDATE]}
+  variables:
+    - name: spec
+      expression: dyn(object).?spec.orValue({})
+    - name: specBefore
+      expression: dyn(oldObject).?spec.orValue({})
+    - name: specChanged
+      expression: >-
+        variables.spec.filter(k, !(k in variables.specBefore) || variables.spec[k] != variables.specBefore[k])
+        + variables.specBefore.filter(k, !(k in variables.spec))
+    - name: metadata
+      expression: dyn(object).?metadata.orValue({})
+    - name: metadataBefore
+      expression: dyn(oldObject).?metadata.orValue({})
+    - name: metadataChanged
+      expression: >-
+        variables.metadata.filter(k, !(k in variables.metadataBefore) || variables.metadata[k] != variables.metadataBefore[k])
+        + variables.metadataBefore.filter(k, !(k in variables.metadata))
+    - name: labels
+      expression: dyn(object).?metadata.?labels.orValue({})
+    - name: labelsBefore
+      expression: dyn(oldObject).?metadata.?labels.orValue({})
+    - name: labelsChanged
+      expression: >-
+        variables.labels.filter(k, !(k in variables.labelsBefore) || variables.labels[k] != variables.labelsBefore[k])
+        + variables.labelsBefore.filter(k, !(k in variables.labels))
+    - name: annotations
+      expression: dyn(object).?metadata.?annotations.orValue({})
+    - name: annotationsBefore
+      expression: dyn(oldObject).?metadata.?annotations.orValue({})
+    - name: annotationsChanged
+      expression: >-
+        variables.annotations.filter(k, !(k in variables.annotationsBefore) || variables.annotations[k] != variables.annotationsBefore[k])
+        + variables.annotationsBefore.filter(k, !(k in variables.annotations))
+  validations:
+    - expression: >-
+        variables.specChanged.all(k, k == 'taints')
+        && size(variables.labelsChanged) == 0 && size(variables.annotationsChanged) == 0
+        && object.spec.?taints.orValue([]).filter(t, t.key != 'rota.dev/reboot-pending' || t.effect != 'PreferNoSchedule')
+        == oldObject.spec.?taints.orValue([]).filter(t, t.key != 'rota.dev/reboot-pending' || t.effect != 'PreferNoSchedule')
+      message: Rota's coordinator may change nothing on a Node but the taint rota.dev/reboot-pending:PreferNoSchedule.
+    - expression: variables.metadataChanged.all(k, k in ['labels', 'annotations', 'managedFields', 'resourceVersion', 'generation'])
+      message: Rota may not change an object's owners or finalizers.
+---
+# An Eviction does not name the pod's node, so it takes two policies. This one makes the agent label its Evictions.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-agent-eviction
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+spec:
+  policyName: rota-agent-eviction
+  validationActions: [Deny]
+---
+# This one looks the pod up. It selects on the label, so that nobody else's Evictions pay for the lookup.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-agent-eviction-node
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+spec:
+  policyName: rota-agent-eviction-node
+  validationActions: [Deny]
+  paramRef:
+    parameterNotFoundAction: Allow
+    selector: {}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-agent-node
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+spec:
+  policyName: rota-agent-node
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-agent-nodereboot
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+spec:
+  policyName: rota-agent-nodereboot
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-agent-pod
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+spec:
+  policyName: rota-agent-pod
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-agent-slot
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+spec:
+  policyName: rota-agent-slot
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-coordinator-node
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+spec:
+  policyName: rota-coordinator-node
+  validationActions: [Deny]
