@@ -1,0 +1,54 @@
+import type { PdbClass } from "../../shared/api/policy.ts";
+import { matches } from "../../shared/kube/selectors.ts";
+import type { PodInfo } from "../../shared/rules/pods.ts";
+import type { Coverage, Workloads } from "../planner/workloads.ts";
+import { type Circumstances, classesOf, type Explanation, explain } from "./diagnosis.ts";
+import { isClosed, type PdbInfo } from "./pdb-info.ts";
+
+export interface Finding extends Explanation {
+  pdb: PdbInfo;
+  pdbClass: PdbClass;
+  /** The nodes that run its pods. */
+  nodes: string[];
+}
+
+/**
+ * Every PDB that would block a drain for ever. A PDB that a controller owns or that has opted out is never judged.
+ * `circumstancesOn` gives the settings for a node's pods, or undefined to pass them over.
+ */
+export function audit(workloads: Workloads, circumstancesOn: (node: string) => Circumstances | undefined): Finding[] {
+  const findings = new Map<string, Finding>();
+  const add = (coverage: Coverage, pdbClass: PdbClass, pod: PodInfo, involved: Coverage[]): void => {
+    const { pdb } = coverage;
+    const { classes = [], namespaceSelector } = circumstancesOn(pod.node)?.reaper ?? {};
+    const inScope = matches(namespaceSelector, workloads.namespaces.get(pdb.namespace)?.labels);
+    if (pdb.exemption || !inScope || !classes.includes(pdbClass)) return;
+    const key = `${pdb.key} ${pdbClass}`;
+    const finding = findings.get(key) ?? {
+      pdb,
+      pdbClass,
+      nodes: [],
+      ...explain(
+        pdbClass,
+        involved.map((each) => each.pdb),
+      ),
+    };
+    if (finding.nodes.at(-1) !== pod.node) finding.nodes.push(pod.node);
+    findings.set(key, finding);
+  };
+
+  for (const node of [...workloads.nodeNames()].sort()) {
+    const circumstances = circumstancesOn(node);
+    const load = workloads.on(node);
+    if (!circumstances || !(load.hasOverlap || load.coverages.some(({ pdb }) => isClosed(pdb)))) continue;
+    for (const pod of load.pods) {
+      if (pod.role === "DaemonSet" || pod.role === "Mirror") continue;
+      const coverages = workloads.over(pod);
+      for (const coverage of coverages) {
+        if (coverages.length > 1) add(coverage, "Overlapping", pod, coverages);
+        for (const pdbClass of classesOf(coverage, circumstances)) add(coverage, pdbClass, pod, [coverage]);
+      }
+    }
+  }
+  return [...findings].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, finding]) => finding);
+}

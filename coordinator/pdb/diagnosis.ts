@@ -1,0 +1,88 @@
+import type { PdbClass, PolicySpec } from "../../shared/api/policy.ts";
+import { ensure } from "../../shared/maps.ts";
+import { isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
+import { listOf } from "../../shared/text.ts";
+import { parseDuration } from "../../shared/time/duration.ts";
+import type { Coverage } from "../planner/workloads.ts";
+import { isClosed, type PdbInfo } from "./pdb-info.ts";
+
+export type ReaperSettings = PolicySpec["pdbReaper"];
+
+export interface Circumstances {
+  reaper: ReaperSettings;
+  now: number;
+  /** By PDB, when the earliest running turn that has pods under it was granted. */
+  turnsSince: ReadonlyMap<string, number>;
+  /** A PDB is diagnosed once in a pass, however many nodes its pods are on. */
+  diagnoses: Map<Coverage, PdbClass[]>;
+}
+
+export function circumstancesOf(
+  reaper: ReaperSettings,
+  now: number,
+  turnsSince: ReadonlyMap<string, number>,
+): Circumstances {
+  return { reaper, now, turnsSince, diagnoses: new Map() };
+}
+
+/** Why a PDB will not open by waiting. Empty if it is open, or merely closed for the moment. */
+export function classesOf(coverage: Coverage, circumstances: Circumstances): PdbClass[] {
+  return ensure(circumstances.diagnoses, coverage, () => diagnose(coverage, circumstances));
+}
+
+function diagnose(coverage: Coverage, { reaper, now, turnsSince }: Circumstances): PdbClass[] {
+  const { pdb } = coverage;
+  if (!pdb.current || !isClosed(pdb) || coverage.pods.size === 0) return [];
+  // What fell ill since a turn began may be that turn's doing.
+  const turnSince = turnsSince.get(pdb.key) ?? Number.POSITIVE_INFINITY;
+  const ailing = [...coverage.pods].filter((pod) => !isTerminating(pod) && (pod.unreadySince ?? turnSince) < turnSince);
+  const longAgo = now - parseDuration(reaper.unreadyAfter);
+  const isLooping = ({ crashRestarts = -1 }: PodInfo): boolean => crashRestarts >= reaper.crashLoopRestarts;
+  const classes: PdbClass[] = [];
+  if (isMisconfigured(coverage)) classes.push("Misconfigured");
+  if (ailing.some(isLooping)) classes.push("CrashLoop");
+  if (ailing.some((pod) => !isLooping(pod) && (pod.unreadySince ?? now) <= longAgo)) classes.push("Unready");
+  return classes;
+}
+
+function isMisconfigured(coverage: Coverage): boolean {
+  const { pdb, pods, wantedPods } = coverage;
+  if (needsWantedPods(pdb)) return wantedPods !== undefined && pdb.desiredHealthy >= wantedPods;
+  if (pdb.uncountable) return true;
+  // Pods without a controller are never expected. Others may just not have been counted yet.
+  if (pdb.expected === 0) return [...pods].every(({ role }) => role === "Unmanaged");
+  return pdb.desiredHealthy >= pdb.expected;
+}
+
+/** Under a whole-number `minAvailable` the status counts only pods that exist, so a missing one looks like a bad PDB. */
+export function needsWantedPods(pdb: PdbInfo): boolean {
+  return typeof pdb.spec.minAvailable === "number" && pdb.expected > 0 && pdb.desiredHealthy >= pdb.expected;
+}
+
+export interface Explanation {
+  problem: string;
+  fix: string;
+}
+
+export function explain(pdbClass: PdbClass, pdbs: readonly PdbInfo[]): Explanation {
+  const keys = listOf(pdbs.map(({ key }) => key).sort(), 5);
+  const letThemGo = "Repair the pods, or set unhealthyPodEvictionPolicy: AlwaysAllow on the PDB.";
+  switch (pdbClass) {
+    case "Misconfigured":
+      return {
+        problem: `PDB ${keys} allows no disruption even with every pod healthy`,
+        fix: pdbs.some(({ uncountable, expected }) => uncountable || expected === 0)
+          ? "Its pods' owner has no scale, so give it a whole-number minAvailable below the number of pods."
+          : "Add replicas, lower its minAvailable, or set maxUnavailable: 1.",
+      };
+    case "CrashLoop":
+      return { problem: `PDB ${keys} is closed because its pods crash-loop`, fix: letThemGo };
+    case "Unready":
+      return { problem: `PDB ${keys} is closed because its pods have long been unready`, fix: letThemGo };
+    case "Overlapping":
+      return {
+        problem: `PDBs ${keys} select the same pod, which the API then refuses to evict`,
+        fix: "Change their selectors so that each pod has one PDB.",
+      };
+  }
+}

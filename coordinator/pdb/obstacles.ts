@@ -1,0 +1,112 @@
+import type { PdbClass } from "../../shared/api/policy.ts";
+import { matches } from "../../shared/kube/selectors.ts";
+import { isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
+import type { Coverage, Workloads } from "../planner/workloads.ts";
+import { type Circumstances, classesOf } from "./diagnosis.ts";
+import { isClosed, type PdbInfo } from "./pdb-info.ts";
+import type { SpecChange } from "./relaxation.ts";
+
+/** Something about PDBs that stops one pod's eviction. */
+export interface Obstacle {
+  pod: PodInfo;
+  pdbs: PdbInfo[];
+  /** Unset for a PDB that is merely closed for the moment. */
+  pdbClass?: PdbClass;
+  /** The least changes that lift it, if the reaper's settings cover it and no healthy pod of a degraded app would go. */
+  remedies: Remedy[];
+  /** An operator may lift it after the cordon, so the drain tries. */
+  worthTrying?: boolean;
+}
+
+export interface Remedy {
+  pdb: PdbInfo;
+  change: SpecChange;
+}
+
+/** Mirrors the eviction API's own decision. */
+export function obstaclesTo(pod: PodInfo, workloads: Workloads, circumstances: Circumstances): Obstacle[] {
+  if (pod.phase !== "Running" || isTerminating(pod)) return [];
+  const [strictest, ...others] = workloads
+    .over(pod)
+    .filter(({ pdb }) => matches(pdb.spec.selector, pod.labels))
+    .sort(strictestFirst);
+  if (!strictest) return [];
+  const { classes, namespaceSelector } = circumstances.reaper;
+  const inScope = matches(namespaceSelector, workloads.namespaces.get(pod.namespace)?.labels);
+  const enabled = inScope ? classes : [];
+  return [
+    ...(others.length > 0 ? [overlapOf(pod, strictest, others, enabled)] : []),
+    ...(refuses(strictest.pdb, pod) ? [closureOf(pod, strictest, enabled, circumstances)] : []),
+  ];
+}
+
+/** The PDB that goes on protecting a pod under several: one that Rota may not change, or else the strictest. */
+function strictestFirst({ pdb: a }: Coverage, { pdb: b }: Coverage): number {
+  return Number(!!b.exemption) - Number(!!a.exemption) || a.allowed - b.allowed || (a.name < b.name ? -1 : 1);
+}
+
+function refuses(pdb: PdbInfo, pod: PodInfo): boolean {
+  if (!isClosed(pdb)) return false;
+  if (pod.ready) return true;
+  const hasItsQuorum = pdb.healthy >= pdb.desiredHealthy && pdb.desiredHealthy > 0;
+  return pdb.spec.unhealthyPodEvictionPolicy !== "AlwaysAllow" && !hasItsQuorum;
+}
+
+function closureOf(
+  pod: PodInfo,
+  coverage: Coverage,
+  enabled: readonly PdbClass[],
+  circumstances: Circumstances,
+): Obstacle {
+  const { pdb } = coverage;
+  if (pdb.exemption) return { pod, pdbs: [pdb], remedies: [], worthTrying: true };
+  const classes = classesOf(coverage, circumstances);
+  const covered = classes.filter((pdbClass) => enabled.includes(pdbClass));
+  const change: SpecChange | undefined = pod.ready
+    ? covered.includes("Misconfigured")
+      ? roomForOne(coverage)
+      : undefined
+    : covered.length > 0
+      ? { unhealthyPodEvictionPolicy: "AlwaysAllow" }
+      : undefined;
+  const pdbClass = pod.ready ? classes[0] : (covered.at(-1) ?? classes.at(-1));
+  return { pod, pdbs: [pdb], pdbClass, remedies: change ? [{ pdb, change }] : [] };
+}
+
+/** Only while every pod is healthy, and only once: the PDB then paces the node's other pods itself. */
+function roomForOne({ pdb, pods, wantedPods = 0 }: Coverage): SpecChange | undefined {
+  const healthy = [...pods].filter((pod) => pod.ready && !isTerminating(pod)).length;
+  if (healthy < Math.max(pods.size, pdb.expected, wantedPods)) return undefined;
+  const isCounted = !pdb.uncountable && pdb.expected > 0;
+  if (isCounted && pdb.spec.maxUnavailable !== undefined) return { maxUnavailable: 1 };
+  return { minAvailable: healthy - 1, maxUnavailable: null };
+}
+
+function overlapOf(pod: PodInfo, kept: Coverage, others: Coverage[], enabled: readonly PdbClass[]): Obstacle {
+  const remedies = others.flatMap((coverage) => {
+    const change = !coverage.pdb.exemption && withoutPod(coverage, pod, kept);
+    return change ? [{ pdb: coverage.pdb, change }] : [];
+  });
+  const pdbs = [kept, ...others].map(({ pdb }) => pdb);
+  return {
+    pod,
+    pdbs,
+    pdbClass: "Overlapping",
+    remedies: enabled.includes("Overlapping") && remedies.length === others.length ? remedies : [],
+    worthTrying: pdbs.filter(({ exemption }) => !exemption).length <= 1,
+  };
+}
+
+/** Narrows a selector by the pod's label that leaves the fewest pods with no PDB, and then takes the fewest out. */
+function withoutPod({ pdb, pods }: Coverage, pod: PodInfo, kept: Coverage): SpecChange | undefined {
+  const [best] = Object.entries(pod.labels)
+    .map(([key, value]) => {
+      const dropped = [...pods].filter(({ labels }) => labels[key] === value);
+      return { key, value, dropped: dropped.length, exposed: dropped.filter((other) => !kept.pods.has(other)).length };
+    })
+    .sort((a, b) => a.exposed - b.exposed || a.dropped - b.dropped);
+  if (!best) return undefined;
+  const { matchExpressions = [], ...rest } = pdb.spec.selector ?? {};
+  const exclusion = { key: best.key, operator: "NotIn", values: [best.value] };
+  return { selector: { ...rest, matchExpressions: [...matchExpressions, exclusion] } };
+}

@@ -1,0 +1,99 @@
+import { isDeepStrictEqual } from "node:util";
+import { RELAXED } from "../../shared/api/names.ts";
+import type { Api, Patch } from "../../shared/kube/api.ts";
+import type { Key, ManagedFields, Pdb, PdbSpec } from "../../shared/kube/objects.ts";
+import { Pdbs } from "../../shared/kube/resources.ts";
+
+/** New values for fields of a PDB's spec, where `null` is an absent field. */
+export type SpecChange = { [Field in keyof PdbSpec]?: PdbSpec[Field] | null };
+
+/** The record that Rota keeps on a PDB from the patch that relaxes it until nothing of that is left. */
+interface Relaxation {
+  original: SpecChange;
+  applied: SpecChange;
+  /** Who owned which field before, so that the owner's next server-side apply meets no conflict. */
+  managedFields: ManagedFields[];
+}
+
+export const FIELD_MANAGER = "rota-reaper";
+/** The API allows only one of the first two, so they are ours or the owner's together. */
+const FIELD_GROUPS = [["minAvailable", "maxUnavailable"], ["selector"], ["unhealthyPodEvictionPolicy"]] as const;
+
+export function relaxationOf({ metadata }: Pdb): Relaxation | undefined {
+  try {
+    const record = JSON.parse(metadata.annotations?.[RELAXED] ?? "") as Relaxation;
+    return record.original && record.applied && Array.isArray(record.managedFields) ? record : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Whether someone has overwritten a field that Rota changed. */
+export function isOverwritten(pdb: Pdb): boolean {
+  const applied = relaxationOf(pdb)?.applied ?? {};
+  return !isDeepStrictEqual(valuesOf(pdb.spec, fieldsOf(applied)), applied);
+}
+
+/** One patch, because a crash between two would leave a change that nobody can undo (G5). */
+export function relaxPatch(pdb: Pdb, change: SpecChange): Patch {
+  const earlier = relaxationOf(pdb);
+  const fields = FIELD_GROUPS.filter((group) => group.some((field) => field in change)).flat();
+  const record: Relaxation = {
+    original: { ...valuesOf(pdb.spec, fields), ...earlier?.original },
+    applied: { ...earlier?.applied, ...valuesOf(pdb.spec, fields), ...change },
+    managedFields:
+      earlier?.managedFields ?? (pdb.metadata.managedFields ?? []).filter(({ subresource }) => !subresource),
+  };
+  return { metadata: { annotations: { [RELAXED]: JSON.stringify(record) } }, spec: change };
+}
+
+/**
+ * The next of the two patches that undo a relaxation. The first puts back each value that is still ours, which
+ * makes us its field manager. The second, which changes no field, hands that back and removes the record.
+ */
+export function restorePatch(pdb: Pdb): Patch | undefined {
+  const record = relaxationOf(pdb);
+  if (!record) return undefined;
+  if (fieldsOf(record.applied).length === 0) {
+    const managedFields = handedBack(pdb.metadata.managedFields ?? [], record.managedFields);
+    // An empty list would leave them as they are.
+    return {
+      metadata: { annotations: { [RELAXED]: null }, managedFields: managedFields.length > 0 ? managedFields : [{}] },
+    };
+  }
+  const stillOurs = FIELD_GROUPS.filter((group) =>
+    group.every(
+      (field) => field in record.applied && isDeepStrictEqual(pdb.spec[field] ?? null, record.applied[field]),
+    ),
+  ).flat();
+  const emptied: Relaxation = { ...record, original: {}, applied: {} };
+  const spec = valuesOf(record.original, stillOurs);
+  // A merge patch would otherwise keep the expressions that were added to a selector that had none.
+  const selector = spec.selector && { selector: { matchExpressions: null, ...spec.selector } };
+  return { metadata: { annotations: { [RELAXED]: JSON.stringify(emptied) } }, spec: { ...spec, ...selector } };
+}
+
+export async function restorePdb(api: Api, start: Key | Pdb): Promise<Pdb | undefined> {
+  const options = { fieldManager: FIELD_MANAGER };
+  const restored = await api.update(Pdbs, start, restorePatch, options);
+  return restored && api.update(Pdbs, restored, restorePatch, options);
+}
+
+/** A manager that has not written since gets its old entry back. One that has, has said what it owns. */
+function handedBack(current: ManagedFields[], saved: ManagedFields[]): ManagedFields[] {
+  const isSame = (a: ManagedFields, b: ManagedFields): boolean =>
+    a.manager === b.manager && a.operation === b.operation && a.subresource === b.subresource;
+  const others = current.filter(({ manager }) => manager !== FIELD_MANAGER);
+  return [
+    ...others.map((entry) => saved.find((old) => isSame(old, entry) && old.time === entry.time) ?? entry),
+    ...saved.filter((old) => !others.some((entry) => isSame(old, entry))),
+  ];
+}
+
+function fieldsOf(change: SpecChange): (keyof PdbSpec)[] {
+  return Object.keys(change) as (keyof PdbSpec)[];
+}
+
+function valuesOf(spec: SpecChange, fields: readonly (keyof PdbSpec)[]): SpecChange {
+  return Object.fromEntries(fields.map((field) => [field, spec[field] ?? null]));
+}

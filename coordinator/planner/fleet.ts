@@ -1,0 +1,97 @@
+import type { NodeReboot, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
+import type { Slot } from "../../shared/api/slot.ts";
+import { matches } from "../../shared/kube/selectors.ts";
+import { type Policy, ranked } from "./policies.ts";
+import type { NodeInfo, Snapshot } from "./snapshot.ts";
+import { isOrphaned, type Stall, stallOf } from "./stalls.ts";
+
+/** A node, joined with everything that is about it. */
+export interface Member {
+  node: NodeInfo;
+  reboot?: NodeReboot;
+  /** Empty until its agent has reported. */
+  status: NodeRebootStatus;
+  pool?: Pool;
+  /** A slot held in its name, though perhaps for an earlier Node. */
+  slot?: Slot;
+  joining: boolean;
+}
+
+export interface Holding {
+  slot: Slot;
+  /** Unset if the Node is gone. */
+  member?: Member;
+  /** Its node's present policy, or else the one that granted it. */
+  pool?: Pool;
+  stall?: Stall;
+}
+
+/** A policy and the nodes that it governs. */
+export interface Pool {
+  policy: Policy;
+  members: Member[];
+  holdings: Holding[];
+}
+
+export interface Fleet {
+  members: Map<string, Member>;
+  pools: Map<string, Pool>;
+  holdings: Holding[];
+}
+
+export const JOINING_SPAN = 15 * 60_000;
+const UNREPORTED: NodeRebootStatus = {};
+
+export function fleetOf({ nodes, reboots, slots, policies }: Snapshot, now: number): Fleet {
+  const pools = ranked(policies).map<Pool>((policy) => ({ policy, members: [], holdings: [] }));
+  const members = new Map<string, Member>();
+  for (const node of nodes.values()) {
+    const found = reboots.get(node.name);
+    const reboot = found?.metadata.ownerReferences?.[0]?.uid === node.uid ? found : undefined;
+    const status = reboot?.status ?? UNREPORTED;
+    const pool = pools.find(({ policy }) => matches(policy.spec.nodeSelector, node.labels));
+    const joining = !node.seenReady && !status.host?.seenReady && now - node.createdAt < JOINING_SPAN;
+    const member: Member = { node, reboot, status, pool, slot: undefined, joining };
+    members.set(node.name, member);
+    pool?.members.push(member);
+  }
+
+  const byName = new Map(pools.map((pool) => [pool.policy.name, pool]));
+  const holdings: Holding[] = [];
+  for (const slot of slots) {
+    if (slot.state === "Free") continue;
+    const namesake = members.get(slot.holder);
+    // Racing coordinators may each have a slot for one node. The one that got furthest is the node's.
+    if (namesake && (!namesake.slot || slot.state === "Accepted" || namesake.slot.state === "Reserved"))
+      namesake.slot = slot;
+    const member = isOrphaned(slot, namesake?.node) ? undefined : namesake;
+    const holding = {
+      slot,
+      member,
+      pool: member?.pool ?? byName.get(slot.policy),
+      stall: stallOf(slot, namesake?.node, now),
+    };
+    holdings.push(holding);
+    holding.pool?.holdings.push(holding);
+  }
+  return { members, pools: byName, holdings };
+}
+
+/** Ignored and joining nodes are left out of every budget. */
+export function isCounted({ node, joining }: Member): boolean {
+  return !node.ignored && !joining;
+}
+
+export function isWaiting({ status, slot }: Member): boolean {
+  return status.need !== undefined && !status.turn && !slot;
+}
+
+/** By PDB, when the earliest running turn that has pods under it was granted. */
+export function turnsSinceOf({ holdings }: Fleet): Map<string, number> {
+  const since = new Map<string, number>();
+  for (const { slot } of holdings) {
+    const at = Date.parse(slot.grant?.at ?? "");
+    for (const pdb of slot.grant?.pdbs ?? []) since.set(pdb, Math.min(since.get(pdb) ?? at, at));
+  }
+  return since;
+}

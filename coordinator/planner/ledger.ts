@@ -1,0 +1,152 @@
+import type { Amount } from "../../shared/api/policy.ts";
+import type { Blocker } from "../../shared/api/reasons.ts";
+import { ensure } from "../../shared/maps.ts";
+import { listOf } from "../../shared/text.ts";
+import { isOpen } from "../../shared/time/windows.ts";
+import { type Fleet, isCounted, type Member, type Pool } from "./fleet.ts";
+import { countOf } from "./policies.ts";
+import { deadNodeAdvice } from "./stalls.ts";
+
+interface Absence {
+  name: string;
+  /** Why it is away, unless it is in a turn. */
+  down?: "NotReady" | "cordoned";
+  zone?: string;
+}
+
+/** One limit, and who counts against it. */
+class Account {
+  readonly absent = new Map<string, Absence>();
+  readonly #subject: string;
+  readonly #rule: string;
+  readonly #limit: number;
+  /** Thousands of nodes wait for the same reason, so it is worded once. */
+  readonly #verdicts = new Map<string, Blocker[]>();
+
+  constructor(subject: string, rule: string, limit: number) {
+    this.#subject = subject;
+    this.#rule = rule;
+    this.#limit = limit;
+  }
+
+  add(absence: Absence): void {
+    this.absent.set(absence.name, absence);
+    this.#verdicts.clear();
+  }
+
+  /** A candidate that is already away costs nothing more. */
+  budget(candidate: string): Blocker[] {
+    const isAway = this.absent.has(candidate);
+    if (this.absent.size + (isAway ? 0 : 1) <= this.#limit) return [];
+    return ensure(this.#verdicts, isAway ? `budget ${candidate}` : "budget", () => {
+      if (this.#limit === 0)
+        return [
+          {
+            code: "NoBudget",
+            subject: `${this.#subject}/limit`,
+            message: `${this.#rule}.`,
+            unblockedBy: "Raise that limit.",
+          },
+        ];
+      const others = [...this.absent.values()].filter(({ name }) => name !== candidate);
+      const down = others.filter((absence) => absence.down);
+      return [blame("NoBudget", this.#subject, this.#rule, down.length >= this.#limit ? down : others)];
+    });
+  }
+
+  /** An absent node without the label may be in any zone, so it blocks them all. */
+  topology(zone: string, key: string): Blocker[] {
+    return ensure(this.#verdicts, `zone ${zone}`, () => {
+      const elsewhere = [...this.absent.values()].filter((absence) => absence.zone !== zone);
+      const down = elsewhere.filter((absence) => absence.down);
+      const rule = `Only one ${key} reboots at a time, and this node is in ${zone}`;
+      return elsewhere.length > 0
+        ? [blame("OtherTopology", this.#subject, rule, down.length > 0 ? down : elsewhere)]
+        : [];
+    });
+  }
+}
+
+/** Where nodes that are down are enough to block, the subject is one of them: no turn's end will help. */
+function blame(code: Blocker["code"], subject: string, rule: string, absences: Absence[]): Blocker {
+  const down = absences.filter((absence) => absence.down).sort((a, b) => (a.name < b.name ? -1 : 1));
+  const names = listOf(down.map(({ name, down: why }) => `${name} (${why})`));
+  const [first] = down;
+  if (first && down.length === absences.length) {
+    const unblockedBy = `Bring ${first.name} back. ${deadNodeAdvice(first.name)}`;
+    return { code, subject: `node/${first.name}`, message: `${rule}. Unavailable: ${names}.`, unblockedBy };
+  }
+  return {
+    code,
+    subject,
+    message: `${rule}, and other nodes are in their turns.`,
+    unblockedBy: "Wait for a turn to end.",
+  };
+}
+
+/** The limits on how many nodes may be away (G1), kept current as a pass makes its grants. */
+export class Ledger {
+  readonly #pools = new Map<Pool, Account>();
+  readonly #controlPlane = new Account("control-plane", "Control-plane nodes go one at a time", 1);
+  readonly #cluster?: Account;
+
+  constructor(fleet: Fleet, cap: Amount | undefined, now: number) {
+    for (const pool of fleet.pools.values()) {
+      const { name } = pool.policy;
+      const limit = limitOf(pool, now);
+      this.#pools.set(pool, new Account(`policy/${name}`, `Policy ${name} allows ${limit} unavailable`, limit));
+    }
+    if (cap !== undefined) {
+      const limit = countOf(cap, [...fleet.members.values()].filter(isCounted).length);
+      this.#cluster = new Account("cluster", `--max-unavailable allows ${limit} unavailable in the cluster`, limit);
+    }
+    for (const member of fleet.members.values()) {
+      const { ready, cordoned, marked, name } = member.node;
+      if ((ready && !cordoned) || !isCounted(member)) continue;
+      // The Node may still show a turn's cordon after its slot shows free.
+      const down = marked && ready ? undefined : ready ? "cordoned" : "NotReady";
+      this.#add({ name, down, zone: zoneOf(member) }, member.pool, member.node.controlPlane);
+    }
+    for (const { slot, member, pool } of fleet.holdings) {
+      const zone = (member && zoneOf(member)) ?? slot.grant?.zone;
+      this.#add({ name: slot.holder, zone }, pool, member?.node.controlPlane || (slot.grant?.controlPlane ?? false));
+    }
+  }
+
+  blockers(member: Member, pool: Pool): Blocker[] {
+    const { name, controlPlane } = member.node;
+    const account = this.#pools.get(pool) as Account;
+    const key = pool.policy.spec.topologyKey;
+    const zone = zoneOf(member);
+    return [
+      ...account.budget(name),
+      ...(key && zone !== undefined ? account.topology(zone, key) : []),
+      ...(controlPlane ? this.#controlPlane.budget(name) : []),
+      ...(this.#cluster?.budget(name) ?? []),
+    ];
+  }
+
+  take(member: Member): void {
+    this.#add({ name: member.node.name, zone: zoneOf(member) }, member.pool, member.node.controlPlane);
+  }
+
+  #add(absence: Absence, pool: Pool | undefined, controlPlane: boolean): void {
+    if (pool) this.#pools.get(pool)?.add(absence);
+    if (controlPlane) this.#controlPlane.add(absence);
+    this.#cluster?.add(absence);
+  }
+}
+
+export function zoneOf({ node, pool }: Member): string | undefined {
+  const key = pool?.policy.spec.topologyKey;
+  return key && Object.hasOwn(node.labels, key) ? node.labels[key] : undefined;
+}
+
+/** The strictest open window's budget, or else the policy's. */
+export function limitOf({ policy: { spec, schedule }, members }: Pool, now: number): number {
+  const total = members.filter(isCounted).length;
+  const open = schedule.windows.flatMap((window, index) => (isOpen(window, now) ? [schedule.budgets[index]] : []));
+  return Math.min(
+    ...(open.length > 0 ? open : [undefined]).map((amount) => countOf(amount ?? spec.maxUnavailable, total)),
+  );
+}

@@ -1,0 +1,65 @@
+import { IGNORE } from "../../shared/api/names.ts";
+import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
+import type { Blocker } from "../../shared/api/reasons.ts";
+import type { Overridable } from "../../shared/api/state.ts";
+import { stamp } from "../../shared/rules/schedule.ts";
+import { holdBlocker } from "../../shared/rules/stops.ts";
+import type { Member } from "./fleet.ts";
+import { zoneOf } from "./ledger.ts";
+import type { Policy } from "./policies.ts";
+
+const FIRST_OFFER_BACK_OFF = 30_000;
+const LONGEST_OFFER_BACK_OFF = 30 * 60_000;
+
+/** What keeps this node waiting whatever the others do. */
+export function nodeBlockers(member: Member, policy: Policy, lifted: readonly Overridable[], now: number): Blocker[] {
+  const { node, status } = member;
+  const { topologyKey } = policy.spec;
+  const blockers: Blocker[] = [...(status.obstacles ?? [])];
+  const held = (subject: string, message: string, unblockedBy: string): void => {
+    blockers.push({ code: "Held", subject, message, unblockedBy });
+  };
+  if (node.hold !== undefined && !lifted.includes("holds")) blockers.push(holdBlocker(node.name, node.hold));
+  if (node.ignored)
+    held(`label/${IGNORE}`, `The node is labelled ${IGNORE}.`, `Run: kubectl label node ${node.name} ${IGNORE}-`);
+  if (member.joining) held("joining", "The node is still joining the cluster.", "Wait for it to become Ready.");
+  if (node.removedBy) held("removal", `${node.removedBy} is removing this node.`, "Wait for it to go.");
+  if (topologyKey && zoneOf(member) === undefined) {
+    blockers.push({
+      code: "OtherTopology",
+      subject: `label/${topologyKey}`,
+      message: `Policy ${policy.name} goes by ${topologyKey}, and this node has no such label.`,
+      unblockedBy: `Run: kubectl label node ${node.name} ${topologyKey}=VALUE`,
+    });
+  }
+  if (status.backOff || status.missedOffer) blockers.push(...backOffBlockers(node.name, status, policy, now));
+  return blockers;
+}
+
+function backOffBlockers(
+  node: string,
+  { backOff, missedOffer, host }: NodeRebootStatus,
+  policy: Policy,
+  now: number,
+): Blocker[] {
+  const blockers: Blocker[] = [];
+  if (backOff?.policyRevision === policy.revision && Date.parse(backOff.until) > now) {
+    blockers.push({
+      code: "BackOff",
+      subject: "last-turn",
+      message: `The last turn was aborted. ${backOff.message}`,
+      unblockedBy: `It is tried again at ${stamp(Date.parse(backOff.until))}, when the policy changes, or on: rota request ${node}`,
+      until: backOff.until,
+    });
+  }
+  if (missedOffer && missedOffer.at > (host?.agentStartedAt ?? "")) {
+    const end =
+      Date.parse(missedOffer.at) +
+      Math.min(FIRST_OFFER_BACK_OFF * 2 ** (missedOffer.count - 1), LONGEST_OFFER_BACK_OFF);
+    const message = "The node's agent did not accept its slot, so it may be down.";
+    const unblockedBy = "Check its rota-agent pod. The slot is offered again when the agent restarts.";
+    if (end > now)
+      blockers.push({ code: "BackOff", subject: "agent", message, unblockedBy, until: new Date(end).toISOString() });
+  }
+  return blockers;
+}

@@ -1,0 +1,226 @@
+import type { Blocker } from "../../shared/api/reasons.ts";
+import { type Grant, slotName } from "../../shared/api/slot.ts";
+import { liftedAt, type Overridable, type State, versionKey } from "../../shared/api/state.ts";
+import { ensure } from "../../shared/maps.ts";
+import { nextScheduleChange, scheduleBlockers, stamp } from "../../shared/rules/schedule.ts";
+import { haltBlockers, pauseBlockers } from "../../shared/rules/stops.ts";
+import {
+  delayDeadline,
+  type WorkloadRules,
+  workloadBlockers,
+  workloadRulesOf,
+} from "../../shared/rules/workload-rules.ts";
+import { NEVER } from "../../shared/time/alarm.ts";
+import { parseDuration } from "../../shared/time/duration.ts";
+import { DrainChecks } from "./drain-checks.ts";
+import { type Fleet, fleetOf, isWaiting, type Member, type Pool } from "./fleet.ts";
+import { Ledger, zoneOf } from "./ledger.ts";
+import { withLessons } from "./lessons.ts";
+import { nodeBlockers } from "./node-checks.ts";
+import { gateBlockers, intervalBlockers, invalidBlocker, NO_POLICY, stalledBlockers } from "./pool-checks.ts";
+import { isQueueing, overtakingBlocker } from "./queue.ts";
+import { rivalBlocker } from "./rivals.ts";
+import type { Snapshot } from "./snapshot.ts";
+import { silenceDeadline } from "./stalls.ts";
+import { afterBlockers, canaryBlocker } from "./version-checks.ts";
+
+/** A grant as the planner decides it. The coordinator that writes it adds who, when and an id. */
+export type PlannedGrant = Omit<Grant, "id" | "by" | "at"> & { slot: string };
+
+export interface Plan {
+  grants: PlannedGrant[];
+  /** Every other node that needs a reboot and holds no slot, longest wait first, with all its reasons. */
+  waiting: Map<string, Blocker[]>;
+  /** The nodes that should carry the soft taint. */
+  tainted: Set<string>;
+  /** Nodes that nothing but app teams' rules keeps from a turn. */
+  delayed: Set<string>;
+  /** By waiting node, what app teams ask of it, and whether `maxDelay` has ended their say. */
+  workloadRules: Map<string, { rules: WorkloadRules; overrun: boolean }>;
+  fleet: Fleet;
+  /** The stored state, with the halts and soaks that it has yet to take in. */
+  state: State;
+  /** When time alone may change the plan. */
+  wakeAt: number;
+}
+
+const NOT_ROLLING = new Set<Blocker["code"]>(["Paused", "Halted", "Stalled", "Frozen", "OutsideWindow"]);
+const NOTHING_LIFTED: Overridable[] = [];
+
+/** Decides whose turn it is. It reads only its arguments. With `only`, no other node is a candidate. */
+export function plan(snapshot: Snapshot, now: number, only?: ReadonlySet<string>): Plan {
+  const pass = new Pass(snapshot, now);
+  const candidates = [...pass.plan.fleet.members.values()].filter(
+    (member) => isWaiting(member) && (only?.has(member.node.name) ?? true),
+  );
+  for (const member of candidates.sort(longestWaitFirst)) pass.consider(member);
+  return pass.plan;
+}
+
+function longestWaitFirst(a: Member, b: Member): number {
+  const [sinceA = "", sinceB = ""] = [a.status.need?.since, b.status.need?.since];
+  return (sinceA === sinceB ? a.node.name < b.node.name : sinceA < sinceB) ? -1 : 1;
+}
+
+/** One pass over the candidates. Each grant uses up what the later ones may have. */
+class Pass {
+  readonly plan: Plan;
+  readonly #snapshot: Snapshot;
+  readonly #now: number;
+  readonly #ledger: Ledger;
+  readonly #drains: DrainChecks;
+  readonly #lifted: Map<string, Overridable[]>;
+  readonly #takenSlots: Set<string>;
+  readonly #versionsInTurn = new Set<string>();
+  readonly #firstInQueue = new Map<Pool, Member>();
+  readonly #shared = new Map<string, Blocker[]>();
+  readonly #rivals: Blocker[];
+
+  constructor(snapshot: Snapshot, now: number) {
+    const fleet = fleetOf(snapshot, now);
+    const state = withLessons(snapshot.state, snapshot.slots, snapshot.reboots.values(), now);
+    this.plan = {
+      grants: [],
+      waiting: new Map(),
+      tainted: new Set(),
+      delayed: new Set(),
+      workloadRules: new Map(),
+      fleet,
+      state,
+      wakeAt: NEVER,
+    };
+    this.#snapshot = snapshot;
+    this.#now = now;
+    this.#ledger = new Ledger(fleet, snapshot.maxUnavailable, now);
+    this.#drains = new DrainChecks(snapshot, fleet, now);
+    this.#lifted = liftedAt(state, now);
+    this.#takenSlots = new Set(fleet.holdings.map(({ slot }) => slot.name));
+    this.#rivals = [...snapshot.workloads.rivalOperators].slice(0, 1).map(rivalBlocker);
+
+    for (const { slot, member, pool } of fleet.holdings) {
+      if (slot.grant?.targetVersion) this.#versionsInTurn.add(versionKey(slot.grant.os, slot.grant.targetVersion));
+      if (slot.state === "Accepted") this.#wakeAt(silenceDeadline(slot));
+      // Until its cordon takes over, a node in a turn is the worst place for an evicted pod.
+      const uncordoned = (slot.turn?.phase ?? "BeforeReboot") === "BeforeReboot";
+      if (member && uncordoned && pool?.policy.spec.taintPolicy !== "Never") this.plan.tainted.add(slot.holder);
+    }
+    for (const { policy } of fleet.pools.values()) this.#wakeAt(nextScheduleChange(policy.schedule, now));
+    for (const { until } of state.overrides) this.#wakeAt(Date.parse(until));
+  }
+
+  consider(member: Member): void {
+    const { node, pool } = member;
+    if (!pool || pool.policy.problem) {
+      this.plan.waiting.set(node.name, [
+        pool ? invalidBlocker(pool.policy) : NO_POLICY,
+        ...(member.status.obstacles ?? []),
+      ]);
+      return;
+    }
+    const { policy } = pool;
+    const lifted = this.#lifted.get(node.name) ?? NOTHING_LIFTED;
+    const common = this.#commonBlockers(member, pool, lifted);
+    const own = [
+      ...nodeBlockers(member, policy, lifted, this.#now),
+      ...this.#rivalBlockers(node.name),
+      ...this.#drains.blockers(node.name, policy.spec),
+    ];
+    for (const { until } of own) if (until) this.#wakeAt(Date.parse(until));
+    const platform = [...common, ...own, ...this.#canaryBlockers(member), ...this.#ledger.blockers(member, pool)];
+    if (platform.length === 0) platform.push(...this.#drains.crowding(node.name, policy.spec));
+    if (platform.length === 0) platform.push(...overtakingBlocker(member, this.#firstInQueue.get(pool)));
+    const tenants = this.#workloadBlockers(member, pool, lifted);
+
+    const { taintPolicy } = policy.spec;
+    const isRolling = !common.some(({ code }) => NOT_ROLLING.has(code));
+    if (!node.ignored && (taintPolicy === "Always" || (taintPolicy === "WhileRolling" && isRolling)))
+      this.plan.tainted.add(node.name);
+
+    if (platform.length + tenants.length === 0) {
+      this.#grant(member, pool);
+      return;
+    }
+    if (platform.length === 0) this.plan.delayed.add(node.name);
+    if (!this.#firstInQueue.has(pool) && tenants.length === 0 && platform.every(isQueueing))
+      this.#firstInQueue.set(pool, member);
+    this.plan.waiting.set(node.name, tenants.length === 0 ? platform : [...tenants, ...platform]);
+  }
+
+  /** The same for every node of a policy that has the same need and overrides. */
+  #commonBlockers({ status: { host, need } }: Member, pool: Pool, lifted: readonly Overridable[]): Blocker[] {
+    const { policy } = pool;
+    const key = `${policy.name} ${host?.os} ${need?.targetVersion} ${need?.sources} ${lifted}`;
+    return ensure(this.#shared, key, () => {
+      const { state, fleet } = this.plan;
+      const { slots, gates } = this.#snapshot;
+      const blockers = [
+        ...pauseBlockers(state, policy.name),
+        ...haltBlockers(state, policy.name, host?.os, need),
+        ...stalledBlockers(pool, fleet),
+        ...scheduleBlockers(policy.schedule, policy.name, lifted, this.#now),
+        ...(need?.targetVersion ? afterBlockers(policy, fleet, host?.os, need.targetVersion, this.#now) : []),
+        ...gateBlockers(policy, gates.get(policy.name), slots, this.#now),
+        ...intervalBlockers(policy, slots, this.#now),
+      ];
+      for (const { until } of blockers) if (until) this.#wakeAt(Date.parse(until));
+      return blockers;
+    });
+  }
+
+  #rivalBlockers(node: string): Blocker[] {
+    const { rival } = this.#snapshot.workloads.on(node);
+    return rival ? [rivalBlocker(rival)] : this.#rivals;
+  }
+
+  #canaryBlockers({ status: { host, need } }: Member): Blocker[] {
+    if (!need?.targetVersion) return [];
+    const version = versionKey(host?.os, need.targetVersion);
+    const isOnTrial = this.#versionsInTurn.has(version) && !this.plan.state.soaked.includes(version);
+    return isOnTrial ? [canaryBlocker(need.targetVersion)] : [];
+  }
+
+  #workloadBlockers({ node, status }: Member, { policy }: Pool, lifted: readonly Overridable[]): Blocker[] {
+    const { workloads } = this.#snapshot;
+    const load = workloads.on(node.name);
+    if (!load.hasRules) return [];
+    const rules = workloadRulesOf(load.pods, workloads.namespaces, policy.spec);
+    const deadline = delayDeadline(status, policy.spec);
+    const overrun = (deadline ?? this.#now + parseDuration(policy.spec.workloadRules.maxDelay)) <= this.#now;
+    this.plan.workloadRules.set(node.name, { rules, overrun });
+    if (overrun) return [];
+    const blockers = workloadBlockers(rules, policy.schedule.windows, lifted, this.#now).slice(0, 5);
+    for (const { until } of blockers) if (until) this.#wakeAt(Date.parse(until));
+    if (deadline === undefined) return blockers;
+    this.#wakeAt(deadline);
+    const bound = ` It stops counting at ${stamp(deadline)} (workloadRules.maxDelay).`;
+    return blockers.map((blocker) => ({ ...blocker, message: blocker.message + bound }));
+  }
+
+  #grant(member: Member, { policy }: Pool): void {
+    const { node, status } = member;
+    const targetVersion = status.need?.targetVersion;
+    let index = 0;
+    while (this.#takenSlots.has(slotName(policy.name, index))) index++;
+    const slot = slotName(policy.name, index);
+    this.#takenSlots.add(slot);
+    this.#ledger.take(member);
+    if (targetVersion) this.#versionsInTurn.add(versionKey(status.host?.os, targetVersion));
+    this.plan.grants.push({
+      slot,
+      node: node.name,
+      nodeUid: node.uid,
+      policy: policy.name,
+      policyRevision: policy.revision,
+      policySpec: policy.spec,
+      os: status.host?.os,
+      targetVersion,
+      zone: zoneOf(member),
+      controlPlane: node.controlPlane,
+      pdbs: this.#drains.take(node.name, policy.spec),
+    });
+  }
+
+  #wakeAt(time: number | undefined): void {
+    if (time !== undefined && time > this.#now) this.plan.wakeAt = Math.min(this.plan.wakeAt, time);
+  }
+}

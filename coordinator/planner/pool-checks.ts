@@ -1,0 +1,93 @@
+import type { Blocker } from "../../shared/api/reasons.ts";
+import type { Slot } from "../../shared/api/slot.ts";
+import { iso } from "../../shared/time/clock.ts";
+import { parseDuration } from "../../shared/time/duration.ts";
+import type { Fleet, Pool } from "./fleet.ts";
+import type { Policy } from "./policies.ts";
+import type { GateVerdict } from "./snapshot.ts";
+import { releaseAdvice } from "./stalls.ts";
+
+/** Checks whose answer is the same for all of a policy's nodes. */
+
+/** How long a passed gate counts. */
+export const GATE_FRESHNESS = 15_000;
+export const GATES_PENDING = "gates";
+
+export const NO_POLICY: Blocker = {
+  code: "NoPolicy",
+  subject: "rebootpolicies",
+  message: "No RebootPolicy selects this node.",
+  unblockedBy: "Apply one, such as: kubectl apply -f manifests/examples/default.yaml",
+};
+
+export function invalidBlocker({ name, problem }: Policy): Blocker {
+  const unblockedBy = `Run: kubectl edit rebootpolicy ${name}`;
+  return {
+    code: "InvalidPolicy",
+    subject: `policy/${name}`,
+    message: `Policy ${name} is invalid. ${problem}`,
+    unblockedBy,
+  };
+}
+
+/** A stalled turn counts under the policy that granted it too, so that relabelling its node hides nothing. */
+export function stalledBlockers(pool: Pool, fleet: Fleet): Blocker[] {
+  const { name, spec } = pool.policy;
+  const stalled = fleet.holdings.filter(
+    (holding) => holding.stall && (holding.pool === pool || holding.slot.policy === name),
+  );
+  if (stalled.length <= spec.maxStalled) return [];
+  const [holder = ""] = stalled.map(({ slot }) => slot.holder).sort();
+  const lost = stalled.some(({ slot, member }) => slot.holder === holder && !member);
+  return [
+    {
+      code: "Stalled",
+      subject: `node/${holder}`,
+      message: `The turn of ${holder} has stalled${lost ? ", as its Node was deleted" : ""}, and policy ${name} allows ${spec.maxStalled} stalled.`,
+      unblockedBy: `See: rota why ${holder}. ${releaseAdvice(holder)}`,
+    },
+  ];
+}
+
+function latest(slots: readonly Slot[], timeOf: (slot: Slot) => number | undefined): number {
+  return slots.reduce((time, slot) => Math.max(time, timeOf(slot) ?? 0), 0);
+}
+
+export function intervalEnd({ name, spec }: Policy, slots: readonly Slot[]): number {
+  const interval = parseDuration(spec.minInterval);
+  // With no interval, an agent's clock that runs a little ahead must not hold anyone up.
+  return interval === 0 ? 0 : latest(slots, (slot) => (slot.policy === name ? slot.completedAt : 0)) + interval;
+}
+
+export function intervalBlockers(policy: Policy, slots: readonly Slot[], now: number): Blocker[] {
+  const end = intervalEnd(policy, slots);
+  if (end <= now) return [];
+  const message = `Policy ${policy.name} leaves ${policy.spec.minInterval} after each completed turn.`;
+  return [{ code: "MinInterval", subject: `policy/${policy.name}`, message, unblockedBy: "Wait.", until: iso(end) }];
+}
+
+/** A pass from before the policy's last turn ended says nothing about what that turn did. */
+export function isFresh(
+  verdict: GateVerdict | undefined,
+  policy: Policy,
+  slots: readonly Slot[],
+  now: number,
+): boolean {
+  const lastRelease = latest(slots, (slot) => (slot.policy === policy.name ? slot.releasedAt : 0));
+  return (
+    verdict?.policyRevision === policy.revision && verdict.checkedAt >= Math.max(lastRelease, now - GATE_FRESHNESS)
+  );
+}
+
+export function gateBlockers(
+  policy: Policy,
+  verdict: GateVerdict | undefined,
+  slots: readonly Slot[],
+  now: number,
+): Blocker[] {
+  if (policy.spec.gates.length === 0) return [];
+  if (verdict?.policyRevision === policy.revision && verdict.blockers.length > 0) return verdict.blockers;
+  if (isFresh(verdict, policy, slots, now)) return [];
+  const message = `The gates of policy ${policy.name} are being checked.`;
+  return [{ code: "Gate", subject: GATES_PENDING, message, unblockedBy: "Wait for them to answer." }];
+}

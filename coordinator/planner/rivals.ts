@@ -1,0 +1,32 @@
+import type { Blocker } from "../../shared/api/reasons.ts";
+import { keyOf } from "../../shared/kube/objects.ts";
+import type { PodInfo } from "../../shared/rules/pods.ts";
+
+const RIVAL_AGENTS = ["kured", "flatcar-linux-update-agent", "container-linux-update-agent"];
+const RIVAL_OPERATORS = ["flatcar-linux-update-operator", "container-linux-update-operator"];
+
+function goesBy({ labels, owner }: PodInfo, names: string[]): string | undefined {
+  return names.find(
+    (name) =>
+      labels.app === name || labels.name === name || labels["app.kubernetes.io/name"] === name || owner?.name === name,
+  );
+}
+
+/** The name of the other rebooter that this pod is an agent of. */
+export function rivalAgentOf(pod: PodInfo): string | undefined {
+  return goesBy(pod, RIVAL_AGENTS);
+}
+
+/** FLUO's operator acts on every node's annotations, wherever it runs. */
+export function isRivalOperator(pod: PodInfo): boolean {
+  return goesBy(pod, RIVAL_OPERATORS) !== undefined;
+}
+
+export function rivalBlocker(pod: PodInfo): Blocker {
+  return {
+    code: "RivalActive",
+    subject: `pod/${keyOf(pod)}`,
+    message: `${goesBy(pod, [...RIVAL_AGENTS, ...RIVAL_OPERATORS])} is still running, as pod ${keyOf(pod)}, and may reboot this node too.`,
+    unblockedBy: "Uninstall it.",
+  };
+}

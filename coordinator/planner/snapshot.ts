@@ -1,0 +1,86 @@
+import * as names from "../../shared/api/names.ts";
+import type { NodeReboot } from "../../shared/api/node-reboot.ts";
+import type { Amount } from "../../shared/api/policy.ts";
+import type { Blocker } from "../../shared/api/reasons.ts";
+import type { Slot } from "../../shared/api/slot.ts";
+import type { State } from "../../shared/api/state.ts";
+import { conditionOf, type Labels, type Node, type Taint } from "../../shared/kube/objects.ts";
+import type { Policy } from "./policies.ts";
+import type { Workloads } from "./workloads.ts";
+
+/** Everything that the planner knows. */
+export interface Snapshot {
+  nodes: ReadonlyMap<string, NodeInfo>;
+  reboots: ReadonlyMap<string, NodeReboot>;
+  slots: readonly Slot[];
+  policies: readonly Policy[];
+  state: State;
+  workloads: Workloads;
+  /** By policy name. */
+  gates: ReadonlyMap<string, GateVerdict>;
+  /** `--max-unavailable` */
+  maxUnavailable?: Amount;
+  /** Whether the coordinator has been given the right to change PDBs. */
+  mayReap: boolean;
+}
+
+export interface GateVerdict {
+  policyRevision: string;
+  /** When the checks began. */
+  checkedAt: number;
+  blockers: Blocker[];
+}
+
+export interface NodeInfo {
+  name: string;
+  uid: string;
+  labels: Labels;
+  taints: Taint[];
+  createdAt: number;
+  ready: boolean;
+  /** As far as the Node itself shows. Its NodeReboot may know better. */
+  seenReady: boolean;
+  cordoned: boolean;
+  /** It carries a turn's marks. */
+  marked: boolean;
+  controlPlane: boolean;
+  ignored: boolean;
+  hold?: string;
+  /** Who is removing it. */
+  removedBy?: string;
+}
+
+/** A Node that never became Ready has had its condition since about when it registered. */
+const REGISTRATION_SPAN = 60_000;
+const REMOVAL_TAINTS = new Map([
+  ["ToBeDeletedByClusterAutoscaler", "cluster-autoscaler"],
+  ["karpenter.sh/disrupted", "Karpenter"],
+]);
+
+export function nodeInfoOf({ metadata, spec, status }: Node, previous?: NodeInfo): NodeInfo {
+  const { name, uid, labels = {}, annotations = {} } = metadata;
+  const taints = spec?.taints ?? [];
+  const createdAt = Date.parse(metadata.creationTimestamp);
+  const condition = conditionOf(status, "Ready");
+  const ready = condition?.status === "True";
+  const changedLater =
+    condition?.reason !== "NodeStatusNeverUpdated" &&
+    Date.parse(condition?.lastTransitionTime ?? "") > createdAt + REGISTRATION_SPAN;
+  return {
+    name,
+    uid,
+    labels,
+    taints,
+    createdAt,
+    ready,
+    seenReady: ready || changedLater || (previous?.uid === uid && previous.seenReady),
+    cordoned: spec?.unschedulable ?? false,
+    marked: names.MARKS in annotations,
+    controlPlane: "node-role.kubernetes.io/control-plane" in labels || "node-role.kubernetes.io/master" in labels,
+    ignored: names.IGNORE in labels,
+    hold: annotations[names.HOLD],
+    removedBy: metadata.deletionTimestamp
+      ? "A deletion"
+      : taints.map(({ key }) => REMOVAL_TAINTS.get(key)).find(Boolean),
+  };
+}

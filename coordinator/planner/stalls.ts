@@ -1,0 +1,49 @@
+import { IGNORE } from "../../shared/api/names.ts";
+import { SLOT_DURATION, type Slot } from "../../shared/api/slot.ts";
+import { rebootDeadline } from "../../shared/api/turn.ts";
+import { plainText } from "../../shared/text.ts";
+import type { NodeInfo } from "./snapshot.ts";
+
+export interface Stall {
+  reason: "NodeLost" | "RebootTimeout" | "AgentSilent" | "TurnStalled";
+  message: string;
+}
+
+/** Whether the Node that the slot was granted to is gone. A new Node of the same name is another machine. */
+export function isOrphaned(slot: Slot, node: NodeInfo | undefined): boolean {
+  return !node || (slot.grant !== undefined && slot.grant.nodeUid !== node.uid);
+}
+
+/** When an accepted slot stalls if nothing more is heard from its agent. */
+export function silenceDeadline({ turn, grant, renewedAt }: Slot): number {
+  return turn?.phase === "Rebooting" && grant ? rebootDeadline(turn, grant.policySpec) : renewedAt + SLOT_DURATION;
+}
+
+/** Judged from the slot alone, because the agent of a stalled node is often down. */
+export function stallOf(slot: Slot, node: NodeInfo | undefined, now: number): Stall | undefined {
+  if (slot.state !== "Accepted") return undefined;
+  const { holder, turn } = slot;
+  if (isOrphaned(slot, node)) {
+    return {
+      reason: "NodeLost",
+      message: `The Node ${holder} was deleted during its turn. The update may have killed it.`,
+    };
+  }
+  if (turn?.stalled) return { reason: "TurnStalled", message: plainText(String(turn.detail), 800) };
+  if (now < silenceDeadline(slot)) return undefined;
+  if (turn?.phase !== "Rebooting")
+    return { reason: "AgentSilent", message: `The agent on ${holder} has stopped renewing its slot.` };
+  const timeout = slot.grant?.policySpec.reboot.timeout;
+  return {
+    reason: "RebootTimeout",
+    message: `${holder} has not come back on a new boot within reboot.timeout (${timeout}).`,
+  };
+}
+
+export function releaseAdvice(node: string): string {
+  return `Repair it, or give its turn up with: rota release ${node}`;
+}
+
+export function deadNodeAdvice(node: string): string {
+  return `A dead Node counts against the budget until it is deleted or labelled: kubectl label node ${node} ${IGNORE}=true`;
+}

@@ -1,0 +1,68 @@
+import type { HostRecord } from "../../shared/api/node-reboot.ts";
+import type { Blocker } from "../../shared/api/reasons.ts";
+import { stamp } from "../../shared/rules/schedule.ts";
+import { parseDuration } from "../../shared/time/duration.ts";
+import { type Fleet, isCounted, type Member } from "./fleet.ts";
+import type { Policy } from "./policies.ts";
+
+/** Checks on whether a version has earned its way to a node. */
+
+const collator = new Intl.Collator("en", { numeric: true });
+
+export function compareVersions(a: string, b: string): number {
+  return collator.compare(a, b);
+}
+
+export function canaryBlocker(version: string): Blocker {
+  return {
+    code: "Canary",
+    subject: `version/${version}`,
+    message: `No turn has soaked on ${version} yet, so only one node goes to it.`,
+    unblockedBy: "Wait for that node's turn to complete.",
+  };
+}
+
+export function afterBlockers(
+  policy: Policy,
+  fleet: Fleet,
+  os: string | undefined,
+  version: string,
+  now: number,
+): Blocker[] {
+  if (!policy.spec.after) return [];
+  const { policy: first, delay } = policy.spec.after;
+  const wait = (message: string, unblockedBy: string, until?: string): Blocker[] => [
+    { code: "After", subject: `policy/${first}`, message, unblockedBy, until },
+  ];
+  // A node that has not reported may run this OS.
+  const peers = (fleet.pools.get(first)?.members ?? []).filter(
+    (member) => isCounted(member) && (member.status.host?.os ?? os) === os,
+  );
+  if (peers.length === 0) {
+    const message = `${version} must first run under policy ${first}, which selects no ${os ?? "such"} node.`;
+    return wait(message, `Give policy ${first} a node, or remove spec.after from policy ${policy.name}.`);
+  }
+  const end = peers.reduce((time, peer) => Math.max(time, runningSince(peer, version)), 0) + parseDuration(delay);
+  if (end <= now) return [];
+  if (end === Number.POSITIVE_INFINITY) {
+    return wait(
+      `${version} must first run on every node of policy ${first}.`,
+      "Wait for that rollout. See: rota status",
+    );
+  }
+  const until = new Date(end).toISOString();
+  return wait(`${version} must first run for ${delay} under policy ${first}.`, `Wait until ${stamp(end)}.`, until);
+}
+
+/** Since when the node has run this version or later ones. The turn that brings it there has to end first. */
+function runningSince({ status }: Member, version: string): number {
+  const { host, turn } = status;
+  const arriving = turn && compareVersions(turn.fromVersion ?? "", version) < 0;
+  const since = arriving ? undefined : unbrokenRun(host?.versions ?? [], version).at(-1)?.since;
+  return since ? Date.parse(since) : Number.POSITIVE_INFINITY;
+}
+
+function unbrokenRun(newestFirst: HostRecord["versions"], version: string): HostRecord["versions"] {
+  const older = newestFirst.findIndex((entry) => compareVersions(entry.version, version) < 0);
+  return older === -1 ? newestFirst : newestFirst.slice(0, older);
+}

@@ -1,0 +1,147 @@
+import { isDeepStrictEqual } from "node:util";
+import { matches } from "../../shared/kube/selectors.ts";
+import { ensure } from "../../shared/maps.ts";
+import type { PodInfo } from "../../shared/rules/pods.ts";
+import type { NamespaceInfo } from "../../shared/rules/workload-rules.ts";
+import type { PdbInfo } from "../pdb/pdb-info.ts";
+import { isRivalOperator, rivalAgentOf } from "./rivals.ts";
+
+/** A PDB and the scheduled, unfinished pods that its owner's selector matches. */
+export interface Coverage {
+  pdb: PdbInfo;
+  pods: Set<PodInfo>;
+  /** How many pods their controllers want, where that has been looked up since the pods last changed in number. */
+  wantedPods?: number;
+}
+
+/** A node's pods, summed up so that a pass over a quiet node looks at none of them. */
+export interface NodeLoad {
+  pods: PodInfo[];
+  /** The PDBs over pods that a drain may evict. */
+  coverages: Coverage[];
+  /** Some pod, or its namespace, has an annotation for Rota. */
+  hasRules: boolean;
+  hasUnmanaged: boolean;
+  hasEmptyDir: boolean;
+  hasOverlap: boolean;
+  rival?: PodInfo;
+}
+
+interface Tenant {
+  pods: Set<PodInfo>;
+  /** By one label that the selector requires, or by "" if it requires none. */
+  coverages: Map<string, Set<Coverage>>;
+}
+
+/** Pods, PDBs and namespaces, indexed as they change. Add the PDBs first: each new one is tried on its whole namespace. */
+export class Workloads {
+  readonly namespaces = new Map<string, NamespaceInfo>();
+  readonly coverages = new Map<string, Coverage>();
+  readonly rivalOperators = new Set<PodInfo>();
+  readonly #tenants = new Map<string, Tenant>();
+  readonly #podsByNode = new Map<string, Set<PodInfo>>();
+  readonly #loads = new Map<string, NodeLoad>();
+
+  readonly setPod = (next: PodInfo | undefined, previous?: PodInfo): void => {
+    if (previous) this.#index(previous, "delete");
+    if (next) this.#index(next, "add");
+  };
+
+  readonly setPdb = (next: PdbInfo | undefined, previous?: PdbInfo): void => {
+    const existing = previous && this.coverages.get(previous.key);
+    if (
+      existing &&
+      next &&
+      isDeepStrictEqual(next.spec.selector, previous.spec.selector) &&
+      next.relaxed === previous.relaxed
+    ) {
+      if (next.expected !== previous.expected) existing.wantedPods = undefined;
+      existing.pdb = next;
+      return;
+    }
+    if (existing) this.#uncover(existing);
+    if (next) this.#cover(next);
+  };
+
+  readonly setNamespace = (next: NamespaceInfo | undefined, previous?: NamespaceInfo): void => {
+    if (previous) this.namespaces.delete(previous.name);
+    if (next) this.namespaces.set(next.name, next);
+    if (next?.window !== previous?.window) this.#loads.clear();
+  };
+
+  nodeNames(): Iterable<string> {
+    return this.#podsByNode.keys();
+  }
+
+  on(node: string): NodeLoad {
+    return ensure(this.#loads, node, () => this.#sumUp([...(this.#podsByNode.get(node) ?? [])]));
+  }
+
+  /** The PDBs whose owners mean them to cover the pod. */
+  over(pod: PodInfo): Coverage[] {
+    const index = this.#tenants.get(pod.namespace)?.coverages;
+    if (!index?.size) return [];
+    const found: Coverage[] = [];
+    for (const key of ["", ...Object.entries(pod.labels).map(([label, value]) => `${label}=${value}`)]) {
+      for (const coverage of index.get(key) ?? [])
+        if (matches(coverage.pdb.ownSelector, pod.labels)) found.push(coverage);
+    }
+    return found;
+  }
+
+  #sumUp(pods: PodInfo[]): NodeLoad {
+    const movable = pods.filter(({ role }) => role === "Workload" || role === "Unmanaged");
+    const covering = movable.map((pod) => this.over(pod));
+    return {
+      // Messages name the first pod at fault, and must not change with the order in which pods arrived.
+      pods: pods.sort((a, b) => (a.name < b.name ? -1 : 1)),
+      coverages: [...new Set(covering.flat())],
+      hasRules: pods.some((pod) => pod.rules || this.namespaces.get(pod.namespace)?.window !== undefined),
+      hasUnmanaged: movable.some(({ role }) => role === "Unmanaged"),
+      hasEmptyDir: movable.some(({ emptyDir }) => emptyDir),
+      hasOverlap: covering.some((coverages) => coverages.length > 1),
+      rival: pods.find(rivalAgentOf),
+    };
+  }
+
+  #index(pod: PodInfo, action: "add" | "delete"): void {
+    if (!pod.node || pod.phase === "Finished") return;
+    const onNode = ensure(this.#podsByNode, pod.node, () => new Set<PodInfo>());
+    const tenant = this.#tenant(pod.namespace);
+    for (const set of [onNode, tenant.pods, ...this.over(pod).map(({ pods }) => pods)]) set[action](pod);
+    if (isRivalOperator(pod)) this.rivalOperators[action](pod);
+    this.#loads.delete(pod.node);
+    if (onNode.size === 0) this.#podsByNode.delete(pod.node);
+    if (tenant.pods.size === 0 && tenant.coverages.size === 0) this.#tenants.delete(pod.namespace);
+  }
+
+  #cover(pdb: PdbInfo): void {
+    const tenant = this.#tenant(pdb.namespace);
+    const coverage: Coverage = { pdb, pods: new Set() };
+    for (const pod of tenant.pods) if (matches(pdb.ownSelector, pod.labels)) coverage.pods.add(pod);
+    for (const { node } of coverage.pods) this.#loads.delete(node);
+    ensure(tenant.coverages, indexKeyOf(pdb), () => new Set<Coverage>()).add(coverage);
+    this.coverages.set(pdb.key, coverage);
+  }
+
+  #uncover(coverage: Coverage): void {
+    const { coverages } = this.#tenant(coverage.pdb.namespace);
+    const key = indexKeyOf(coverage.pdb);
+    coverages.get(key)?.delete(coverage);
+    if (coverages.get(key)?.size === 0) coverages.delete(key);
+    for (const { node } of coverage.pods) this.#loads.delete(node);
+    this.coverages.delete(coverage.pdb.key);
+  }
+
+  #tenant(namespace: string): Tenant {
+    return ensure(this.#tenants, namespace, () => ({ pods: new Set(), coverages: new Map() }));
+  }
+}
+
+function indexKeyOf({ ownSelector }: PdbInfo): string {
+  return (
+    Object.entries(ownSelector?.matchLabels ?? {})
+      .at(-1)
+      ?.join("=") ?? ""
+  );
+}

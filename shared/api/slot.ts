@@ -1,0 +1,141 @@
+import type { Patch } from "../kube/api.ts";
+import { type Lease, microTime } from "../kube/objects.ts";
+import { iso } from "../time/clock.ts";
+import * as names from "./names.ts";
+import type { Turn } from "./node-reboot.ts";
+import { type Outcome, TURN_PHASES } from "./phases.ts";
+import type { PolicySpec } from "./policy.ts";
+
+/** What the coordinator decided, as the slot carries it. It outlives the Node. */
+export interface Grant {
+  id: string;
+  node: string;
+  nodeUid: string;
+  /** The coordinator that made it. */
+  by: string;
+  at: string;
+  policy: string;
+  policyRevision: string;
+  policySpec: PolicySpec;
+  os?: string;
+  targetVersion?: string;
+  zone?: string;
+  controlPlane: boolean;
+  /** The PDBs of the pods that the drain will evict, as "namespace/name". */
+  pdbs: string[];
+}
+
+export interface Slot {
+  name: string;
+  namespace?: string;
+  resourceVersion: string;
+  policy: string;
+  state: "Free" | "Reserved" | "Offered" | "Accepted";
+  /** Empty when free. */
+  holder: string;
+  /** A free slot keeps its last grant and turn. */
+  grant?: Grant;
+  turn?: Turn;
+  renewedAt: number;
+  outcome?: string;
+  releasedAt?: number;
+  completedAt?: number;
+}
+
+/** A holder that has been silent this long has stalled. Its slot is still its own (G4). */
+export const SLOT_DURATION = 120_000;
+
+export function slotName(policy: string, index: number): string {
+  return `reboot-${policy}-${index}`;
+}
+
+/** Undefined for a Lease that is not a slot. One that cannot be understood counts as accepted if anyone holds it. */
+export function slotOf({ metadata, spec }: Lease): Slot | undefined {
+  const policy = /^reboot-(.+)-\d+$/.exec(metadata.name)?.[1];
+  if (!policy) return undefined;
+  const { name, namespace, resourceVersion, labels = {}, annotations = {} } = metadata;
+  const holder = spec?.holderIdentity ?? "";
+  const grant = parsed<Grant>(
+    annotations[names.SLOT_GRANT],
+    ({ id, policySpec, pdbs }) => !!id && !!policySpec && !!pdbs,
+  );
+  const turn = parsed<Turn>(
+    annotations[names.SLOT_TURN],
+    ({ id, phase, timeline }) => id === grant?.id && TURN_PHASES.includes(phase) && Array.isArray(timeline),
+  );
+  const label = labels[names.PHASE];
+  const pending = grant && !turn && (label === "Reserved" || label === "Offered") ? label : undefined;
+  return {
+    name,
+    namespace,
+    resourceVersion,
+    policy,
+    state: holder ? (pending ?? "Accepted") : "Free",
+    holder,
+    grant,
+    turn,
+    renewedAt: Date.parse(spec?.renewTime ?? metadata.creationTimestamp),
+    outcome: annotations[names.SLOT_OUTCOME],
+    releasedAt: Date.parse(annotations[names.SLOT_RELEASED_AT] ?? "") || undefined,
+    completedAt: Date.parse(annotations[names.SLOT_COMPLETED_AT] ?? "") || undefined,
+  };
+}
+
+export function slotsOf(leases: readonly Lease[]): Slot[] {
+  return leases.flatMap((lease) => slotOf(lease) ?? []);
+}
+
+export function isHeldFor(slot: Slot | undefined, node: string, grantId: string): slot is Slot {
+  return slot?.holder === node && slot.grant?.id === grantId;
+}
+
+export function reservePatch(grant: Grant): Patch {
+  const time = microTime(Date.parse(grant.at));
+  return {
+    metadata: {
+      labels: { [names.SLOT_POLICY]: grant.policy, [names.PHASE]: "Reserved" },
+      annotations: { [names.SLOT_GRANT]: JSON.stringify(grant) },
+    },
+    spec: {
+      holderIdentity: grant.node,
+      acquireTime: time,
+      renewTime: time,
+      leaseDurationSeconds: SLOT_DURATION / 1000,
+    },
+  };
+}
+
+export function offerPatch(now: number): Patch {
+  const stale = { [names.SLOT_TURN]: null, [names.SLOT_OUTCOME]: null };
+  return {
+    metadata: { labels: { [names.PHASE]: "Offered" }, annotations: stale },
+    spec: { renewTime: microTime(now) },
+  };
+}
+
+/** Accepts the slot, renews it and mirrors the turn, all in one. */
+export function holdPatch(turn: Turn, now: number): Patch {
+  return {
+    metadata: { labels: { [names.PHASE]: turn.phase }, annotations: { [names.SLOT_TURN]: JSON.stringify(turn) } },
+    spec: { renewTime: microTime(now) },
+  };
+}
+
+export function freePatch(outcome: Outcome, now: number, turn?: Turn): Patch {
+  const annotations = {
+    [names.SLOT_OUTCOME]: outcome,
+    ...(outcome !== "Withdrawn" && { [names.SLOT_RELEASED_AT]: iso(now) }),
+    ...((outcome === "Completed" || outcome === "RolledBack") && { [names.SLOT_COMPLETED_AT]: iso(now) }),
+    ...(turn && { [names.SLOT_TURN]: JSON.stringify(turn) }),
+  };
+  return { metadata: { labels: { [names.PHASE]: null }, annotations }, spec: { holderIdentity: "" } };
+}
+
+function parsed<T>(json: string | undefined, isUsable: (value: T) => boolean): T | undefined {
+  try {
+    const value = JSON.parse(json ?? "") as T;
+    return isUsable(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,105 @@
+import { isDeepStrictEqual } from "node:util";
+import { messageOf, UserError } from "../errors.ts";
+import type { Api } from "../kube/api.ts";
+import type { ConfigMap } from "../kube/objects.ts";
+import { ConfigMaps } from "../kube/resources.ts";
+import { unless } from "../kube/transport.ts";
+import { STATE_CONFIG_MAP } from "./names.ts";
+
+export interface Pause {
+  /** Unset pauses every policy. */
+  policy?: string;
+  reason?: string;
+  since: string;
+}
+
+/** Halts an OS version everywhere or, where the version was not known, one policy. */
+export interface Halt {
+  os?: string;
+  version?: string;
+  policy?: string;
+  /** The node that rolled back. */
+  node: string;
+  since: string;
+}
+
+export const OVERRIDABLE = ["freezes", "windows", "holds"] as const;
+export type Overridable = (typeof OVERRIDABLE)[number];
+
+export interface Override {
+  nodes: string[];
+  ignore: Overridable[];
+  until: string;
+}
+
+export interface State {
+  formatVersion: 1;
+  pauses: Pause[];
+  halts: Halt[];
+  overrides: Override[];
+  /** "os/version" for each version that a turn has soaked on, newest last. */
+  soaked: string[];
+  /** By node, the start of its last turn that caused a halt, so that a lifted halt stays lifted. */
+  rollbacks: Record<string, string>;
+  /** Never stored. Set if the ConfigMap cannot be understood, which stops every turn. */
+  problem?: string;
+}
+
+export const EMPTY_STATE: State = { formatVersion: 1, pauses: [], halts: [], overrides: [], soaked: [], rollbacks: {} };
+const DATA_KEY = "state.json";
+const WRITE_ATTEMPTS = 8;
+
+export function stateOf(configMap: ConfigMap | undefined): State {
+  try {
+    const state: State = { ...EMPTY_STATE, ...JSON.parse(configMap?.data?.[DATA_KEY] ?? "{}") };
+    if (state.formatVersion !== 1) throw new Error(`it has format ${state.formatVersion}, from a newer Rota`);
+    const isWhole =
+      [...state.pauses, ...state.halts].every(({ since }) => typeof since === "string") &&
+      state.overrides.every(({ nodes, ignore }) => Array.isArray(nodes) && Array.isArray(ignore)) &&
+      Array.isArray(state.soaked) &&
+      Object.values(state.rollbacks).every((time) => typeof time === "string");
+    if (!isWhole) throw new Error("an entry lacks a field");
+    return state;
+  } catch (error) {
+    return { ...EMPTY_STATE, problem: `The ConfigMap ${STATE_CONFIG_MAP} cannot be read: ${messageOf(error)}.` };
+  }
+}
+
+export const STATE_FIX = `Correct its ${DATA_KEY}, or delete it, which lifts every pause.`;
+
+export async function readState(api: Api, namespace: string): Promise<State> {
+  return stateOf(await api.get(ConfigMaps, { namespace, name: STATE_CONFIG_MAP }));
+}
+
+/** Applies `change` by compare-and-swap, creating the ConfigMap if need be. It never overwrites what it cannot read. */
+export async function updateState(api: Api, namespace: string, change: (state: State) => State): Promise<ConfigMap> {
+  const key = { namespace, name: STATE_CONFIG_MAP };
+  const dataOf = (state: State): Record<string, string> => ({ [DATA_KEY]: JSON.stringify(state, null, 1) });
+  for (let attempt = 1; attempt <= WRITE_ATTEMPTS; attempt++) {
+    const current = await api.get(ConfigMaps, key);
+    const state = stateOf(current);
+    if (state.problem) throw new UserError(`${state.problem} ${STATE_FIX}`);
+    const next = change(state);
+    if (current && isDeepStrictEqual(next, state)) return current;
+    const data = { ...current?.data, ...dataOf(next) };
+    const write = current
+      ? api.replace(ConfigMaps, { ...current, data })
+      : api.create(ConfigMaps, { metadata: key, data });
+    const written = await unless(write, 409);
+    if (written) return written;
+  }
+  throw new UserError(`Others keep changing the ConfigMap ${STATE_CONFIG_MAP}. Try again.`);
+}
+
+export function versionKey(os: string | undefined, version: string): string {
+  return `${os ?? ""}/${version}`;
+}
+
+/** By node, what an override lifts right now. */
+export function liftedAt(state: State, now: number): Map<string, Overridable[]> {
+  const lifted = new Map<string, Overridable[]>();
+  for (const { nodes, ignore, until } of state.overrides) {
+    if (Date.parse(until) > now) for (const node of nodes) lifted.set(node, [...(lifted.get(node) ?? []), ...ignore]);
+  }
+  return lifted;
+}

@@ -1,0 +1,114 @@
+import * as names from "../api/names.ts";
+import type { PolicySpec } from "../api/policy.ts";
+import type { Blocker } from "../api/reasons.ts";
+import {
+  type ContainerStatus,
+  conditionOf,
+  controllerOf,
+  isReady,
+  keyOf,
+  type Labels,
+  type OwnerReference,
+  type Pod,
+} from "../kube/objects.ts";
+import { matches } from "../kube/selectors.ts";
+
+/** What Rota needs to know of any pod. The coordinator keeps one for every pod in the cluster, so it stays small. */
+export interface PodInfo {
+  namespace: string;
+  name: string;
+  uid: string;
+  node: string;
+  labels: Labels;
+  owner?: OwnerReference;
+  role: "Workload" | "DaemonSet" | "Mirror" | "Unmanaged";
+  phase: "Pending" | "Running" | "Finished";
+  ready: boolean;
+  emptyDir: boolean;
+  unreadySince?: number;
+  /** The restarts of its worst container that keeps crashing. */
+  crashRestarts?: number;
+  /** While it is terminating: when its grace period ends. */
+  graceEndsAt?: number;
+  /** Its containers are gone or given up, and only finalizers keep the object. */
+  deleted?: boolean;
+  /** The annotations by which its owners steer Rota. */
+  rules?: Labels;
+}
+
+const RULE_KEYS = [names.HOLD, names.WINDOW, names.MIN_SOAK, names.BEFORE_REBOOT_HOOKS, names.AFTER_UNCORDON_HOOKS];
+const NO_LABELS: Labels = {};
+
+export function podInfoOf(pod: Pod): PodInfo {
+  const { metadata, spec, status = {} } = pod;
+  const owner = controllerOf(pod);
+  const ready = isReady(pod);
+  const rules = RULE_KEYS.flatMap((key) =>
+    metadata.annotations?.[key] === undefined ? [] : [[key, metadata.annotations[key]]],
+  );
+  return {
+    namespace: metadata.namespace ?? "",
+    name: metadata.name,
+    uid: metadata.uid,
+    node: spec.nodeName ?? "",
+    labels: metadata.labels ?? NO_LABELS,
+    owner,
+    role: roleOf(pod, owner),
+    phase:
+      status.phase === "Succeeded" || status.phase === "Failed"
+        ? "Finished"
+        : (status.phase ?? "Pending") === "Pending"
+          ? "Pending"
+          : "Running",
+    ready,
+    emptyDir: spec.volumes?.some((volume) => volume.emptyDir) ?? false,
+    unreadySince: ready
+      ? undefined
+      : Date.parse(conditionOf(status, "Ready")?.lastTransitionTime ?? metadata.creationTimestamp),
+    crashRestarts: ready
+      ? undefined
+      : crashRestartsOf([...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])]),
+    graceEndsAt: metadata.deletionTimestamp ? Date.parse(metadata.deletionTimestamp) : undefined,
+    deleted: metadata.deletionGracePeriodSeconds === 0,
+    rules: rules.length > 0 ? Object.fromEntries(rules) : undefined,
+  };
+}
+
+function roleOf({ metadata }: Pod, owner: OwnerReference | undefined): PodInfo["role"] {
+  if (metadata.annotations?.["kubernetes.io/config.mirror"] !== undefined) return "Mirror";
+  if (!owner) return "Unmanaged";
+  return owner.kind === "DaemonSet" && owner.apiVersion.startsWith("apps/") ? "DaemonSet" : "Workload";
+}
+
+/** A crash loop spends part of its time running, so the last exit counts as well as the back-off. */
+function crashRestartsOf(containers: ContainerStatus[]): number | undefined {
+  const restarts = containers
+    .filter(({ state, lastState }) => state?.waiting?.reason === "CrashLoopBackOff" || lastState?.terminated?.exitCode)
+    .map(({ restartCount = 0 }) => restartCount);
+  return restarts.length > 0 ? Math.max(...restarts) : undefined;
+}
+
+export function isTerminating(pod: PodInfo): boolean {
+  return pod.graceEndsAt !== undefined;
+}
+
+/** Whether a drain has to get this pod off its node. A finished pod runs nothing, so it keeps its logs and stays. */
+export function isDrained(pod: PodInfo, drain: PolicySpec["drain"]): boolean {
+  if (drain.mode === "Skip" || pod.phase === "Finished") return false;
+  return pod.role !== "DaemonSet" && pod.role !== "Mirror" && !matches(drain.skipPodSelector, pod.labels);
+}
+
+/** Why the policy forbids evicting a pod that the drain has to remove. */
+export function evictionRefusal(pod: PodInfo, drain: PolicySpec["drain"]): Blocker | undefined {
+  const refuse = (loss: string, field: string): Blocker => ({
+    code: "DrainBlocked",
+    subject: `pod/${keyOf(pod)}`,
+    message: `Pod ${keyOf(pod)} ${loss}.`,
+    unblockedBy: `Remove the pod, or set drain.${field}: Evict.`,
+  });
+  if (isTerminating(pod)) return undefined;
+  if (pod.role === "Unmanaged" && drain.unmanagedPods === "Block") {
+    return refuse("has no controller, so nothing would recreate it", "unmanagedPods");
+  }
+  return pod.emptyDir && drain.emptyDirPods === "Block" ? refuse("would lose its emptyDir", "emptyDirPods") : undefined;
+}
