@@ -1,0 +1,20 @@
+import { execa } from "execa";
+import { parseAllDocuments } from "yaml";
+import { DEFAULT_NAMESPACE } from "../../shared/api/names.ts";
+import { binary, REPO_ROOT } from "./binaries.ts";
+import { isolatedEnv } from "./daemon.ts";
+import type { Manifest } from "./workloads.ts";
+
+export const CHART = "manifests/chart";
+
+/** Runs helm for Rota's namespace. It sees no cluster unless the arguments name a kubeconfig. Rejects if it fails. */
+export async function helm(args: string[], values?: object): Promise<string> {
+  const flags = [`--namespace=${DEFAULT_NAMESPACE}`, ...(values ? ["--values=-"] : [])];
+  const options = { cwd: REPO_ROOT, env: isolatedEnv(), extendEnv: false, input: JSON.stringify(values ?? {}) };
+  return (await execa(await binary("helm"), [...args, ...flags], options)).stdout;
+}
+
+export async function renderChart(values: object = {}): Promise<Manifest[]> {
+  const text = await helm(["template", "rota", CHART, "--kube-version=1.34.0"], values);
+  return parseAllDocuments(text).flatMap((document) => document.toJS() ?? []);
+}
