@@ -7,7 +7,7 @@ import {
   type Pdb,
   type PdbSpec,
 } from "../../shared/kube/objects.ts";
-import { relaxationOf } from "./relaxation.ts";
+import { hasLapsed, relaxationOf } from "./relaxation.ts";
 
 export interface PdbInfo {
   key: string;
@@ -30,6 +30,8 @@ export interface PdbInfo {
   exemption?: "owned by a controller" | "opted out";
   /** It carries Rota's record of a change that is still to be undone. */
   relaxed: boolean;
+  /** That change is no longer in place, because the owner has overwritten it or it is half undone. */
+  lapsed: boolean;
 }
 
 export function pdbInfoOf(pdb: Pdb): PdbInfo {
@@ -54,6 +56,7 @@ export function pdbInfoOf(pdb: Pdb): PdbInfo {
     expected: status?.expectedPods ?? 0,
     exemption: controllerOf(pdb) ? "owned by a controller" : optedOut ? "opted out" : undefined,
     relaxed: relaxation !== undefined,
+    lapsed: hasLapsed(pdb),
   };
 }
 

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { RELAXED } from "../../shared/api/names.ts";
+import { parsedIf } from "../../shared/json.ts";
 import type { Api, Patch } from "../../shared/kube/api.ts";
 import type { Key, ManagedFields, Pdb, PdbSpec } from "../../shared/kube/objects.ts";
 import { Pdbs } from "../../shared/kube/resources.ts";
@@ -20,18 +21,19 @@ export const FIELD_MANAGER = "rota-reaper";
 const FIELD_GROUPS = [["minAvailable", "maxUnavailable"], ["selector"], ["unhealthyPodEvictionPolicy"]] as const;
 
 export function relaxationOf({ metadata }: Pdb): Relaxation | undefined {
-  try {
-    const record = JSON.parse(metadata.annotations?.[RELAXED] ?? "") as Relaxation;
-    return record.original && record.applied && Array.isArray(record.managedFields) ? record : undefined;
-  } catch {
-    return undefined;
-  }
+  return parsedIf<Relaxation>(
+    metadata.annotations?.[RELAXED],
+    ({ original, applied, managedFields }) => original && applied && Array.isArray(managedFields),
+  );
 }
 
-/** Whether someone has overwritten a field that Rota changed. */
-export function isOverwritten(pdb: Pdb): boolean {
-  const applied = relaxationOf(pdb)?.applied ?? {};
-  return !isDeepStrictEqual(valuesOf(pdb.spec, fieldsOf(applied)), applied);
+export function hasLapsed(pdb: Pdb): boolean {
+  const applied = relaxationOf(pdb)?.applied;
+  return applied !== undefined && (fieldsOf(applied).length === 0 || !isInPlace(pdb.spec, applied));
+}
+
+export function isInPlace(spec: PdbSpec, change: SpecChange): boolean {
+  return isDeepStrictEqual(valuesOf(spec, fieldsOf(change)), change);
 }
 
 /** One patch, because a crash between two would leave a change that nobody can undo (G5). */

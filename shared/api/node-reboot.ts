@@ -106,6 +106,8 @@ const Turn = z.object({
   fromVersion: z.string().optional(),
   targetVersion: z.string().optional(),
   staged: z.boolean().describe("The reboot is to boot an update, so the same version afterwards is a rollback."),
+  request: z.string().optional().describe("The request that the reboot serves."),
+  byZincati: z.boolean().optional().describe("Zincati reboots the node, not the agent."),
   rolledBack: z.boolean().optional(),
   baseline: Baseline.optional(),
   drain: DrainRecord.optional(),

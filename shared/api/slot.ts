@@ -1,3 +1,4 @@
+import { parsedIf } from "../json.ts";
 import type { Patch } from "../kube/api.ts";
 import { type Lease, microTime } from "../kube/objects.ts";
 import { iso } from "../time/clock.ts";
@@ -55,11 +56,11 @@ export function slotOf({ metadata, spec }: Lease): Slot | undefined {
   if (!policy) return undefined;
   const { name, namespace, resourceVersion, labels = {}, annotations = {} } = metadata;
   const holder = spec?.holderIdentity ?? "";
-  const grant = parsed<Grant>(
+  const grant = parsedIf<Grant>(
     annotations[names.SLOT_GRANT],
     ({ id, policySpec, pdbs }) => !!id && !!policySpec && !!pdbs,
   );
-  const turn = parsed<Turn>(
+  const turn = parsedIf<Turn>(
     annotations[names.SLOT_TURN],
     ({ id, phase, timeline }) => id === grant?.id && TURN_PHASES.includes(phase) && Array.isArray(timeline),
   );
@@ -129,13 +130,4 @@ export function freePatch(outcome: Outcome, now: number, turn?: Turn): Patch {
     ...(turn && { [names.SLOT_TURN]: JSON.stringify(turn) }),
   };
   return { metadata: { labels: { [names.PHASE]: null }, annotations }, spec: { holderIdentity: "" } };
-}
-
-function parsed<T>(json: string | undefined, isUsable: (value: T) => boolean): T | undefined {
-  try {
-    const value = JSON.parse(json ?? "") as T;
-    return isUsable(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
 }

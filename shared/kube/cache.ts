@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../errors.ts";
 import type { Clock } from "../time/clock.ts";
+import { retryDelay } from "../time/retry.ts";
 import type { Api, Scope } from "./api.ts";
 import { type KubeObject, keyOf } from "./objects.ts";
 import type { Resource } from "./resources.ts";
@@ -18,8 +19,8 @@ export interface CacheOptions<T extends KubeObject, V> {
   watchSeconds?: number;
 }
 
-const FIRST_RETRY = 100;
-const LONGEST_RETRY = 10_000;
+const SOUND_WATCH = 1_000;
+const SLOW_FAILURE = 10_000;
 
 /** A list, kept current by a watch that resumes after a disconnect and lists again after a 410. */
 export class Cache<T extends KubeObject, V = T> {
@@ -96,9 +97,10 @@ export class Cache<T extends KubeObject, V = T> {
         listed = false;
         this.#report(hasCode(error, 410) ? "listing again" : messageOf(error));
       }
-      failures = listed && this.#clock.monotonic() - began > FIRST_RETRY * 10 ? 0 : failures + 1;
-      if (this.#clock.monotonic() - began > LONGEST_RETRY * 3) failures = Math.min(failures, 1);
-      if (failures > 0) await this.#clock.sleep(Math.min(FIRST_RETRY * 2 ** (failures - 1), LONGEST_RETRY), signal);
+      // A watch that ends at once, with or without an error, must not become a busy loop.
+      const lasted = this.#clock.monotonic() - began;
+      failures = lasted > (listed ? SOUND_WATCH : SLOW_FAILURE) ? 0 : failures + 1;
+      if (failures > 0) await this.#clock.sleep(retryDelay(failures), signal);
     }
   }
 

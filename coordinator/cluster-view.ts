@@ -1,0 +1,77 @@
+import { STATE_CONFIG_MAP } from "../shared/api/names.ts";
+import type { NodeReboot } from "../shared/api/node-reboot.ts";
+import type { RebootPolicy } from "../shared/api/policy.ts";
+import { type Slot, slotOf } from "../shared/api/slot.ts";
+import { EMPTY_STATE, type State, stateOf } from "../shared/api/state.ts";
+import { Cache, type CacheOptions, named, whole } from "../shared/kube/cache.ts";
+import type { ConfigMap, KubeObject, Lease, Node, Pdb, Pod } from "../shared/kube/objects.ts";
+import * as resources from "../shared/kube/resources.ts";
+import { type PodInfo, podInfoOf } from "../shared/rules/pods.ts";
+import { type NamespaceInfo, namespaceInfoOf } from "../shared/rules/workload-rules.ts";
+import type { Runtime } from "../shared/runtime.ts";
+import { type PdbInfo, pdbInfoOf } from "./pdb/pdb-info.ts";
+import { type Policy, policyOf } from "./planner/policies.ts";
+import { type NodeInfo, nodeInfoOf, type Snapshot } from "./planner/snapshot.ts";
+import { Workloads } from "./planner/workloads.ts";
+
+/** What a snapshot holds beyond the cluster's objects. */
+export type Extras = Pick<Snapshot, "gates" | "maxUnavailable" | "mayReap">;
+
+/** A hung watch hides changes for this long at most. */
+const WATCH_SECONDS = 45;
+
+/** The cluster as the planner sees it. Each cache can be listed once, or kept current. */
+export class ClusterView {
+  readonly workloads = new Workloads();
+  readonly nodes: Cache<Node, NodeInfo>;
+  readonly reboots: Cache<NodeReboot>;
+  readonly slots: Cache<Lease, Slot>;
+  readonly policies: Cache<RebootPolicy, Policy>;
+  readonly state: Cache<ConfigMap, State>;
+  readonly namespaces: Cache<KubeObject, NamespaceInfo>;
+  readonly pdbs: Cache<Pdb, PdbInfo>;
+  readonly pods: Cache<Pod, PodInfo>;
+
+  constructor(runtime: Pick<Runtime, "api" | "clock" | "namespace">, wake: () => void = () => {}) {
+    const { namespace } = runtime;
+    const { setNamespace, setPdb, setPod } = this.workloads;
+    const cache = <T extends KubeObject, V>(options: Omit<CacheOptions<T, V>, "wake">): Cache<T, V> =>
+      new Cache(runtime, { ...options, wake, watchSeconds: WATCH_SECONDS });
+    const projectNode = (node: Node): NodeInfo => nodeInfoOf(node, this.nodes.items.get(node.metadata.name));
+
+    this.nodes = cache({ resource: resources.Nodes, project: projectNode });
+    this.reboots = cache({ resource: resources.NodeReboots, project: whole });
+    this.slots = cache({ resource: resources.Leases, scope: { namespace }, project: slotOf });
+    this.policies = cache({ resource: resources.RebootPolicies, project: policyOf });
+    this.state = cache({ resource: resources.ConfigMaps, scope: named(STATE_CONFIG_MAP, namespace), project: stateOf });
+    this.namespaces = cache({ resource: resources.Namespaces, project: namespaceInfoOf, onChange: setNamespace });
+    this.pdbs = cache({ resource: resources.Pdbs, project: pdbInfoOf, onChange: setPdb });
+    this.pods = cache({ resource: resources.Pods, project: podInfoOf, onChange: setPod });
+  }
+
+  /** Why nothing may be decided now, or undefined while every cache is in sync. */
+  get problem(): string | undefined {
+    return this.#all().find((cache) => cache.problem)?.problem;
+  }
+
+  follow(signal: AbortSignal): void {
+    for (const cache of this.#all()) void cache.run(signal);
+  }
+
+  /** Its maps are the caches' own, so it is a snapshot only until the next `await`. */
+  snapshot(extras: Extras): Snapshot {
+    return {
+      ...extras,
+      nodes: this.nodes.items,
+      reboots: this.reboots.items,
+      slots: [...this.slots.items.values()],
+      policies: [...this.policies.items.values()],
+      state: [...this.state.items.values()][0] ?? EMPTY_STATE,
+      workloads: this.workloads,
+    };
+  }
+
+  #all(): Pick<Cache<KubeObject>, "problem" | "run">[] {
+    return [this.nodes, this.reboots, this.slots, this.policies, this.state, this.namespaces, this.pdbs, this.pods];
+  }
+}

@@ -1,0 +1,59 @@
+import type { Blocker } from "../../shared/api/reasons.ts";
+import { plainText } from "../../shared/text.ts";
+import { isWaiting } from "../planner/fleet.ts";
+import type { Policy } from "../planner/policies.ts";
+import { isFresh } from "../planner/pool-checks.ts";
+import type { GateVerdict } from "../planner/snapshot.ts";
+import type { Duty, Round, Term } from "../round.ts";
+import { checkGate } from "./check.ts";
+
+/** Gates have no watch, so they are asked again this often, but only while a node waits for them. */
+const CHECK_INTERVAL = 3_000;
+
+/** Checks each policy's gates on its own, so that a slow one delays no other policy. */
+export class GateKeeper implements Duty {
+  readonly name = "gates";
+  readonly pause = 100;
+  readonly verdicts = new Map<string, GateVerdict>();
+  readonly #term: Term;
+  readonly #checking = new Set<string>();
+
+  constructor(term: Term) {
+    this.#term = term;
+  }
+
+  async run({ snapshot, plan }: Round): Promise<number | undefined> {
+    const now = this.#term.clock.now();
+    const gated = [...plan.fleet.pools.values()]
+      .filter(({ policy, members }) => policy.spec.gates.length > 0 && members.some(isWaiting))
+      .map(({ policy }) => policy);
+    for (const name of this.verdicts.keys())
+      if (!gated.some((policy) => policy.name === name)) this.verdicts.delete(name);
+    for (const policy of gated) {
+      const verdict = this.verdicts.get(policy.name);
+      const isRecent =
+        isFresh(verdict, policy, snapshot.slots, now) && now - (verdict?.checkedAt ?? 0) < CHECK_INTERVAL;
+      if (!isRecent && !this.#checking.has(policy.name)) void this.#check(policy, now);
+    }
+    return gated.length > 0 ? now + CHECK_INTERVAL : undefined;
+  }
+
+  async #check({ name, revision, spec }: Policy, checkedAt: number): Promise<void> {
+    this.#checking.add(name);
+    const answers = spec.gates.map(async (gate): Promise<Blocker[]> => {
+      const answer = await checkGate(gate, this.#term);
+      if (answer.passed) return [];
+      return [
+        {
+          code: "Gate",
+          subject: `gate/${plainText(gate.name)}`,
+          message: answer.message,
+          unblockedBy: answer.unblockedBy,
+        },
+      ];
+    });
+    this.verdicts.set(name, { policyRevision: revision, checkedAt, blockers: (await Promise.all(answers)).flat() });
+    this.#checking.delete(name);
+    this.#term.replan();
+  }
+}

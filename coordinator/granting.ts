@@ -1,0 +1,115 @@
+import { freePatch, type Grant, isHeldFor, offerPatch, reservePatch, type Slot, slotOf } from "../shared/api/slot.ts";
+import { Leases, NodeReboots, Nodes } from "../shared/kube/resources.ts";
+import { unless } from "../shared/kube/transport.ts";
+import { inParallel } from "../shared/parallel.ts";
+import { iso } from "../shared/time/clock.ts";
+import { type PlannedGrant, plan } from "./planner/plan.ts";
+import type { Snapshot } from "./planner/snapshot.ts";
+import type { Term } from "./round.ts";
+
+type Reservation = Slot & { grant: Grant };
+
+/** Few enough that the last offer of a batch follows its check closely. */
+const GRANTS_AT_ONCE = 32;
+
+/**
+ * Reserves, checks again and offers (G1). Leader election does not exclude a second coordinator, and a limit spans
+ * several Leases. But each coordinator reads all slots after writing its own, so of two at least one sees the other.
+ */
+export class Granter {
+  readonly #term: Term;
+  readonly #identity: string;
+  readonly #snapshot: () => Snapshot;
+  #count = 0;
+
+  constructor(term: Term, identity: string, snapshot: () => Snapshot) {
+    this.#term = term;
+    this.#identity = identity;
+    this.#snapshot = snapshot;
+  }
+
+  /** Resolves to whether any node got an offer. A reservation that an error strands is withdrawn by the next pass. */
+  async grant(grants: readonly PlannedGrant[], seen: readonly Slot[]): Promise<boolean> {
+    const attempts = await inParallel(grants.slice(0, GRANTS_AT_ONCE), (grant) => this.#reserve(grant, seen));
+    const reservations = attempts.filter((slot) => slot !== undefined);
+    await this.#catchUp(reservations);
+    const confirmed = this.#confirm(reservations);
+    const settle = (slot: Reservation): Promise<boolean> =>
+      confirmed.has(slot) ? this.#offer(slot) : this.#withdraw(slot);
+    return (await inParallel(reservations, settle)).includes(true);
+  }
+
+  async #reserve({ slot: name, ...planned }: PlannedGrant, seen: readonly Slot[]): Promise<Reservation | undefined> {
+    const { api, clock, namespace, view } = this.#term;
+    const at = iso(clock.now());
+    const grant: Grant = { ...planned, id: `${this.#identity}/${at}/${++this.#count}`, by: this.#identity, at };
+    // As the plan saw it: a turn that has used the slot since may have left a rollback on it that is not stored yet.
+    const free = seen.find((slot) => slot.name === name);
+    const { metadata, spec } = reservePatch(grant);
+    const write = free
+      ? api.swap(Leases, free, { metadata, spec })
+      : api.create(Leases, { metadata: { ...metadata, name, namespace }, spec });
+    const lease = await unless(write, 404, 409);
+    view.slots.observe(lease);
+    const slot = lease && slotOf(lease);
+    return slot && { ...slot, grant };
+  }
+
+  /** Reads afresh all that a limit depends on, however far the watches lag. The slots come first, for they order the rest. */
+  async #catchUp(reservations: readonly Reservation[]): Promise<void> {
+    const { api, view } = this.#term;
+    await view.slots.refresh();
+    const candidates = reservations.map(({ holder }) => holder);
+    await Promise.all([
+      view.state.refresh(),
+      view.policies.refresh(),
+      this.#catchUpOnAbsences(),
+      ...candidates.map(async (name) => view.nodes.observe(await api.get(Nodes, { name }))),
+      ...candidates.map(async (name) => view.reboots.observe(await api.get(NodeReboots, { name }))),
+    ]);
+  }
+
+  /** Thousands of whole Nodes are too much to list for each grant, so only those that are newly away are read. */
+  async #catchUpOnAbsences(): Promise<void> {
+    const { api, view } = this.#term;
+    const unnoticed = (await api.table(Nodes)).filter(({ Name, Status }) => {
+      const node = view.nodes.items.get(String(Name));
+      return Status !== "Ready" && (!node || (node.ready && !node.cordoned));
+    });
+    const read = async ({ Name }: Record<string, unknown>): Promise<void> =>
+      view.nodes.observe(await api.get(Nodes, { name: String(Name) }));
+    await inParallel(unnoticed, read);
+  }
+
+  /** Plans again as if these reservations were not there. Everyone else's count as turns. */
+  #confirm(reservations: readonly Reservation[]): Set<Reservation> {
+    const snapshot = this.#snapshot();
+    const isOurs = (slot: Slot): boolean => reservations.some(({ holder, grant }) => isHeldFor(slot, holder, grant.id));
+    const slots = snapshot.slots.map<Slot>((slot) => (isOurs(slot) ? { ...slot, state: "Free", holder: "" } : slot));
+    const candidates = new Set(reservations.map(({ holder }) => holder));
+    const { grants } = plan({ ...snapshot, slots }, this.#term.clock.now(), candidates);
+    const terms = ({ nodeUid, policyRevision, targetVersion, zone }: PlannedGrant | Grant): string =>
+      [nodeUid, policyRevision, targetVersion, zone].join(" ");
+    const stillDue = new Set(grants.map(terms));
+    return new Set(reservations.filter(({ grant }) => stillDue.has(terms(grant))));
+  }
+
+  async #offer(slot: Reservation): Promise<boolean> {
+    const { api, clock, log, view } = this.#term;
+    const lease = await unless(api.swap(Leases, slot, offerPatch(clock.now())), 404, 409);
+    if (!lease) return false;
+    view.slots.observe(lease);
+    const status = { offer: { slot: slot.name, id: slot.grant.id }, waitReasons: null, waitingFor: null };
+    view.reboots.observe(
+      await unless(api.patch(NodeReboots, { name: slot.holder }, { status }, { subresource: "status" }), 404),
+    );
+    log.info({ node: slot.holder, slot: slot.name }, "Offered a slot");
+    return true;
+  }
+
+  async #withdraw(slot: Reservation): Promise<boolean> {
+    const { api, clock, view } = this.#term;
+    view.slots.observe(await unless(api.swap(Leases, slot, freePatch("Withdrawn", clock.now())), 404, 409));
+    return false;
+  }
+}

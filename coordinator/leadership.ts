@@ -1,0 +1,150 @@
+import type { Amount } from "../shared/api/policy.ts";
+import { updateState } from "../shared/api/state.ts";
+import { messageOf } from "../shared/errors.ts";
+import { Recorder } from "../shared/kube/events.ts";
+import { inParallel } from "../shared/parallel.ts";
+import type { Runtime } from "../shared/runtime.ts";
+import { Alarm, NEVER } from "../shared/time/alarm.ts";
+import { retryDelay } from "../shared/time/retry.ts";
+import { ClusterView } from "./cluster-view.ts";
+import { GateKeeper } from "./gates/keeper.ts";
+import { Granter } from "./granting.ts";
+import type { Finding } from "./pdb/audit.ts";
+import { nextUnreadyAt } from "./pdb/chores.ts";
+import { PdbFacts } from "./pdb/facts.ts";
+import { Reaper } from "./pdb/reaper.ts";
+import { withLessons } from "./planner/lessons.ts";
+import { plan } from "./planner/plan.ts";
+import type { Snapshot } from "./planner/snapshot.ts";
+import type { Duty, Round, Term } from "./round.ts";
+import { deleteSpareSlots, nextOfferExpiry, recall, recallOf } from "./slot-upkeep.ts";
+import { NodePublisher } from "./status/node-publisher.ts";
+import { findingNotice, findingsOf, malformedNotices, nodeNotices, overrunNotices } from "./status/notices.ts";
+import { publishPolicies } from "./status/policy-status.ts";
+import { Tainter } from "./taints.ts";
+
+export interface LeadershipOptions {
+  /** Unique to this process. */
+  identity: string;
+  maxUnavailable?: Amount;
+  /** More work to run beside the built-in duties, such as notifications. */
+  duties?: (term: Term) => Duty[];
+}
+
+/** One term as leader: plans on every change, grants, and keeps the duties fed with the latest round. */
+export class Leadership {
+  /** The latest round whose lessons are stored. */
+  round?: Round;
+  findings: Finding[] = [];
+  readonly #term: Term;
+  readonly #alarm: Alarm;
+  readonly #granter: Granter;
+  readonly #tainter: Tainter;
+  readonly #snapshot: () => Snapshot;
+  readonly #duties: Map<Duty, Alarm>;
+
+  constructor(runtime: Runtime, { identity, maxUnavailable, duties }: LeadershipOptions, signal: AbortSignal) {
+    this.#alarm = new Alarm(runtime.clock);
+    const view = new ClusterView(runtime, this.#alarm.ring);
+    const term: Term = {
+      ...runtime,
+      view,
+      signal,
+      recorder: new Recorder(runtime, "rota-coordinator"),
+      replan: this.#alarm.ring,
+    };
+    const [gates, facts, reaper] = [new GateKeeper(term), new PdbFacts(term), new Reaper(term)] as const;
+    this.#term = term;
+    this.#snapshot = () => view.snapshot({ gates: gates.verdicts, mayReap: facts.mayReap, maxUnavailable });
+    this.#granter = new Granter(term, identity, this.#snapshot);
+    this.#tainter = new Tainter(term);
+    const all: Duty[] = [
+      gates,
+      facts,
+      reaper,
+      this.#tainter,
+      new NodePublisher(term, reaper.notes),
+      { name: "policy status", pause: 500, run: (round) => publishPolicies(term, round) },
+      { name: "spare slots", pause: 1_000, run: (round) => deleteSpareSlots(term, round) },
+      { name: "reports", pause: 1_000, run: async (round) => this.#report(round) },
+      ...(duties?.(term) ?? []),
+    ];
+    this.#duties = new Map(all.map((duty) => [duty, new Alarm(runtime.clock)]));
+  }
+
+  get problem(): string | undefined {
+    return this.#term.view.problem;
+  }
+
+  /** Resolves when the term ends. It never rejects. */
+  async run(): Promise<void> {
+    const { view, signal } = this.#term;
+    view.follow(signal);
+    for (const [duty, alarm] of this.#duties) {
+      void this.#repeat(duty.name, alarm, duty.pause, async () => this.round && duty.run(this.round));
+    }
+    await this.#repeat("planner", this.#alarm, 0, () => this.#pass());
+  }
+
+  async #repeat(name: string, alarm: Alarm, pause: number, work: () => Promise<number | undefined>): Promise<void> {
+    const { clock, log, signal, view } = this.#term;
+    for (let failures = 0; !signal.aborted; ) {
+      try {
+        const wakeAt = await work();
+        failures = 0;
+        if (pause > 0) await clock.sleep(pause, signal);
+        await alarm.wait(wakeAt ?? NEVER, signal);
+      } catch (error) {
+        log.warn({ duty: name, error: messageOf(error), stale: view.problem }, "Failed, and will try again");
+        await clock.sleep(retryDelay(++failures), signal);
+      }
+    }
+  }
+
+  async #pass(): Promise<number | undefined> {
+    const term = this.#term;
+    const { api, clock, log, namespace, view } = term;
+    if (view.problem) {
+      if (this.round) log.warn({ problem: view.problem }, "Deciding nothing until the caches are in sync");
+      this.round = undefined;
+      return undefined;
+    }
+    const now = clock.now();
+    const snapshot = this.#snapshot();
+    const round = { snapshot, plan: plan(snapshot, now), now };
+    const { state, fleet, grants, wakeAt } = round.plan;
+    for (const notice of overrunNotices(round)) term.recorder.record(notice);
+
+    // Before any grant, for a grant overwrites the slot that may be a rollback's only record.
+    if (state !== snapshot.state) {
+      view.state.observe(
+        await updateState(api, namespace, (stored) =>
+          withLessons(stored, snapshot.slots, snapshot.reboots.values(), now),
+        ),
+      );
+    }
+    this.round = round;
+    for (const alarm of this.#duties.values()) alarm.ring();
+
+    const recalls = fleet.holdings.flatMap((holding) => recallOf(holding, now) ?? []);
+    await inParallel(recalls, (each) => recall(term, each));
+    if (grants.length > 0) {
+      await this.#tainter.putInPlace(round);
+      if (!term.signal.aborted && !(await this.#granter.grant(grants, snapshot.slots))) {
+        throw new Error("The cluster changed while a slot was being granted");
+      }
+    }
+    return Math.min(wakeAt, nextOfferExpiry(snapshot.slots));
+  }
+
+  /** Also wakes the planner when a PDB turns `Unready`, which happens by time alone. */
+  #report(round: Round): number {
+    const { clock, recorder, replan } = this.#term;
+    this.findings = findingsOf(round);
+    for (const notice of [...this.findings.map(findingNotice), ...nodeNotices(round), ...malformedNotices(round)])
+      recorder.record(notice);
+    const ripensAt = nextUnreadyAt(round);
+    if (ripensAt <= clock.now()) replan();
+    return ripensAt;
+  }
+}

@@ -1,0 +1,86 @@
+import type { PdbClass, PolicySpec } from "../../shared/api/policy.ts";
+import { isDrained, isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
+import { NEVER } from "../../shared/time/alarm.ts";
+import { parseDuration } from "../../shared/time/duration.ts";
+import { turnsSinceOf } from "../planner/fleet.ts";
+import type { Round } from "../round.ts";
+import { circumstancesOf } from "./diagnosis.ts";
+import { obstaclesTo, type Remedy } from "./obstacles.ts";
+import { isClosed, type PdbInfo } from "./pdb-info.ts";
+import { isInPlace } from "./relaxation.ts";
+
+/** What the reaper has to do for the drains that are running. It follows from the cluster alone, so a crash loses nothing. */
+
+export interface Drain {
+  node: string;
+  turnId: string;
+  policy: PolicySpec;
+  /** The pods that have still to go. */
+  pods: PodInfo[];
+}
+
+export type Reaping = Remedy & { drain: Drain; pdbClass?: PdbClass };
+
+/** Only once the agent has made its last checks, so that a turn which gives up there costs no PDB. */
+export function drainsOf({ snapshot, plan }: Round): Drain[] {
+  return plan.fleet.holdings.flatMap(({ slot: { holder, grant, turn } }) => {
+    if (!grant || turn?.phase !== "Draining" || !turn.drain) return [];
+    const targets = new Set(turn.drain.targets.map(({ uid }) => uid));
+    const { drain } = grant.policySpec;
+    const pods = snapshot.workloads.on(holder).pods.filter((pod) => targets.has(pod.uid) && isDrained(pod, drain));
+    return [{ node: holder, turnId: grant.id, policy: grant.policySpec, pods }];
+  });
+}
+
+/** Relaxed PDBs that no drain needs any longer, or whose owners have had their say. */
+export function pdbsToRestore({ snapshot }: Round, drains: readonly Drain[]): PdbInfo[] {
+  const staying = drains.flatMap(({ policy, pods }) =>
+    policy.pdbReaper.mode === "Relax" ? pods.filter((pod) => !isTerminating(pod)) : [],
+  );
+  return [...snapshot.workloads.coverages.values()]
+    .filter(({ pdb, pods }) => pdb.relaxed && (pdb.lapsed || pdb.exemption || !staying.some((pod) => pods.has(pod))))
+    .map(({ pdb }) => pdb);
+}
+
+/** At most one change for each PDB, since the next must be worked out from its result. */
+export function reapingsOf({ snapshot, plan, now }: Round, drains: readonly Drain[]): Reaping[] {
+  const turnsSince = turnsSinceOf(plan.fleet);
+  const reapings = new Map<string, Reaping>();
+  for (const drain of drains.filter(({ policy }) => policy.pdbReaper.mode !== "Report")) {
+    const circumstances = circumstancesOf(drain.policy.pdbReaper, now, turnsSince);
+    for (const { remedies, pdbClass } of drain.pods.flatMap((pod) =>
+      obstaclesTo(pod, snapshot.workloads, circumstances),
+    )) {
+      for (const { pdb, change } of remedies) {
+        if (!pdb.lapsed && !isInPlace(pdb.spec, change) && !reapings.has(pdb.key))
+          reapings.set(pdb.key, { pdb, change, drain, pdbClass });
+      }
+    }
+  }
+  return [...reapings.values()];
+}
+
+export function forceDeletionsOf(drains: readonly Drain[]): { pod: PodInfo; drain: Drain; dueAt: number }[] {
+  return drains.flatMap((drain) => {
+    const after = drain.policy.drain.forceDeleteAfter;
+    if (after === undefined) return [];
+    return drain.pods.flatMap((pod) =>
+      pod.graceEndsAt === undefined || pod.deleted
+        ? []
+        : [{ pod, drain, dueAt: pod.graceEndsAt + parseDuration(after) }],
+    );
+  });
+}
+
+/** When the next pod behind a closed PDB will have been unready for long. */
+export function nextUnreadyAt({ snapshot, plan, now }: Round): number {
+  let soonest = NEVER;
+  for (const { pdb, pods } of snapshot.workloads.coverages.values()) {
+    for (const { node, unreadySince } of isClosed(pdb) ? pods : []) {
+      const after = unreadySince && plan.fleet.members.get(node)?.pool?.policy.spec.pdbReaper.unreadyAfter;
+      const time = after ? unreadySince + parseDuration(after) : NEVER;
+      if (time > now) soonest = Math.min(soonest, time);
+    }
+  }
+  return soonest;
+}

@@ -1,0 +1,178 @@
+import { type Blocker, sentenceOf } from "../../shared/api/reasons.ts";
+import { isSameJson } from "../../shared/json.ts";
+import { keyOf, type Pdb } from "../../shared/kube/objects.ts";
+import { Pdbs, Pods } from "../../shared/kube/resources.ts";
+import { hasCode, unless } from "../../shared/kube/transport.ts";
+import { ensure } from "../../shared/maps.ts";
+import { inParallel } from "../../shared/parallel.ts";
+import type { PodInfo } from "../../shared/rules/pods.ts";
+import { REAPING_ADVICE } from "../planner/drain-checks.ts";
+import type { Duty, Round, Term } from "../round.ts";
+import { type Drain, drainsOf, forceDeletionsOf, pdbsToRestore, type Reaping, reapingsOf } from "./chores.ts";
+import { needsWantedPods } from "./diagnosis.ts";
+import type { PdbInfo } from "./pdb-info.ts";
+import { FIELD_MANAGER, relaxPatch, restorePdb } from "./relaxation.ts";
+import { readWantedPods } from "./wanted-pods.ts";
+
+/** How often one turn makes the same change before it leaves the PDB to whatever keeps undoing it. */
+const MOST_ATTEMPTS = 3;
+const RIGHT_RETRY_INTERVAL = 5_000;
+
+/** Relaxes, deletes and restores PDBs, and force-deletes stuck pods: all that needs the added right. */
+export class Reaper implements Duty {
+  readonly name = "reaper";
+  readonly pause = 20;
+  /** By draining node, what the reaper cannot do for it. */
+  readonly notes = new Map<string, Blocker[]>();
+  readonly #term: Term;
+  /** By turn, each change that it has made. */
+  readonly #attempts = new Map<string, string[]>();
+
+  constructor(term: Term) {
+    this.#term = term;
+  }
+
+  async run(round: Round): Promise<number | undefined> {
+    const now = this.#term.clock.now();
+    const drains = drainsOf(round);
+    for (const turnId of this.#attempts.keys())
+      if (!drains.some((drain) => drain.turnId === turnId)) this.#attempts.delete(turnId);
+    const restorations = pdbsToRestore(round, drains);
+    const reapings = reapingsOf(round, drains);
+    const deletions = forceDeletionsOf(drains);
+
+    const restoring = inParallel(restorations, (pdb) => this.#restore(pdb));
+    const notes = inParallel(
+      [
+        ...reapings.map(
+          (reaping) => () => this.#withRight(reaping.drain, `pdb/${reaping.pdb.key}`, this.#reap(reaping)),
+        ),
+        ...deletions
+          .filter(({ dueAt }) => dueAt <= now)
+          .map(
+            ({ pod, drain }) =>
+              () =>
+                this.#withRight(drain, `pod/${keyOf(pod)}`, this.#forceDelete(pod, drain)),
+          ),
+      ],
+      (chore) => chore(),
+    );
+    await Promise.allSettled([restoring, notes]);
+    this.#publish((await notes).flat());
+    await restoring;
+    const times = deletions.map(({ dueAt }) => dueAt).filter((dueAt) => dueAt > now);
+    if (this.notes.size > 0) times.push(now + RIGHT_RETRY_INTERVAL);
+    return times.length > 0 ? Math.min(...times) : undefined;
+  }
+
+  async #restore(pdb: PdbInfo): Promise<void> {
+    const { api, log, view } = this.#term;
+    view.pdbs.observe(await restorePdb(api, pdb));
+    log.info({ pdb: pdb.key }, "Restored a PDB");
+  }
+
+  async #reap({ pdb, change, drain, pdbClass }: Reaping): Promise<Blocker | undefined> {
+    const { api, log, view } = this.#term;
+    const made = ensure(this.#attempts, drain.turnId, () => []);
+    const attempt = `${pdb.key} ${JSON.stringify(change)}`;
+    if (made.filter((earlier) => earlier === attempt).length >= MOST_ATTEMPTS) return this.#giveUp(pdb, drain);
+    const current = await this.#confirmed(pdb);
+    if (!current) return undefined;
+
+    if (drain.policy.pdbReaper.mode === "Delete") {
+      // Logged first: after a crash between the two, the log would be the only copy.
+      const manifest = { apiVersion: Pdbs.apiVersion, kind: Pdbs.kind, ...current };
+      log.warn({ pdb: pdb.key, class: pdbClass, node: drain.node, manifest }, "Deleting a PDB");
+      const { uid, resourceVersion } = current.metadata;
+      await api.delete(Pdbs, pdb, { preconditions: { uid, resourceVersion } });
+      await view.pdbs.refresh();
+      this.#tell(
+        pdb,
+        drain,
+        "Deleted",
+        `${pdbClass}: deleted so that node ${drain.node} can drain. Its manifest is in the coordinator's log.`,
+      );
+    } else {
+      view.pdbs.observe(
+        await api.swap(Pdbs, current.metadata, relaxPatch(current, change), { fieldManager: FIELD_MANAGER }),
+      );
+      log.info({ pdb: pdb.key, class: pdbClass, node: drain.node, change }, "Relaxed a PDB");
+      this.#tell(
+        pdb,
+        drain,
+        "Relaxed",
+        `${pdbClass}: relaxed while node ${drain.node} drains. It is restored afterwards.`,
+      );
+    }
+    made.push(attempt);
+    return undefined;
+  }
+
+  /** The PDB as it is now, if that and its owners' scale are still what it was judged on. */
+  async #confirmed(judged: PdbInfo): Promise<Pdb | undefined> {
+    const { api, replan, view } = this.#term;
+    const current = await api.get(Pdbs, judged);
+    view.pdbs.observe(current);
+    const coverage = view.workloads.coverages.get(judged.key);
+    if (!coverage || !isSameJson(coverage.pdb, judged)) return undefined;
+    if (!needsWantedPods(judged)) return current;
+    const judgedOn = coverage.wantedPods;
+    coverage.wantedPods = await readWantedPods(api, coverage);
+    if (coverage.wantedPods === judgedOn) return current;
+    replan();
+    return undefined;
+  }
+
+  #giveUp(pdb: PdbInfo, drain: Drain): Blocker {
+    const blocker: Blocker = {
+      code: "DrainBlocked",
+      subject: `pdb/${pdb.key}`,
+      message: `Something has reverted Rota's change to PDB ${pdb.key} ${MOST_ATTEMPTS} times, so Rota has given up on it for this turn.`,
+      unblockedBy: "Correct the PDB at its source, such as its GitOps repository.",
+    };
+    this.#tell(pdb, drain, "ReapingAbandoned", sentenceOf(blocker));
+    return blocker;
+  }
+
+  async #forceDelete(pod: PodInfo, { node, turnId }: Drain): Promise<undefined> {
+    const { api, log, recorder } = this.#term;
+    await unless(api.delete(Pods, pod, { gracePeriodSeconds: 0, preconditions: { uid: pod.uid } }), 409);
+    log.warn({ pod: keyOf(pod), node }, "Force-deleted a pod");
+    const message = `Still Terminating after drain.forceDeleteAfter, so it was force-deleted from node ${node}.`;
+    recorder.record({
+      resource: Pods,
+      object: pod,
+      type: "Warning",
+      reason: "ForceDeleted",
+      message,
+      occasion: turnId,
+    });
+    return undefined;
+  }
+
+  async #withRight(
+    { node }: Drain,
+    subject: string,
+    chore: Promise<Blocker | undefined>,
+  ): Promise<[string, Blocker][]> {
+    try {
+      const note = await chore;
+      return note ? [[node, note]] : [];
+    } catch (error) {
+      if (!hasCode(error, 403)) throw error;
+      const message = `The policy asks Rota to act on ${subject}, but the coordinator may not.`;
+      return [[node, { code: "DrainBlocked", subject, message, unblockedBy: REAPING_ADVICE }]];
+    }
+  }
+
+  #publish(notes: [string, Blocker][]): void {
+    const before = [...this.notes];
+    this.notes.clear();
+    for (const [node, note] of notes) ensure(this.notes, node, () => []).push(note);
+    if (!isSameJson(before, [...this.notes])) this.#term.replan();
+  }
+
+  #tell(pdb: PdbInfo, { turnId }: Drain, reason: string, message: string): void {
+    this.#term.recorder.record({ resource: Pdbs, object: pdb, type: "Warning", reason, message, occasion: turnId });
+  }
+}

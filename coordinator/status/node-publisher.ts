@@ -1,0 +1,58 @@
+import type { NodeReboot } from "../../shared/api/node-reboot.ts";
+import type { Blocker } from "../../shared/api/reasons.ts";
+import { NodeReboots } from "../../shared/kube/resources.ts";
+import { unless } from "../../shared/kube/transport.ts";
+import { inParallel } from "../../shared/parallel.ts";
+import type { Duty, Round, Term } from "../round.ts";
+import { bookkeepingOf, reasonsChange, reasonsToStore, type StatusChange } from "./node-status.ts";
+
+/** The watches arrive in any order, so a reason can hold for an instant. It must last this long to replace another. */
+const SETTLE_TIME = 750;
+/** The rest wait for the next plan, so that none is written from an old one. */
+const WRITES_PER_RUN = 200;
+
+/** Writes the coordinator's part of each NodeReboot. */
+export class NodePublisher implements Duty {
+  readonly name = "node status";
+  readonly pause = 50;
+  readonly #term: Term;
+  readonly #drainNotes: ReadonlyMap<string, Blocker[]>;
+  #differentSince = new Map<string, number>();
+
+  constructor(term: Term, drainNotes: ReadonlyMap<string, Blocker[]>) {
+    this.#term = term;
+    this.#drainNotes = drainNotes;
+  }
+
+  async run({ plan }: Round): Promise<number | undefined> {
+    const now = this.#term.clock.now();
+    const granted = new Set(plan.grants.map(({ node }) => node));
+    const differentSince = new Map<string, number>();
+    const writes: [NodeReboot, StatusChange][] = [];
+    for (const [name, member] of plan.fleet.members) {
+      if (!member.reboot || granted.has(name)) continue;
+      const stored = member.status.waitReasons ?? [];
+      const reasons = reasonsToStore(plan.waiting.get(name) ?? this.#drainNotes.get(name) ?? [], stored, now);
+      const change = bookkeepingOf(member, plan, now);
+      if (reasons) {
+        const since = this.#differentSince.get(name) ?? now;
+        differentSince.set(name, since);
+        const hasSettled = reasons.length === 0 || stored.length === 0 || now - since >= SETTLE_TIME;
+        if (hasSettled) Object.assign(change, reasonsChange(reasons));
+      }
+      if (Object.keys(change).length > 0) writes.push([member.reboot, change]);
+    }
+    this.#differentSince = differentSince;
+    await inParallel(writes.slice(0, WRITES_PER_RUN), ([reboot, change]) => this.#write(reboot, change));
+    return differentSince.size + writes.length > 0 ? now + SETTLE_TIME : undefined;
+  }
+
+  /** A conflict means a newer NodeReboot, and so a newer plan. */
+  async #write({ metadata }: NodeReboot, status: StatusChange): Promise<void> {
+    const { api, view } = this.#term;
+    if (view.reboots.versionOf(metadata.name) !== metadata.resourceVersion) return;
+    view.reboots.observe(
+      await unless(api.swap(NodeReboots, metadata, { status }, { subresource: "status" }), 404, 409),
+    );
+  }
+}

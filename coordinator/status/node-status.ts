@@ -1,0 +1,74 @@
+import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
+import { type Blocker, type WaitReason, withSince, withTransitionTime } from "../../shared/api/reasons.ts";
+import { conditionOf } from "../../shared/kube/objects.ts";
+import { iso } from "../../shared/time/clock.ts";
+import type { Member } from "../planner/fleet.ts";
+import type { Plan } from "../planner/plan.ts";
+import { isQueueing } from "../planner/queue.ts";
+import { releaseAdvice, stallOf } from "../planner/stalls.ts";
+
+/** A merge patch for the coordinator's fields of a NodeReboot's status. */
+export type StatusChange = { [Field in keyof NodeRebootStatus]?: object | string | null };
+
+/** Everything but the wait reasons. Empty if nothing is to change. */
+export function bookkeepingOf(member: Member, plan: Plan, now: number): StatusChange {
+  const { node, status, pool, slot } = member;
+  const change: StatusChange = {};
+
+  const policy = pool?.policy;
+  // An invalid policy's maxUptime is unknown, which must not read as "no reboot needed".
+  const maxUptime = policy?.problem ? status.assignment?.maxUptime : policy?.spec.maxUptime;
+  if (status.assignment?.policy !== policy?.name || status.assignment?.maxUptime !== maxUptime) {
+    change.assignment = policy ? { policy: policy.name, maxUptime: maxUptime ?? null } : null;
+  }
+
+  const grant = slot?.state !== "Reserved" && slot?.grant?.nodeUid === node.uid ? slot.grant : undefined;
+  if (status.offer?.id !== grant?.id) change.offer = slot && grant ? { slot: slot.name, id: grant.id } : null;
+  if (status.missedOffer && (status.turn || !status.need)) change.missedOffer = null;
+
+  const isDelayCurrent = status.need && status.delayedSince && status.delayedSince >= status.need.since;
+  if (!isDelayCurrent && plan.delayed.has(node.name))
+    change.delayedSince = iso(Math.max(now, Date.parse(status.need?.since ?? "")));
+  else if (!isDelayCurrent && status.delayedSince) change.delayedSince = null;
+
+  const stall = slot && status.turn && stallOf(slot, node, now);
+  if (stall && stall.reason !== "TurnStalled" && conditionOf(status, "Stalled")?.status !== "True") {
+    const stalled = {
+      type: "Stalled",
+      status: "True",
+      reason: stall.reason,
+      message: `${stall.message} ${releaseAdvice(node.name)}`,
+    } as const;
+    const others = (status.conditions ?? []).filter(({ type }) => type !== "Stalled");
+    change.conditions = [...others, withTransitionTime(stalled, [], now)];
+  }
+  return change;
+}
+
+/**
+ * The reasons to store in place of `stored`, or undefined to leave them. Queueing is stored only if nothing else keeps
+ * the node, and one kind of it never replaces another. Otherwise each turn would rewrite every waiting node.
+ */
+export function reasonsToStore(
+  blockers: readonly Blocker[],
+  stored: readonly WaitReason[],
+  now: number,
+): WaitReason[] | undefined {
+  const lasting = blockers.filter((blocker) => !isQueueing(blocker));
+  if (lasting.length === 0 && blockers.length > 0) {
+    if (stored.length > 0 && stored.every(isQueueing)) return undefined;
+    return blockers.map((blocker) => withSince({ ...blocker, until: undefined }, stored, now));
+  }
+  const isStored =
+    lasting.length === stored.length && lasting.every((blocker, index) => isSame(blocker, stored[index]));
+  return isStored ? undefined : lasting.map((blocker) => withSince(blocker, stored, now));
+}
+
+function isSame(a: Blocker, b: Blocker | undefined): boolean {
+  return a.code === b?.code && a.subject === b.subject && a.message === b.message && a.unblockedBy === b.unblockedBy;
+}
+
+export function reasonsChange(reasons: readonly WaitReason[]): StatusChange {
+  if (reasons.length === 0) return { waitReasons: null, waitingFor: null };
+  return { waitReasons: reasons, waitingFor: [...new Set(reasons.map(({ code }) => code))].join(",") };
+}

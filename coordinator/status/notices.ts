@@ -1,0 +1,73 @@
+import { sentenceOf } from "../../shared/api/reasons.ts";
+import type { Notice } from "../../shared/kube/events.ts";
+import { Nodes, Pdbs } from "../../shared/kube/resources.ts";
+import { ensure } from "../../shared/maps.ts";
+import { haltBlocker } from "../../shared/rules/stops.ts";
+import { overrunNotice, ruleNotice } from "../../shared/rules/workload-notices.ts";
+import { subjectOf, workloadBlockers, workloadRulesOf } from "../../shared/rules/workload-rules.ts";
+import { audit, type Finding } from "../pdb/audit.ts";
+import { type Circumstances, circumstancesOf } from "../pdb/diagnosis.ts";
+import { type Pool, turnsSinceOf } from "../planner/fleet.ts";
+import { releaseAdvice } from "../planner/stalls.ts";
+import type { Round } from "../round.ts";
+
+/** The Events that a round calls for. The recorder sends each once, however many rounds call for it. */
+
+/** Each PDB is judged by the policies of the nodes that run its pods. */
+export function findingsOf({ snapshot, plan, now }: Round): Finding[] {
+  const turnsSince = turnsSinceOf(plan.fleet);
+  const byPool = new Map<Pool, Circumstances>();
+  return audit(snapshot.workloads, (node) => {
+    const pool = plan.fleet.members.get(node)?.pool;
+    return pool && ensure(byPool, pool, () => circumstancesOf(pool.policy.spec.pdbReaper, now, turnsSince));
+  });
+}
+
+export function findingNotice({ pdb, pdbClass, problem, fix }: Finding): Notice {
+  const message = `${pdbClass}: ${problem}, so it blocks drains. ${fix}`;
+  return { resource: Pdbs, object: pdb, type: "Warning", reason: pdbClass, message, occasion: "" };
+}
+
+export function nodeNotices({ plan: { fleet, state } }: Round): Notice[] {
+  const warn = (name: string, reason: string, message: string, occasion: string): Notice[] => {
+    const object = fleet.members.get(name)?.node;
+    return object ? [{ resource: Nodes, object, type: "Warning", reason, message, occasion }] : [];
+  };
+  return [
+    ...fleet.holdings.flatMap(({ slot, stall }) =>
+      stall
+        ? warn(
+            slot.holder,
+            "TurnStalled",
+            `${stall.message} ${releaseAdvice(slot.holder)}`,
+            `${slot.grant?.id} ${slot.turn?.phase}`,
+          )
+        : [],
+    ),
+    ...state.halts.flatMap((halt) => warn(halt.node, "Halted", sentenceOf(haltBlocker(halt)), halt.since)),
+  ];
+}
+
+/** On every node, so that a team hears of a mistake when it makes it, and not first when a reboot is due. */
+export function malformedNotices({ snapshot: { workloads }, plan }: Round): Notice[] {
+  return [...plan.fleet.members.values()].flatMap(({ node, pool }) => {
+    const load = workloads.on(node.name);
+    if (!pool || !load.hasRules) return [];
+    const { malformed } = workloadRulesOf(load.pods, workloads.namespaces, pool.policy.spec);
+    return malformed.map(({ source, problem }) => ruleNotice(source, "MalformedAnnotation", problem, problem));
+  });
+}
+
+/** For the rules that would still be keeping a node waiting, but for `maxDelay`. */
+export function overrunNotices({ plan, now }: Round): Notice[] {
+  return [...plan.workloadRules].flatMap(([name, { rules, overrun }]) => {
+    const { pool, status } = plan.fleet.members.get(name) ?? {};
+    if (!overrun || !pool) return [];
+    const overruled = new Set(
+      workloadBlockers(rules, pool.policy.schedule.windows, [], now).map(({ subject }) => subject),
+    );
+    return [...rules.holds, ...rules.windows, ...rules.malformed]
+      .filter(({ source }) => overruled.has(subjectOf(source)))
+      .map(({ source }) => overrunNotice(source, name, pool.policy.spec, status?.need?.since ?? ""));
+  });
+}

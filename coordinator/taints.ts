@@ -1,0 +1,81 @@
+import { PENDING_TAINT } from "../shared/api/names.ts";
+import { messageOf } from "../shared/errors.ts";
+import type { Patch } from "../shared/kube/api.ts";
+import type { Taint } from "../shared/kube/objects.ts";
+import { Nodes } from "../shared/kube/resources.ts";
+import { unless } from "../shared/kube/transport.ts";
+import { inParallel } from "../shared/parallel.ts";
+import type { Duty, Round, Term } from "./round.ts";
+
+const RETRY_INTERVAL = 10_000;
+
+function isOurs({ key }: Taint): boolean {
+  return key === PENDING_TAINT;
+}
+
+/** A merge patch replaces the whole list, so this must go with the resourceVersion that the list was read at. */
+export function taintPatch(taints: readonly Taint[] = [], wanted: boolean): Patch | undefined {
+  if (taints.some(isOurs) === wanted) return undefined;
+  const others = taints.filter((taint) => !isOurs(taint));
+  return { spec: { taints: wanted ? [...others, { key: PENDING_TAINT, effect: "PreferNoSchedule" }] : others } };
+}
+
+/** Keeps the soft taint on the nodes that the plan names, and off all others. */
+export class Tainter implements Duty {
+  readonly name = "taints";
+  readonly pause = 20;
+  readonly #term: Term;
+  readonly #inFlight = new Map<string, Promise<void>>();
+  readonly #retryAt = new Map<string, number>();
+
+  constructor(term: Term) {
+    this.#term = term;
+  }
+
+  async run(round: Round): Promise<number | undefined> {
+    await this.#settle(round, this.#term.view.nodes.items.keys());
+    return this.#retryAt.size > 0 ? this.#term.clock.now() + RETRY_INTERVAL : undefined;
+  }
+
+  /** Before a grant, so that the first drain's pods already avoid the nodes that come next. */
+  async putInPlace(round: Round): Promise<void> {
+    await this.#settle(round, round.plan.tainted);
+  }
+
+  async #settle({ plan, now }: Round, names: Iterable<string>): Promise<void> {
+    for (const [name, time] of this.#retryAt) if (time <= now) this.#retryAt.delete(name);
+    const due = [...names].filter((name) => !this.#retryAt.has(name) && this.#patchFor(name, plan.tainted.has(name)));
+    await inParallel(due, (name) => {
+      const write =
+        this.#inFlight.get(name) ??
+        this.#write(name, plan.tainted.has(name)).finally(() => this.#inFlight.delete(name));
+      this.#inFlight.set(name, write);
+      return write;
+    });
+  }
+
+  #patchFor(name: string, wanted: boolean): Patch | undefined {
+    const node = this.#term.view.nodes.items.get(name);
+    return node && taintPatch(node.taints, wanted);
+  }
+
+  /** A taint is only a hint, so a Node that refuses it holds up no turn. */
+  async #write(name: string, wanted: boolean): Promise<void> {
+    const { api, clock, log, signal, view } = this.#term;
+    const patch = this.#patchFor(name, wanted);
+    if (!patch || signal.aborted) return;
+    try {
+      const swapped = await unless(
+        api.swap(Nodes, { name, resourceVersion: view.nodes.versionOf(name) }, patch),
+        404,
+        409,
+      );
+      view.nodes.observe(
+        swapped ?? (await api.update(Nodes, { name }, ({ spec }) => taintPatch(spec?.taints, wanted))),
+      );
+    } catch (error) {
+      this.#retryAt.set(name, clock.now() + RETRY_INTERVAL);
+      log.warn({ node: name, error: messageOf(error) }, "Could not change a Node's taint");
+    }
+  }
+}

@@ -1,0 +1,15 @@
+import type { PolicySpec } from "../api/policy.ts";
+import type { Notice } from "../kube/events.ts";
+import { Namespaces, Pods } from "../kube/resources.ts";
+import type { RuleSource } from "./workload-rules.ts";
+
+/** Events for app teams, on their own pod or namespace. */
+
+export function ruleNotice(source: RuleSource, reason: string, message: string, occasion: string): Notice {
+  return { resource: source.namespace ? Pods : Namespaces, object: source, type: "Warning", reason, message, occasion };
+}
+
+export function overrunNotice(source: RuleSource, node: string, policy: PolicySpec, occasion: string): Notice {
+  const message = `This has delayed node ${node} for workloadRules.maxDelay (${policy.workloadRules.maxDelay}), so Rota no longer waits for it.`;
+  return ruleNotice(source, "MaxDelayExceeded", message, `${node} ${occasion}`);
+}
