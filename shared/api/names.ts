@@ -8,6 +8,8 @@ export const LEADER_LEASE = "rota-coordinator";
 export const PHASE = "rota.dev/phase";
 /** Node annotation: which of the Node's marks are Rota's. Agent. */
 export const MARKS = "rota.dev/marks";
+/** Node annotation: that Rota keeps FLUO's keys on this Node, and what it last wrote. Agent. */
+export const FLUO_RECORD = "rota.dev/fluo";
 /** Pod annotation: which question `rota.dev/phase` belongs to, so that an old answer never counts. Agent. */
 export const ASKED = "rota.dev/asked";
 /** Label on the agent's Evictions, which the admission policies select on. Agent. */

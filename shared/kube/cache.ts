@@ -79,9 +79,14 @@ export class Cache<T extends KubeObject, V = T> {
   /** Lists once, failing if that does, and then keeps up in the background. */
   async start(signal: AbortSignal): Promise<this> {
     await this.refresh();
+    this.follow(signal);
+    return this;
+  }
+
+  /** Keeps up in the background, after a `refresh`. */
+  follow(signal: AbortSignal): void {
     this.#problem = undefined;
     void this.run(signal, true);
-    return this;
   }
 
   /** Keeps up until the signal aborts. It never rejects. */

@@ -11,6 +11,7 @@ import {
   type Request,
   type Status,
   type Transport,
+  UnreachableError,
   type WatchEvent,
   type WatchListener,
 } from "./transport.ts";
@@ -21,9 +22,6 @@ const WATCH_GRACE = 10_000;
 const THROTTLED_ATTEMPTS = 5;
 const LONGEST_RETRY_AFTER = 30_000;
 const TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1";
-
-/** No answer came, so a write may or may not have landed. */
-export class UnreachableError extends Error {}
 
 export class HttpTransport implements Transport {
   readonly #credentials: Credentials;

@@ -38,6 +38,9 @@ export interface Status {
   details?: { causes?: { reason?: string; message?: string }[] };
 }
 
+/** No answer came, so a write may or may not have landed. */
+export class UnreachableError extends Error {}
+
 /** The API server answered, and the answer was no. */
 export class ApiError extends Error {
   readonly status: Status;

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { Clock } from "./clock.ts";
 
 /** Lets a loop sleep until something changes or a deadline passes, without missing a change that came first. */
@@ -31,6 +32,7 @@ export const NEVER = Number.POSITIVE_INFINITY;
 /** A controller that also aborts with its parent, and leaves no listener on it afterwards. */
 export function childOf(parent: AbortSignal): AbortController {
   const child = new AbortController();
+  setMaxListeners(0, child.signal);
   if (parent.aborted) child.abort();
   else parent.addEventListener("abort", () => child.abort(), { signal: child.signal });
   return child;

@@ -1,0 +1,86 @@
+import { FLUO_PREFIX, FLUO_RECORD } from "../shared/api/names.ts";
+import type { NodeRebootStatus } from "../shared/api/node-reboot.ts";
+import type { Blocker } from "../shared/api/reasons.ts";
+import { parsedIf } from "../shared/json.ts";
+import type { Patch } from "../shared/kube/api.ts";
+import type { Labels, Node } from "../shared/kube/objects.ts";
+import type { Boot, SourceReading } from "./host/host.ts";
+
+/** `--fluo-compat`: the keys that flatcar-linux-update-operator keeps on a Node between turns. */
+
+/** People and Rota both write `reboot-needed`, so this says on which boot Rota last did, and what. */
+interface FluoRecord {
+  bootId: string;
+  needed: boolean;
+}
+
+type Values = Record<string, string | undefined>;
+
+const LABELS = ["id", "version", "group", "reboot-needed"];
+const ANNOTATIONS = ["reboot-needed", "reboot-in-progress", "reboot-ok", "status", "new-version", "last-checked-time"];
+const LABEL_VALUE = /^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$/;
+
+export function isFluoRequested({ metadata: { annotations = {} } }: Node, boot: Boot): boolean {
+  const record = parsedIf<FluoRecord>(annotations[FLUO_RECORD], ({ bootId }) => bootId);
+  return (
+    annotations[`${FLUO_PREFIX}reboot-needed`] === "true" && (!record || (record.bootId === boot.id && !record.needed))
+  );
+}
+
+export function fluoPauseBlockers({ metadata: { name, annotations } }: Node): Blocker[] {
+  const key = `${FLUO_PREFIX}reboot-paused`;
+  if (annotations?.[key] !== "true") return [];
+  const unblockedBy = `Run: kubectl annotate node ${name} ${key}-`;
+  return [
+    { code: "Held", subject: "annotation/reboot-paused", message: `The node has the annotation ${key}.`, unblockedBy },
+  ];
+}
+
+export function fluoPatch(
+  node: Node,
+  status: NodeRebootStatus,
+  boot: Boot,
+  readings: readonly SourceReading[],
+): Patch | undefined {
+  const isRequested = isFluoRequested(node, boot);
+  const needed = !isRequested && (status.need?.sources.some((source) => source !== "fluo") ?? false);
+  const phase = status.turn?.phase;
+  const inProgress = phase === "Draining" || phase === "AfterDrain" || phase === "Rebooting";
+  const engine = readings.find((reading) => reading.engine)?.engine;
+  const rebootNeeded = String(needed || isRequested);
+  const labels = { id: boot.os, version: boot.version, group: boot.group, "reboot-needed": rebootNeeded };
+  const annotations = {
+    "reboot-needed": rebootNeeded,
+    "reboot-in-progress": String(inProgress),
+    "reboot-ok": String(inProgress || phase === "AfterReboot"),
+    status: engine?.status,
+    "new-version": status.need?.targetVersion ?? engine?.newVersion,
+    "last-checked-time": engine && String(engine.lastCheckedTime),
+  };
+  const record: FluoRecord = { bootId: boot.id, needed };
+  const valid = Object.entries(labels).filter(([, value]) => LABEL_VALUE.test(value ?? ""));
+  return patchTo(node, prefixed(Object.fromEntries(valid)), {
+    ...prefixed(annotations),
+    [FLUO_RECORD]: JSON.stringify(record),
+  });
+}
+
+/** Takes the keys off a Node on which Rota, and not FLUO, has been keeping them. */
+export function fluoRemovalPatch(node: Node): Patch | undefined {
+  if (node.metadata.annotations?.[FLUO_RECORD] === undefined) return undefined;
+  const removed = (keys: string[]): Record<string, null> =>
+    Object.fromEntries(keys.map((key) => [FLUO_PREFIX + key, null]));
+  return { metadata: { labels: removed(LABELS), annotations: { ...removed(ANNOTATIONS), [FLUO_RECORD]: null } } };
+}
+
+function prefixed(values: Values): Values {
+  return Object.fromEntries(Object.entries(values).map(([key, value]) => [FLUO_PREFIX + key, value]));
+}
+
+function patchTo({ metadata }: Node, labels: Values, annotations: Values): Patch | undefined {
+  const differs = (wanted: Values, present: Labels = {}): boolean =>
+    Object.entries(wanted).some(([key, value]) => value !== undefined && value !== present[key]);
+  return differs(labels, metadata.labels) || differs(annotations, metadata.annotations)
+    ? { metadata: { labels, annotations } }
+    : undefined;
+}

@@ -1,0 +1,99 @@
+import * as names from "../../shared/api/names.ts";
+import type { NodeRebootStatus, Turn } from "../../shared/api/node-reboot.ts";
+import { phaseSince } from "../../shared/api/turn.ts";
+import { parsedIf } from "../../shared/json.ts";
+import type { Patch } from "../../shared/kube/api.ts";
+import { keyOf, type Pod } from "../../shared/kube/objects.ts";
+import { delayDeadline, parseHookKeys } from "../../shared/rules/workload-rules.ts";
+import { parseDuration } from "../../shared/time/duration.ts";
+import { visitOf } from "../turn/transitions.ts";
+import { answerOf, type Question } from "./verdict.ts";
+
+/** As the annotation `rota.dev/asked`: what a pod has been asked, and in which stay in which phase. */
+export interface Asked {
+  phase: Turn["phase"];
+  visit: string;
+  keys: string[];
+}
+
+const LISTS: Partial<Record<Turn["phase"], string>> = {
+  BeforeReboot: names.BEFORE_REBOOT_HOOKS,
+  AfterUncordon: names.AFTER_UNCORDON_HOOKS,
+};
+/** Even a pod whose holds have used up `maxDelay` gets this long for its hook. */
+const LAST_CHANCE = 60_000;
+
+/** A malformed list holds the node and gets an Event from the coordinator. Here it asks nothing. */
+export function hookKeysOf({ metadata }: Pod, list: string | undefined): string[] {
+  try {
+    return parseHookKeys((list && metadata.annotations?.[list]) || "");
+  } catch {
+    return [];
+  }
+}
+
+export function hasHooks(pod: Pod): boolean {
+  return Object.values(LISTS).some((list) => hookKeysOf(pod, list).length > 0);
+}
+
+/** A pod with hooks is told every phase, so that it can tell a drain from an abort. */
+export function askedFor(pod: Pod, turn: Turn): Asked {
+  return { phase: turn.phase, visit: visitOf(turn), keys: hookKeysOf(pod, LISTS[turn.phase]) };
+}
+
+function askedOf({ metadata }: Pod): Asked | undefined {
+  return parsedIf<Asked>(metadata.annotations?.[names.ASKED], ({ keys }) => parseHookKeys(keys.join(",")));
+}
+
+/** Asks, and clears the answers of the phase that ends and the one that starts, in one patch. Without `wanted`, tidies up. */
+export function askPatch(pod: Pod, wanted?: Asked): Patch | undefined {
+  const { annotations = {} } = pod.metadata;
+  const record = wanted && JSON.stringify(wanted);
+  if (annotations[names.ASKED] === record && (!wanted || annotations[names.PHASE] === wanted.phase)) return undefined;
+  const answers = [...(askedOf(pod)?.keys ?? []), ...(wanted?.keys ?? [])].map((key) => [key, null]);
+  return {
+    metadata: {
+      annotations: {
+        ...Object.fromEntries(answers),
+        [names.PHASE]: wanted?.phase ?? null,
+        [names.ASKED]: record ?? null,
+      },
+    },
+  };
+}
+
+/** When an app team's hook fails, and when it stops counting. */
+export function podHookLimits(
+  turn: Turn,
+  status: NodeRebootStatus,
+): Pick<Question, "timeout" | "failsAt" | "waivedAt"> {
+  const { hookTimeout, maxDelay } = turn.policySpec.workloadRules;
+  const since = phaseSince(turn);
+  const delay = parseDuration(maxDelay);
+  const deadline =
+    (turn.phase === "BeforeReboot" ? delayDeadline(status, turn.policySpec) : undefined) ?? since + delay;
+  const timesOutAt = since + parseDuration(hookTimeout);
+  const lastChanceEnds = Math.min(since + Math.min(delay, LAST_CHANCE), timesOutAt);
+  return { timeout: hookTimeout, failsAt: timesOutAt, waivedAt: Math.max(deadline, lastChanceEnds) };
+}
+
+export function podQuestions(pods: readonly Pod[], turn: Turn, status: NodeRebootStatus): Question[] {
+  const limits = podHookLimits(turn, status);
+  const isOverrun =
+    turn.phase === "BeforeReboot" && (delayDeadline(status, turn.policySpec) ?? limits.waivedAt) <= phaseSince(turn);
+  return pods.flatMap((pod) => {
+    const { metadata } = pod;
+    const isAsked = askedOf(pod)?.visit === visitOf(turn);
+    return askedFor(pod, turn).keys.map((key) => {
+      const answer = isAsked ? answerOf(metadata.annotations?.[key]) : undefined;
+      return {
+        ...limits,
+        name: `hook ${key} of pod ${keyOf(metadata)}`,
+        howToAnswer: `kubectl annotate pod -n ${metadata.namespace} ${metadata.name} --overwrite ${key}=true`,
+        answer,
+        waivedAt: isOverrun && answer ? 0 : limits.waivedAt,
+        pod: metadata,
+      };
+    });
+  });
+}

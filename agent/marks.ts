@@ -1,0 +1,93 @@
+import * as names from "../shared/api/names.ts";
+import type { Turn } from "../shared/api/node-reboot.ts";
+import { PHASE_RULES } from "../shared/api/phases.ts";
+import { isSameJson, parsedIf } from "../shared/json.ts";
+import type { Patch } from "../shared/kube/api.ts";
+import type { Labels, Node } from "../shared/kube/objects.ts";
+import { hooksOf, visitOf } from "./turn/transitions.ts";
+
+/** What a turn puts on its Node. As the annotation `rota.dev/marks`, it lists the ones that are Rota's own (G5). */
+export interface Marks {
+  /** Names one stay in one phase. When it changes, the hook answers are cleared. */
+  visit: string;
+  hooks: string[];
+  cordon: boolean;
+  labels: Labels;
+  annotations: Labels;
+}
+
+type Changes = Record<string, string | null>;
+
+const NO_MARKS: Marks = { visit: "", hooks: [], cordon: false, labels: {}, annotations: {} };
+const FLUO_LABELS: Partial<Record<Turn["phase"], string>> = {
+  BeforeReboot: "before-reboot",
+  AfterReboot: "after-reboot",
+};
+
+export function marksFor(turn: Turn, fluoCompat: boolean): Marks {
+  const { cordoned } = PHASE_RULES[turn.phase];
+  const fluoLabel = fluoCompat && FLUO_LABELS[turn.phase];
+  return {
+    visit: visitOf(turn),
+    hooks: hooksOf(turn).flatMap(({ annotation }) => annotation ?? []),
+    cordon: cordoned,
+    labels: {
+      [names.PHASE]: turn.phase,
+      ...(cordoned &&
+        turn.policySpec.drain.excludeFromLoadBalancers && { [names.EXCLUDE_FROM_LOAD_BALANCERS]: "true" }),
+      ...(fluoLabel && { [names.FLUO_PREFIX + fluoLabel]: "true" }),
+    },
+    annotations: turn.phase === "Aborting" ? {} : { [names.AUTOSCALER_KEEP]: "true", [names.KARPENTER_KEEP]: "true" },
+  };
+}
+
+/**
+ * The one patch that takes the Node to the wanted marks, or to none. A mark and the record that it is ours travel
+ * together, because a crash between two writes would leave a mark that nobody owns. Send it as a compare-and-swap.
+ */
+export function marksPatch({ metadata, spec }: Node, wanted?: Marks): Patch | undefined {
+  const recorded = metadata.annotations?.[names.MARKS];
+  const ours =
+    parsedIf<Marks>(recorded, ({ hooks, labels, annotations }) => Array.isArray(hooks) && labels && annotations) ??
+    NO_MARKS;
+  const target = wanted ?? NO_MARKS;
+  // The phase label is Rota's by its name.
+  const phase = metadata.labels?.[names.PHASE];
+  const labels = settle(
+    metadata.labels,
+    { ...ours.labels, ...(phase !== undefined && { [names.PHASE]: phase }) },
+    target.labels,
+  );
+  const annotations = settle(metadata.annotations, ours.annotations, target.annotations);
+
+  // Claiming a cordon that is already there would make us lift an administrator's afterwards.
+  const isCordoned = spec?.unschedulable ?? false;
+  const cordon = target.cordon && (ours.cordon || !isCordoned);
+  const unschedulable =
+    target.cordon && !isCordoned ? true : !target.cordon && ours.cordon && isCordoned ? null : undefined;
+
+  if (target.visit !== ours.visit) {
+    for (const key of [...ours.hooks, ...target.hooks])
+      if (metadata.annotations?.[key] !== undefined) annotations.changes[key] = null;
+  }
+  const record: Marks = { ...target, cordon, labels: labels.ours, annotations: annotations.ours };
+  if (wanted ? !isSameJson(record, ours) : recorded !== undefined)
+    annotations.changes[names.MARKS] = wanted ? JSON.stringify(record) : null;
+
+  if (unschedulable === undefined && Object.keys({ ...labels.changes, ...annotations.changes }).length === 0)
+    return undefined;
+  return { metadata: { labels: labels.changes, annotations: annotations.changes }, spec: { unschedulable } };
+}
+
+/** A key that someone else set, or whose value they have changed, is theirs. */
+function settle(present: Labels = {}, recorded: Labels, wanted: Labels): { changes: Changes; ours: Labels } {
+  const changes: Changes = {};
+  const ours: Labels = {};
+  for (const key of Object.keys({ ...recorded, ...wanted })) {
+    if (present[key] !== undefined && present[key] !== recorded[key]) continue;
+    const value = wanted[key];
+    if (value !== undefined) ours[key] = value;
+    if (value !== present[key]) changes[key] = value ?? null;
+  }
+  return { changes, ours };
+}

@@ -1,0 +1,101 @@
+import type { Turn } from "../../shared/api/node-reboot.ts";
+import { phaseSince } from "../../shared/api/turn.ts";
+import { NEVER } from "../../shared/time/alarm.ts";
+import { formatDuration, parseDuration } from "../../shared/time/duration.ts";
+import type { Moment, TurnContext } from "../turn/context.ts";
+import { ended, type Progress, stalled, visitOf, type Wait, waiting } from "../turn/transitions.ts";
+import { abortTroubles, evictedWorkloads, type HealthFacts, soakTroubles, type Trouble } from "./health.ts";
+import { podHealthsOf } from "./pod-health.ts";
+import { LOOK_UP_INTERVAL, type Surveyor } from "./surveyor.ts";
+
+/** A soak that is healthy from the start still begins a moment after its phase does. That is no timeout. */
+const START_ALLOWANCE = 2_000;
+
+/** The last wait of a turn, which keeps the next node from going while this one's workloads recover (G4). */
+export class Soak {
+  readonly #context: TurnContext;
+  readonly #surveyor: Surveyor;
+  /** On the monotonic clock and only in memory: nobody vouches for the time in which the agent was away. */
+  #healthy?: { visit: string; since: number };
+
+  constructor(context: TurnContext, surveyor: Surveyor) {
+    this.#context = context;
+    this.#surveyor = surveyor;
+  }
+
+  /** Whatever was not seen may have been a flap. */
+  interrupt(): void {
+    this.#healthy = undefined;
+  }
+
+  step(moment: Moment): Promise<Progress> {
+    const { policySpec, baseline } = moment.turn;
+    const duration = Math.max(parseDuration(policySpec.soak.minDuration), baseline?.minSoak ?? 0);
+    return this.#await(moment, soakTroubles, duration, phaseSince(moment.turn));
+  }
+
+  /** The end of an abort: what the drain evicted has to be Ready again. */
+  async recover(moment: Moment): Promise<Progress> {
+    const { turn } = moment;
+    if (!turn.drain) return ended(turn, false);
+    // An eviction that has just landed may not have reached the watch.
+    await this.#context.pods.refresh();
+    if (evictedWorkloads(turn, podHealthsOf(this.#context.pods.items.values())).length === 0) return ended(turn, false);
+    return this.#await(moment, abortTroubles, 0, phaseSince(turn));
+  }
+
+  async #await(
+    { turn, now }: Moment,
+    judge: (turn: Turn, facts: HealthFacts) => Trouble[],
+    duration: number,
+    since: number,
+  ): Promise<Progress> {
+    const { clock } = this.#context;
+    const { timeout, timeoutPolicy } = turn.policySpec.soak;
+    let troubles = await this.#troubles(turn, judge);
+    if (troubles.length === 0 && this.#healthy?.visit !== visitOf(turn))
+      this.#healthy = { visit: visitOf(turn), since: clock.monotonic() };
+    const left = duration - (clock.monotonic() - (this.#healthy?.since ?? 0));
+    if (troubles.length === 0 && left <= 0) {
+      await this.#surveyor.catchUp();
+      troubles = await this.#troubles(turn, judge);
+      if (troubles.length === 0) return ended(turn, turn.phase === "Soaking");
+    }
+    if (troubles.length > 0) this.interrupt();
+
+    const deadline = since + duration + parseDuration(timeout);
+    const isHealthy = troubles.length === 0;
+    const wait: Wait = isHealthy
+      ? { waitingFor: "Soak", detail: `Healthy. It has to stay so for ${formatDuration(duration)} without a break.` }
+      : {
+          waitingFor: "Recovery",
+          detail: troubles
+            .slice(0, 3)
+            .map(({ message }) => message)
+            .join(" "),
+        };
+    const wakeAt = isHealthy
+      ? clock.now() + left
+      : troubles.some(({ workload, resident }) => workload ?? resident)
+        ? now + LOOK_UP_INTERVAL
+        : NEVER;
+    if (isHealthy && wakeAt <= deadline + START_ALLOWANCE) return waiting(turn, wait, wakeAt);
+    if (now < deadline) return waiting(turn, wait, Math.min(wakeAt, deadline));
+    if (timeoutPolicy === "Continue") return ended(turn, false);
+    return stalled(
+      turn,
+      { ...wait, detail: `It has not recovered within soak.timeout (${timeout}). ${wait.detail}` },
+      wakeAt,
+    );
+  }
+
+  async #troubles(turn: Turn, judge: (turn: Turn, facts: HealthFacts) => Trouble[]): Promise<Trouble[]> {
+    const { nodes, nodeName } = this.#context;
+    const node = nodes.items.get(nodeName);
+    if (!node) return [{ message: "The Node is gone." }];
+    const troubles = await this.#surveyor.troubles(turn, node, judge);
+    return this.#surveyor.problem
+      ? [{ message: `Its workloads cannot be watched (${this.#surveyor.problem}).` }]
+      : troubles;
+  }
+}

@@ -1,0 +1,169 @@
+import type { Turn } from "../../shared/api/node-reboot.ts";
+import type { TurnPhase } from "../../shared/api/phases.ts";
+import { sentenceOf } from "../../shared/api/reasons.ts";
+import { rebootDeadline } from "../../shared/api/turn.ts";
+import { isSameJson } from "../../shared/json.ts";
+import { Cache, whole } from "../../shared/kube/cache.ts";
+import type { Node } from "../../shared/kube/objects.ts";
+import { Nodes, Pods } from "../../shared/kube/resources.ts";
+import { compileSchedule, nextScheduleChange } from "../../shared/rules/schedule.ts";
+import { childOf, NEVER } from "../../shared/time/alarm.ts";
+import { iso } from "../../shared/time/clock.ts";
+import { Drain } from "../drain/drain.ts";
+import { HookKeeper } from "../hooks/hook-keeper.ts";
+import { hasHooks } from "../hooks/pod-hooks.ts";
+import { type Marks, marksFor, marksPatch } from "../marks.ts";
+import { nodeTrouble } from "../soak/health.ts";
+import { Soak } from "../soak/soak.ts";
+import { Surveyor } from "../soak/surveyor.ts";
+import { closedWindows, objectionToReboot, readCheckpoint } from "./checkpoints.ts";
+import type { AgentContext, Moment, TurnContext } from "./context.ts";
+import { Reboot } from "./reboot.ts";
+import { SLOT_GONE, SlotKeeper } from "./slot-keeper.ts";
+import {
+  aborted,
+  at,
+  entered,
+  hasRebooted,
+  hooksOf,
+  mayAbort,
+  type Progress,
+  rebooted,
+  stalled,
+  waiting,
+} from "./transitions.ts";
+
+/** While a window is closed but an override lifts it, the override may expire. */
+const OVERRIDE_CHECK_INTERVAL = 60_000;
+
+/** Runs one turn. Each step makes the world agree with the record and then asks the phase what comes next. */
+export class TurnRun {
+  readonly id: string;
+  readonly reboot: Reboot;
+  readonly soak: Soak;
+  readonly #context: TurnContext;
+  readonly #life: AbortController;
+  readonly #slot: SlotKeeper;
+  readonly #surveyor: Surveyor;
+  readonly #hooks: HookKeeper;
+  readonly #drain: Drain;
+  #isWatching = false;
+
+  constructor(agent: AgentContext, turn: Turn, signal: AbortSignal) {
+    const scope = { fieldSelector: `spec.nodeName=${agent.nodeName}` };
+    this.id = turn.id;
+    this.#life = childOf(signal);
+    this.#context = {
+      ...agent,
+      signal: this.#life.signal,
+      pods: new Cache(agent, { resource: Pods, scope, project: whole, wake: agent.wake }),
+    };
+    this.#slot = new SlotKeeper(this.#context, turn);
+    this.#surveyor = new Surveyor(this.#context);
+    this.#hooks = new HookKeeper(this.#context, this.#surveyor);
+    this.#drain = new Drain(this.#context, this.#slot, this.#surveyor);
+    this.reboot = new Reboot(this.#context, this.#slot, this.#surveyor);
+    this.soak = new Soak(this.#context, this.#surveyor);
+  }
+
+  stop(): void {
+    this.#life.abort();
+  }
+
+  async step(moment: Moment): Promise<Progress> {
+    const { turn, boot, now } = moment;
+    if (hasRebooted(turn, boot)) return rebooted(turn, boot, now);
+    const withResults = this.#hooks.exec.collect(turn);
+    if (!isSameJson(withResults.hooks, turn.hooks)) return at(withResults);
+
+    await this.#watch();
+    const renewAt = await this.#slot.hold(turn);
+    const isHeld = renewAt !== NEVER;
+    if (!isHeld && mayAbort(turn)) return aborted(turn, "Failure", SLOT_GONE, now);
+    // Before the phase label sets any hook going. With no hook, the record made at the cordon follows at once.
+    const isAsking = hooksOf(turn).length > 0 || [...this.#context.pods.items.values()].some(hasHooks);
+    if (turn.phase === "BeforeReboot" && !turn.baseline && isAsking)
+      return at({ ...turn, baseline: await this.#surveyor.baseline(turn) });
+
+    const node = await this.#mark(moment.node, marksFor(turn, this.#context.fluoCompat));
+    await this.#hooks.tellPods(turn);
+    const progress = await this.#phases[turn.phase]({ ...moment, node }, isHeld);
+    const isWaiting = progress.turn.phase === turn.phase && mayAbort(turn) && progress.wakeAt > 0;
+    const { turn: next, wakeAt } = isWaiting ? await this.#withinWindow(progress, moment) : progress;
+    return { turn: next, wakeAt: Math.min(wakeAt, renewAt) };
+  }
+
+  /** Takes every mark off, and only then frees the slot. */
+  async cleanUp({ turn, node }: Moment): Promise<void> {
+    await this.#watch();
+    await this.#mark(node, undefined);
+    await this.#hooks.tellPods(turn);
+    await this.#slot.free(turn);
+  }
+
+  readonly #phases: Record<TurnPhase, (moment: Moment, isHeld: boolean) => Promise<Progress>> = {
+    BeforeReboot: async (moment) => (await this.#hooks.await(moment)) ?? this.#beginDrain(moment),
+    Draining: (moment) => this.#drain.step(moment),
+    AfterDrain: async (moment) => (await this.#hooks.await(moment)) ?? this.reboot.begin(moment),
+    Rebooting: (moment, isHeld) => this.reboot.step(moment, isHeld),
+    AfterReboot: async (moment) =>
+      awaitNode(moment) ?? (await this.#hooks.await(moment)) ?? entered(moment.turn, "AfterUncordon", moment.now),
+    AfterUncordon: async (moment) => (await this.#hooks.await(moment)) ?? entered(moment.turn, "Soaking", moment.now),
+    Soaking: (moment) => this.soak.step(moment),
+    Aborting: async (moment) => (await this.#hooks.await(moment)) ?? this.soak.recover(moment),
+  };
+
+  /** The drain checks again after the cordon. This check spares the node a cordon that is bound to be undone. */
+  async #beginDrain(moment: Moment): Promise<Progress> {
+    const checkpoint = await readCheckpoint(this.#context, moment);
+    const objection = objectionToReboot(moment.turn, checkpoint);
+    return objection
+      ? aborted(moment.turn, objection.cause, objection.message, checkpoint.now)
+      : entered(moment.turn, "Draining", checkpoint.now);
+  }
+
+  /** A turn that can no longer reboot stops waiting, and stops evicting, as soon as its window closes. */
+  async #withinWindow({ turn, wakeAt }: Progress, moment: Moment): Promise<Progress> {
+    const { now } = moment;
+    if (closedWindows(turn, { lifted: [], now }).length === 0) {
+      return { turn, wakeAt: Math.min(wakeAt, nextScheduleChange(compileSchedule(turn.policySpec), now) ?? NEVER) };
+    }
+    const [closed] = closedWindows(turn, await readCheckpoint(this.#context, moment));
+    return closed
+      ? aborted(turn, "Interrupted", sentenceOf(closed), now)
+      : { turn, wakeAt: Math.min(wakeAt, now + OVERRIDE_CHECK_INTERVAL) };
+  }
+
+  /** A cache that has lost its watch is listed afresh, so that no step rests on stale facts. */
+  async #watch(): Promise<void> {
+    const caches = [this.#slot.cache, this.#context.pods];
+    const stale = caches.filter((cache) => cache.problem);
+    if (stale.length > 0) this.soak.interrupt();
+    await Promise.all(stale.map((cache) => cache.refresh()));
+    if (!this.#isWatching) for (const cache of caches) cache.follow(this.#life.signal);
+    this.#isWatching = true;
+  }
+
+  async #mark(node: Node, marks: Marks | undefined): Promise<Node> {
+    const { api, nodes } = this.#context;
+    const marked = await api.update(Nodes, node, (current) =>
+      current.metadata.uid === node.metadata.uid ? marksPatch(current, marks) : undefined,
+    );
+    if (marked?.metadata.uid !== node.metadata.uid) throw new Error("The Node has been deleted");
+    nodes.observe(marked);
+    return marked;
+  }
+}
+
+/** A Node can stay Ready right through a reboot, so only its new boot id shows that the kubelet is back. */
+function awaitNode({ turn, node, now }: Moment): Progress | undefined {
+  if (turn.hooksSince) return undefined;
+  const trouble = nodeTrouble(node, turn.newBootId);
+  if (!trouble) return hooksOf(turn).length > 0 ? at({ ...turn, hooksSince: iso(now) }) : undefined;
+  const deadline = rebootDeadline(turn, turn.policySpec);
+  if (now < deadline) return waiting(turn, { waitingFor: "Node", detail: trouble }, deadline);
+  return stalled(turn, {
+    waitingFor: "Node",
+    detail: `${trouble} reboot.timeout (${turn.policySpec.reboot.timeout}) has passed. Check its kubelet.`,
+  });
+}

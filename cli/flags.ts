@@ -1,0 +1,51 @@
+import { InvalidArgumentError, Option } from "commander";
+import { DEFAULT_NAMESPACE } from "../shared/api/names.ts";
+import type { Amount } from "../shared/api/policy.ts";
+import type { Address } from "../shared/health-server.ts";
+
+export interface ClusterFlags {
+  kubeconfig?: string;
+  context?: string;
+  namespace: string;
+}
+
+/** Every flag is also `ROTA_<FLAG>`. */
+export function flag(spec: string, description: string): Option {
+  const option = new Option(spec, description);
+  return option.env(`ROTA_${option.name().toUpperCase().replaceAll("-", "_")}`);
+}
+
+/** Commander takes any value of a switch's variable as yes, also "false". */
+export function dropFalseSwitches(env: NodeJS.ProcessEnv): void {
+  for (const [name, value = ""] of Object.entries(env)) {
+    if (name.startsWith("ROTA_") && /^(false|)$/i.test(value)) delete env[name];
+  }
+}
+
+export function clusterFlags(): Option[] {
+  return [
+    flag("--kubeconfig <file>", "the kubeconfig to use, in place of KUBECONFIG or the pod's credentials"),
+    flag("--context <name>", "the kubeconfig's context to use"),
+    flag("-n, --namespace <name>", "the namespace that Rota is installed in").default(DEFAULT_NAMESPACE),
+  ];
+}
+
+export function parseAddress(text: string): Address {
+  const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
+  if (!port || Number(port) > 65_535) throw new InvalidArgumentError("Write host:port, such as 127.0.0.1:8080.");
+  return { host: bracketed ?? (plain || "0.0.0.0"), port: Number(port) };
+}
+
+export function parseAmount(text: string): Amount {
+  if (/^\d{1,9}$/.test(text)) return Number(text);
+  if (/^(100|[1-9]?\d)%$/.test(text)) return text;
+  throw new InvalidArgumentError("Write a count, such as 5, or a percentage from 0% to 100%.");
+}
+
+export function listOfChoices<T extends string>(choices: readonly T[]): (text: string) => T[] {
+  return (text) => {
+    const items = text.split(",").map((item) => item.trim());
+    if (items.every((item): item is T => choices.includes(item as T))) return items;
+    throw new InvalidArgumentError(`Choose from ${choices.join(", ")}, with commas between.`);
+  };
+}

@@ -1,0 +1,11 @@
+#!/usr/bin/env node
+import { describeFailure } from "./failure.ts";
+import { dropFalseSwitches } from "./flags.ts";
+import { createProgram } from "./program.ts";
+
+dropFalseSwitches(process.env);
+try {
+  await createProgram().parseAsync();
+} catch (error) {
+  process.stderr.write(`rota: ${describeFailure(error)}\n`, () => process.exit(1));
+}
