@@ -41,6 +41,8 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [pods, namespaces], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
+  # To tell a PDB that can never open from one whose workload is short of a pod.
+  - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
   - {apiGroups: [rota.dev], resources: [rebootpolicies, nodereboots], verbs: [get, list, watch]}
   - {apiGroups: [rota.dev], resources: [rebootpolicies/status, nodereboots/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}

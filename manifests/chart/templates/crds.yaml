@@ -1173,6 +1173,12 @@ spec:
                     staged:
                       type: boolean
                       description: The reboot is to boot an update, so the same version afterwards is a rollback.
+                    request:
+                      description: The request that the reboot serves.
+                      type: string
+                    byZincati:
+                      description: Zincati reboots the node, not the agent.
+                      type: boolean
                     rolledBack:
                       type: boolean
                     baseline:
