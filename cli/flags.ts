@@ -33,7 +33,8 @@ export function clusterFlags(): Option[] {
 export function parseAddress(text: string): Address {
   const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
   if (!port || Number(port) > 65_535) throw new InvalidArgumentError("Write host:port, such as 127.0.0.1:8080.");
-  return { host: bracketed ?? (plain || "0.0.0.0"), port: Number(port) };
+  // An empty host is every address, IPv6 too, which the probes of an IPv6 pod need.
+  return { host: bracketed ?? plain ?? "", port: Number(port) };
 }
 
 export function parseAmount(text: string): Amount {
