@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import { addDaemonCommands } from "./daemons/commands.ts";
 import { VERSION } from "./version.ts";
+import { addWritingCommands } from "./write/commands.ts";
 
 /** Only declares the commands. Each loads its own code when it runs. */
 export function createProgram(): Command {
@@ -16,6 +17,7 @@ export function createProgram(): Command {
             .replaceAll("\n", " ")} (see --help)\n`,
         ),
     });
+  addWritingCommands(program);
   addDaemonCommands(program);
   return program;
 }

@@ -33,12 +33,12 @@ export class Recorder {
 
   /** Events go one at a time in the background, so that they neither delay a turn nor flood the API server. */
   record(notice: Notice): void {
-    const id = `${notice.object.uid}/${notice.reason}/${notice.occasion}`;
+    const id = idOf(notice);
     if (this.#sent.has(id)) return;
     if (this.#sent.size >= REMEMBERED) this.#sent.clear();
     this.#sent.add(id);
     this.#queue = this.#queue
-      .then(() => this.#send(notice, id))
+      .then(() => sendEvent(this.#runtime, this.#component, notice))
       .catch((error) => this.#runtime.log.warn({ reason: notice.reason, error: messageOf(error) }, "Lost an Event"));
   }
 
@@ -46,22 +46,32 @@ export class Recorder {
   flush(): Promise<void> {
     return this.#queue;
   }
+}
 
-  async #send({ resource, object, type, reason, message }: Notice, id: string): Promise<void> {
-    const { name, namespace, uid } = object;
-    const now = iso(this.#runtime.clock.now());
-    const digest = createHash("sha256").update(id).digest("hex").slice(0, 16);
-    const event = {
-      metadata: { name: `${name.slice(0, 200).replace(/[.-]+$/, "")}.${digest}`, namespace: namespace ?? "default" },
-      involvedObject: { apiVersion: resource.apiVersion, kind: resource.kind, name, namespace, uid },
-      type,
-      reason,
-      message: plainText(message, MAX_MESSAGE_LENGTH),
-      source: { component: this.#component },
-      firstTimestamp: now,
-      lastTimestamp: now,
-      count: 1,
-    };
-    await unless(this.#runtime.api.create(Events, event), 409);
-  }
+function idOf({ object, reason, occasion }: Notice): string {
+  return `${object.uid}/${reason}/${occasion}`;
+}
+
+/** Sends one Event now, and fails if that does. */
+export async function sendEvent(
+  { api, clock }: Pick<Runtime, "api" | "clock">,
+  component: string,
+  notice: Notice,
+): Promise<void> {
+  const { resource, object, type, reason, message } = notice;
+  const { name, namespace, uid } = object;
+  const now = iso(clock.now());
+  const digest = createHash("sha256").update(idOf(notice)).digest("hex").slice(0, 16);
+  const event = {
+    metadata: { name: `${name.slice(0, 200).replace(/[.-]+$/, "")}.${digest}`, namespace: namespace ?? "default" },
+    involvedObject: { apiVersion: resource.apiVersion, kind: resource.kind, name, namespace, uid },
+    type,
+    reason,
+    message: plainText(message, MAX_MESSAGE_LENGTH),
+    source: { component },
+    firstTimestamp: now,
+    lastTimestamp: now,
+    count: 1,
+  };
+  await unless(api.create(Events, event), 409);
 }

@@ -22,6 +22,7 @@ rules:
   - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list, patch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, patch]}
   - {apiGroups: [rota.dev], resources: [nodereboots], verbs: [get, list, patch, delete]}
+  - {apiGroups: [rota.dev], resources: [nodereboots/status], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,0 +1,155 @@
+import { fluoRemovalPatch } from "../../agent/fluo.ts";
+import { askPatch } from "../../agent/hooks/pod-hooks.ts";
+import { marksPatch } from "../../agent/marks.ts";
+import { leaderOf } from "../../coordinator/leader.ts";
+import { relaxationOf, restorePdb } from "../../coordinator/pdb/relaxation.ts";
+import { taintPatch } from "../../coordinator/taints.ts";
+import { LEADER_LEASE, REBOOT_REQUESTED, STATE_CONFIG_MAP } from "../../shared/api/names.ts";
+import type { NodeReboot } from "../../shared/api/node-reboot.ts";
+import { PHASE_RULES } from "../../shared/api/phases.ts";
+import { slotOf, slotsOf } from "../../shared/api/slot.ts";
+import type { Api, Patch } from "../../shared/kube/api.ts";
+import { type KubeObject, keyOf, type Lease, type Node } from "../../shared/kube/objects.ts";
+import { ConfigMaps, Leases, NodeReboots, Nodes, Pdbs, Pods, type Resource } from "../../shared/kube/resources.ts";
+import { unless } from "../../shared/kube/transport.ts";
+import { inParallel } from "../../shared/parallel.ts";
+import { listOf } from "../../shared/text.ts";
+import { counted } from "../output.ts";
+import { readLeaderLease, type Session } from "../session.ts";
+import { type Change, nothingToDo, runChange, type WriteFlags } from "./change.ts";
+import { addPause } from "./pause.ts";
+import { freeSlot } from "./release.ts";
+import { isOwnRequest } from "./request-value.ts";
+
+interface Chore {
+  step: string;
+  run(): Promise<unknown>;
+}
+
+/** A leader renews its Lease within this time. */
+const SIGN_OF_LIFE = 4_000;
+const NODE_PATCHES: ((node: Node) => Patch | undefined)[] = [
+  (node) => marksPatch(node),
+  fluoRemovalPatch,
+  ({ spec }) => taintPatch(spec?.taints, false),
+  ({ metadata }) =>
+    isOwnRequest(metadata.annotations?.[REBOOT_REQUESTED])
+      ? { metadata: { annotations: { [REBOOT_REQUESTED]: null } } }
+      : undefined,
+];
+
+export function cleanup(flags: WriteFlags): Promise<void> {
+  return runChange(flags, prepare);
+}
+
+async function prepare(session: Session): Promise<Change> {
+  const { api, namespace } = session;
+  const [nodes, leases, isRunning] = await Promise.all([
+    api.list(Nodes),
+    api.list(Leases, { namespace }),
+    isCoordinatorRunning(session),
+  ]);
+  const held = slotsOf(leases).filter(({ holder }) => holder);
+  // The slots go before the marks: an agent that is still alive must not reboot a node that has been uncordoned (G2).
+  const chores: Chore[] = [
+    ...(isRunning ? [{ step: "pause every policy", run: () => addPause(session, { reason: "rota cleanup" }) }] : []),
+    ...held.map((slot) => ({
+      step: `free the slot ${slot.name}, held by ${slot.holder} (${slot.turn?.phase ?? slot.state})`,
+      run: () => freeSlot(session, slot),
+    })),
+    ...(await markChores(api, nodes)),
+    ...(isRunning ? [] : await recordChores(session, nodes, leases)),
+  ];
+  if (chores.length === 0) return nothingToDo("Rota has left nothing to clean up.");
+  return {
+    steps: chores.map(({ step }) => step),
+    warnings: isRunning
+      ? [
+          "Rota is still running, so it is paused and keeps its records. Uninstall it and run this again, or: rota resume",
+        ]
+      : [],
+    apply: async () => {
+      for (const { run } of chores) await run();
+    },
+  };
+}
+
+/** A coordinator that was just stopped still has its name on the Lease, so only a renewal counts. */
+async function isCoordinatorRunning(session: Session): Promise<boolean> {
+  const { clock } = session;
+  const first = await readLeaderLease(session);
+  for (const end = clock.monotonic() + SIGN_OF_LIFE; leaderOf(first, clock.now()) && clock.monotonic() < end; ) {
+    await clock.sleep(250, new AbortController().signal);
+    if ((await readLeaderLease(session))?.spec?.renewTime !== first?.spec?.renewTime) return true;
+  }
+  return false;
+}
+
+async function markChores(api: Api, nodes: Node[]): Promise<Chore[]> {
+  const marked = nodes.filter((node) => NODE_PATCHES.some((patchOf) => patchOf(node)));
+  const [pods, pdbs] = await Promise.all([find(api, Pods, (pod) => askPatch(pod)), find(api, Pdbs, relaxationOf)]);
+  return [
+    ...choreFor("take Rota's cordons, taints, labels and annotations off", "node", marked, async ({ metadata }) => {
+      let node = await api.get(Nodes, metadata);
+      for (const patchOf of NODE_PATCHES) node &&= await api.update(Nodes, node, patchOf);
+    }),
+    ...choreFor("take hook questions and answers off", "pod", pods, (pod) =>
+      api.update(Pods, pod, (current) => askPatch(current)),
+    ),
+    ...choreFor("restore", "relaxed PDB", pdbs, (pdb) => restorePdb(api, pdb)),
+  ];
+}
+
+/** What a later installation would otherwise take up: a dead turn, an old pause. */
+async function recordChores({ api, namespace }: Session, nodes: Node[], leases: Lease[]): Promise<Chore[]> {
+  const requests = new Map(nodes.map(({ metadata }) => [metadata.name, metadata.annotations?.[REBOOT_REQUESTED]]));
+  const servedOf = (reboot: NodeReboot): string | undefined =>
+    servedRequest(reboot, requests.get(reboot.metadata.name));
+  const reboots = (await unless(api.list(NodeReboots), 404)) ?? [];
+  const spent = reboots.filter((reboot) => !servedOf(reboot));
+  const kept = reboots.filter((reboot) => servedOf(reboot) && reboot.status?.host);
+  const ours = leases.filter((lease) => slotOf(lease) || lease.metadata.name === LEADER_LEASE);
+  const state = await api.get(ConfigMaps, { namespace, name: STATE_CONFIG_MAP });
+  return [
+    ...choreFor("delete", "NodeReboot", spent, ({ metadata }) => api.delete(NodeReboots, metadata)),
+    ...choreFor(`keep only the served ${REBOOT_REQUESTED} value in`, "NodeReboot", kept, (reboot) => {
+      const cleared = Object.fromEntries(Object.keys(reboot.status ?? {}).map((field) => [field, null]));
+      const status = { ...cleared, servedRequest: servedOf(reboot) };
+      return unless(api.patch(NodeReboots, reboot.metadata, { status }, { subresource: "status" }), 404);
+    }),
+    ...choreFor("delete", "Lease", ours, ({ metadata }) => api.delete(Leases, metadata)),
+    ...choreFor("delete every pause and halt, with", "ConfigMap", state ? [state] : [], ({ metadata }) =>
+      api.delete(ConfigMaps, metadata),
+    ),
+  ];
+}
+
+/** A request that someone else owns stays on the Node, so forgetting that it was served would reboot the node again. */
+function servedRequest({ status }: NodeReboot, asked: string | undefined): string | undefined {
+  if (!asked || isOwnRequest(asked)) return undefined;
+  const { turn } = status ?? {};
+  const served = (turn && PHASE_RULES[turn.phase].mayHaveRebooted ? turn.request : undefined) ?? status?.servedRequest;
+  return served && asked.startsWith(served) ? served : undefined;
+}
+
+function choreFor<T extends KubeObject>(
+  action: string,
+  noun: string,
+  objects: T[],
+  work: (object: T) => Promise<unknown>,
+): Chore[] {
+  if (objects.length === 0) return [];
+  const names = listOf(objects.map(({ metadata }) => keyOf(metadata)));
+  return [{ step: `${action} ${counted(objects.length, noun)}: ${names}`, run: () => inParallel(objects, work) }];
+}
+
+/** Page by page, because all of a large cluster's pods would not fit in the uninstall Job's memory. */
+async function find<T extends KubeObject>(
+  api: Api,
+  resource: Resource<T>,
+  wanted: (object: T) => unknown,
+): Promise<T[]> {
+  const found: T[] = [];
+  await api.eachPage(resource, {}, (objects) => found.push(...objects.filter(wanted)));
+  return found;
+}

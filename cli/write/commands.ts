@@ -1,0 +1,87 @@
+import type { Command } from "commander";
+import { type Declaration, declare, operatorFlags, selectorFlag } from "../declare.ts";
+import { flag, listOfChoices } from "../flags.ts";
+
+export function addWritingCommands(program: Command): void {
+  const add = ({ flags = [], ...rest }: Declaration): Command =>
+    declare(program, "Steer:", {
+      ...rest,
+      flags: [...flags, flag("-y, --yes", "do not ask first. Needed when there is no terminal"), ...operatorFlags()],
+    });
+
+  add({
+    usage: "request [node...]",
+    summary: "ask for one reboot of some nodes",
+    details: "They still wait for their turn. --ignore never lifts a budget or a PDB.",
+    flags: [
+      selectorFlag(),
+      flag("--ignore <rules>", "for an urgent fix: any of freezes, windows and holds, with commas between").argParser(
+        listOfChoices(["freezes", "windows", "holds"]),
+      ),
+      flag("--for <duration>", "how long --ignore lasts (default: 6h)"),
+    ],
+    examples: [
+      ["rota request node-1 node-2", "Reboot two nodes, each in its turn"],
+      ["rota request -l pool=web --ignore freezes,windows --for 6h", "Roll out an urgent fix now"],
+    ],
+  }).action(async (nodes, flags) => (await import("./request.ts")).request(nodes, flags));
+
+  add({
+    usage: "hold <node...>",
+    summary: "keep nodes from starting a turn",
+    flags: [flag("--reason <text>", "shown to whoever asks why the node waits")],
+    examples: [['rota hold node-1 --reason "debugging a disk"', "Keep one node up"]],
+  }).action(async (nodes, flags) => (await import("./hold.ts")).hold(nodes, flags));
+
+  add({
+    usage: "unhold <node...>",
+    summary: "lift the hold on nodes",
+    details: "A pod's hold stays: it is the pod's own annotation.",
+    examples: [["rota unhold node-1", "Let it take its turn"]],
+  }).action(async (nodes, flags) => (await import("./hold.ts")).unhold(nodes, flags));
+
+  add({
+    usage: "pause [policy]",
+    summary: "stop all reboots, or one policy's",
+    details: "Turns that have not rebooted yet abort, and the others finish.",
+    flags: [
+      flag("--reason <text>", "shown to whoever asks why a node waits"),
+      flag("--policy <name>", "the same as the argument"),
+    ],
+    examples: [
+      ['rota pause --reason "incident 4711"', "Stop everything"],
+      ["rota pause cassandra", "Stop one policy"],
+    ],
+  }).action(async (policy, flags) => (await import("./pause.ts")).pause(policy, flags));
+
+  add({
+    usage: "resume [policy]",
+    summary: "lift pauses and halts",
+    details: "A halted OS version is lifted only by --os-version.",
+    flags: [
+      flag("--os-version <version>", "allow this version again, which a rollback has halted"),
+      flag("--policy <name>", "the same as the argument"),
+    ],
+    examples: [
+      ["rota resume", "Lift every pause, and every halt of a policy"],
+      ["rota resume cassandra", "Lift one policy's pause and halt"],
+      ["rota resume --os-version 4230.2.1", "Try a halted version again"],
+    ],
+  }).action(async (policy, flags) => (await import("./pause.ts")).resume(policy, flags));
+
+  add({
+    usage: "release <node>",
+    summary: "free the slot of a node whose turn is stuck",
+    details: "It also works once the Node is deleted.",
+    examples: [["rota release node-1", "Let the rollout go on without a node that did not come back"]],
+  }).action(async (node, flags) => (await import("./release.ts")).release(node, flags));
+
+  add({
+    usage: "cleanup",
+    summary: "remove Rota's marks and restore its PDBs",
+    details:
+      "It works in mid-turn, and with the agents, the coordinator and the CRDs gone. " +
+      "If a coordinator still runs, it is paused. The chart runs this on uninstall.",
+    examples: [["rota cleanup", "See what Rota has left behind, and remove it"]],
+  }).action(async (flags) => (await import("./cleanup.ts")).cleanup(flags));
+}

@@ -1,0 +1,50 @@
+import { HOLD } from "../../shared/api/names.ts";
+import type { Api } from "../../shared/kube/api.ts";
+import type { Node } from "../../shared/kube/objects.ts";
+import { Nodes } from "../../shared/kube/resources.ts";
+import { unless } from "../../shared/kube/transport.ts";
+import { inParallel } from "../../shared/parallel.ts";
+import { listOf, plainText } from "../../shared/text.ts";
+import { readNodes } from "../session.ts";
+import { nothingToDo, runChange, type WriteFlags } from "./change.ts";
+
+export function hold(names: string[], flags: WriteFlags & { reason?: string }): Promise<void> {
+  return runChange(flags, async ({ api }) => {
+    const nodes = await readNodes(api, names);
+    const reason = plainText(flags.reason ?? "") || "held with rota hold";
+    return {
+      steps: [`hold ${namesOf(nodes)} (${reason})`],
+      warnings: ["A held node starts no turn. A turn that has begun to evict pods goes on."],
+      notes: [`To let go, run: rota unhold ${names.join(" ")}`],
+      apply: () => annotate(api, nodes, HOLD, reason),
+    };
+  });
+}
+
+export function unhold(names: string[], flags: WriteFlags): Promise<void> {
+  return runChange(flags, async ({ api }) => {
+    const nodes = await readNodes(api, names);
+    const held = nodes.filter(({ metadata }) => metadata.annotations?.[HOLD] !== undefined);
+    const notes = nodes
+      .filter((node) => !held.includes(node))
+      .map(({ metadata: { name } }) => `${name} has no hold of its own. If a pod holds it, see: rota why ${name}`);
+    if (held.length === 0) return nothingToDo(...notes);
+    return {
+      steps: held.map(
+        ({ metadata }) => `lift the hold on ${metadata.name} (${plainText(metadata.annotations?.[HOLD] ?? "")})`,
+      ),
+      notes,
+      apply: () => annotate(api, held, HOLD, null),
+    };
+  });
+}
+
+export function namesOf(nodes: readonly Node[]): string {
+  const names = nodes.map(({ metadata }) => metadata.name);
+  return listOf(names, 10);
+}
+
+export async function annotate(api: Api, nodes: readonly Node[], key: string, value: string | null): Promise<void> {
+  const patch = { metadata: { annotations: { [key]: value } } };
+  await inParallel(nodes, ({ metadata }) => unless(api.patch(Nodes, metadata, patch), 404));
+}

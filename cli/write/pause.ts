@@ -1,0 +1,123 @@
+import { withLessons } from "../../coordinator/planner/lessons.ts";
+import { slotsOf } from "../../shared/api/slot.ts";
+import { type Halt, type Pause, readState, STATE_FIX, type State, updateState } from "../../shared/api/state.ts";
+import { UserError } from "../../shared/errors.ts";
+import { requireCrds } from "../../shared/kube/connect.ts";
+import { Leases, NodeReboots, RebootPolicies } from "../../shared/kube/resources.ts";
+import { listOf, plainText } from "../../shared/text.ts";
+import { iso } from "../../shared/time/clock.ts";
+import { requireInstallation, type Session } from "../session.ts";
+import { nothingToDo, runChange, type WriteFlags } from "./change.ts";
+
+interface PolicyFlags extends WriteFlags {
+  policy?: string;
+}
+
+export interface ResumeScope {
+  policy?: string;
+  osVersion?: string;
+}
+
+export function pause(named: string | undefined, flags: PolicyFlags & { reason?: string }): Promise<void> {
+  const policy = onePolicy(named, flags);
+  return runChange(flags, async (session) => {
+    await requireInstallation(session);
+    if (policy !== undefined) await requirePolicy(session, policy);
+    const reason = flags.reason && plainText(flags.reason);
+    return {
+      steps: [`pause ${scopeOf({ policy })}${reason ? ` (${reason})` : ""}`],
+      warnings: ["No turn will start. Turns that have not rebooted yet abort, and the others finish."],
+      notes: [`To go on, run: ${resumeCommand({ policy })}`],
+      apply: () => addPause(session, { policy, reason }),
+    };
+  });
+}
+
+/** Pausing again keeps the first time, and the first reason unless there is a new one. */
+export async function addPause({ api, clock, namespace }: Session, wanted: Omit<Pause, "since">): Promise<void> {
+  await updateState(api, namespace, (state) => {
+    const earlier = state.pauses.find(({ policy }) => policy === wanted.policy);
+    const next = { ...wanted, reason: wanted.reason ?? earlier?.reason, since: earlier?.since ?? iso(clock.now()) };
+    return { ...state, pauses: [...state.pauses.filter((each) => each !== earlier), next] };
+  });
+}
+
+export function resume(named: string | undefined, flags: PolicyFlags & ResumeScope): Promise<void> {
+  const scope = { policy: onePolicy(named, flags), osVersion: flags.osVersion };
+  return runChange(flags, async (session) => {
+    const { api, clock, namespace } = session;
+    await Promise.all([requireInstallation(session), requireCrds(api)]);
+    const [stored, leases, reboots] = await Promise.all([
+      readState(api, namespace),
+      api.list(Leases, { namespace }),
+      api.list(NodeReboots),
+    ]);
+    if (stored.problem) throw new UserError(`${stored.problem} ${STATE_FIX}`);
+    // A rollback that no coordinator has stored yet would halt again straight afterwards.
+    const learn = (state: State): State => withLessons(state, slotsOf(leases), reboots, clock.now());
+    const state = learn(stored);
+    const lifted = liftedBy(scope, state);
+    const notes = remaining(without(state, lifted));
+    if (lifted.pauses.length + lifted.halts.length === 0) {
+      if (scope.policy !== undefined) await requirePolicy(session, scope.policy);
+      if (scope.osVersion !== undefined) return nothingToDo(`Version ${scope.osVersion} is not halted.`, ...notes);
+      const nothing = scope.policy ? `Policy ${scope.policy} has no pause or halt of its own.` : "Nothing is paused.";
+      return nothingToDo(nothing, ...notes);
+    }
+    return {
+      steps: [
+        ...lifted.pauses.map((each) => `lift the pause of ${scopeOf(each)}${each.reason ? ` (${each.reason})` : ""}`),
+        ...lifted.halts.map((halt) => `lift the halt of ${scopeOf(halt)}, after ${halt.node} rolled back`),
+      ],
+      notes,
+      apply: async () => void (await updateState(api, namespace, (current) => without(learn(current), lifted))),
+    };
+  });
+}
+
+type Stops = Pick<State, "pauses" | "halts">;
+
+/** A version's halt is lifted only by name, so that the end of a routine pause cannot let a bad update through. */
+export function liftedBy({ policy, osVersion }: ResumeScope, { pauses, halts }: Stops): Stops {
+  const isEverything = policy === undefined && osVersion === undefined;
+  const isNamed = (stop: Pause | Halt): boolean => isEverything || (policy !== undefined && stop.policy === policy);
+  return {
+    pauses: pauses.filter(isNamed),
+    halts: halts.filter((halt) => (halt.version === undefined ? isNamed(halt) : halt.version === osVersion)),
+  };
+}
+
+/** Only what the person saw: a stop that came while they were reading stays. */
+function without(state: State, lifted: Stops): State {
+  const others = <T extends Pause | Halt>(all: T[], seen: T[]): T[] =>
+    all.filter((stop) => !seen.some((each) => scopeOf(each) === scopeOf(stop)));
+  return { ...state, pauses: others(state.pauses, lifted.pauses), halts: others(state.halts, lifted.halts) };
+}
+
+function remaining({ pauses, halts }: Stops): string[] {
+  return [
+    ...pauses.map((each) => `Still paused: ${scopeOf(each)}. To lift that, run: ${resumeCommand(each)}`),
+    ...halts.map((halt) => `Still halted: ${scopeOf(halt)}. To lift that, run: ${resumeCommand(halt)}`),
+  ];
+}
+
+function scopeOf({ policy, os, version }: Partial<Halt>): string {
+  if (version !== undefined) return `${os ?? "OS"} ${version}`;
+  return policy === undefined ? "every policy" : `policy ${policy}`;
+}
+
+function resumeCommand({ policy, version }: Partial<Halt>): string {
+  return version === undefined ? `rota resume ${policy ?? ""}`.trim() : `rota resume --os-version ${version}`;
+}
+
+function onePolicy(named: string | undefined, { policy = named }: PolicyFlags): string | undefined {
+  if (named === undefined || named === policy) return policy;
+  throw new UserError(`Both ${named} and --policy ${policy} are given. Name one policy at a time.`);
+}
+
+async function requirePolicy({ api }: Session, name: string): Promise<void> {
+  await requireCrds(api);
+  const known = (await api.list(RebootPolicies)).map(({ metadata }) => metadata.name);
+  if (known.includes(name)) return;
+  throw new UserError(`There is no policy named "${name}". The cluster has: ${listOf(known, 10) || "none"}.`);
+}

@@ -1,0 +1,42 @@
+import { deadNodeAdvice } from "../../coordinator/planner/stalls.ts";
+import { PHASE_RULES } from "../../shared/api/phases.ts";
+import { freePatch, type Slot, slotOf, slotsOf } from "../../shared/api/slot.ts";
+import { UserError } from "../../shared/errors.ts";
+import { Leases, Nodes } from "../../shared/kube/resources.ts";
+import { requireInstallation, type Session, unknownNodes } from "../session.ts";
+import { nothingToDo, runChange, type WriteFlags } from "./change.ts";
+
+export function release(name: string, flags: WriteFlags): Promise<void> {
+  return runChange(flags, async (session) => {
+    const { api, namespace } = session;
+    if (!name) throw new UserError("Name the node whose slot to free. See who holds one with: rota status");
+    const [leases, node] = await Promise.all([api.list(Leases, { namespace }), api.get(Nodes, { name })]);
+    const held = slotsOf(leases).filter(({ holder }) => holder === name);
+    if (held.length === 0) {
+      if (!node) throw unknownNodes([name]);
+      await requireInstallation(session);
+      return nothingToDo(`${name} holds no slot.`, deadNodeAdvice(name));
+    }
+    return {
+      steps: held.map(
+        ({ name: slot, turn, state }) => `free the slot ${slot}, held by ${name} (${turn?.phase ?? state})`,
+      ),
+      warnings: held.some(({ turn }) => !turn || !PHASE_RULES[turn.phase].mayHaveRebooted)
+        ? [`${name} has not rebooted yet. Its agent will abort the turn, and ask for another.`]
+        : [`The next node may then start, although ${name} has not proved healthy.`],
+      notes: [deadNodeAdvice(name)],
+      apply: async () => {
+        for (const slot of held) await freeSlot(session, slot);
+      },
+    };
+  });
+}
+
+/** Frees the turn that the person saw. The slot may have gone to another while they were reading. */
+export async function freeSlot({ api, clock }: Session, seen: Slot): Promise<void> {
+  await api.update(Leases, seen, (lease) => {
+    const slot = slotOf(lease);
+    const isSameTurn = slot?.holder === seen.holder && slot.grant?.id === seen.grant?.id;
+    return isSameTurn ? freePatch("Released", clock.now()) : undefined;
+  });
+}

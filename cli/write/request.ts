@@ -1,0 +1,66 @@
+import { REBOOT_REQUESTED } from "../../shared/api/names.ts";
+import { type Overridable, updateState } from "../../shared/api/state.ts";
+import { UserError } from "../../shared/errors.ts";
+import { requireCrds } from "../../shared/kube/connect.ts";
+import { sendEvent } from "../../shared/kube/events.ts";
+import type { Node } from "../../shared/kube/objects.ts";
+import { Nodes } from "../../shared/kube/resources.ts";
+import { inParallel } from "../../shared/parallel.ts";
+import { iso } from "../../shared/time/clock.ts";
+import { formatDuration, parseDuration } from "../../shared/time/duration.ts";
+import { counted } from "../output.ts";
+import { readNodes, requireInstallation, type Session, selectNodes } from "../session.ts";
+import { runChange, type WriteFlags } from "./change.ts";
+import { annotate, namesOf } from "./hold.ts";
+import { requestValue } from "./request-value.ts";
+
+interface RequestFlags extends WriteFlags {
+  selector?: string;
+  ignore?: Overridable[];
+  for?: string;
+}
+
+export function request(names: string[], flags: RequestFlags): Promise<void> {
+  const { selector, ignore } = flags;
+  if (names.length > 0 === Boolean(selector))
+    throw new UserError("Name the nodes or select them with -l, but not both. For example: rota request node-1");
+  if (flags.for !== undefined && !ignore)
+    throw new UserError("--for says how long --ignore lasts. Add --ignore freezes,windows,holds, or leave --for out.");
+  const span = parseDuration(flags.for ?? "6h");
+  if (span === 0) throw new UserError("--for 0s would lift nothing. Give the turns time to finish, such as --for 6h.");
+
+  return runChange(flags, async (session) => {
+    const { api, clock } = session;
+    await requireCrds(api);
+    const nodes = await (selector ? selectNodes(api, selector) : readNodes(api, names));
+    if (ignore) await requireInstallation(session);
+    return {
+      steps: [
+        `request a reboot of ${counted(nodes.length, "node")}: ${namesOf(nodes)}`,
+        ...(ignore ? [`ignore ${ignore.join(", ")} there for ${formatDuration(span)}, but no budget or PDB`] : []),
+      ],
+      notes: [`Follow it with: ${nodes.length === 1 ? `rota why ${namesOf(nodes)}` : "rota status --watch"}`],
+      apply: async () => {
+        // First, so that a command that is cut short leaves no request waiting without its override.
+        if (ignore) await override(session, nodes, ignore, iso(clock.now() + span));
+        await annotate(api, nodes, REBOOT_REQUESTED, requestValue(clock.now()));
+      },
+    };
+  });
+}
+
+async function override(session: Session, nodes: Node[], ignore: Overridable[], until: string): Promise<void> {
+  // The Events come first, so that no override is ever without its record.
+  await inParallel(nodes, ({ metadata }) =>
+    sendEvent(session, "rota", {
+      resource: Nodes,
+      object: metadata,
+      type: "Warning",
+      reason: "RebootOverride",
+      message: `rota request ignores ${ignore.join(", ")} for this node until ${until}.`,
+      occasion: until,
+    }),
+  );
+  const added = { nodes: nodes.map(({ metadata }) => metadata.name), ignore, until };
+  await updateState(session.api, session.namespace, (state) => ({ ...state, overrides: [...state.overrides, added] }));
+}
