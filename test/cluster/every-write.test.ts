@@ -1,0 +1,70 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { DEFAULT_NAMESPACE, LEADER_LEASE } from "../../shared/api/names.ts";
+import { Leases } from "../../shared/kube/resources.ts";
+import { TURNS } from "../faults/scenarios.ts";
+import { nameOf } from "../faults/writes.ts";
+
+// `npm run test:faults` sets FAULTS=all. A number picks another sample.
+const all = process.env.FAULTS === "all";
+const seed = Number(process.env.FAULTS) || 1;
+const SAMPLE_SIZE = 3;
+// Some writes depend on timing, such as the one that says what a drain waits for, so a turn may not make them.
+const TRIES = 3;
+
+async function revive(cluster, writer) {
+  // This spares the wait for the dead leader's Lease to run out.
+  if (writer === cluster.coordinator)
+    await cluster.api.delete(Leases, { namespace: DEFAULT_NAMESPACE, name: LEADER_LEASE });
+  if (writer === cluster.coordinator || cluster.host("a").up) writer.start();
+}
+
+async function strike({ cluster, run }, { writer, write, kill }) {
+  let struck = false;
+  const stop = writer.proxy.intercept((request) => {
+    if (struck || nameOf(request) !== write) return undefined;
+    struck = true;
+    return { dropReply: true, afterwards: () => kill && writer.kill().then(() => revive(cluster, writer)) };
+  });
+  for (let attempt = 0; attempt < TRIES && !struck; attempt++) await run();
+  stop();
+  return struck;
+}
+
+for (const [turn, setUp] of Object.entries(TURNS)) {
+  const name = `${turn} ends correctly when a writer is killed after a write, or its reply is lost (G2, G5, G6)`;
+  test(name, { timeout: all ? 3_600_000 : 300_000 }, async (t) => {
+    const repeatable = await setUp(t);
+    const { processes } = repeatable.cluster;
+    const setUpRequests = processes.map(({ proxy }) => proxy.requests.length);
+    await repeatable.run();
+    const faults = processes.flatMap((writer, index) => {
+      const writes = new Set(
+        writer.proxy.requests.slice(setUpRequests[index]).flatMap((request) => nameOf(request) ?? []),
+      );
+      return [...writes].sort().flatMap((write) => [true, false].map((kill) => ({ writer, write, kill })));
+    });
+    expect(faults.map(({ write }) => write)).toEqual(
+      expect.arrayContaining(["leases Reserved", "pods eviction", "nodes cleaned"]),
+    );
+
+    const sample = fc.shuffledSubarray(faults, { minLength: SAMPLE_SIZE, maxLength: SAMPLE_SIZE });
+    const chosen = all ? faults : fc.sample(sample, { seed, numRuns: 1 })[0];
+    const missed = [];
+    for (const fault of chosen) {
+      const what = `${fault.writer.name} ${fault.kill ? "killed after" : "lost the reply to"}: ${fault.write}`;
+      const struck = await strike(repeatable, fault).catch((cause) => {
+        throw new Error(`${what} (FAULTS=${all ? "all" : seed})`, { cause });
+      });
+      if (!struck) missed.push(what);
+    }
+
+    console.log(
+      [
+        `${turn}: ${faults.length / 2} writes, ${chosen.length - missed.length} faults injected.`,
+        ...missed.map((what) => `Did not recur: ${what}`),
+      ].join("\n"),
+    );
+    expect(missed.length).toBeLessThan(all ? chosen.length / 10 : chosen.length);
+  });
+}
