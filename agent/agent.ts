@@ -2,7 +2,7 @@ import type { NodeRebootStatus } from "../shared/api/node-reboot.ts";
 import type { Blocker } from "../shared/api/reasons.ts";
 import { messageOf } from "../shared/errors.ts";
 import { isSameJson } from "../shared/json.ts";
-import { Cache, named, whole } from "../shared/kube/cache.ts";
+import { Cache, NOT_LISTED, named, whole } from "../shared/kube/cache.ts";
 import { Recorder } from "../shared/kube/events.ts";
 import type { Node } from "../shared/kube/objects.ts";
 import { Nodes } from "../shared/kube/resources.ts";
@@ -70,7 +70,7 @@ export class Agent {
     return (
       this.#context.nodes.problem ??
       this.#record.cache.problem ??
-      (this.#node() ? undefined : "its Node does not exist")
+      (this.#node() ? undefined : "its Node does not exist (check --node-name)")
     );
   }
 
@@ -127,8 +127,8 @@ export class Agent {
     const node = this.#node();
     const stored = node && !this.problem ? await this.#record.open(node) : undefined;
     if (!node || !stored) {
-      if (this.status.host)
-        log.warn({ problem: this.problem ?? "its NodeReboot belongs to an earlier Node" }, "Waiting");
+      const problem = this.problem ?? "its NodeReboot belongs to an earlier Node";
+      if (!problem.endsWith(NOT_LISTED)) log.warn({ problem }, "Doing nothing until this is resolved");
       this.#run?.soak.interrupt();
       this.#failingSince = undefined;
       return NEVER;

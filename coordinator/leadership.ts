@@ -1,6 +1,7 @@
 import type { Amount } from "../shared/api/policy.ts";
 import { updateState } from "../shared/api/state.ts";
 import { messageOf } from "../shared/errors.ts";
+import { NOT_LISTED } from "../shared/kube/cache.ts";
 import { Recorder } from "../shared/kube/events.ts";
 import { inParallel } from "../shared/parallel.ts";
 import type { Runtime } from "../shared/runtime.ts";
@@ -42,6 +43,7 @@ export class Leadership {
   readonly #tainter: Tainter;
   readonly #snapshot: () => Snapshot;
   readonly #duties: Map<Duty, Alarm>;
+  #loggedProblem?: string;
 
   constructor(runtime: Runtime, { identity, maxUnavailable, duties }: LeadershipOptions, signal: AbortSignal) {
     this.#alarm = new Alarm(runtime.clock);
@@ -105,10 +107,14 @@ export class Leadership {
     const term = this.#term;
     const { api, clock, log, namespace, view } = term;
     if (view.problem) {
-      if (this.round) log.warn({ problem: view.problem }, "Deciding nothing until the caches are in sync");
+      if (view.problem !== this.#loggedProblem && !view.problem.endsWith(NOT_LISTED)) {
+        log.warn({ problem: view.problem }, "Deciding nothing until the caches are in sync");
+      }
+      this.#loggedProblem = view.problem;
       this.round = undefined;
       return undefined;
     }
+    this.#loggedProblem = undefined;
     const now = clock.now();
     const snapshot = this.#snapshot();
     const round = { snapshot, plan: plan(snapshot, now), now };

@@ -19,6 +19,8 @@ export interface CacheOptions<T extends KubeObject, V> {
   watchSeconds?: number;
 }
 
+/** The problem that every cache has at first. */
+export const NOT_LISTED = "not listed yet";
 const SOUND_WATCH = 1_000;
 const SLOW_FAILURE = 10_000;
 
@@ -31,7 +33,7 @@ export class Cache<T extends KubeObject, V = T> {
   readonly #versions = new Map<string, number>();
   /** Everything up to this resourceVersion has been seen. */
   #position = 0;
-  #problem: string | undefined = "not listed yet";
+  #problem: string | undefined = NOT_LISTED;
 
   constructor({ api, clock }: { api: Api; clock: Clock }, options: CacheOptions<T, V>) {
     this.#api = api;
@@ -60,6 +62,7 @@ export class Cache<T extends KubeObject, V = T> {
   /** Catches up by a consistent list, whatever the watch is doing. */
   async refresh(): Promise<void> {
     const { resource, scope = {}, project } = this.#options;
+    const seenBefore = this.#position;
     const listed = new Map<string, [V, number]>();
     const version = await this.#api.eachPage(resource, scope, (objects) => {
       for (const object of objects) {
@@ -70,7 +73,9 @@ export class Cache<T extends KubeObject, V = T> {
       }
     });
     const position = Number(version);
-    if (position < this.#position) return;
+    // Only restoring etcd from a backup puts a list behind what was seen before it began.
+    if (position < seenBefore) this.#versions.clear();
+    else if (position < this.#position) return;
     for (const key of this.#items.keys()) if (!listed.has(key)) this.#store(key, undefined, position);
     for (const [key, [value, objectVersion]] of listed) this.#store(key, value, objectVersion);
     this.#position = position;
