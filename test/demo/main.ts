@@ -1,0 +1,89 @@
+import { messageOf } from "../../shared/errors.ts";
+import { binary } from "../rig/binaries.ts";
+import { bundle } from "../rig/bundle.ts";
+import { Cluster } from "../rig/cluster.ts";
+import { ControlPlane } from "../rig/control-plane.ts";
+import { install } from "../rig/install.ts";
+import { sweep } from "../rig/janitor.ts";
+import { NEW_VERSION, OLD_VERSION } from "../rig/machine.ts";
+import { showLive } from "./live.ts";
+import { DATABASE, DOWNTIME, NODES, SOAK, WEB } from "./scenario.ts";
+import { measure } from "./summary.ts";
+
+const INTRODUCTION = `Rota demo: an OS update goes through ${NODES.length} nodes, one at a time.
+
+Real:       etcd, kube-apiserver, the controller-manager and the scheduler,
+            the shipped manifests, and Rota's agents and coordinator.
+Simulated:  the machines, their kubelets and pods, update_engine and logind.
+            Nothing reboots this computer.
+`;
+
+let cluster: Cluster | undefined;
+let stopShowing: (() => void) | undefined;
+let ending = false;
+
+async function setUp(): Promise<Cluster> {
+  console.log("Building Rota and starting the control plane on loopback...");
+  const [plane] = await Promise.all([ControlPlane.start(), bundle()]);
+  console.log("Installing: kubectl apply -k manifests");
+  await install(plane);
+
+  console.log(`Starting the coordinator, and ${NODES.length} machines with an agent each...`);
+  const started = await Cluster.on(plane);
+  cluster = started;
+  await started.setPolicy({ maxUnavailable: 1, soak: { minDuration: `${SOAK / 1000}s` } });
+  await started.startCoordinator();
+  await Promise.all(NODES.map((name) => started.addMachine(name, { downtime: DOWNTIME })));
+
+  console.log(
+    `Deploying db (${DATABASE.replicas} members on local disks, no PDB) and web (${WEB.replicas} replicas, a PDB)...`,
+  );
+  await started.statefulSet("db", { localDisks: NODES.slice(0, DATABASE.replicas) });
+  await started.deployment("web", { replicas: WEB.replicas });
+  await started.pdb("web", { maxUnavailable: 1 });
+  started.behave("db", { readyAfter: DATABASE.readyAfter });
+  started.behave("web", { readyAfter: WEB.readyAfter });
+  return started;
+}
+
+async function demo(): Promise<boolean> {
+  console.log(INTRODUCTION);
+  const cluster = await setUp();
+  console.log(`\nTo look for yourself, in another terminal:
+
+  export KUBECONFIG=${cluster.plane.kubeconfig}
+  alias kubectl=${await binary("kubectl")}
+  kubectl get lease -n rota-system -L rota.dev/phase
+  kubectl get nodereboots
+
+update_engine stages ${NEW_VERSION} on every node, which runs ${OLD_VERSION}.\n`);
+
+  const summarize = measure(cluster);
+  stopShowing = showLive(cluster);
+  await cluster.stageUpdate();
+  await cluster.untilRolledOut();
+  await cluster.settle(500);
+  stopShowing();
+  const { text, passed } = summarize();
+  console.log(`\n${text}`);
+  return passed;
+}
+
+async function end(exitCode: number): Promise<void> {
+  if (ending) return;
+  ending = true;
+  stopShowing?.();
+  await cluster?.close();
+  await sweep();
+  console.log("\nEverything that the demo started has been stopped and removed.");
+  process.exit(exitCode);
+}
+
+process.on("SIGINT", () => void end(130)).on("SIGTERM", () => void end(143));
+try {
+  await end((await demo()) ? 0 : 1);
+} catch (error) {
+  // Ctrl-C pulls the cluster from under whatever was under way.
+  if (!ending) console.error(messageOf(error));
+  await end(1);
+}
