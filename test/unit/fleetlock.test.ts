@@ -3,7 +3,7 @@ import { serveFleetLock } from "../../agent/host/fleetlock.ts";
 import { freePort } from "../rig/ports.ts";
 import { silentLog, testMachine } from "./open-host.ts";
 
-// The pair that Zincati itself gives.
+// A known pair: a machine id, and the id that Zincati derives from it.
 const MACHINE_ID = "1c09ca98649c4c7abc779cd04c96812e";
 const ID = "978a225b3d7b40e9acd7ce9b62f68444";
 const params = (id = ID, group = "default") => JSON.stringify({ client_params: { id, group } });
