@@ -146,14 +146,14 @@ spec:
             - {name: http, containerPort: 9746}
           startupProbe:
             httpGet: {path: /healthz, port: http}
-            periodSeconds: 2
-            timeoutSeconds: 5
-            failureThreshold: 90
+            periodSeconds: 5
+            timeoutSeconds: 10
+            failureThreshold: 120
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 30
-            timeoutSeconds: 10
-            failureThreshold: 4
+            timeoutSeconds: 20
+            failureThreshold: 10
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 10
@@ -281,14 +281,14 @@ spec:
             - {name: http, containerPort: 9747}
           startupProbe:
             httpGet: {path: /healthz, port: http}
-            periodSeconds: 2
-            timeoutSeconds: 5
-            failureThreshold: 90
+            periodSeconds: 5
+            timeoutSeconds: 10
+            failureThreshold: 120
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 30
-            timeoutSeconds: 10
-            failureThreshold: 4
+            timeoutSeconds: 20
+            failureThreshold: 10
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 10

@@ -55,18 +55,18 @@ seccompProfile:
   type: RuntimeDefault
 {{- end }}
 
-{{/* A node that has just booted is busy, so the probes are patient: a restart would only add to its load. */}}
+{{/* A node that has just booted is busy, so the probes are patient: a restart adds to its load and restarts the soak. */}}
 {{- define "rota.probes" -}}
 startupProbe:
   httpGet: {path: /healthz, port: http}
-  periodSeconds: 2
-  timeoutSeconds: 5
-  failureThreshold: 90
+  periodSeconds: 5
+  timeoutSeconds: 10
+  failureThreshold: 120
 livenessProbe:
   httpGet: {path: /healthz, port: http}
   periodSeconds: 30
-  timeoutSeconds: 10
-  failureThreshold: 4
+  timeoutSeconds: 20
+  failureThreshold: 10
 readinessProbe:
   httpGet: {path: /readyz, port: http}
   periodSeconds: 10
