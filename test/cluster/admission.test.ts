@@ -99,7 +99,7 @@ test("an agent can ask and evict its own node's pods, and touch no others", asyn
   expect(asked.metadata.annotations?.[names.PHASE]).toBe("BeforeReboot");
 
   await refused(agent.patch(Pods, podOn("b"), question), 422, "pods of its own node");
-  const image = { spec: { containers: [{ ...asked.spec.containers[0], image: "other" }] } };
+  const image = { spec: { containers: [{ name: "main", image: "other" }] } };
   await refused(agent.patch(Pods, podOn("a"), image), 422, "spec or labels");
   await refused(agent.patch(Pods, podOn("a"), labels({ app: "db" })), 422, "spec or labels");
   for (const change of [{ "example.com/done": "true" }, { [names.HOLD]: null }]) {
