@@ -98,7 +98,8 @@ export class Api {
   /** The object's UID and resourceVersion make this fail, rather than overwrite or recreate. */
   replace<T extends KubeObject>(resource: Resource<T>, object: T, { subresource }: WriteOptions = {}): Promise<T> {
     const body = { apiVersion: resource.apiVersion, kind: resource.kind, ...object };
-    return this.#send("PUT", resource, object.metadata, { body, subresource });
+    // An outdated CRD would otherwise drop part of a turn's record in silence.
+    return this.#send("PUT", resource, object.metadata, { body, subresource, query: { fieldValidation: "Strict" } });
   }
 
   patch<T extends KubeObject>(resource: Resource<T>, key: Key, body: Patch, options: WriteOptions = {}): Promise<T> {
