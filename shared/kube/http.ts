@@ -53,7 +53,8 @@ export class HttpTransport implements Transport {
     try {
       await this.#exchange(request, deadline, signal, async (response) => {
         if (!isSuccess(response)) throw errorOf(response, await text(response));
-        for await (const line of createInterface({ input: response })) {
+        // It repeats the response's errors, also after the loop has been left, when nothing else would catch them.
+        for await (const line of createInterface({ input: response }).on("error", () => {})) {
           const event = JSON.parse(line) as WatchEvent | { type: "ERROR"; object: Status };
           if (event.type === "ERROR") throw new ApiError(event.object);
           listener.event(event);
