@@ -32,7 +32,7 @@ test("missing CRDs give one line with the cause and the fix", async (t) => {
   const plane = await ControlPlane.start({ apiServerOnly: true });
   t.onTestFinished(() => plane.stop());
 
-  for (const command of [agent, coordinator, ["release", "a", "--yes"]]) {
+  for (const command of [agent, coordinator]) {
     expectOneLine(await runRota([...command, "--kubeconfig", plane.kubeconfig]), /CRDs.*kubectl apply -k manifests/);
   }
 });

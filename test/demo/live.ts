@@ -10,11 +10,14 @@ export function showLive(cluster: Cluster): () => void {
   const began = Date.now();
   const elapsed = (): string => `${((Date.now() - began) / 1000).toFixed(1)} s`;
   const show = process.stdout.isTTY ? tableOf(cluster, elapsed) : logOf(cluster, elapsed);
+  let stopped = false;
   const timer = setInterval(show, 100);
   const stopListening = process.stdout.isTTY ? undefined : cluster.mirror.onChange(show);
   return () => {
     clearInterval(timer);
     stopListening?.();
+    if (!stopped) show();
+    stopped = true;
   };
 }
 

@@ -62,7 +62,9 @@ update_engine stages ${NEW_VERSION} on every node, which runs ${OLD_VERSION}.\n`
   stopShowing = showLive(cluster);
   await cluster.stageUpdate();
   await cluster.untilRolledOut();
-  await cluster.settle(500);
+  // The watch on Nodes can trail the others. Marks that really stay are for the summary to report.
+  const isClean = (): boolean => cluster.leftoverMarks().length === 0;
+  await cluster.until("no mark is left", isClean, { timeout: 5000 }).catch(() => undefined);
   stopShowing();
   const { text, passed } = summarize();
   console.log(`\n${text}`);
