@@ -1,10 +1,10 @@
 import type { PdbClass, PolicySpec } from "../../shared/api/policy.ts";
-import { isDrained, isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
+import { hasBuiltInScale, isDrained, isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
 import { turnsSinceOf } from "../planner/fleet.ts";
 import type { Round } from "../round.ts";
-import { circumstancesOf } from "./diagnosis.ts";
+import { circumstancesOf, needsWantedPods } from "./diagnosis.ts";
 import { obstaclesTo, type Remedy } from "./obstacles.ts";
 import { isClosed, type PdbInfo } from "./pdb-info.ts";
 import { isInPlace } from "./relaxation.ts";
@@ -17,6 +17,8 @@ export interface Drain {
   policy: PolicySpec;
   /** The pods that have still to go. */
   pods: PodInfo[];
+  /** The UIDs of the controllers that have lost a pod to it. */
+  thinned: Set<string>;
 }
 
 export type Reaping = Remedy & { drain: Drain; pdbClass?: PdbClass };
@@ -28,7 +30,9 @@ export function drainsOf({ snapshot, plan }: Round): Drain[] {
     const targets = new Set(turn.drain.targets.map(({ uid }) => uid));
     const { drain } = grant.policySpec;
     const pods = snapshot.workloads.on(holder).pods.filter((pod) => targets.has(pod.uid) && isDrained(pod, drain));
-    return [{ node: holder, turnId: grant.id, policy: grant.policySpec, pods }];
+    const left = new Set(pods.map(({ uid }) => uid));
+    const thinned = new Set(turn.drain.targets.flatMap(({ uid, owner }) => (owner && !left.has(uid) ? [owner] : [])));
+    return [{ node: holder, turnId: grant.id, policy: grant.policySpec, pods, thinned }];
   });
 }
 
@@ -48,10 +52,14 @@ export function reapingsOf({ snapshot, plan, now }: Round, drains: readonly Drai
   const reapings = new Map<string, Reaping>();
   for (const drain of drains.filter(({ policy }) => policy.pdbReaper.mode !== "Report")) {
     const circumstances = circumstancesOf(drain.policy.pdbReaper, now, turnsSince);
-    for (const { remedies, pdbClass } of drain.pods.flatMap((pod) =>
+    for (const { pod, remedies, pdbClass } of drain.pods.flatMap((pod) =>
       obstaclesTo(pod, snapshot.workloads, circumstances),
     )) {
+      // An owner with no scale seems to want only the pods it has, so a sound PDB that this drain closed looks broken.
+      const mayBeShort =
+        pdbClass === "Misconfigured" && !hasBuiltInScale(pod) && drain.thinned.has(pod.owner?.uid ?? "");
       for (const { pdb, change } of remedies) {
+        if (mayBeShort && needsWantedPods(pdb)) continue;
         if (!pdb.lapsed && !isInPlace(pdb.spec, change) && !reapings.has(pdb.key))
           reapings.set(pdb.key, { pdb, change, drain, pdbClass });
       }

@@ -1,6 +1,6 @@
 import type { PdbClass, PolicySpec } from "../../shared/api/policy.ts";
 import { ensure } from "../../shared/maps.ts";
-import { isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
+import { hasBuiltInScale, isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
 import { listOf } from "../../shared/text.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
 import type { Coverage } from "../planner/workloads.ts";
@@ -36,7 +36,8 @@ function diagnose(coverage: Coverage, { reaper, now, turnsSince }: Circumstances
   // What fell ill since a turn began may be that turn's doing.
   const turnSince = turnsSince.get(pdb.key) ?? Number.POSITIVE_INFINITY;
   const ailing = [...coverage.pods].filter((pod) => !isTerminating(pod) && (pod.unreadySince ?? turnSince) < turnSince);
-  const longAgo = now - parseDuration(reaper.unreadyAfter);
+  // A pod's times are cut to the second, and a turn can evict within the second of its grant.
+  const longAgo = Math.min(now - parseDuration(reaper.unreadyAfter), turnSince - 1000);
   const isLooping = ({ crashRestarts = -1 }: PodInfo): boolean => crashRestarts >= reaper.crashLoopRestarts;
   const classes: PdbClass[] = [];
   if (isMisconfigured(coverage)) classes.push("Misconfigured");
@@ -48,7 +49,8 @@ function diagnose(coverage: Coverage, { reaper, now, turnsSince }: Circumstances
 function isMisconfigured(coverage: Coverage): boolean {
   const { pdb, pods, wantedPods } = coverage;
   if (needsWantedPods(pdb)) return wantedPods !== undefined && pdb.desiredHealthy >= wantedPods;
-  if (pdb.uncountable) return true;
+  // The count also fails for a moment while a ReplicaSet that has been deleted still has pods.
+  if (pdb.uncountable) return [...pods].some((pod) => !isTerminating(pod) && !hasBuiltInScale(pod));
   // Pods without a controller are never expected. Others may just not have been counted yet.
   if (pdb.expected === 0) return [...pods].every(({ role }) => role === "Unmanaged");
   return pdb.desiredHealthy >= pdb.expected;

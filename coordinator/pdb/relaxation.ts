@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import * as z from "zod";
 import { RELAXED } from "../../shared/api/names.ts";
 import { parsedIf } from "../../shared/json.ts";
 import type { Api, Patch } from "../../shared/kube/api.ts";
@@ -20,11 +21,22 @@ export const FIELD_MANAGER = "rota-reaper";
 /** The API allows only one of the first two, so they are ours or the owner's together. */
 const FIELD_GROUPS = [["minAvailable", "maxUnavailable"], ["selector"], ["unhealthyPodEvictionPolicy"]] as const;
 
+const Requirement = z.object({ key: z.string(), operator: z.string(), values: z.array(z.string()).optional() });
+const Count = z.union([z.number(), z.string()]).nullish();
+const Change = z.strictObject({
+  minAvailable: Count,
+  maxUnavailable: Count,
+  unhealthyPodEvictionPolicy: z.string().nullish(),
+  selector: z
+    .object({ matchLabels: z.record(z.string(), z.string()), matchExpressions: z.array(Requirement) })
+    .partial()
+    .nullish(),
+});
+/** The PDB's owner can edit the record, and the planner matches pods against its selector for the whole cluster. */
+const StoredRelaxation = z.object({ original: Change, applied: Change, managedFields: z.array(z.object({})) });
+
 export function relaxationOf({ metadata }: Pdb): Relaxation | undefined {
-  return parsedIf<Relaxation>(
-    metadata.annotations?.[RELAXED],
-    ({ original, applied, managedFields }) => original && applied && Array.isArray(managedFields),
-  );
+  return parsedIf<Relaxation>(metadata.annotations?.[RELAXED], (record) => StoredRelaxation.safeParse(record).success);
 }
 
 export function hasLapsed(pdb: Pdb): boolean {

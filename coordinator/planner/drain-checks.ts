@@ -78,10 +78,12 @@ export class DrainChecks {
   take(node: string, policy: PolicySpec): string[] {
     const touched = new Set<string>();
     for (const pod of this.#workloads.on(node).pods) {
-      if (!isDrained(pod, policy.drain)) continue;
+      if (pod.role === "DaemonSet" || pod.role === "Mirror") continue;
       for (const { pdb } of this.#workloads.over(pod)) {
-        this.#claims.set(pdb.key, (this.#claims.get(pdb.key) ?? 0) + Number(pod.ready && !isTerminating(pod)));
+        // Also for a pod that the drain skips: the reboot makes it unready, and that must not get its PDB reaped.
         touched.add(pdb.key);
+        if (!isDrained(pod, policy.drain)) continue;
+        this.#claims.set(pdb.key, (this.#claims.get(pdb.key) ?? 0) + Number(pod.ready && !isTerminating(pod)));
       }
     }
     return [...touched];

@@ -22,7 +22,7 @@ export interface Grant {
   targetVersion?: string;
   zone?: string;
   controlPlane: boolean;
-  /** The PDBs of the pods that the drain will evict, as "namespace/name". */
+  /** The PDBs of the pods that the turn will evict or take down, as "namespace/name". */
   pdbs: string[];
 }
 

@@ -81,7 +81,7 @@ export interface ContainerStatus {
   containerID?: string;
   restartCount?: number;
   state?: { waiting?: { reason?: string }; running?: { startedAt?: string } };
-  lastState?: { terminated?: { exitCode?: number } };
+  lastState?: { terminated?: { exitCode?: number; startedAt?: string; finishedAt?: string } };
 }
 
 export interface PodSpec {
@@ -97,7 +97,14 @@ export interface PodSpec {
       };
     };
   };
-  volumes?: { name: string; emptyDir?: object; ephemeral?: object; persistentVolumeClaim?: { claimName: string } }[];
+  hostPID?: boolean;
+  volumes?: {
+    name: string;
+    emptyDir?: object;
+    ephemeral?: object;
+    hostPath?: object;
+    persistentVolumeClaim?: { claimName: string };
+  }[];
 }
 
 export interface Pod extends KubeObject {

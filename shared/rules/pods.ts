@@ -25,6 +25,8 @@ export interface PodInfo {
   phase: "Pending" | "Running" | "Finished";
   ready: boolean;
   emptyDir: boolean;
+  /** It mounts a host path or sees the host's processes, which an app team's pod normally may not. */
+  reachesHost?: boolean;
   unreadySince?: number;
   /** The restarts of its worst container that keeps crashing. */
   crashRestarts?: number;
@@ -38,11 +40,15 @@ export interface PodInfo {
 
 const RULE_KEYS = [names.HOLD, names.WINDOW, names.MIN_SOAK, names.BEFORE_REBOOT_HOOKS, names.AFTER_UNCORDON_HOOKS];
 const NO_LABELS: Labels = {};
+const SCALED_KINDS = ["apps/v1 ReplicaSet", "apps/v1 StatefulSet", "v1 ReplicationController"];
+/** After a run this long, the kubelet too forgets a container's earlier crashes. */
+const STABLE_RUN = 10 * 60_000;
 
 export function podInfoOf(pod: Pod): PodInfo {
   const { metadata, spec, status = {} } = pod;
   const owner = controllerOf(pod);
   const ready = isReady(pod);
+  const unreadySince = Date.parse(conditionOf(status, "Ready")?.lastTransitionTime ?? metadata.creationTimestamp);
   const rules = RULE_KEYS.flatMap((key) =>
     metadata.annotations?.[key] === undefined ? [] : [[key, metadata.annotations[key]]],
   );
@@ -62,12 +68,9 @@ export function podInfoOf(pod: Pod): PodInfo {
           : "Running",
     ready,
     emptyDir: spec.volumes?.some((volume) => volume.emptyDir) ?? false,
-    unreadySince: ready
-      ? undefined
-      : Date.parse(conditionOf(status, "Ready")?.lastTransitionTime ?? metadata.creationTimestamp),
-    crashRestarts: ready
-      ? undefined
-      : crashRestartsOf([...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])]),
+    reachesHost: spec.hostPID || spec.volumes?.some((volume) => volume.hostPath),
+    unreadySince: ready ? undefined : unreadySince,
+    crashRestarts: ready ? undefined : crashRestartsOf(status, unreadySince),
     graceEndsAt: metadata.deletionTimestamp ? Date.parse(metadata.deletionTimestamp) : undefined,
     deleted: metadata.deletionGracePeriodSeconds === 0,
     rules: rules.length > 0 ? Object.fromEntries(rules) : undefined,
@@ -80,12 +83,27 @@ function roleOf({ metadata }: Pod, owner: OwnerReference | undefined): PodInfo["
   return owner.kind === "DaemonSet" && owner.apiVersion.startsWith("apps/") ? "DaemonSet" : "Workload";
 }
 
-/** A crash loop spends part of its time running, so the last exit counts as well as the back-off. */
-function crashRestartsOf(containers: ContainerStatus[]): number | undefined {
-  const restarts = containers
-    .filter(({ state, lastState }) => state?.waiting?.reason === "CrashLoopBackOff" || lastState?.terminated?.exitCode)
+/**
+ * A crash loop spends part of its time running, so the last exit counts as well as the back-off. But the restart count
+ * and the last exit are kept for the pod's whole life, so they count only if neither that run nor this one went well.
+ */
+function crashRestartsOf(status: NonNullable<Pod["status"]>, unreadySince: number): number | undefined {
+  const isLooping = ({ state, lastState }: ContainerStatus): boolean => {
+    const { exitCode, startedAt = "", finishedAt = "" } = lastState?.terminated ?? {};
+    // A container that could not be started at all reports the epoch as its start.
+    const ranLong = Date.parse(startedAt) > 0 && Date.parse(finishedAt) - Date.parse(startedAt) >= STABLE_RUN;
+    const wasReady = Date.parse(state?.running?.startedAt ?? "") < unreadySince;
+    return !ranLong && !wasReady && (state?.waiting?.reason === "CrashLoopBackOff" || !!exitCode);
+  };
+  const restarts = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])]
+    .filter(isLooping)
     .map(({ restartCount = 0 }) => restartCount);
   return restarts.length > 0 ? Math.max(...restarts) : undefined;
+}
+
+/** Whether its owner is of a built-in kind that says how many pods it wants. */
+export function hasBuiltInScale({ owner }: PodInfo): boolean {
+  return SCALED_KINDS.includes(`${owner?.apiVersion} ${owner?.kind}`);
 }
 
 export function isTerminating(pod: PodInfo): boolean {

@@ -1,0 +1,222 @@
+import { describe, expect, test } from "vitest";
+import { audit } from "../../coordinator/pdb/audit.ts";
+import { reapingsOf } from "../../coordinator/pdb/chores.ts";
+import { circumstancesOf } from "../../coordinator/pdb/diagnosis.ts";
+import { obstaclesTo } from "../../coordinator/pdb/obstacles.ts";
+import { DrainChecks } from "../../coordinator/planner/drain-checks.ts";
+import type { Fleet } from "../../coordinator/planner/fleet.ts";
+import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
+import type { Workloads } from "../../coordinator/planner/workloads.ts";
+import type { Round } from "../../coordinator/round.ts";
+import { REAPER_OPT_OUT, RELAXED } from "../../shared/api/names.ts";
+import type { ContainerStatus, Pdb, Pod } from "../../shared/kube/objects.ts";
+import { iso } from "../../shared/time/clock.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../../shared/time/duration.ts";
+import { NOW, type PodOptions, pdb, pod, policyWith, workloadsOf } from "./drain-fixtures.ts";
+
+const OWNED = { ownerReferences: [{ apiVersion: "x/v1", kind: "Cluster", name: "db", uid: "1", controller: true }] };
+const OPTED_OUT = { annotations: { [REAPER_OPT_OUT]: "true" } };
+const NO_TURNS: Fleet = { members: new Map(), pools: new Map(), holdings: [] };
+const BACKING_OFF = { waiting: { reason: "CrashLoopBackOff" } };
+
+function members(count: number, options: PodOptions = {}): Pod[] {
+  return Array.from({ length: count }, (_, index) => pod(`db-${index}`, options));
+}
+
+function crashed(restartCount: number, state: ContainerStatus["state"] = BACKING_OFF, ranFor = SECOND): PodOptions {
+  const terminated = { exitCode: 1, startedAt: iso(NOW - DAY), finishedAt: iso(NOW - DAY + ranFor) };
+  const containerStatuses = [{ name: "main", restartCount, state, lastState: { terminated } }];
+  return { unreadyFor: MINUTE, status: { containerStatuses } };
+}
+
+function uncountable(budget: Pdb): Pdb {
+  const conditions = [{ type: "DisruptionAllowed", status: "False", reason: "SyncFailed" }];
+  return { ...budget, status: budget.status && { ...budget.status, conditions } };
+}
+
+/** db-0 is ill, and the PDB has no room to spare for it. */
+function degraded(illness: PodOptions): Workloads {
+  const pods = [pod("db-0", illness), pod("db-1"), pod("db-2", { unreadyFor: 0 })];
+  return workloadsOf(pods, [pdb({ maxUnavailable: 1 }, [1, 2, 3])]);
+}
+
+function circumstances(pdbReaper: object = {}, turnSince?: number) {
+  const turns = new Map(turnSince === undefined ? [] : [["shop/db", turnSince]]);
+  return circumstancesOf(policyWith({ pdbReaper }).pdbReaper, NOW, turns);
+}
+
+function classes(workloads: Workloads, pdbReaper?: object, turnSince?: number): string[] {
+  return audit(workloads, () => circumstances(pdbReaper, turnSince)).map(({ pdbClass }) => pdbClass);
+}
+
+function obstacles(workloads: Workloads, name: string, pdbReaper?: object) {
+  const named = workloads.on("a").pods.filter((each) => each.name === name);
+  return named.flatMap((each) => obstaclesTo(each, workloads, circumstances(pdbReaper)));
+}
+
+function changes(workloads: Workloads, name: string, pdbReaper?: object): object[] {
+  return obstacles(workloads, name, pdbReaper).flatMap(({ remedies }) =>
+    remedies.map(({ pdb, change }) => ({ [pdb.name]: change })),
+  );
+}
+
+describe("Misconfigured", () => {
+  test.for<[string, Workloads, object]>([
+    ["100%", workloadsOf(members(3), [pdb({ minAvailable: "100%" }, [3, 3, 3])]), { minAvailable: 2 }],
+    ["a share that rounds up", workloadsOf(members(2), [pdb({ minAvailable: "80%" }, [2, 2, 2])]), { minAvailable: 1 }],
+    ["maxUnavailable 0", workloadsOf(members(3), [pdb({ maxUnavailable: 0 }, [3, 3, 3])]), { maxUnavailable: 1 }],
+    ["more than there are", workloadsOf(members(2), [pdb({ minAvailable: 5 }, [2, 5, 2])], 2), { minAvailable: 1 }],
+    [
+      "pods with no controller",
+      workloadsOf(members(2, { kind: null }), [pdb({ maxUnavailable: 1 }, [2, 0, 0])]),
+      { minAvailable: 1, maxUnavailable: null },
+    ],
+    [
+      "an owner with no scale",
+      workloadsOf(members(2, { kind: "Ring" }), [uncountable(pdb({ maxUnavailable: 1 }, [0, 0, 0]))]),
+      { minAvailable: 1, maxUnavailable: null },
+    ],
+  ])("%s is relaxed by one pod", ([, workloads, change]) => {
+    expect(classes(workloads)).toEqual(["Misconfigured"]);
+    expect(changes(workloads, "db-0")).toMatchObject([{ db: change }]);
+  });
+
+  test.for<[string, Workloads]>([
+    ["a missing replica", workloadsOf(members(2), [pdb({ minAvailable: 2 }, [2, 2, 2])], 3)],
+    ["a scale that is not known yet", workloadsOf(members(2), [pdb({ minAvailable: 2 }, [2, 2, 2])])],
+    ["a stale status", workloadsOf(members(1), [pdb({ maxUnavailable: 0 }, [1, 1, 1], { generation: 2 })])],
+    ["a count that failed for a moment", workloadsOf(members(2), [uncountable(pdb({ maxUnavailable: 1 }, [1, 1, 2]))])],
+  ])("%s only closes a PDB for the moment", ([, workloads]) => {
+    expect(classes(workloads)).toEqual([]);
+    expect(obstacles(workloads, "db-0")).toMatchObject([{ pdbClass: undefined, remedies: [] }]);
+  });
+
+  test("a degraded app loses no healthy pod", () => {
+    const pods = [pod("db-0"), pod("db-1", { unreadyFor: SECOND })];
+    expect(changes(workloadsOf(pods, [pdb({ maxUnavailable: 0 }, [1, 2, 2])]), "db-0")).toEqual([]);
+  });
+
+  test("a sound PDB is not reaped in the gap before an operator replaces the pod that the drain took", () => {
+    const workloads = workloadsOf(members(2, { kind: "Ring" }), [pdb({ minAvailable: 2 }, [2, 2, 2])], 2);
+    const round = { snapshot: { workloads }, plan: { fleet: NO_TURNS }, now: NOW } as Round;
+    const policy = policyWith({ pdbReaper: { mode: "Relax" } });
+    const drain = { node: "a", turnId: "1", policy, pods: workloads.on("a").pods };
+
+    expect(reapingsOf(round, [{ ...drain, thinned: new Set(["uid-db"]) }])).toEqual([]);
+    expect(reapingsOf(round, [{ ...drain, thinned: new Set() }])).toHaveLength(1);
+  });
+});
+
+describe("CrashLoop and Unready", () => {
+  const runningFor = (span: number) => ({ running: { startedAt: iso(NOW - span) } });
+
+  test.for<[string, PodOptions, string[]]>([
+    ["backing off after five restarts", crashed(5), ["CrashLoop"]],
+    ["between two crashes", crashed(9, runningFor(SECOND)), ["CrashLoop"]],
+    ["four restarts", crashed(4), []],
+    ["old restarts, and a probe that has just failed", crashed(9, runningFor(HOUR)), []],
+    ["a rare crash after a long run", crashed(9, runningFor(SECOND), HOUR), []],
+    ["unready for 30m", { unreadyFor: 30 * MINUTE }, ["Unready"]],
+    ["unready for 29m", { unreadyFor: 29 * MINUTE }, []],
+  ])("%s", ([, illness, expected]) => {
+    expect(classes(degraded(illness))).toEqual(expected);
+  });
+
+  test("the thresholds can be changed", () => {
+    expect(classes(degraded(crashed(2)), { crashLoopRestarts: 2 })).toEqual(["CrashLoop"]);
+    expect(classes(degraded({ unreadyFor: MINUTE }), { unreadyAfter: "1m" })).toEqual(["Unready"]);
+  });
+
+  test("a pod that fell unready in a turn of Rota's does not count, even in the second of the grant", () => {
+    const workloads = degraded({ unreadyFor: HOUR });
+    expect(classes(workloads, {}, NOW - 2 * HOUR)).toEqual([]);
+    expect(classes(workloads, {}, NOW - HOUR + 400)).toEqual([]);
+    expect(classes(workloads, {}, NOW - MINUTE)).toEqual(["Unready"]);
+  });
+
+  test("a turn that skips the drain still answers for the PDBs of the pods that it takes down", () => {
+    const checks = new DrainChecks({ workloads: degraded({}), mayReap: true } as Snapshot, NO_TURNS, NOW);
+    expect(checks.take("a", policyWith({ drain: { mode: "Skip" } }))).toEqual(["shop/db"]);
+  });
+
+  test("the remedy frees the unhealthy pod and not the healthy one", () => {
+    expect(changes(degraded(crashed(5)), "db-0")).toEqual([{ db: { unhealthyPodEvictionPolicy: "AlwaysAllow" } }]);
+    expect(obstacles(degraded(crashed(5)), "db-1")).toMatchObject([{ pdbClass: "CrashLoop", remedies: [] }]);
+  });
+
+  test("an unhealthy pod that the API lets go needs no remedy", () => {
+    const pods = [pod("db-0", crashed(5)), pod("db-1"), pod("db-2")];
+    expect(obstacles(workloadsOf(pods, [pdb({ maxUnavailable: 1 }, [2, 2, 3])]), "db-0")).toEqual([]);
+  });
+});
+
+describe("Overlapping", () => {
+  const wide = (metadata = {}) => pdb({ selector: {}, maxUnavailable: 2 }, [3, 1, 3], { name: "wide", ...metadata });
+  const narrow = (metadata = {}) => pdb({ maxUnavailable: 1 }, [2, 1, 2], metadata);
+  const pods = [...members(2), pod("web-0")];
+
+  test("the stricter PDB keeps the pod, and the other loses as few pods as it can", () => {
+    const workloads = workloadsOf(pods, [wide(), narrow()]);
+    const matchExpressions = [{ key: "pod", operator: "NotIn", values: ["db-0"] }];
+    expect(classes(workloads)).toEqual(["Overlapping", "Overlapping"]);
+    expect(changes(workloads, "db-0")).toEqual([{ wide: { selector: { matchExpressions } } }]);
+    expect(obstacles(workloads, "web-0")).toEqual([]);
+  });
+
+  test("a PDB that a controller owns is the one that keeps it", () => {
+    expect(changes(workloadsOf(pods, [wide(OWNED), narrow()]), "db-0")).toEqual([{ db: expect.anything() }]);
+    expect(changes(workloadsOf(pods, [wide(OWNED), narrow(OWNED)]), "db-0")).toEqual([]);
+  });
+});
+
+describe("what the reaper leaves alone", () => {
+  const strict = (metadata = {}) => workloadsOf(members(1), [pdb({ maxUnavailable: 0 }, [1, 1, 1], metadata)]);
+
+  test.for([OWNED, OPTED_OUT])("a PDB with %j is never judged, and the drain tries", (metadata) => {
+    expect(classes(strict(metadata))).toEqual([]);
+    expect(obstacles(strict(metadata), "db-0")).toMatchObject([{ worthTrying: true, remedies: [] }]);
+  });
+
+  test.for([{ classes: ["CrashLoop"] }, { namespaceSelector: { matchLabels: { team: "bank" } } }])(
+    "under %j it still blocks, with no remedy",
+    (reaper) => {
+      expect(classes(strict(), reaper)).toEqual([]);
+      expect(obstacles(strict(), "db-0", reaper)).toMatchObject([{ pdbClass: "Misconfigured", remedies: [] }]);
+    },
+  );
+
+  test("a PDB over nothing but a DaemonSet's pods blocks no drain", () => {
+    const budget = uncountable(pdb({ maxUnavailable: 1 }, [0, 0, 0]));
+    expect(classes(workloadsOf(members(1, { kind: "DaemonSet" }), [budget]))).toEqual([]);
+  });
+
+  test("a mangled record of a relaxation counts as absent", () => {
+    const record = { original: { selector: { matchExpressions: 5 } }, applied: {}, managedFields: [] };
+    expect(classes(strict({ annotations: { [RELAXED]: JSON.stringify(record) } }))).toEqual(["Misconfigured"]);
+  });
+});
+
+describe("before a grant", () => {
+  const stuck = workloadsOf(members(1), [pdb({ maxUnavailable: 0 }, [1, 1, 1])]);
+  const reasons = (workloads: Workloads, spec: object, mayReap = true) =>
+    new DrainChecks({ workloads, mayReap } as Snapshot, NO_TURNS, NOW).blockers("a", policyWith(spec));
+
+  test.for([
+    { drain: { mode: "Skip" } },
+    { drain: { timeoutPolicy: "Continue" } },
+    { drain: { skipPodSelector: { matchLabels: { app: "db" } } } },
+    { pdbReaper: { mode: "Relax" } },
+    { pdbReaper: { mode: "Delete" } },
+  ])("%j lets a node with a hopeless PDB go", (spec) => {
+    expect(reasons(stuck, {})).toMatchObject([{ code: "DrainBlocked", subject: "pdb/shop/db" }]);
+    expect(reasons(stuck, spec)).toEqual([]);
+  });
+
+  test("a reaper without the right lets nothing go, and says what to enable", () => {
+    expect(reasons(stuck, { pdbReaper: { mode: "Relax" } }, false)[0]?.unblockedBy).toContain("allowReaping");
+  });
+
+  test("a PDB that is closed for the moment is waited for, even under Delete", () => {
+    expect(reasons(degraded({}), { pdbReaper: { mode: "Delete" } })[0]?.message).toContain("closed for the moment");
+  });
+});
