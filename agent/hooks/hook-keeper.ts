@@ -1,7 +1,9 @@
 import type { Turn } from "../../shared/api/node-reboot.ts";
 import { phaseSince } from "../../shared/api/turn.ts";
+import { messageOf } from "../../shared/errors.ts";
 import { keyOf, type Pod } from "../../shared/kube/objects.ts";
 import { Pods } from "../../shared/kube/resources.ts";
+import { hasCode } from "../../shared/kube/transport.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { overrunNotice } from "../../shared/rules/workload-notices.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
@@ -27,17 +29,23 @@ export class HookKeeper {
 
   /** Tells the node's pods that have hooks which phase it is, or, once the turn has ended, takes that off them. */
   async tellPods(turn: Turn): Promise<void> {
-    const { api, pods } = this.#context;
+    const { api, log, pods } = this.#context;
     const asked = new Set((turn.outcome ? [] : await this.#askable(turn)).map(({ metadata }) => metadata.uid));
     const change = (pod: Pod): ReturnType<typeof askPatch> =>
       askPatch(pod, asked.has(pod.metadata.uid) ? askedFor(pod, turn) : undefined);
     const due = [...pods.items.values()].filter((pod) => !pod.metadata.deletionTimestamp && change(pod));
     await inParallel(due, async (pod) => {
-      pods.observe(
-        await api.update(Pods, pod, (current) =>
-          current.metadata.uid === pod.metadata.uid ? change(current) : undefined,
-        ),
-      );
+      try {
+        pods.observe(
+          await api.update(Pods, pod, (current) =>
+            current.metadata.uid === pod.metadata.uid ? change(current) : undefined,
+          ),
+        );
+      } catch (error) {
+        if (!hasCode(error, 400, 403, 422)) throw error;
+        // Its hook goes unanswered, which maxDelay bounds. A failed step would keep even an abort from ending.
+        log.warn({ pod: keyOf(pod.metadata), error: messageOf(error) }, "The API server refuses to annotate a pod");
+      }
     });
   }
 

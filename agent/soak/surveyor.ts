@@ -8,6 +8,7 @@ import { DaemonSets, Leases, Namespaces } from "../../shared/kube/resources.ts";
 import { groupBy } from "../../shared/maps.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { podInfoOf } from "../../shared/rules/pods.ts";
+import { soakCutNotice } from "../../shared/rules/workload-notices.ts";
 import { isObeyed, type NamespaceInfo, namespaceInfoOf } from "../../shared/rules/workload-rules.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
 import { hookKeysOf } from "../hooks/pod-hooks.ts";
@@ -75,6 +76,9 @@ export class Surveyor {
     const hooked = new Set(
       obeyed.filter((pod) => hookKeysOf(pod, AFTER_UNCORDON_HOOKS).length > 0).map(({ metadata }) => metadata.uid),
     );
+    const maxDelay = parseDuration(turn.policySpec.workloadRules.maxDelay);
+    for (const { metadata } of obeyed.filter((pod) => minSoakOf(pod) > maxDelay))
+      this.#context.recorder.record(soakCutNotice(metadata, this.#context.nodeName, turn.policySpec, turn.id));
     return merged(turn.baseline, {
       workloads: await this.#workloadsOf(
         ready.filter(({ role }) => role === "Workload"),
@@ -82,7 +86,7 @@ export class Surveyor {
       ),
       residents: ready.flatMap((pod) => residentOf(pod) ?? []),
       incarnations: this.incarnations(),
-      minSoak: Math.min(Math.max(0, ...obeyed.map(minSoakOf)), parseDuration(turn.policySpec.workloadRules.maxDelay)),
+      minSoak: Math.min(Math.max(0, ...obeyed.map(minSoakOf)), maxDelay),
     });
   }
 

@@ -4,8 +4,11 @@ import type { PodInfo } from "../../shared/rules/pods.ts";
 
 const RIVAL_AGENTS = ["kured", "flatcar-linux-update-agent", "container-linux-update-agent"];
 const RIVAL_OPERATORS = ["flatcar-linux-update-operator", "container-linux-update-operator"];
+const RIVAL_NAMESPACES = ["kube-system", "kured", "reboot-coordinator"];
 
-function goesBy({ labels, owner }: PodInfo, names: string[]): string | undefined {
+function goesBy({ labels, owner, namespace, reachesHost }: PodInfo, names: string[]): string | undefined {
+  // No maxDelay bounds this wait, so a label on an app team's pod must not be enough to cause it.
+  if (!reachesHost && !RIVAL_NAMESPACES.includes(namespace)) return undefined;
   return names.find(
     (name) =>
       labels.app === name || labels.name === name || labels["app.kubernetes.io/name"] === name || owner?.name === name,

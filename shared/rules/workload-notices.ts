@@ -1,3 +1,4 @@
+import { MIN_SOAK } from "../api/names.ts";
 import type { PolicySpec } from "../api/policy.ts";
 import type { Notice } from "../kube/events.ts";
 import { Namespaces, Pods } from "../kube/resources.ts";
@@ -6,10 +7,17 @@ import type { RuleSource } from "./workload-rules.ts";
 /** Events for app teams, on their own pod or namespace. */
 
 export function ruleNotice(source: RuleSource, reason: string, message: string, occasion: string): Notice {
-  return { resource: source.namespace ? Pods : Namespaces, object: source, type: "Warning", reason, message, occasion };
+  // A Namespace's Event would otherwise land in "default", which its team cannot read.
+  const object = { name: source.name, uid: source.uid, namespace: source.namespace ?? source.name };
+  return { resource: source.namespace ? Pods : Namespaces, object, type: "Warning", reason, message, occasion };
 }
 
 export function overrunNotice(source: RuleSource, node: string, policy: PolicySpec, occasion: string): Notice {
   const message = `This has delayed node ${node} for workloadRules.maxDelay (${policy.workloadRules.maxDelay}), so Rota no longer waits for it.`;
   return ruleNotice(source, "MaxDelayExceeded", message, `${node} ${occasion}`);
+}
+
+export function soakCutNotice(source: RuleSource, node: string, policy: PolicySpec, occasion: string): Notice {
+  const message = `${MIN_SOAK} is longer than workloadRules.maxDelay, so for this pod node ${node} soaks only ${policy.workloadRules.maxDelay}.`;
+  return ruleNotice(source, "MaxDelayExceeded", message, `${node} ${occasion} soak`);
 }
