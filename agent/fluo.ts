@@ -12,6 +12,8 @@ import type { Boot, SourceReading } from "./host/host.ts";
 interface FluoRecord {
   bootId: string;
   needed: boolean;
+  /** It was Rota that set `reboot-ok`. */
+  ok?: boolean;
 }
 
 type Values = Record<string, string | undefined>;
@@ -20,11 +22,17 @@ const LABELS = ["id", "version", "group", "reboot-needed"];
 const ANNOTATIONS = ["reboot-needed", "reboot-in-progress", "reboot-ok", "status", "new-version", "last-checked-time"];
 const LABEL_VALUE = /^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$/;
 
-export function isFluoRequested({ metadata: { annotations = {} } }: Node, boot: Boot): boolean {
-  const record = parsedIf<FluoRecord>(annotations[FLUO_RECORD], ({ bootId }) => bootId);
-  return (
-    annotations[`${FLUO_PREFIX}reboot-needed`] === "true" && (!record || (record.bootId === boot.id && !record.needed))
-  );
+function recordOf({ metadata }: Node): FluoRecord | undefined {
+  return parsedIf<FluoRecord>(metadata.annotations?.[FLUO_RECORD], ({ bootId }) => bootId);
+}
+
+function isTrue({ metadata }: Node, key: string): boolean {
+  return metadata.annotations?.[FLUO_PREFIX + key] === "true";
+}
+
+export function isFluoRequested(node: Node, boot: Boot): boolean {
+  const record = recordOf(node);
+  return isTrue(node, "reboot-needed") && (!record || (record.bootId === boot.id && !record.needed));
 }
 
 export function fluoPauseBlockers({ metadata: { name, annotations } }: Node): Blocker[] {
@@ -46,18 +54,20 @@ export function fluoPatch(
   const needed = !isRequested && (status.need?.sources.some((source) => source !== "fluo") ?? false);
   const phase = status.turn?.phase;
   const inProgress = phase === "Draining" || phase === "AfterDrain" || phase === "Rebooting";
+  const ok = inProgress || phase === "AfterReboot";
+  // A FLUO that is still installed has no lock but these two. Clearing them in its turn would let it start another.
+  const isFluosTurn = !ok && !recordOf(node)?.ok && isTrue(node, "reboot-ok");
   const engine = readings.find((reading) => reading.engine)?.engine;
   const rebootNeeded = String(needed || isRequested);
   const labels = { id: boot.os, version: boot.version, group: boot.group, "reboot-needed": rebootNeeded };
   const annotations = {
     "reboot-needed": rebootNeeded,
-    "reboot-in-progress": String(inProgress),
-    "reboot-ok": String(inProgress || phase === "AfterReboot"),
+    ...(!isFluosTurn && { "reboot-in-progress": String(inProgress), "reboot-ok": String(ok) }),
     status: engine?.status,
     "new-version": status.need?.targetVersion ?? engine?.newVersion,
     "last-checked-time": engine && String(engine.lastCheckedTime),
   };
-  const record: FluoRecord = { bootId: boot.id, needed };
+  const record: FluoRecord = { bootId: boot.id, needed, ok: ok || undefined };
   const valid = Object.entries(labels).filter(([, value]) => LABEL_VALUE.test(value ?? ""));
   return patchTo(node, prefixed(Object.fromEntries(valid)), {
     ...prefixed(annotations),
