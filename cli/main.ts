@@ -5,7 +5,7 @@ import { createProgram } from "./program.ts";
 
 dropFalseSwitches(process.env);
 try {
-  await createProgram().parseAsync();
+  await createProgram(process.argv[1]?.endsWith("kubectl-rota") ? "kubectl rota" : "rota").parseAsync();
 } catch (error) {
   process.stderr.write(`rota: ${describeFailure(error)}\n`, () => process.exit(1));
 }

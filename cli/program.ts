@@ -1,13 +1,17 @@
 import { Command } from "commander";
+import { addCompletion } from "./completion/commands.ts";
 import { addDaemonCommands } from "./daemons/commands.ts";
+import { addReadingCommands } from "./read/commands.ts";
 import { VERSION } from "./version.ts";
 import { addWritingCommands } from "./write/commands.ts";
 
 /** Only declares the commands. Each loads its own code when it runs. */
-export function createProgram(): Command {
-  const program = new Command("rota")
+export function createProgram(name = "rota"): Command {
+  const program = new Command(name)
     .description("Reboots Kubernetes nodes for OS updates, in turns, without the applications noticing.")
     .version(VERSION)
+    .helpCommand(false)
+    .addHelpText("after", `\nStart with ${name} status. For flags and examples: ${name} COMMAND --help`)
     .configureOutput({
       outputError: (text, write) =>
         write(
@@ -17,7 +21,9 @@ export function createProgram(): Command {
             .replaceAll("\n", " ")} (see --help)\n`,
         ),
     });
+  addReadingCommands(program);
   addWritingCommands(program);
+  addCompletion(program);
   addDaemonCommands(program);
   return program;
 }

@@ -2,7 +2,7 @@ import { LEADER_LEASE } from "../shared/api/names.ts";
 import { UserError } from "../shared/errors.ts";
 import type { Api } from "../shared/kube/api.ts";
 import { type Connection, connect } from "../shared/kube/connect.ts";
-import type { Lease, Node } from "../shared/kube/objects.ts";
+import type { KubeObject, Lease, Node } from "../shared/kube/objects.ts";
 import { Leases, Nodes, resource } from "../shared/kube/resources.ts";
 import { hasCode } from "../shared/kube/transport.ts";
 import { inParallel } from "../shared/parallel.ts";
@@ -18,12 +18,18 @@ export interface Session extends Connection {
   namespace: string;
 }
 
-const Deployments = resource("apps/v1", "Deployment", "deployments");
+interface Deployment extends KubeObject {
+  spec: { template: { spec: { containers: { args?: string[]; env?: { name: string; value?: string }[] }[] } } };
+}
 
-export async function withSession(flags: ClusterFlags, work: (session: Session) => Promise<void>): Promise<void> {
+const Deployments = resource<Deployment>("apps/v1", "Deployment", "deployments");
+
+export async function withSession<T>(flags: ClusterFlags, work: (session: Session) => Promise<T>): Promise<T> {
+  // A reader such as `head` has seen enough.
+  process.stdout.on("error", ({ code }: NodeJS.ErrnoException) => process.exit(code === "EPIPE" ? 0 : 1));
   const connection = connect({ ...flags, useHomeConfig: true });
   try {
-    await work({ ...connection, namespace: flags.namespace });
+    return await work({ ...connection, namespace: flags.namespace });
   } finally {
     connection.close();
   }
@@ -33,10 +39,14 @@ export function readLeaderLease({ api, namespace }: Session): Promise<Lease | un
   return api.get(Leases, { namespace, name: LEADER_LEASE });
 }
 
+export function readCoordinator({ api, namespace }: Session): Promise<Deployment | undefined> {
+  return api.get(Deployments, { namespace, name: "rota-coordinator" });
+}
+
 /** A pause written to the wrong namespace would seem to work, and stop nothing. */
 export async function requireInstallation(session: Session): Promise<void> {
-  const { api, namespace } = session;
-  if ((await readLeaderLease(session)) || (await api.get(Deployments, { namespace, name: "rota-coordinator" }))) return;
+  const { namespace } = session;
+  if ((await readLeaderLease(session)) || (await readCoordinator(session))) return;
   throw new UserError(`Rota is not installed in the namespace ${namespace}. Name its namespace with -n.`);
 }
 

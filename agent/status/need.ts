@@ -23,7 +23,7 @@ export interface Sighting {
 }
 
 const VERSIONS_KEPT = 5;
-const MAX_REQUEST_LENGTH = 1024;
+export const MAX_REQUEST_LENGTH = 1024;
 export const MOST_UNCLEARED_REBOOTS = 3;
 
 /** The status, brought up to date with the machine and the Node. */

@@ -1,0 +1,148 @@
+import { fleetOf, type Member } from "../../coordinator/planner/fleet.ts";
+import { withLessons } from "../../coordinator/planner/lessons.ts";
+import { invalidBlocker, NO_POLICY } from "../../coordinator/planner/pool-checks.ts";
+import { rivalBlocker } from "../../coordinator/planner/rivals.ts";
+import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
+import { releaseAdvice } from "../../coordinator/planner/stalls.ts";
+import { conditionOf } from "../../shared/kube/objects.ts";
+import { groupBy } from "../../shared/maps.ts";
+import { listOf } from "../../shared/text.ts";
+import { counted } from "../output.ts";
+import { agentAdvice, type Notice, stopNotices } from "../read/notices.ts";
+import { auditAll } from "../read/pdbs.ts";
+
+export interface Check {
+  name: string;
+  /** `warn` may be what you meant. `fail` is not. */
+  result: "ok" | "warn" | "fail";
+  message: string;
+  fix?: string;
+}
+
+type Problem = Omit<Check, "name">;
+
+const MOST_PROBLEMS = 5;
+
+export function checked(name: string, problems: Problem[], ifNone: string): Check[] {
+  if (problems.length === 0) return [{ name, result: "ok", message: ifNone }];
+  return problems.slice(0, MOST_PROBLEMS).map((problem) => ({ name, ...problem }));
+}
+
+export function problem(result: Check["result"], { message, unblockedBy }: Notice): Problem {
+  return { result, message, fix: unblockedBy };
+}
+
+/** One problem for all the nodes that have it, or none. */
+function onNodes(result: Check["result"], members: Member[], what: string, fix: string): Problem[] {
+  const names = members.map(({ node }) => node.name);
+  return names.length > 0
+    ? [{ result, message: `${counted(names.length, "node")} (${listOf(names)}): ${what}`, fix }]
+    : [];
+}
+
+/** What matters also before Rota is installed. */
+export function surroundingsChecks(snapshot: Snapshot, now: number): Check[] {
+  const { workloads, nodes, reboots } = snapshot;
+  const pods = [...workloads.rivalOperators, ...[...nodes.keys()].flatMap((name) => workloads.on(name).rival ?? [])];
+  const onHosts = [...reboots.values()].flatMap(({ metadata, status }) =>
+    (status?.obstacles ?? [])
+      .filter(({ code }) => code === "RivalActive")
+      .map((rival) => ({ ...rival, message: `${metadata.name}: ${rival.message}` })),
+  );
+  const rivals = [...pods.slice(0, 1).map(rivalBlocker), ...onHosts].map((rival) => problem("fail", rival));
+  const blocking = [...new Set(auditAll(snapshot, now).map(({ pdb }) => pdb.key))];
+  const message = `${counted(blocking.length, "PDB")} would block a drain for ever: ${listOf(blocking)}.`;
+  return [
+    ...checked("Rivals", rivals, "No other rebooter was found."),
+    ...checked(
+      "PDBs",
+      blocking.length > 0 ? [{ result: "warn", message, fix: "Run: rota pdbs" }] : [],
+      "None would block a drain for ever.",
+    ),
+  ];
+}
+
+export function fleetChecks(snapshot: Snapshot, namespace: string, now: number): Check[] {
+  const fleet = fleetOf(snapshot, now);
+  const members = [...fleet.members.values()].filter(({ node, joining }) => !node.ignored && !joining);
+  const pools = [...fleet.pools.values()];
+  const unreadable = groupBy(members, ({ status }) => {
+    const required = conditionOf(status, "RebootRequired");
+    return required?.status === "Unknown" ? required.message : undefined;
+  });
+  const sources = [...unreadable].flatMap(([message, group]) =>
+    message ? onNodes("fail", group, message, "Make the source readable, or change the agents' --reboot-source.") : [],
+  );
+  const policies = [
+    ...pools.filter(({ policy }) => policy.problem).map(({ policy }) => problem("fail", invalidBlocker(policy))),
+    ...onNodes(
+      "warn",
+      members.filter(({ pool }) => !pool),
+      "no policy applies, so Rota reboots nothing there.",
+      NO_POLICY.unblockedBy,
+    ),
+    ...pools
+      .filter((pool) => pool.members.length === 0)
+      .map<Problem>(({ policy }) => ({
+        result: "warn",
+        message: `Policy ${policy.name} governs no node.`,
+        fix: "Check its nodeSelector and priority.",
+      })),
+  ];
+  const state = withLessons(snapshot.state, snapshot.slots, snapshot.reboots.values(), now);
+  const stops = [
+    ...fleet.holdings.flatMap(({ slot, stall }) =>
+      stall
+        ? [
+            problem("fail", {
+              message: `${slot.holder} has stalled. ${stall.message}`,
+              unblockedBy: releaseAdvice(slot.holder),
+            }),
+          ]
+        : [],
+    ),
+    ...stopNotices(state).map((notice) => problem(state.problem ? "fail" : "warn", notice)),
+  ];
+  return [
+    ...checked(
+      "Agents",
+      agentProblems(members, snapshot, namespace),
+      `${counted(members.length, "node has", "nodes have")} an agent.`,
+    ),
+    ...checked("Sources", sources, "No agent has trouble reading its reboot source."),
+    ...checked("Policies", policies, "Every node has a valid policy."),
+    ...checked("Turns", stops, "Nothing is stalled, halted or paused."),
+  ];
+}
+
+function agentProblems(members: Member[], { workloads }: Snapshot, namespace: string): Problem[] {
+  const fix = agentAdvice(namespace);
+  const hasReadyPod = ({ node }: Member): boolean =>
+    workloads
+      .on(node.name)
+      .pods.some((pod) => pod.namespace === namespace && pod.owner?.name === "rota-agent" && pod.ready);
+  const reported = members.filter(({ status }) => status.host);
+  const versions = [...new Set(reported.map(({ status }) => String(status.host?.agentVersion)))];
+  const mixed: Problem = { result: "warn", message: `The agents run several versions: ${listOf(versions)}.`, fix };
+  return [
+    ...onNodes(
+      "fail",
+      members.filter(({ status }) => !status.host),
+      "no agent has reported.",
+      fix,
+    ),
+    ...onNodes(
+      "warn",
+      reported.filter((member) => !member.slot && !hasReadyPod(member)),
+      "no agent pod is Ready.",
+      fix,
+    ),
+    ...onNodes(
+      "warn",
+      reported.filter(({ status }) => status.missedOffer),
+      "the agent did not accept its slot.",
+      fix,
+    ),
+    ...(versions.length > 1 ? [mixed] : []),
+  ];
+}

@@ -1,0 +1,95 @@
+import { createReadStream } from "node:fs";
+import { parseAllDocuments } from "yaml";
+import { type Policy, policyOf } from "../../coordinator/planner/policies.ts";
+import { messageOf, UserError } from "../../shared/errors.ts";
+import { RebootPolicies } from "../../shared/kube/resources.ts";
+
+/** The API server's limit on one object is about the same. */
+export const MAX_FILE_SIZE = 1024 * 1024;
+/** The UID of a policy that is in no cluster yet. */
+export const FROM_FILE = "file";
+
+type Fields = Record<string, unknown>;
+
+const OWN_FIELDS = ["apiVersion", "kind", "metadata", "spec", "status"];
+const NAME = /^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?$/;
+
+/** "-" is standard input. */
+export async function readPolicyFiles(paths: readonly string[]): Promise<Policy[]> {
+  const policies: Policy[] = [];
+  for (const path of paths) {
+    try {
+      policies.push(...parsePolicies(await readText(path)));
+    } catch (cause) {
+      throw new UserError(`${path === "-" ? "Standard input" : path}: ${messageOf(cause)}`, { cause });
+    }
+  }
+  const twice = policies.find(({ name }, index) => policies.findIndex((other) => other.name === name) < index);
+  if (twice) throw new UserError(`Two policies are named ${twice.name}. Rename or remove one.`);
+  return policies;
+}
+
+async function readText(path: string): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of path === "-" ? process.stdin : createReadStream(path)) {
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size > MAX_FILE_SIZE) break;
+    }
+  } catch (cause) {
+    throw new Error(`it cannot be read (${messageOf(cause)}). Give -f the path of a YAML or JSON file.`, { cause });
+  }
+  if (size > MAX_FILE_SIZE) throw new Error("it is larger than the limit of 1 MiB. Keep only the policies in it.");
+  const text = new TextDecoder().decode(Buffer.concat(chunks));
+  if (text.includes("\0")) throw new Error("it is not UTF-8 text. Save it as UTF-8.");
+  return text;
+}
+
+/** Takes what `kubectl apply` takes, and passes over objects of other projects. */
+export function parsePolicies(text: string): Policy[] {
+  const documents = parseAllDocuments(text, { merge: true }).map((document) => {
+    const [error] = document.errors;
+    if (error) throw new Error(`${error.message.split("\n")[0]?.replace(/:$/, "")}. Correct the YAML there.`);
+    // The API server takes a field with no value as left out.
+    return document.toJS({ reviver: (_key, value) => value ?? undefined }) as unknown;
+  });
+  const policies = documents.flatMap(objectsIn).filter(isRotas).map(checkedPolicy);
+  if (policies.length > 0) return policies;
+  throw new Error("it holds no policy. One begins with apiVersion: rota.dev/v1 and kind: RebootPolicy.");
+}
+
+function objectsIn(value: unknown): Fields[] {
+  if (Array.isArray(value)) return value.flatMap(objectsIn);
+  if (typeof value !== "object" || value === null) return [];
+  const object = value as Fields;
+  return String(object.kind).endsWith("List") ? objectsIn(object.items) : [object];
+}
+
+/** An object that lacks a kind may be a policy with a typo, so it is checked rather than passed over. */
+function isRotas({ apiVersion, kind }: Fields): boolean {
+  if (kind === "NodeReboot") return false;
+  return kind === undefined || kind === RebootPolicies.kind || String(apiVersion).startsWith("rota.dev");
+}
+
+function checkedPolicy(object: Fields): Policy {
+  const stray = Object.keys(object).find((field) => !OWN_FIELDS.includes(field));
+  if (stray)
+    throw new Error(
+      `${stray} is not a field of a RebootPolicy. Check its spelling, and whether it belongs under spec.`,
+    );
+  for (const field of ["apiVersion", "kind"] as const) {
+    if (object[field] !== RebootPolicies[field])
+      throw new Error(
+        `${field} is ${JSON.stringify(object[field]) ?? "missing"}. Write ${field}: ${RebootPolicies[field]}`,
+      );
+  }
+  const name = (object.metadata as Fields | undefined)?.name;
+  if (typeof name !== "string" || !NAME.test(name))
+    throw new Error("a policy needs a metadata.name of up to 63 lower-case letters, digits, dots and hyphens.");
+  const metadata = { name, uid: FROM_FILE, resourceVersion: "", creationTimestamp: "" };
+  const policy = policyOf({ metadata, spec: object.spec });
+  if (policy.problem) throw new Error(`policy ${name}: ${policy.problem}`);
+  return policy;
+}

@@ -1,0 +1,109 @@
+import type { Blocker } from "../../shared/api/reasons.ts";
+import { groupBy } from "../../shared/maps.ts";
+import { listOf, plainText } from "../../shared/text.ts";
+import { counted } from "../output.ts";
+import { advice, blocks, minuteOf, paint, prose, type Screen, span, table } from "../screen.ts";
+import type { Forecast, Wave } from "./forecast.ts";
+
+export interface PlanReport extends Forecast {
+  /** What the plan takes for granted. */
+  assumptions: string[];
+}
+
+const MOST_WAVES = 30;
+const MOST_GROUPS = 10;
+
+export function renderPlan(report: PlanReport, screen: Screen): string[] {
+  const { waves, never, later, assumptions } = report;
+  if (waves.length + never.length + later.length === 0)
+    return prose(screen, "No node needs a reboot. To see how a rollout would go, add --all.");
+  return blocks(
+    prose(screen, headline(report)).map((line) => paint(screen, "bold", line)),
+    waveLines(report, screen),
+    neverLines(report, screen),
+    assumptions.flatMap((text) => prose(screen, text)).map((line) => paint(screen, "dim", line)),
+  );
+}
+
+function headline({ waves, never, later, time }: PlanReport): string {
+  const nodes = waves.flatMap((wave) => wave.nodes).length;
+  const end = endOf(waves);
+  const count = counted(new Set(waves.map(({ wave }) => wave)).size, "wave");
+  const sentences = [
+    nodes > 0 && `${counted(nodes, "node")} would reboot in ${count}, by ${minuteOf(end)} UTC (in ${span(time, end)}).`,
+    later.length > 0 && `${later.length} more would follow, beyond what this plan plays through.`,
+    never.length > 0 && `${counted(never.length, "node")} would never reboot as things stand.`,
+  ];
+  return sentences.filter(Boolean).join(" ");
+}
+
+function endOf(waves: readonly Wave[]): number {
+  return waves.reduce((latest, { end }) => Math.max(latest, Date.parse(end)), 0);
+}
+
+function waveLines({ waves, time }: PlanReport, screen: Screen): string[] {
+  if (waves.length === 0) return [];
+  const hidden = screen.wide ? 0 : Math.max(0, waves.length - MOST_WAVES);
+  const shown = waves.toSpliced(MOST_WAVES - 1, hidden);
+  const isNarrow = screen.width < 120;
+  const end = endOf(waves);
+  const rows = shown.map((wave) => [
+    wave.wave === 0 ? "now" : String(wave.wave),
+    minuteOf(wave.start),
+    plainText(wave.policy, isNarrow ? 12 : 63),
+    bar(wave, Date.parse(time), end, isNarrow ? 12 : 40, screen),
+    screen.wide ? wave.nodes.join(", ") : namesIn(wave.nodes, isNarrow ? 16 : 40),
+  ]);
+  const [head = "", ...lines] = table(screen, ["WAVE", "STARTS (UTC)", "POLICY", "TIMELINE", "NODES"], rows);
+  const windows = new Set<string>();
+  const body = shown.flatMap(({ window, policy, waitedFor }, index) => {
+    const gap = hidden > 0 && index === shown.length - 1 ? [`… ${hidden} more (-o wide shows all)`] : [];
+    const opening = window && `Window of ${policy}: ${minuteOf(window.start)}, for ${span(window.start, window.end)}`;
+    const isNew = opening && !windows.has(opening) && windows.add(opening);
+    const notes = [...gap, ...(isNew ? [opening] : []), ...waitedFor.flatMap(waitNote)];
+    return [
+      ...notes.flatMap((note) => prose(screen, note, "      ")).map((line) => paint(screen, "dim", line)),
+      lines[index] ?? "",
+    ];
+  });
+  return [head, ...body];
+}
+
+function waitNote({ code, subject }: Blocker): string[] {
+  if (code === "OutsideWindow" && subject.startsWith("policy/")) return [];
+  const bound = code === "Held" && subject.startsWith("pod/") ? ", at most until workloadRules.maxDelay" : "";
+  return [`After waiting for ${code} (${subject})${bound}`];
+}
+
+function namesIn(nodes: string[], room: number): string {
+  return listOf(nodes, Math.max(1, Math.floor(room / ((nodes[0]?.length ?? 0) + 2))));
+}
+
+function bar({ start, end }: Wave, from: number, to: number, width: number, screen: Screen): string {
+  const column = (time: string): number => Math.round((width * Math.max(0, Date.parse(time) - from)) / (to - from));
+  const left = Math.min(column(start), width - 1);
+  const length = Math.max(1, column(end) - left);
+  const dots = (count: number): string => paint(screen, "dim", "·".repeat(count));
+  return dots(left) + paint(screen, "green", "█".repeat(length)) + dots(width - left - length);
+}
+
+function neverLines({ never }: PlanReport, screen: Screen): string[] {
+  const entries = never.flatMap(({ node, reasons }) => reasons.map((reason) => ({ node, reason })));
+  const groups = [...groupBy(entries, ({ reason }) => `${reason.code} ${reason.subject}`).values()];
+  const shown = screen.wide ? groups : groups.slice(0, MOST_GROUPS);
+  const lines = shown.flatMap((group) => {
+    const names = listOf(
+      group.map(({ node }) => node),
+      screen.wide ? group.length : 5,
+    );
+    return group
+      .slice(0, 1)
+      .flatMap(({ reason: { code, message, unblockedBy } }) => [
+        `${paint(screen, "red", "Never")}  ${names}  ${paint(screen, "yellow", code)}`,
+        ...prose(screen, message, "  "),
+        ...advice(screen, unblockedBy, "  "),
+      ]);
+  });
+  const hidden = groups.length - shown.length;
+  return hidden > 0 ? [...lines, `… and ${counted(hidden, "more reason")} (-o wide shows all)`] : lines;
+}

@@ -1,0 +1,70 @@
+import type { ClusterView, Extras } from "../../coordinator/cluster-view.ts";
+import { doubtfulPdbs } from "../../coordinator/pdb/facts.ts";
+import { readWantedPods } from "../../coordinator/pdb/wanted-pods.ts";
+import { Amount } from "../../shared/api/policy.ts";
+import type { Api } from "../../shared/kube/api.ts";
+import type { KubeObject } from "../../shared/kube/objects.ts";
+import { NodeReboots, resource } from "../../shared/kube/resources.ts";
+import { unless } from "../../shared/kube/transport.ts";
+import { inParallel } from "../../shared/parallel.ts";
+import { readCoordinator, type Session } from "../session.ts";
+
+/** One right, as in `kubectl auth can-i`. */
+export interface Right {
+  verb: string;
+  group?: string;
+  resource: string;
+  subresource?: string;
+  namespace?: string;
+  name?: string;
+}
+
+export const NO_EXTRAS: Extras = { gates: new Map(), mayReap: false };
+export const RIGHT_TO_REAP: Right = { verb: "patch", group: "policy", resource: "poddisruptionbudgets" };
+
+const AccessReviews = resource<KubeObject & { status: { allowed: boolean } }>(
+  "authorization.k8s.io/v1",
+  "SubjectAccessReview",
+  "subjectaccessreviews",
+);
+
+export async function hasCrds(api: Api): Promise<boolean> {
+  return (await api.discover(NodeReboots.apiVersion, NodeReboots.kind)) !== undefined;
+}
+
+/** Nodes and Rota's own objects. No pods, of which there are too many to list for a quick answer. */
+export async function readFleet(view: ClusterView, isInstalled = true): Promise<void> {
+  const own = isInstalled ? [view.reboots, view.slots, view.policies, view.state] : [];
+  await Promise.all([view.nodes, ...own].map((cache) => cache.refresh()));
+}
+
+export async function readWorkloads(api: Api, view: ClusterView): Promise<void> {
+  await Promise.all([view.namespaces.refresh(), view.pdbs.refresh()]);
+  await view.pods.refresh();
+  await inParallel(doubtfulPdbs(view.workloads), async (coverage) => {
+    coverage.wantedPods = await unless(readWantedPods(api, coverage), 403);
+  });
+}
+
+/** The coordinator's `--max-unavailable`, as far as its Deployment shows it. */
+export async function readCap(session: Session): Promise<Amount | undefined> {
+  const { args = [], env = [] } = (await unless(readCoordinator(session), 403))?.spec.template.spec.containers[0] ?? {};
+  const text =
+    /--max-unavailable[= ](\S+)/.exec(args.join(" "))?.[1] ??
+    env.find(({ name }) => name === "ROTA_MAX_UNAVAILABLE")?.value;
+  return Amount.safeParse(/^\d+$/.test(text ?? "") ? Number(text) : text).data;
+}
+
+/** Whether one of Rota's service accounts has a right. Undefined if the person asking may not find out. */
+export async function accountMay(
+  { api, namespace }: Session,
+  account: string,
+  right: Right,
+): Promise<boolean | undefined> {
+  const spec = {
+    user: `system:serviceaccount:${namespace}:${account}`,
+    groups: ["system:serviceaccounts", `system:serviceaccounts:${namespace}`, "system:authenticated"],
+    resourceAttributes: right,
+  };
+  return (await unless(api.create(AccessReviews, { metadata: {}, spec }), 403))?.status.allowed;
+}

@@ -1,0 +1,65 @@
+import type { Command } from "commander";
+import { type Declaration, declare, operatorFlags, selectorFlag } from "../declare.ts";
+import { flag } from "../flags.ts";
+
+export function addReadingCommands(program: Command): void {
+  const add = ({ flags = [], ...rest }: Declaration): Command =>
+    declare(program, "Look:", { ...rest, flags: [...flags, ...operatorFlags(["wide", "json", "yaml"])] });
+
+  add({
+    usage: "status",
+    summary: "show progress, turns and waiting nodes on one screen",
+    flags: [
+      flag("-w, --watch", "keep it up to date"),
+      flag("--wait", "exit with 0 when the rollout is done, and with 1 on a stall, a halt or an invalid policy"),
+      flag("--timeout <duration>", "with --wait, exit with 1 after this long"),
+      selectorFlag(),
+    ],
+    examples: [
+      ["rota status --watch", "Follow a rollout"],
+      ["rota status -l pool=web --wait --timeout 4h", "Hold a pipeline until one pool is done"],
+    ],
+  }).action(async (flags) => (await import("../status/status.ts")).status(flags));
+
+  add({
+    usage: "why <node>",
+    summary: "say what a node waits for, and what would unblock it",
+    details: "For a node in a turn it shows the timeline, and for any node its last turns.",
+    examples: [["rota why node-1", "Why has it not rebooted?"]],
+  }).action(async (node, flags) => (await import("../why/why.ts")).why(node, flags));
+
+  add({
+    usage: "plan",
+    summary: "show which nodes would reboot when, and which never",
+    details:
+      "It runs the coordinator's planner forward in time, and changes nothing. With -f it needs no Rota installed.",
+    flags: [
+      flag(
+        "-f, --filename <file>",
+        "as if these policies were applied: YAML or JSON, up to 1 MiB, - for stdin. Repeatable",
+      ).argParser((file, earlier: string[] = []) => [...earlier, file]),
+      flag("--all", "as if every node needed a reboot"),
+      flag("-l, --selector <labels>", "as if the nodes that match needed a reboot"),
+      flag("--os-version <version>", "as if they had this version staged, which brings in the canary and spec.after"),
+    ],
+    examples: [
+      ["rota plan", "How will the pending reboots go?"],
+      ["rota plan -f policy.yaml --all", "Try a policy out before applying it"],
+    ],
+  }).action(async (flags) => (await import("../plan/plan.ts")).planAhead(flags));
+
+  add({
+    usage: "pdbs",
+    summary: "find the PDBs that would block a drain for ever",
+    details: "It looks at every namespace, and works on any cluster, with Rota or without.",
+    examples: [["rota pdbs --context production", "Audit a cluster"]],
+  }).action(async (flags) => (await import("./pdbs.ts")).pdbs(flags));
+
+  add({
+    usage: "doctor",
+    summary: "check the installation",
+    details:
+      "It looks at CRDs, rights, the coordinator, agents, sources, policies, rival rebooters and PDBs, and exits with 1 if a check fails.",
+    examples: [["rota doctor", "After installing, or when nothing moves"]],
+  }).action(async (flags) => (await import("../doctor/doctor.ts")).doctor(flags));
+}

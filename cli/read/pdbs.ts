@@ -1,0 +1,95 @@
+import { ClusterView } from "../../coordinator/cluster-view.ts";
+import { audit, type Finding } from "../../coordinator/pdb/audit.ts";
+import { type Circumstances, circumstancesOf } from "../../coordinator/pdb/diagnosis.ts";
+import { isClosed } from "../../coordinator/pdb/pdb-info.ts";
+import { fleetOf, type Pool, turnsSinceOf } from "../../coordinator/planner/fleet.ts";
+import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
+import { type PdbClass, PolicySpec } from "../../shared/api/policy.ts";
+import { ensure } from "../../shared/maps.ts";
+import { listOf } from "../../shared/text.ts";
+import { counted, print } from "../output.ts";
+import { advice, blocks, paint, prose, type Screen, screenOf } from "../screen.ts";
+import { type OperatorFlags, withSession } from "../session.ts";
+import { hasCrds, NO_EXTRAS, readFleet, readWorkloads } from "./cluster.ts";
+
+export interface PdbReport {
+  checked: number;
+  findings: { pdb: string; class: PdbClass; problem: string; fix: string; nodes: string[] }[];
+  /** Closed, but not found at fault: they may open by themselves, or are exempt. */
+  closed: { pdb: string; exemption?: string }[];
+  relaxed: string[];
+}
+
+export function pdbs(flags: OperatorFlags): Promise<void> {
+  return withSession(flags, async (session) => {
+    const { api, clock } = session;
+    const view = new ClusterView(session);
+    await Promise.all([readFleet(view, await hasCrds(api)), readWorkloads(api, view)]);
+    const report = pdbReport(view.snapshot(NO_EXTRAS), clock.now());
+    await print(flags, report, () => renderPdbs(report, screenOf(flags)));
+  });
+}
+
+/** With each node's own thresholds, but in every class and namespace: a PDB that Rota may not touch still blocks. */
+export function auditAll(snapshot: Snapshot, now: number): Finding[] {
+  const fleet = fleetOf(snapshot, now);
+  const turnsSince = turnsSinceOf(fleet);
+  const defaults = PolicySpec.parse({}).pdbReaper;
+  const { classes, namespaceSelector } = defaults;
+  const byPool = new Map<Pool | undefined, Circumstances>();
+  return audit(snapshot.workloads, (node) => {
+    const pool = fleet.members.get(node)?.pool;
+    const settings = { ...defaults, ...pool?.policy.spec.pdbReaper, classes, namespaceSelector };
+    return ensure(byPool, pool, () => circumstancesOf(settings, now, turnsSince));
+  });
+}
+
+export function pdbReport(snapshot: Snapshot, now: number): PdbReport {
+  const findings = auditAll(snapshot, now);
+  const atFault = new Set(findings.map(({ pdb }) => pdb.key));
+  const coverages = [...snapshot.workloads.coverages.values()];
+  return {
+    checked: coverages.length,
+    findings: findings.map(({ pdb, pdbClass, problem, fix, nodes }) => ({
+      pdb: pdb.key,
+      class: pdbClass,
+      problem,
+      fix,
+      nodes,
+    })),
+    closed: coverages
+      .filter(({ pdb, pods }) => pods.size > 0 && isClosed(pdb) && !atFault.has(pdb.key))
+      .map(({ pdb }) => ({ pdb: pdb.key, exemption: pdb.exemption })),
+    relaxed: coverages.filter(({ pdb }) => pdb.relaxed).map(({ pdb }) => pdb.key),
+  };
+}
+
+export function renderPdbs({ checked, findings, closed, relaxed }: PdbReport, screen: Screen): string[] {
+  const most = screen.wide ? Number.POSITIVE_INFINITY : 5;
+  const faulty = new Set(findings.map(({ pdb }) => pdb)).size;
+  const headline =
+    checked === 0
+      ? "The cluster has no PDBs."
+      : `${faulty} of ${counted(checked, "PDB")} would block a drain for ever.`;
+  const line = (label: string, names: string[]): string[] =>
+    names.length > 0 ? prose(screen, `${label}: ${listOf(names, most)}.`, "", "  ") : [];
+  return blocks(
+    [paint(screen, "bold", headline)],
+    ...findings.map((finding) => [
+      `${paint(screen, "red", finding.class)}  ${finding.pdb}`,
+      ...prose(screen, `${finding.problem}. Its pods are on ${listOf(finding.nodes, most)}.`, "  "),
+      ...advice(screen, finding.fix, "  "),
+    ]),
+    [
+      ...line(
+        "Closed for the moment",
+        closed.flatMap(({ pdb, exemption }) => (exemption ? [] : pdb)),
+      ),
+      ...line(
+        "Closed, and left to their owners",
+        closed.flatMap(({ pdb, exemption }) => (exemption ? `${pdb} (${exemption})` : [])),
+      ),
+      ...line("Relaxed by Rota for a drain", relaxed),
+    ],
+  );
+}

@@ -1,0 +1,46 @@
+import type { Holding, Pool } from "../../coordinator/planner/fleet.ts";
+import { releaseAdvice } from "../../coordinator/planner/stalls.ts";
+import { phaseSince, startedAt } from "../../shared/api/turn.ts";
+import { iso } from "../../shared/time/clock.ts";
+
+/** Who holds a slot, and how far it has come. */
+export interface TurnSummary {
+  node: string;
+  slot: string;
+  phase: string;
+  phaseSince: string;
+  startedAt: string;
+  /** What the phase waits for: in a word, and in full. */
+  waitingFor?: string;
+  detail?: string;
+  stall?: { reason: string; message: string; unblockedBy: string };
+}
+
+const RECENT_TURNS = 20;
+
+export function summaryOf({ slot, member, stall }: Holding): TurnSummary {
+  // The slot's copy leaves out the running commentary, but it outlives the Node.
+  const turn = (member?.status.turn?.id === slot.grant?.id && member?.status.turn) || slot.turn;
+  return {
+    node: slot.holder,
+    slot: slot.name,
+    phase: turn && slot.state === "Accepted" ? turn.phase : slot.state,
+    phaseSince: iso((turn && phaseSince(turn)) || slot.renewedAt),
+    startedAt: iso((turn && startedAt(turn)) || slot.renewedAt),
+    waitingFor: turn?.waitingFor,
+    detail: turn?.detail,
+    stall: stall && { ...stall, unblockedBy: releaseAdvice(slot.holder) },
+  };
+}
+
+/** The median of the policy's recent completed turns, so that one long stall does not distort it. */
+export function recentTurnLength({ policy, members }: Pool): number | undefined {
+  const lengths = members
+    .flatMap(({ status }) => status.history ?? [])
+    .filter((turn) => turn.outcome === "Completed" && turn.policy === policy.name)
+    .sort((a, b) => (a.endedAt < b.endedAt ? 1 : -1))
+    .slice(0, RECENT_TURNS)
+    .map((turn) => Date.parse(turn.endedAt) - startedAt(turn))
+    .sort((a, b) => a - b);
+  return lengths[Math.floor((lengths.length - 1) / 2)];
+}

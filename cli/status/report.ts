@@ -1,0 +1,174 @@
+import { fleetOf, isWaiting, type Member, type Pool } from "../../coordinator/planner/fleet.ts";
+import { Ledger } from "../../coordinator/planner/ledger.ts";
+import { withLessons } from "../../coordinator/planner/lessons.ts";
+import { intervalBlockers, invalidBlocker } from "../../coordinator/planner/pool-checks.ts";
+import { isQueueing } from "../../coordinator/planner/queue.ts";
+import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
+import { policyStatusOf } from "../../coordinator/status/policy-status.ts";
+import type { Blocker } from "../../shared/api/reasons.ts";
+import type { Override } from "../../shared/api/state.ts";
+import { conditionOf } from "../../shared/kube/objects.ts";
+import { groupBy } from "../../shared/maps.ts";
+import { listOf } from "../../shared/text.ts";
+import { iso } from "../../shared/time/clock.ts";
+import { counted } from "../output.ts";
+import { agentAdvice, type Notice, noLeaderNotice, stopNotices } from "../read/notices.ts";
+import { summaryOf, type TurnSummary } from "../read/turns.ts";
+import { capOf, estimateFinish } from "./estimate.ts";
+
+export interface PolicyProgress {
+  name: string;
+  nodes: number;
+  upToDate: number;
+  inTurn: number;
+  stalled: number;
+  waiting: number;
+  /** Of those, the ones that more than time and the queue keep waiting. The estimate leaves them out. */
+  blocked: number;
+  nextWindow?: string;
+  estimatedFinish?: string;
+}
+
+/** The nodes that wait for one kind of reason, with the reason of the first. */
+export interface WaitGroup extends Omit<Blocker, "code"> {
+  code: Blocker["code"] | "Undecided";
+  nodes: string[];
+  /** Whether all of them have this very reason. */
+  shared: boolean;
+}
+
+export interface StatusReport {
+  time: string;
+  leader?: string;
+  nodes: number;
+  notices: Notice[];
+  policies: PolicyProgress[];
+  versions: { version: string; running: number; staged: number }[];
+  turns: TurnSummary[];
+  waiting: WaitGroup[];
+  overrides: Override[];
+}
+
+export interface StatusScope {
+  namespace: string;
+  leader?: string;
+  /** With `-l`, the nodes to report on. */
+  selected?: Pick<ReadonlySet<string>, "has">;
+}
+
+type Reason = Omit<WaitGroup, "nodes" | "shared">;
+
+const UNDECIDED: Reason = {
+  code: "Undecided",
+  subject: "coordinator",
+  message: "The coordinator has not yet given a slot or a reason.",
+  unblockedBy: "If this lasts, run: rota doctor",
+};
+const PASSING = new Set<Reason["code"]>(["Canary", "OutsideWindow", "Frozen", "Undecided"]);
+
+export function statusReport(
+  snapshot: Snapshot,
+  { namespace, leader, selected }: StatusScope,
+  now: number,
+): StatusReport {
+  const fleet = fleetOf(snapshot, now);
+  const state = withLessons(snapshot.state, snapshot.slots, snapshot.reboots.values(), now);
+  const isShown = (name: string): boolean => selected?.has(name) ?? true;
+  const members = [...fleet.members.values()].filter(({ node }) => isShown(node.name));
+  const ledger = new Ledger(fleet, snapshot.maxUnavailable, now);
+  const reasons = new Map(
+    members.filter(isWaiting).map((member) => [member, reasonsOf(member, ledger, snapshot, now)]),
+  );
+  const cap = capOf(snapshot.maxUnavailable, fleet.members.size);
+
+  const progressOf = (whole: Pool): PolicyProgress => {
+    const members = whole.members.filter(({ node }) => isShown(node.name));
+    const holdings = whole.holdings.filter(({ slot }) => isShown(slot.holder));
+    const { upToDate, inTurn, stalled, waiting, nextWindow } = policyStatusOf({ ...whole, members, holdings }, now);
+    const queued = members.filter((member) => reasons.get(member)?.every(passesByItself)).length;
+    const isMoving = leader && stalled === 0 && queued + inTurn > 0;
+    const finish = isMoving ? estimateFinish(whole, queued, cap, now) : undefined;
+    const counts = { nodes: members.length, upToDate, inTurn, stalled, waiting, blocked: waiting - queued };
+    return { name: whole.policy.name, ...counts, nextWindow, estimatedFinish: finish ? iso(finish) : undefined };
+  };
+  const pools = [...fleet.pools.values()];
+  return {
+    time: iso(now),
+    leader,
+    nodes: members.length,
+    notices: [
+      ...(leader ? [] : [noLeaderNotice(namespace)]),
+      ...stopNotices(state),
+      ...pools.filter(({ policy }) => policy.problem).map(({ policy }) => invalidBlocker(policy)),
+      ...blindSpots(members, namespace),
+    ],
+    policies: pools.map(progressOf).filter(({ nodes, inTurn }) => !selected || nodes + inTurn > 0),
+    versions: versionsOf(members),
+    turns: fleet.holdings
+      .filter(({ slot }) => isShown(slot.holder))
+      .map(summaryOf)
+      .sort((a, b) => Number(!a.stall) - Number(!b.stall) || a.startedAt.localeCompare(b.startedAt)),
+    waiting: groupsOf(reasons),
+    overrides: state.overrides,
+  };
+}
+
+/** Stored queueing is not rewritten as the queue moves, so it is worked out afresh. */
+function reasonsOf(member: Member, ledger: Ledger, { slots }: Snapshot, now: number): Reason[] {
+  const { pool, status } = member;
+  const stored = status.waitReasons ?? [];
+  if (stored.length === 0) return [UNDECIDED];
+  if (!pool || !stored.every(isQueueing)) return stored;
+  const live = [...intervalBlockers(pool.policy, slots, now), ...ledger.blockers(member, pool)];
+  return live.length > 0 ? live : stored;
+}
+
+function passesByItself({ code, ...rest }: Reason): boolean {
+  return PASSING.has(code) || isQueueing({ ...rest, code: code as Blocker["code"] });
+}
+
+/** What may need a person comes first, and the plain queue last. */
+function groupsOf(reasons: ReadonlyMap<Member, Reason[]>): WaitGroup[] {
+  const entries = [...reasons].flatMap(([{ node }, own]) => own.map((reason) => ({ node: node.name, reason })));
+  return [...groupBy(entries, ({ reason }) => `${reason.code} ${passesByItself(reason)}`).values()]
+    .map((group) => {
+      const { code, subject, message, unblockedBy, until } = group[0]?.reason ?? UNDECIDED;
+      const nodes = [...new Set(group.map(({ node }) => node))];
+      const shared = group.every(({ reason }) => reason.subject === subject);
+      return { code, subject, message, unblockedBy, until, nodes, shared };
+    })
+    .sort((a, b) => Number(passesByItself(a)) - Number(passesByItself(b)) || b.nodes.length - a.nodes.length);
+}
+
+function versionsOf(members: readonly Member[]): StatusReport["versions"] {
+  const reported = members.filter(({ status }) => status.host);
+  const running = groupBy(reported, ({ status }) => status.host?.version);
+  const staged = groupBy(reported, ({ status }) => status.need?.targetVersion);
+  return [...new Set([...running.keys(), ...staged.keys()])]
+    .filter((version) => version !== undefined)
+    .map((version) => ({
+      version,
+      running: running.get(version)?.length ?? 0,
+      staged: staged.get(version)?.length ?? 0,
+    }))
+    .sort((a, b) => b.running + b.staged - a.running - a.staged || a.version.localeCompare(b.version));
+}
+
+/** Nodes that would otherwise be in no count: nothing is known of them, or nothing governs them. */
+function blindSpots(members: readonly Member[], namespace: string): Notice[] {
+  const notice = (isOne: (member: Member) => boolean, problem: string, unblockedBy: string): Notice[] => {
+    const names = members.filter((member) => !member.node.ignored && isOne(member)).map(({ node }) => node.name);
+    return names.length > 0
+      ? [{ message: `${problem} ${counted(names.length, "node")}: ${listOf(names)}.`, unblockedBy }]
+      : [];
+  };
+  return [
+    ...notice(({ status, joining }) => !status.host && !joining, "No agent has reported from", agentAdvice(namespace)),
+    ...notice(
+      ({ status }) => conditionOf(status, "RebootRequired")?.status === "Unknown",
+      "The reboot source cannot be read on",
+      "Run: rota doctor",
+    ),
+    ...notice(({ pool }) => !pool, "No policy selects", "Rota does not reboot them until a RebootPolicy does."),
+  ];
+}

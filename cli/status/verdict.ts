@@ -1,0 +1,58 @@
+import { MAX_REQUEST_LENGTH } from "../../agent/status/need.ts";
+import { fleetOf, isWaiting, type Member } from "../../coordinator/planner/fleet.ts";
+import { withLessons } from "../../coordinator/planner/lessons.ts";
+import { invalidBlocker } from "../../coordinator/planner/pool-checks.ts";
+import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
+import { releaseAdvice } from "../../coordinator/planner/stalls.ts";
+import { type Blocker, sentenceOf } from "../../shared/api/reasons.ts";
+import type { State } from "../../shared/api/state.ts";
+import { haltBlocker, haltBlockers } from "../../shared/rules/stops.ts";
+
+export type Verdict = { state: "Done" } | { state: "Rolling"; nodes: string[] } | { state: "Failed"; message: string };
+
+/**
+ * For `--wait`. `requests` has the nodes to judge, each with its value of `rota.dev/reboot-requested` or "".
+ * A node that no policy selects, or that is ignored, is in no rollout.
+ */
+export function verdictOf(
+  snapshot: Snapshot,
+  requests: ReadonlyMap<string, string>,
+  isWhole: boolean,
+  now: number,
+): Verdict {
+  const fleet = fleetOf(snapshot, now);
+  const state = withLessons(snapshot.state, snapshot.slots, snapshot.reboots.values(), now);
+  const members = [...fleet.members.values()].filter(
+    ({ node, pool }) => requests.has(node.name) && pool && !node.ignored,
+  );
+  const pending = members.filter(({ node, status, slot }) => {
+    // The command just before this one may have made a request that the agent has yet to see.
+    const asked = requests.get(node.name);
+    const isUnseen = asked && asked.slice(0, MAX_REQUEST_LENGTH) !== status.servedRequest;
+    return status.need || status.turn || slot || isUnseen;
+  });
+  const pools = new Set(pending.map(({ pool }) => pool));
+  for (const { slot, stall, pool } of fleet.holdings) {
+    if (stall && (isWhole || requests.has(slot.holder) || (pools.has(pool) && pool?.policy.spec.maxStalled === 0)))
+      return {
+        state: "Failed",
+        message: `The turn of ${slot.holder} has stalled. ${stall.message} ${releaseAdvice(slot.holder)}`,
+      };
+  }
+  const [stop] = members.flatMap((member) => stopsOf(member, state));
+  if (stop) return { state: "Failed", message: sentenceOf(stop) };
+  return pending.length === 0 ? { state: "Done" } : { state: "Rolling", nodes: pending.map(({ node }) => node.name) };
+}
+
+/** What only a person can end, and nobody chose. A pause or a hold is someone's choice, so the wait goes on. */
+function stopsOf(member: Member, state: State): Blocker[] {
+  const { node, status, pool } = member;
+  const hasRolledBack = status.history?.[0]?.outcome === "RolledBack";
+  const caused = hasRolledBack ? state.halts.filter((halt) => halt.node === node.name).map(haltBlocker) : [];
+  if (!pool || !isWaiting(member)) return status.turn ? [] : caused;
+  return [
+    ...(pool.policy.problem ? [invalidBlocker(pool.policy)] : []),
+    ...haltBlockers(state, pool.policy.name, status.host?.os, status.need),
+    ...(status.obstacles ?? []).filter(({ code }) => code === "Halted"),
+  ];
+}

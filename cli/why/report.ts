@@ -1,0 +1,151 @@
+import { type Fleet, isCounted, isWaiting, type Member } from "../../coordinator/planner/fleet.ts";
+import { type Plan, plan } from "../../coordinator/planner/plan.ts";
+import { GATES_PENDING, NO_POLICY } from "../../coordinator/planner/pool-checks.ts";
+import { isQueueing } from "../../coordinator/planner/queue.ts";
+import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
+import type { HostRecord, Need, PastTurn, Turn } from "../../shared/api/node-reboot.ts";
+import type { Blocker } from "../../shared/api/reasons.ts";
+import { conditionOf } from "../../shared/kube/objects.ts";
+import { holdBlocker } from "../../shared/rules/stops.ts";
+import { listOf } from "../../shared/text.ts";
+import { iso } from "../../shared/time/clock.ts";
+import { counted } from "../output.ts";
+import { agentAdvice, type Notice, noLeaderNotice } from "../read/notices.ts";
+import { summaryOf, type TurnSummary } from "../read/turns.ts";
+import { span } from "../screen.ts";
+
+export interface Reason extends Blocker {
+  since?: string;
+  /** Who is in the way right now. */
+  detail?: string;
+}
+
+export interface WhyReport {
+  node: string;
+  time: string;
+  /** `Unknown` without an agent, or with a source that cannot be read. */
+  state: "UpToDate" | "Waiting" | "InTurn" | "Unknown";
+  policy?: string;
+  host?: HostRecord;
+  need?: Need & { message?: string };
+  notices: Notice[];
+  reasons: Reason[];
+  turn?: TurnSummary & Pick<Turn, "timeline" | "abort" | "hooks" | "rolledBack">;
+  history: PastTurn[];
+}
+
+export interface WhyScope {
+  namespace: string;
+  hasLeader: boolean;
+  /** Whether the snapshot has pods and PDBs. Without them, what the coordinator stored about them stands. */
+  hasWorkloads: boolean;
+  /** Undefined if that could not be looked up. */
+  hasAgentPod?: boolean;
+}
+
+const ABOUT_WORKLOADS = /^(pod|pdb|namespace)\//;
+
+/** Undefined if there is neither such a Node nor a slot in its name. */
+export function whyReport(name: string, snapshot: Snapshot, scope: WhyScope, now: number): WhyReport | undefined {
+  const live = plan(snapshot, now, new Set([name]));
+  const member = live.fleet.members.get(name);
+  const holding = live.fleet.holdings.find(({ slot }) => slot.holder === name);
+  if (!member && !holding) return undefined;
+  const status = member?.status ?? {};
+  const required = conditionOf(status, "RebootRequired");
+  const turn = turnOf(name, live.fleet);
+  return {
+    node: name,
+    time: iso(now),
+    state: turn ? "InTurn" : status.need ? "Waiting" : required?.status === "False" ? "UpToDate" : "Unknown",
+    policy: (member ?? holding)?.pool?.policy.name,
+    host: status.host,
+    need: status.need && { ...status.need, message: required?.message },
+    notices: [
+      ...(scope.hasLeader ? [] : [noLeaderNotice(scope.namespace)]),
+      ...(member ? noticesOf(member, scope) : []),
+    ],
+    reasons: member && isWaiting(member) ? reasonsOf(member, live, scope, now) : [],
+    turn,
+    history: status.history ?? [],
+  };
+}
+
+function turnOf(name: string, { members, holdings }: Fleet): WhyReport["turn"] {
+  const holding = holdings.find(({ slot }) => slot.holder === name);
+  const own = members.get(name)?.status.turn;
+  const turn = own ?? (holding?.slot.state === "Accepted" ? holding.slot.turn : undefined);
+  const { timeline = [], hooks = [], abort, rolledBack } = turn ?? {};
+  if (holding) return { ...summaryOf(holding), timeline, hooks, abort, rolledBack };
+  if (!own) return undefined;
+  // Its slot was released, and its agent is finishing the turn or has yet to hear of it.
+  const [startedAt = "", phaseSince = ""] = [timeline[0]?.at, timeline.at(-1)?.at];
+  const { phase, waitingFor, detail } = own;
+  return { node: name, slot: "", phase, startedAt, phaseSince, waitingFor, detail, timeline, hooks, abort, rolledBack };
+}
+
+function noticesOf({ node, status, pool }: Member, { namespace, hasAgentPod }: WhyScope): Notice[] {
+  const notices: Notice[] = [];
+  const unblockedBy = agentAdvice(namespace);
+  const required = conditionOf(status, "RebootRequired");
+  if (!status.host) notices.push({ message: "The node has no agent: none has reported from it.", unblockedBy });
+  else if (hasAgentPod === false && status.turn?.phase !== "Rebooting")
+    notices.push({ message: "The node has no agent pod that is Ready, so this may be out of date.", unblockedBy });
+  if (required?.status === "Unknown") {
+    const { message = "", lastTransitionTime: since } = required;
+    notices.push({ message, since, unblockedBy: "Make the source readable, or change the agent's --reboot-source." });
+  }
+  if (!status.need && !pool) notices.push(NO_POLICY);
+  if (!status.need && node.hold !== undefined) notices.push(holdBlocker(node.name, node.hold));
+  return notices;
+}
+
+function reasonsOf(member: Member, live: Plan, { hasWorkloads }: WhyScope, now: number): Reason[] {
+  const { node, status } = member;
+  const stored = status.waitReasons ?? [];
+  const fresh = (live.waiting.get(node.name) ?? []).filter(({ subject }) => subject !== GATES_PENDING);
+  const isSame = (a: Blocker, b: Blocker): boolean => a.code === b.code && a.subject === b.subject;
+  // Only the coordinator asks the gates.
+  const kept = stored.filter(
+    (reason) =>
+      !isQueueing(reason) && (reason.code === "Gate" || (!hasWorkloads && ABOUT_WORKLOADS.test(reason.subject))),
+  );
+  const known = [...kept, ...fresh.filter((blocker) => !kept.some((reason) => isSame(reason, blocker)))];
+  return (known.length > 0 || hasWorkloads ? known : stored.filter(isQueueing))
+    .sort((a, b) => Number(isQueueing(a)) - Number(isQueueing(b)))
+    .map((blocker) => ({
+      ...blocker,
+      unblockedBy: blocker.unblockedBy.replace("rota request NODE", `rota request ${node.name}`),
+      since: stored.find((reason) => isSame(reason, blocker) || (isQueueing(reason) && isQueueing(blocker)))?.since,
+      detail: isAboutOthers(blocker) ? othersOf(member, blocker, live.fleet, now) : undefined,
+    }));
+}
+
+function isAboutOthers(blocker: Blocker): boolean {
+  return blocker.code === "Canary" || (isQueueing(blocker) && ["NoBudget", "OtherTopology"].includes(blocker.code));
+}
+
+/** Who holds the slots, who is down, and how many have waited longer. */
+function othersOf({ pool, status, node }: Member, { code, subject }: Blocker, fleet: Fleet, now: number): string {
+  const isRelevant = (other: Member | undefined, otherPool: Member["pool"]): boolean =>
+    subject === "control-plane"
+      ? other?.node.controlPlane === true
+      : !subject.startsWith("policy/") || otherPool === pool;
+  const turns = fleet.holdings
+    .filter((holding) => isRelevant(holding.member, holding.pool))
+    .map(summaryOf)
+    .map((turn) => `${turn.node} (${turn.phase} for ${span(turn.phaseSince, now)})`);
+  const others = [...fleet.members.values()].filter((other) => other.node !== node && isRelevant(other, other.pool));
+  const down = others
+    .filter((other) => isCounted(other) && !other.slot && (!other.node.ready || other.node.cordoned))
+    .map((other) => `${other.node.name} (${other.node.ready ? "cordoned" : "NotReady"})`);
+  const ahead = others.filter(
+    (other) => isWaiting(other) && (other.status.need?.since ?? "") < (status.need?.since ?? ""),
+  );
+  const sentences = [
+    turns.length > 0 && `In a turn: ${listOf(turns, 5)}.`,
+    code !== "Canary" && down.length > 0 && `Unavailable: ${listOf(down, 5)}.`,
+    code !== "Canary" && ahead.length > 0 && `${counted(ahead.length, "node has", "nodes have")} waited longer.`,
+  ];
+  return sentences.filter(Boolean).join(" ");
+}

@@ -1,0 +1,45 @@
+import { ClusterView } from "../../coordinator/cluster-view.ts";
+import { leaderOf } from "../../coordinator/leader.ts";
+import { requireCrds } from "../../shared/kube/connect.ts";
+import { isReady } from "../../shared/kube/objects.ts";
+import { Pods } from "../../shared/kube/resources.ts";
+import { unless } from "../../shared/kube/transport.ts";
+import { print } from "../output.ts";
+import { accountMay, RIGHT_TO_REAP, readCap, readFleet, readWorkloads } from "../read/cluster.ts";
+import { screenOf } from "../screen.ts";
+import { type OperatorFlags, readLeaderLease, type Session, unknownNodes, withSession } from "../session.ts";
+import { renderWhy } from "./render.ts";
+import { whyReport } from "./report.ts";
+
+export function why(name: string, flags: OperatorFlags): Promise<void> {
+  return withSession(flags, async (session) => {
+    const { api, clock, namespace } = session;
+    const view = new ClusterView(session);
+    await requireCrds(api);
+    const [lease, maxUnavailable] = await Promise.all([readLeaderLease(session), readCap(session), readFleet(view)]);
+    const hasLeader = leaderOf(lease, clock.now()) !== undefined;
+    // Listing every pod is slow, so it is done only when no coordinator has judged them for this node.
+    const { need, turn, waitReasons } = view.reboots.items.get(name)?.status ?? {};
+    const isUnjudged = need && !turn && !(hasLeader && waitReasons);
+    const [hasWorkloads = false, mayReap = false, hasAgentPod] = await Promise.all([
+      isUnjudged
+        ? unless(
+            readWorkloads(api, view).then(() => true),
+            403,
+          )
+        : false,
+      isUnjudged ? accountMay(session, "rota-coordinator", RIGHT_TO_REAP) : false,
+      view.nodes.items.has(name) ? isAgentReady(session, name) : undefined,
+    ]);
+    const snapshot = view.snapshot({ gates: new Map(), mayReap, maxUnavailable });
+    const report = whyReport(name, snapshot, { namespace, hasLeader, hasWorkloads, hasAgentPod }, clock.now());
+    if (!report) throw unknownNodes([name]);
+    await print(flags, report, () => renderWhy(report, screenOf(flags)));
+  });
+}
+
+async function isAgentReady({ api, namespace }: Session, node: string): Promise<boolean | undefined> {
+  const labelSelector = "app.kubernetes.io/name=rota,app.kubernetes.io/component=agent";
+  const pods = await unless(api.list(Pods, { namespace, labelSelector, fieldSelector: `spec.nodeName=${node}` }), 403);
+  return pods?.some(isReady);
+}
