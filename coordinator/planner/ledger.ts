@@ -1,3 +1,4 @@
+import { PHASE_RULES } from "../../shared/api/phases.ts";
 import type { Amount } from "../../shared/api/policy.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { ensure } from "../../shared/maps.ts";
@@ -103,8 +104,10 @@ export class Ledger {
     for (const member of fleet.members.values()) {
       const { ready, cordoned, marked, name } = member.node;
       if ((ready && !cordoned) || !isCounted(member)) continue;
-      // The Node may still show a turn's cordon after its slot shows free.
-      const down = marked && ready ? undefined : ready ? "cordoned" : "NotReady";
+      // The Node may still show a turn's cordon after its slot shows free. But a released turn's may be there to stay.
+      const { turn } = member.status;
+      const isLagging = marked && !(turn && PHASE_RULES[turn.phase].cordoned);
+      const down = !ready ? "NotReady" : isLagging ? undefined : "cordoned";
       this.#add({ name, down, zone: zoneOf(member) }, member.pool, member.node.controlPlane);
     }
     for (const { slot, member, pool } of fleet.holdings) {

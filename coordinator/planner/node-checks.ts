@@ -4,7 +4,7 @@ import type { Blocker } from "../../shared/api/reasons.ts";
 import type { Overridable } from "../../shared/api/state.ts";
 import { stamp } from "../../shared/rules/schedule.ts";
 import { holdBlocker } from "../../shared/rules/stops.ts";
-import type { Member } from "./fleet.ts";
+import { JOINING_SPAN, type Member } from "./fleet.ts";
 import { zoneOf } from "./ledger.ts";
 import type { Policy } from "./policies.ts";
 
@@ -16,13 +16,16 @@ export function nodeBlockers(member: Member, policy: Policy, lifted: readonly Ov
   const { node, status } = member;
   const { topologyKey } = policy.spec;
   const blockers: Blocker[] = [...(status.obstacles ?? [])];
-  const held = (subject: string, message: string, unblockedBy: string): void => {
-    blockers.push({ code: "Held", subject, message, unblockedBy });
+  const held = (subject: string, message: string, unblockedBy: string, until?: string): void => {
+    blockers.push({ code: "Held", subject, message, unblockedBy, until });
   };
   if (node.hold !== undefined && !lifted.includes("holds")) blockers.push(holdBlocker(node.name, node.hold));
   if (node.ignored)
     held(`label/${IGNORE}`, `The node is labelled ${IGNORE}.`, `Run: kubectl label node ${node.name} ${IGNORE}-`);
-  if (member.joining) held("joining", "The node is still joining the cluster.", "Wait for it to become Ready.");
+  if (member.joining) {
+    const until = stamp(node.createdAt + JOINING_SPAN);
+    held("joining", "The node is still joining the cluster.", "Wait for it to become Ready.", until);
+  }
   if (node.removedBy) held("removal", `${node.removedBy} is removing this node.`, "Wait for it to go.");
   if (topologyKey && zoneOf(member) === undefined) {
     blockers.push({

@@ -1,6 +1,7 @@
 import * as z from "zod";
+import { messageOf } from "../errors.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { DURATION_PATTERN } from "../time/duration.ts";
+import { DURATION_PATTERN, parseDuration } from "../time/duration.ts";
 import { DATE_PATTERN, DAYS_PATTERN, TIME_OF_DAY_PATTERN } from "../time/windows.ts";
 import { Condition } from "./condition.ts";
 
@@ -25,7 +26,16 @@ function exactlyOne<S extends z.ZodObject>(schema: S, a: string, b: string): S {
   return rule(schema, `has(self.${a}) != has(self.${b})`, message, (value) => isSet(value, a) !== isSet(value, b));
 }
 
-const Duration = text(DURATION_PATTERN, "a duration with a unit, such as 90s, 1h30m or 7d");
+/** The pattern admits lengths that the parser refuses, and those would throw wherever the field is used. */
+function checkLength(value: string, context: z.RefinementCtx): void {
+  try {
+    if (new RegExp(DURATION_PATTERN).test(value)) parseDuration(value);
+  } catch (error) {
+    context.addIssue(messageOf(error).replace(/\.$/, ""));
+  }
+}
+
+const Duration = text(DURATION_PATTERN, "a duration with a unit, such as 90s, 1h30m or 7d").superRefine(checkLength);
 const Name = z.string().min(1).max(253);
 const TimeZone = z.string().max(64).default("UTC").describe("An IANA name, such as `Europe/Berlin`.");
 const AMOUNT_FORM = 'must be a count of 0 or more, or a percentage from "0%" to "100%"';
