@@ -2,13 +2,15 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { REPO_ROOT } from "../test/rig/binaries.ts";
+import { dashboard } from "./generate-dashboard.ts";
 import { chartCrds, kustomizeBase } from "./generate-manifests.ts";
+import { metricTables, referencePages } from "./generate-reference.ts";
 
 /** Gives the text of its files, by their path in the repository. */
 type Generator = () => Record<string, string> | Promise<Record<string, string>>;
 
 /** In order: one may read what an earlier one wrote. */
-const generators: Generator[] = [chartCrds, kustomizeBase];
+const generators: Generator[] = [chartCrds, dashboard, referencePages, metricTables, kustomizeBase];
 
 const checkOnly = process.argv.includes("--check");
 

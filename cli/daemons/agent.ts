@@ -24,7 +24,10 @@ export function runAgent(flags: AgentFlags): Promise<void> {
       sources: flags.rebootSource.filter((source) => source !== "none"),
     };
     let agent: Agent | undefined;
-    const probes = { problem: () => (agent ? agent.problem : "starting"), metrics: async () => "" };
+    // Loaded on the first scrape, so that an agent that nobody scrapes does not pay for the library.
+    const metrics = async (): Promise<string> =>
+      (await import("../../agent/metrics.ts")).agentMetrics(agent?.status ?? {}).metrics();
+    const probes = { problem: () => (agent ? agent.problem : "starting"), metrics };
     if (listen) await serveHealth(listen, probes, signal);
     const [host] = await Promise.all([
       openHost(options, { clock, log, signal, onChange: () => agent?.wake() }),

@@ -41,6 +41,10 @@ function agentFlags(): Option[] {
 function coordinatorFlags(): Option[] {
   return [
     flag("--max-unavailable <amount>", "a cap over all policies: a count or a percentage").argParser(parseAmount),
+    // Not checked here: commander would print a bad value, and these are secrets.
+    flag("--notify-url <url>", "where to post notifications as JSON"),
+    flag("--slack-url <url>", "a Slack-compatible webhook for notifications"),
+    flag("--cluster-name <name>", "names this cluster in notifications"),
   ];
 }
 

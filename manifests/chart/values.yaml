@@ -98,3 +98,24 @@ gates:
 notifications:
   webhook: {secretName: "", key: url}
   slack: {secretName: "", key: url}
+  # Names this cluster in them.
+  clusterName: ""
+
+# The first two need the Prometheus Operator's CRDs. Set the labels that your Prometheus or Grafana selects on.
+monitoring:
+  podMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+    # The alerts and the dashboard need only the coordinator.
+    agents: false
+  alerts:
+    enabled: false
+    labels: {}
+    # How long a node may wait for its reboot before RotaRebootPendingTooLong fires.
+    pendingDays: 14
+    # Where your team reads docs/metrics.md. Each alert links to its section.
+    runbookUrl: docs/metrics.md
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}

@@ -19,15 +19,17 @@ export interface Alert {
   pending?: boolean;
 }
 
-/** A real Prometheus on loopback for the length of one test. It scrapes nothing. */
+/** A real Prometheus on loopback for the length of one test. */
 export class Prometheus {
   readonly url: string;
   readonly daemon: Daemon;
   readonly #folder = tempFolder("prometheus");
 
-  private constructor(program: string, port: number) {
+  private constructor(program: string, port: number, urls: string[]) {
     const config = join(this.#folder, "prometheus.yml");
-    writeFileSync(config, JSON.stringify({ global: { evaluation_interval: "100ms" }, rule_files: ["*.rules"] }));
+    const global = { evaluation_interval: "100ms", scrape_interval: "1s" };
+    const job = { job_name: "rota", static_configs: [{ targets: urls.map((url) => new URL(url).host) }] };
+    writeFileSync(config, JSON.stringify({ global, rule_files: ["*.rules"], scrape_configs: [job] }));
     this.url = `http://127.0.0.1:${port}`;
     this.daemon = new Daemon("prometheus", [
       program,
@@ -38,8 +40,9 @@ export class Prometheus {
     ]);
   }
 
-  static async start(t: TestContext): Promise<Prometheus> {
-    const prometheus = new Prometheus(await binary("prometheus"), await freePort());
+  /** It scrapes these URLs every second, from about five seconds on. */
+  static async start(t: TestContext, scraped: string[] = []): Promise<Prometheus> {
+    const prometheus = new Prometheus(await binary("prometheus"), await freePort(), scraped);
     t.onTestFinished(async () => {
       await prometheus.daemon.kill();
       await removeFolder(prometheus.#folder);
@@ -50,6 +53,14 @@ export class Prometheus {
       return (await fetch(`${prometheus.url}/-/ready`).catch(() => undefined))?.ok;
     });
     return prometheus;
+  }
+
+  /** The values of an instant query. */
+  async query(query: string): Promise<number[]> {
+    const reply = await fetch(`${this.url}/api/v1/query`, { method: "POST", body: new URLSearchParams({ query }) });
+    if (!reply.ok) throw new Error(`Prometheus refused ${query}: ${await reply.text()}`);
+    const { data } = (await reply.json()) as { data: { result: { value: [number, string] }[] } };
+    return data.result.map(({ value }) => Number(value[1]));
   }
 
   /** Makes these the only active alerts, and waits until Prometheus reports them. */

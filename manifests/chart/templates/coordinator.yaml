@@ -47,6 +47,9 @@ spec:
             {{- if not (has (toString .Values.maxUnavailable) (list "" "<nil>")) }}
             - --max-unavailable={{ .Values.maxUnavailable }}
             {{- end }}
+            {{- with .Values.notifications.clusterName }}
+            - {{ print "--cluster-name=" . | quote }}
+            {{- end }}
             {{- with $coordinator.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
           {{- $env := $coordinator.extraEnv }}
           {{- range $name, $secret := dict "ROTA_NOTIFY_URL" .Values.notifications.webhook "ROTA_SLACK_URL" .Values.notifications.slack }}

@@ -1,0 +1,139 @@
+import { Gauge, type Registry } from "prom-client";
+import { PHASES } from "../../shared/api/phases.ts";
+import { PDB_CLASSES } from "../../shared/api/policy.ts";
+import { WAIT_CODES } from "../../shared/api/reasons.ts";
+import { conditionOf } from "../../shared/kube/objects.ts";
+import { groupBy } from "../../shared/maps.ts";
+import { pauseBlockers } from "../../shared/rules/stops.ts";
+import type { Finding } from "../pdb/audit.ts";
+import type { Member, Pool } from "../planner/fleet.ts";
+import { limitOf } from "../planner/ledger.ts";
+import type { Plan } from "../planner/plan.ts";
+
+export interface Sight {
+  plan: Plan;
+  findings: readonly Finding[];
+  now: number;
+}
+
+type Sample = [labels: Record<string, string>, value: number];
+
+interface Definition {
+  name: string;
+  help: string;
+  labelNames: string[];
+  read(sight: Sight): Sample[];
+}
+
+/** No policy can have this name. */
+export const NO_POLICY_LABEL = "(none)";
+
+/** Every series exists even at 0, so that a count that falls to nothing is not mistaken for a missing leader. */
+function tally(label: string, known: readonly string[], values: string[], labels: Sample[0] = {}): Sample[] {
+  const groups = groupBy(values, (value) => value);
+  return known.map((value) => [{ ...labels, [label]: value }, groups.get(value)?.length ?? 0]);
+}
+
+function byPolicy({ fleet }: Plan): [policy: string, members: Member[]][] {
+  const strays = [...fleet.members.values()].filter(({ pool }) => !pool);
+  const pools = [...fleet.pools].map(([name, { members }]): [string, Member[]] => [name, members]);
+  return [...pools, [NO_POLICY_LABEL, strays]];
+}
+
+function ofMembers(name: string, help: string, read: (members: Member[], sight: Sight) => number): Definition {
+  const samples = (sight: Sight): Sample[] =>
+    byPolicy(sight.plan).map(([policy, members]) => [{ policy }, read(members, sight)]);
+  return { name, help, labelNames: ["policy"], read: samples };
+}
+
+function ofPool(name: string, help: string, read: (pool: Pool, sight: Sight) => number | boolean): Definition {
+  const samples = (sight: Sight): Sample[] =>
+    [...sight.plan.fleet.pools].map(([policy, pool]) => [{ policy }, Number(read(pool, sight))]);
+  return { name, help, labelNames: ["policy"], read: samples };
+}
+
+function hasUnreadableSource({ status }: Member): boolean {
+  if (conditionOf(status, "RebootRequired")?.reason === "SourceUnreadable") return true;
+  return status.obstacles?.some(({ subject }) => subject.startsWith("source/")) ?? false;
+}
+
+/** Labels are policies and fixed codes, never nodes, pods or versions, so the series do not grow with the cluster. */
+const DEFINITIONS: Definition[] = [
+  {
+    name: "rota_nodes",
+    help: "Nodes by phase. Unknown is a node whose agent has not reported.",
+    labelNames: ["policy", "phase"],
+    read: ({ plan }) =>
+      byPolicy(plan).flatMap(([policy, members]) => {
+        const phases = members.map(({ status }) => status.phase ?? "Unknown");
+        return tally("phase", [...PHASES, "Unknown"], phases, { policy });
+      }),
+  },
+  {
+    name: "rota_nodes_waiting",
+    help: "Waiting nodes by reason. A node with several reasons counts under each.",
+    labelNames: ["policy", "reason"],
+    read: ({ plan }) =>
+      byPolicy(plan).flatMap(([policy, members]) => {
+        const codes = members.flatMap(({ node }) => [...new Set(plan.waiting.get(node.name)?.map(({ code }) => code))]);
+        return tally("reason", WAIT_CODES, codes, { policy });
+      }),
+  },
+  ofMembers(
+    "rota_oldest_pending_seconds",
+    "How long the node that has needed a reboot longest has needed it, or 0. Ignored nodes are left out.",
+    (members, { now }) =>
+      members.reduce(
+        (age, { node, status: { need } }) =>
+          need && !node.ignored ? Math.max(age, (now - Date.parse(need.since)) / 1000) : age,
+        0,
+      ),
+  ),
+  ofMembers(
+    "rota_nodes_source_unreadable",
+    "Nodes whose agent cannot tell whether they need a reboot.",
+    (members) => members.filter(hasUnreadableSource).length,
+  ),
+  ofPool("rota_slots_held", "Slots that are held.", ({ holdings }) => holdings.length),
+  ofPool("rota_slots_limit", "The present budget, in nodes.", (pool, { now }) => limitOf(pool, now)),
+  {
+    name: "rota_turns_stalled",
+    help: "Turns that hold a slot and need a person.",
+    labelNames: ["policy"],
+    read: ({ plan: { fleet } }) => {
+      const stalled = fleet.holdings.flatMap(({ stall, pool }) =>
+        stall ? (pool?.policy.name ?? NO_POLICY_LABEL) : [],
+      );
+      return tally("policy", [...fleet.pools.keys(), NO_POLICY_LABEL], stalled);
+    },
+  },
+  ofPool("rota_policy_valid", "0 while the policy is invalid and blocks its nodes.", ({ policy }) => !policy.problem),
+  ofPool(
+    "rota_policy_paused",
+    "1 while the policy, or all of Rota, is paused.",
+    ({ policy }, { plan }) => pauseBlockers(plan.state, policy.name).length > 0,
+  ),
+  {
+    name: "rota_halts",
+    help: "OS versions and policies that a rollback has halted.",
+    labelNames: [],
+    read: ({ plan }) => [[{}, plan.state.halts.length]],
+  },
+  {
+    name: "rota_blocking_pdbs",
+    help: "PodDisruptionBudgets that would block a drain for ever.",
+    labelNames: ["class"],
+    read: ({ findings }) => {
+      const classes = findings.map(({ pdbClass }) => pdbClass);
+      return tally("class", PDB_CLASSES, classes);
+    },
+  },
+];
+
+/** Made anew for each scrape, so that a deleted policy's series go with it. */
+export function addFleetGauges(registry: Registry, sight: Sight | undefined): void {
+  for (const { read, ...definition } of DEFINITIONS) {
+    const gauge = new Gauge({ ...definition, registers: [registry] });
+    for (const [labels, value] of sight ? read(sight) : []) gauge.set(labels, value);
+  }
+}
