@@ -4,6 +4,7 @@ import { basename, delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { execa } from "execa";
 import { UserError } from "../../shared/errors.ts";
+import { unpackDebian } from "./debian.ts";
 
 export const REPO_ROOT = join(dirname(fileURLToPath(import.meta.url)), "../..");
 const TOOLS = join(REPO_ROOT, ".cache/tools");
@@ -17,7 +18,9 @@ const bundles = {
   prometheus: ["prometheus"],
   actionlint: ["actionlint"],
 } as const;
-type Bundle = keyof typeof bundles;
+/** conda-forge has no promtool. Debian and Ubuntu have it in one of these, by release. */
+const PROMTOOL_PACKAGES = ["promtool", "prometheus"];
+type Bundle = keyof typeof bundles | "promtool";
 
 const providers = {
   etcd: "etcd",
@@ -30,14 +33,14 @@ const providers = {
   helm: "helm",
   "dbus-daemon": "dbus",
   prometheus: "prometheus",
-  promtool: "prometheus",
+  promtool: "promtool",
   actionlint: "actionlint",
 } as const satisfies Record<string, Bundle>;
 export type BinaryName = keyof typeof providers;
 
 const installs = new Map<Bundle, Promise<void>>();
 
-/** The path of a program: from PATH, or else installed from conda-forge into `.cache/`. */
+/** The path of a program: from PATH, or else installed from conda-forge or apt into `.cache/`. */
 export async function binary(name: BinaryName): Promise<string> {
   // kubectl is supported only within one version of the server, so prefer the one that came with it.
   const preferred = name === "kubectl" ? [dirname(await binary("kube-apiserver"))] : [];
@@ -52,6 +55,20 @@ export async function binary(name: BinaryName): Promise<string> {
 }
 
 async function install(bundle: Bundle, wanted: BinaryName): Promise<void> {
+  await mkdir(TOOLS, { recursive: true });
+  // A conda prefix cannot be moved. So each caller fills its own and the first symlink wins,
+  // which needs no lock and never shows half an install.
+  const prefix = join(TOOLS, `.${bundle}-${process.pid}-${Date.now()}`);
+  try {
+    await (bundle === "promtool" ? promtoolFromApt(prefix) : fromConda(bundle, wanted, prefix));
+    await symlink(basename(prefix), join(TOOLS, bundle));
+  } catch (error) {
+    await rm(prefix, { recursive: true, force: true });
+    if (!findExecutable(wanted, [join(TOOLS, bundle, "bin")])) throw error;
+  }
+}
+
+async function fromConda(bundle: keyof typeof bundles, wanted: BinaryName, prefix: string): Promise<void> {
   const installer = ["micromamba", "mamba", "conda"].map((name) => findExecutable(name, pathFolders())).find(Boolean);
   if (!installer) {
     throw new UserError(
@@ -59,18 +76,15 @@ async function install(bundle: Bundle, wanted: BinaryName): Promise<void> {
     );
   }
   console.error(`Installing ${bundles[bundle].join(" and ")} from conda-forge into .cache/ (once)`);
-  await mkdir(TOOLS, { recursive: true });
-  // A conda prefix cannot be moved. So each caller fills its own and the first symlink wins,
-  // which needs no lock and never shows half an install.
-  const prefix = join(TOOLS, `.${bundle}-${process.pid}-${Date.now()}`);
   const channel = ["--override-channels", "-c", "conda-forge"];
-  try {
-    await execa(installer, ["create", "--yes", "--quiet", "--prefix", prefix, ...channel, ...bundles[bundle]]);
-    await symlink(basename(prefix), join(TOOLS, bundle));
-  } catch (error) {
-    await rm(prefix, { recursive: true, force: true });
-    if (!findExecutable(wanted, [join(TOOLS, bundle, "bin")])) throw error;
-  }
+  await execa(installer, ["create", "--yes", "--quiet", "--prefix", prefix, ...channel, ...bundles[bundle]]);
+}
+
+async function promtoolFromApt(prefix: string): Promise<void> {
+  if (!findExecutable("apt-get", pathFolders()))
+    throw new UserError("promtool is not on PATH. Install it: it comes with Prometheus.");
+  console.error("Unpacking promtool from apt into .cache/ (once)");
+  await unpackDebian(PROMTOOL_PACKAGES, prefix);
 }
 
 function pathFolders(): string[] {
