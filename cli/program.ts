@@ -11,6 +11,7 @@ export function createProgram(name = "rota"): Command {
     .description("Reboots Kubernetes nodes for OS updates, in turns, without the applications noticing.")
     .version(VERSION)
     .helpCommand(false)
+    .configureHelp({ subcommandTerm: (command) => `${command.name()}${command.usage().replace("[options]", "")}` })
     .addHelpText("after", `\nStart with ${name} status. For flags and examples: ${name} COMMAND --help`)
     .configureOutput({
       outputError: (text, write) =>

@@ -35,10 +35,12 @@ export function paint({ colour }: Screen, style: Style, text: string): string {
   return colour ? styleText(style, text, { validateStream: false }) : text;
 }
 
-/** Anyone's text, made safe and wrapped. */
+/** Anyone's text, made safe and wrapped. A command at its end is never broken, so that it can be copied. */
 export function prose({ width }: Screen, text: string, indent = "", hanging = indent): string[] {
   const room = Number.isFinite(width) ? Math.min(width, WIDEST_PROSE) : width;
-  const [first, ...words] = plainText(text, LONGEST_SENTENCE).split(" ");
+  const safe = plainText(text, LONGEST_SENTENCE);
+  const [, sentences = safe, command] = /^(.*:) ((?:kubectl|rota) .*[^.])$/.exec(safe) ?? [];
+  const [first, ...words] = [...sentences.split(" "), ...(command ? [command] : [])];
   const lines: string[] = [];
   let line = indent + first;
   for (const word of words) {
@@ -51,15 +53,9 @@ export function prose({ width }: Screen, text: string, indent = "", hanging = in
   return [...lines, line];
 }
 
-/** What to do about something. A command at its end is never broken, so that it can be copied. */
+/** What to do about something. */
 export function advice(screen: Screen, text: string, indent: string): string[] {
-  const lines = prose(screen, text, `${indent}→ `, `${indent}  `);
-  const [, words, command] = /^(.*:) ((?:kubectl|rota) .*[^.])$/.exec(plainText(text, LONGEST_SENTENCE)) ?? [];
-  const shown =
-    lines.length > 1 && words
-      ? [...prose(screen, words, `${indent}→ `, `${indent}  `), `${indent}  ${command}`]
-      : lines;
-  return shown.map((line) => paint(screen, "cyan", line));
+  return prose(screen, text, `${indent}→ `, `${indent}  `).map((line) => paint(screen, "cyan", line));
 }
 
 /** Columns as kubectl prints them. */

@@ -71,8 +71,10 @@ function waveLines({ waves, time }: PlanReport, screen: Screen): string[] {
 
 function waitNote({ code, subject }: Blocker): string[] {
   if (code === "OutsideWindow" && subject.startsWith("policy/")) return [];
-  const bound = code === "Held" && subject.startsWith("pod/") ? ", at most until workloadRules.maxDelay" : "";
-  return [`After waiting for ${code} (${subject})${bound}`];
+  if (code === "Canary") return [`Once the first node has soaked on ${subject.replace("version/", "")}:`];
+  if (code === "Held" && subject.startsWith("pod/"))
+    return [`When workloadRules.maxDelay ends the hold of ${subject}, or sooner:`];
+  return [`After waiting for ${subject} (${code}):`];
 }
 
 function namesIn(nodes: string[], room: number): string {
@@ -91,7 +93,7 @@ function neverLines({ never }: PlanReport, screen: Screen): string[] {
   const entries = never.flatMap(({ node, reasons }) => reasons.map((reason) => ({ node, reason })));
   const groups = [...groupBy(entries, ({ reason }) => `${reason.code} ${reason.subject}`).values()];
   const shown = screen.wide ? groups : groups.slice(0, MOST_GROUPS);
-  const lines = shown.flatMap((group) => {
+  const each = shown.map((group) => {
     const names = listOf(
       group.map(({ node }) => node),
       screen.wide ? group.length : 5,
@@ -105,5 +107,5 @@ function neverLines({ never }: PlanReport, screen: Screen): string[] {
       ]);
   });
   const hidden = groups.length - shown.length;
-  return hidden > 0 ? [...lines, `… and ${counted(hidden, "more reason")} (-o wide shows all)`] : lines;
+  return blocks(...each, hidden > 0 ? [`… and ${counted(hidden, "more reason")} (-o wide shows all)`] : []);
 }

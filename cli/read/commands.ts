@@ -8,7 +8,7 @@ export function addReadingCommands(program: Command): void {
 
   add({
     usage: "status",
-    summary: "show progress, turns and waiting nodes on one screen",
+    summary: "show progress, turns and waiting nodes",
     flags: [
       flag("-w, --watch", "keep it up to date"),
       flag("--wait", "exit with 0 when the rollout is done, and with 1 on a stall, a halt or an invalid policy"),

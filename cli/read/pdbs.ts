@@ -70,7 +70,7 @@ export function renderPdbs({ checked, findings, closed, relaxed }: PdbReport, sc
   const headline =
     checked === 0
       ? "The cluster has no PDBs."
-      : `${faulty} of ${counted(checked, "PDB")} would block a drain for ever.`;
+      : `Checked ${counted(checked, "PDB")}: ${faulty || "none"} would block a drain for ever.`;
   const line = (label: string, names: string[]): string[] =>
     names.length > 0 ? prose(screen, `${label}: ${listOf(names, most)}.`, "", "  ") : [];
   return blocks(

@@ -1,5 +1,6 @@
-import type { Holding, Pool } from "../../coordinator/planner/fleet.ts";
+import type { Holding, Member, Pool } from "../../coordinator/planner/fleet.ts";
 import { releaseAdvice } from "../../coordinator/planner/stalls.ts";
+import { PHASE_RULES } from "../../shared/api/phases.ts";
 import { phaseSince, startedAt } from "../../shared/api/turn.ts";
 import { iso } from "../../shared/time/clock.ts";
 
@@ -31,6 +32,11 @@ export function summaryOf({ slot, member, stall }: Holding): TurnSummary {
     detail: turn?.detail,
     stall: stall && { ...stall, unblockedBy: releaseAdvice(slot.holder) },
   };
+}
+
+/** A person freed its slot after it may have rebooted, and its agent has not ended the turn. */
+export function isGivenUp({ status: { turn, offer }, slot }: Member): boolean {
+  return turn !== undefined && !turn.outcome && !slot && !offer && PHASE_RULES[turn.phase].mayHaveRebooted;
 }
 
 /** The median of the policy's recent completed turns, so that one long stall does not distort it. */

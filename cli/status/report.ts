@@ -13,7 +13,7 @@ import { listOf } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { counted } from "../output.ts";
 import { agentAdvice, type Notice, noLeaderNotice, stopNotices } from "../read/notices.ts";
-import { summaryOf, type TurnSummary } from "../read/turns.ts";
+import { isGivenUp, summaryOf, type TurnSummary } from "../read/turns.ts";
 import { capOf, estimateFinish } from "./estimate.ts";
 
 export interface PolicyProgress {
@@ -169,6 +169,7 @@ function blindSpots(members: readonly Member[], namespace: string): Notice[] {
       "The reboot source cannot be read on",
       "Run: rota doctor",
     ),
+    ...notice(isGivenUp, "A released turn has not ended on", "Repair each, delete it, or label it rota.dev/ignore."),
     ...notice(({ pool }) => !pool, "No policy selects", "Rota does not reboot them until a RebootPolicy does."),
   ];
 }

@@ -7,12 +7,13 @@ import { releaseAdvice } from "../../coordinator/planner/stalls.ts";
 import { type Blocker, sentenceOf } from "../../shared/api/reasons.ts";
 import type { State } from "../../shared/api/state.ts";
 import { haltBlocker, haltBlockers } from "../../shared/rules/stops.ts";
+import { isGivenUp } from "../read/turns.ts";
 
 export type Verdict = { state: "Done" } | { state: "Rolling"; nodes: string[] } | { state: "Failed"; message: string };
 
 /**
  * For `--wait`. `requests` has the nodes to judge, each with its value of `rota.dev/reboot-requested` or "".
- * A node that no policy selects, or that is ignored, is in no rollout.
+ * A node that no policy selects, that is ignored or whose turn was released, is in no rollout.
  */
 export function verdictOf(
   snapshot: Snapshot,
@@ -25,11 +26,12 @@ export function verdictOf(
   const members = [...fleet.members.values()].filter(
     ({ node, pool }) => requests.has(node.name) && pool && !node.ignored,
   );
-  const pending = members.filter(({ node, status, slot }) => {
+  const pending = members.filter((member) => {
+    const { node, status, slot } = member;
     // The command just before this one may have made a request that the agent has yet to see.
     const asked = requests.get(node.name);
     const isUnseen = asked && asked.slice(0, MAX_REQUEST_LENGTH) !== status.servedRequest;
-    return status.need || status.turn || slot || isUnseen;
+    return (status.need || status.turn || slot || isUnseen) && !isGivenUp(member);
   });
   const pools = new Set(pending.map(({ pool }) => pool));
   for (const { slot, stall, pool } of fleet.holdings) {

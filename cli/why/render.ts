@@ -21,7 +21,8 @@ function headline({ node, state, turn, need, reasons, time }: WhyReport): string
   if (turn?.stall) return `${node} has stalled in its turn, in ${turn.phase}.`;
   if (turn && !turn.slot) return `${node} holds no slot any more, and has not finished its turn.`;
   if (turn) return `${node} has been in its turn for ${span(turn.startedAt, time)}, and holds the slot ${turn.slot}.`;
-  if (need && reasons.length === 0) return `${node} needs a reboot, and nothing but the coordinator's word is missing.`;
+  if (need && reasons.length === 0)
+    return `${node} needs a reboot, and is next: it waits only for the coordinator to give it a slot.`;
   if (need) return `${node} has been waiting to reboot for ${span(need.since, time)}.`;
   return state === "UpToDate" ? `${node} needs no reboot.` : `Whether ${node} needs a reboot is not known.`;
 }
@@ -57,8 +58,8 @@ function turnLines({ turn, time }: WhyReport, screen: Screen): string[] {
     const ran = hooks.filter((hook) => hook.phase === phase).map(({ name, outcome }) => `${name}: ${outcome}`);
     const took = next ? span(at, next) : `${span(at, time)} so far`;
     return [
-      `${minuteOf(at)}${at.slice(16, 19)}`,
-      next ? phase : paint(screen, "bold", phase),
+      minuteOf(at) + new Date(at).toISOString().slice(16, 19),
+      next ? plainText(phase) : paint(screen, "bold", plainText(phase)),
       took,
       plainText(ran.join(", ")),
     ];

@@ -3,15 +3,17 @@ import { type Plan, plan } from "../../coordinator/planner/plan.ts";
 import { GATES_PENDING, NO_POLICY } from "../../coordinator/planner/pool-checks.ts";
 import { isQueueing } from "../../coordinator/planner/queue.ts";
 import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
+import { deadNodeAdvice } from "../../coordinator/planner/stalls.ts";
 import type { HostRecord, Need, PastTurn, Turn } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
+import type { State } from "../../shared/api/state.ts";
 import { conditionOf } from "../../shared/kube/objects.ts";
-import { holdBlocker } from "../../shared/rules/stops.ts";
+import { haltBlocker, holdBlocker } from "../../shared/rules/stops.ts";
 import { listOf } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { counted } from "../output.ts";
 import { agentAdvice, type Notice, noLeaderNotice } from "../read/notices.ts";
-import { summaryOf, type TurnSummary } from "../read/turns.ts";
+import { isGivenUp, summaryOf, type TurnSummary } from "../read/turns.ts";
 import { span } from "../screen.ts";
 
 export interface Reason extends Blocker {
@@ -63,7 +65,7 @@ export function whyReport(name: string, snapshot: Snapshot, scope: WhyScope, now
     need: status.need && { ...status.need, message: required?.message },
     notices: [
       ...(scope.hasLeader ? [] : [noLeaderNotice(scope.namespace)]),
-      ...(member ? noticesOf(member, scope) : []),
+      ...(member ? noticesOf(member, live.state, scope) : []),
     ],
     reasons: member && isWaiting(member) ? reasonsOf(member, live, scope, now) : [],
     turn,
@@ -84,7 +86,8 @@ function turnOf(name: string, { members, holdings }: Fleet): WhyReport["turn"] {
   return { node: name, slot: "", phase, startedAt, phaseSince, waitingFor, detail, timeline, hooks, abort, rolledBack };
 }
 
-function noticesOf({ node, status, pool }: Member, { namespace, hasAgentPod }: WhyScope): Notice[] {
+function noticesOf(member: Member, { halts }: State, { namespace, hasAgentPod }: WhyScope): Notice[] {
+  const { node, status, pool } = member;
   const notices: Notice[] = [];
   const unblockedBy = agentAdvice(namespace);
   const required = conditionOf(status, "RebootRequired");
@@ -95,6 +98,12 @@ function noticesOf({ node, status, pool }: Member, { namespace, hasAgentPod }: W
     const { message = "", lastTransitionTime: since } = required;
     notices.push({ message, since, unblockedBy: "Make the source readable, or change the agent's --reboot-source." });
   }
+  if (isGivenUp(member))
+    notices.push({
+      message: "Its slot was released. The turn ends when its agent is back.",
+      unblockedBy: deadNodeAdvice(node.name),
+    });
+  if (!isWaiting(member)) notices.push(...halts.filter((halt) => halt.node === node.name).map(haltBlocker));
   if (!status.need && !pool) notices.push(NO_POLICY);
   if (!status.need && node.hold !== undefined) notices.push(holdBlocker(node.name, node.hold));
   return notices;

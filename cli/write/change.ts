@@ -2,6 +2,7 @@ import { createInterface } from "node:readline/promises";
 import { UserError } from "../../shared/errors.ts";
 import { plainText } from "../../shared/text.ts";
 import { print } from "../output.ts";
+import { prose, screenOf } from "../screen.ts";
 import { type OperatorFlags, type Session, withSession } from "../session.ts";
 
 export interface WriteFlags extends OperatorFlags {
@@ -32,16 +33,21 @@ export function runChange(flags: WriteFlags, prepare: (session: Session) => Prom
     const [steps = [], warnings = [], notes = []] = [change.steps, change.warnings, change.notes].map((lines) =>
       lines?.map((line) => plainText(line, LONGEST_LINE)),
     );
-    const items = steps.map((step) => `  - ${step}`);
+    const screen = screenOf(flags);
+    const wrapped = (lines: string[]): string[] => lines.flatMap((line) => prose(screen, line, "", "  "));
+    const items = [...steps.flatMap((step) => prose(screen, step, "  - ", "    ")), ...wrapped(warnings)];
     const changed = steps.length > 0;
     if (changed && !flags.yes) {
       if (!process.stdin.isTTY)
         throw new UserError(`This would ${steps.join("; ")}. There is no terminal to ask on, so pass --yes.`);
-      await confirm([`On ${session.server} this will:`, ...items, ...warnings]);
+      await confirm([`On ${session.server} this will:`, ...items]);
     }
     if (changed) await change.apply();
-    const done = flags.yes ? ["Done:", ...items, ...warnings] : ["Done."];
-    await print(flags, { changed, steps, notes: [...warnings, ...notes] }, () => [...(changed ? done : []), ...notes]);
+    const done = flags.yes ? ["Done:", ...items] : ["Done."];
+    await print(flags, { changed, steps, notes: [...warnings, ...notes] }, () => [
+      ...(changed ? done : []),
+      ...wrapped(notes),
+    ]);
   });
 }
 

@@ -1,0 +1,37 @@
+import { expect, test } from "vitest";
+import { candidatesFor } from "../../cli/completion/complete.ts";
+import { EXAMPLES } from "../../cli/declare.ts";
+import { createProgram } from "../../cli/program.ts";
+import { prose } from "../../cli/screen.ts";
+
+const program = createProgram();
+
+test.for([
+  ["", expect.arrayContaining(["status", "why", "cleanup"])],
+  ["why ", "node"],
+  ["why --context prod ", "node"],
+  ["why a ", []],
+  ["hold a ", "node"],
+  ["pause ", "policy"],
+  ["status -o ", ["wide", "json", "yaml"]],
+  ["request --", expect.arrayContaining(["--ignore", "--yes"])],
+  ["completion ", ["bash", "zsh", "fish", "kubectl"]],
+] as const)('completion of "rota %s"', ([line, expected]) => {
+  expect(candidatesFor(program, line.split(" "))).toEqual(expected);
+});
+
+test("every flag is also a variable, and every example uses flags that exist", () => {
+  for (const command of program.commands) {
+    const known = command.options.flatMap(({ long, short }) => [long, short]);
+    for (const option of command.options) expect(option.envVar, option.flags).toMatch(/^ROTA_[A-Z_]+$/);
+    for (const [line] of EXAMPLES.get(command) ?? [])
+      expect(known, line).toEqual(expect.arrayContaining(line.match(/(?<= )--?[a-z-]+/g) ?? []));
+  }
+});
+
+test("wrapping never breaks the command at the end of a sentence", () => {
+  const screen = { width: 30, height: 24, colour: false, wide: false };
+  expect(
+    prose(screen, "Let the pod finish its work first, or run: kubectl annotate pod backup rota.dev/hold-"),
+  ).toEqual(["Let the pod finish its work", "first, or run:", "kubectl annotate pod backup rota.dev/hold-"]);
+});
