@@ -60,11 +60,13 @@ export class Drain {
     const remaining = remainingTargets(this.#pods(), turn.drain, drain, now);
     const wave = nextWave(remaining, this.#context.namespace);
     const isFailing = now >= deadline && drain.timeoutPolicy === "Fail";
-    const retryAt = isFailing ? deadline : await this.#evictor.evict(wave);
-    const forbidden = this.#evictor.forbidden(wave);
+    // Under Continue, the later waves are better evicted out of order than taken down with the node.
+    const due = (now >= deadline ? remaining : wave).filter((pod) => !pod.metadata.deletionTimestamp);
+    const retryAt = isFailing ? deadline : await this.#evictor.evict(due);
+    const forbidden = this.#evictor.forbidden(due);
     if (forbidden) return aborted(turn, "Failure", `${forbidden} Check the agent's rights.`, now);
 
-    const wait = remaining.length > 0 ? this.#podWait(remaining, turn, now) : await this.#volumeWait(turn.drain);
+    const wait = wave.length > 0 ? this.#podWait(wave, turn, now) : await this.#volumeWait(turn.drain);
     if (!wait) return this.#finish(turn);
     if (isFailing) {
       const advice = "To reboot anyway, set drain.timeoutPolicy: Continue.";

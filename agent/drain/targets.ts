@@ -49,14 +49,14 @@ export function remainingTargets(pods: readonly Pod[], record: DrainRecord, drai
   });
 }
 
-/** Others may need critical pods in order to leave, and the coordinator to open their PDBs. */
+/** The pods to see off first. They may need critical pods in order to leave, and the coordinator to open their PDBs. */
 export function nextWave(remaining: readonly Pod[], rotaNamespace: string): Pod[] {
   const rankOf = ({ metadata, spec }: Pod): number => {
     if (metadata.namespace === rotaNamespace && matches({ matchLabels: COORDINATOR_LABELS }, metadata.labels)) return 2;
     return (spec.priority ?? 0) >= CRITICAL_PRIORITY ? 1 : 0;
   };
   const first = Math.min(...remaining.map(rankOf));
-  return remaining.filter((pod) => rankOf(pod) === first && !pod.metadata.deletionTimestamp);
+  return remaining.filter((pod) => rankOf(pod) === first);
 }
 
 /** A pod that goes as it should is also past its grace period for a moment. */

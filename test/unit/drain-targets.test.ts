@@ -64,7 +64,7 @@ test("critical pods go once the others have gone, and the coordinator's after th
   const coordinator = pod("rota", { spec, metadata: { namespace: "rota-system", labels: COORDINATOR_LABELS } });
   const wave = (...pods: Pod[]) => names(nextWave([coordinator, ...pods], "rota-system"));
   expect(wave(pod("dns", { spec }), pod("web"))).toEqual(["web"]);
-  expect(wave(pod("dns", { spec }), pod("web", { metadata: TERMINATING }))).toEqual([]);
+  expect(wave(pod("dns", { spec }), pod("web", { metadata: TERMINATING }))).toEqual(["web"]);
   expect(wave(pod("dns", { spec }))).toEqual(["dns"]);
   expect(wave()).toEqual(["rota"]);
 });
