@@ -8,6 +8,7 @@ import type { Amount } from "../../shared/api/policy.ts";
 import { serveHealth } from "../../shared/health-server.ts";
 import { VERSION } from "../version.ts";
 import { awaitCluster, type DaemonFlags, runDaemon } from "./lifecycle.ts";
+import { limitHeapGrowth } from "./v8.ts";
 
 interface CoordinatorFlags extends DaemonFlags, SinkOptions {
   maxUnavailable?: Amount;
@@ -27,6 +28,7 @@ export function runCoordinator(flags: CoordinatorFlags): Promise<void> {
     if (flags.listen) await serveHealth(flags.listen, { problem: () => coordinator.problem, metrics: scrape }, signal);
     await awaitCluster(runtime, signal);
     runtime.log.info({ version: VERSION, identity }, "Started");
+    limitHeapGrowth();
     await coordinator.run(signal);
   });
 }
