@@ -32,6 +32,11 @@ export interface LeadershipOptions {
   duties?: (term: Term) => Duty[];
 }
 
+/** A large cluster never stops changing. Resting keeps a loop to a fifth of a core there, and costs a small one nothing. */
+function restAfter(busy: number): number {
+  return busy < 10 ? 0 : Math.min(busy * 4, 1_000);
+}
+
 /** One term as leader: plans on every change, grants, and keeps the duties fed with the latest round. */
 export class Leadership {
   /** The latest round whose lessons are stored. */
@@ -92,9 +97,13 @@ export class Leadership {
     const { clock, log, signal, view } = this.#term;
     for (let failures = 0; !signal.aborted; ) {
       try {
-        const wakeAt = await work();
+        const began = clock.monotonic();
+        const working = work();
+        // Each loop walks the cluster before its first await, so this is time that the process could do nothing else.
+        const rest = Math.max(pause, restAfter(clock.monotonic() - began));
+        const wakeAt = await working;
         failures = 0;
-        if (pause > 0) await clock.sleep(pause, signal);
+        if (rest > 0) await clock.sleep(rest, signal);
         await alarm.wait(wakeAt ?? NEVER, signal);
       } catch (error) {
         log.warn({ duty: name, error: messageOf(error), stale: view.problem }, "Failed, and will try again");

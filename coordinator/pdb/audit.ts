@@ -40,10 +40,11 @@ export function audit(workloads: Workloads, circumstancesOn: (node: string) => C
   for (const node of [...workloads.nodeNames()].sort()) {
     const circumstances = circumstancesOn(node);
     const load = workloads.on(node);
-    if (!circumstances || !(load.hasOverlap || load.coverages.some(({ pdb }) => isClosed(pdb)))) continue;
+    const closed = load.coverages.filter(({ pdb }) => isClosed(pdb));
+    if (!circumstances || !(load.hasOverlap || closed.length > 0)) continue;
     for (const pod of load.pods) {
       if (pod.role === "DaemonSet" || pod.role === "Mirror") continue;
-      const coverages = workloads.over(pod);
+      const coverages = load.hasOverlap ? workloads.over(pod) : closed.filter(({ pods }) => pods.has(pod));
       for (const coverage of coverages) {
         if (coverages.length > 1) add(coverage, "Overlapping", pod, coverages);
         for (const pdbClass of classesOf(coverage, circumstances)) add(coverage, pdbClass, pod, [coverage]);

@@ -9,7 +9,7 @@ import { type Obstacle, obstaclesTo } from "../pdb/obstacles.ts";
 import { isClosed } from "../pdb/pdb-info.ts";
 import { type Fleet, turnsSinceOf } from "./fleet.ts";
 import type { Snapshot } from "./snapshot.ts";
-import type { Coverage, Workloads } from "./workloads.ts";
+import { byName, type Coverage, type Workloads } from "./workloads.ts";
 
 export const REAPING_ADVICE =
   "To let Rota do it, set the chart value allowReaping, or run: kubectl apply -k manifests/reaping";
@@ -22,6 +22,8 @@ export class DrainChecks {
   readonly #now: number;
   readonly #turnsSince: Map<string, number>;
   readonly #circumstances = new Map<PolicySpec, Circumstances>();
+  /** By node. Few PDBs are closed, so starting from those is quicker than asking of every pod. */
+  readonly #behindClosedPdbs = new Map<string, { pod: PodInfo; coverage: Coverage }[]>();
   /** By PDB that a turn has pods under, how many healthy ones that turn has still to evict. */
   readonly #claims = new Map<string, number>();
 
@@ -30,6 +32,10 @@ export class DrainChecks {
     this.#mayReap = mayReap;
     this.#now = now;
     this.#turnsSince = turnsSinceOf(fleet);
+    for (const coverage of workloads.coverages.values()) {
+      if (!isClosed(coverage.pdb)) continue;
+      for (const pod of coverage.pods) ensure(this.#behindClosedPdbs, pod.node, () => []).push({ pod, coverage });
+    }
     for (const pdb of this.#turnsSince.keys()) this.#claims.set(pdb, 0);
     for (const { slot } of fleet.holdings) {
       const phase = slot.turn?.phase ?? "BeforeReboot";
@@ -47,12 +53,14 @@ export class DrainChecks {
     );
     const mayRefuse = load.hasUnmanaged || (load.hasEmptyDir && drain.emptyDirPods === "Block");
     const needsEvictions = drain.timeoutPolicy === "Fail";
-    const mayBeShut =
-      needsEvictions && (load.hasOverlap || load.coverages.some((each) => this.#isStuck(each, circumstances)));
+    const stuck = this.#behindClosedPdbs.get(node)?.filter(({ coverage }) => this.#isStuck(coverage, circumstances));
+    const mayBeShut = needsEvictions && (load.hasOverlap || !!stuck?.length);
     if (!mayRefuse && !mayBeShut) return [];
 
+    const stuckPods = (stuck ?? []).map(({ pod }) => pod).sort(byName);
     const blockers = new Map<string, Blocker>();
-    for (const pod of load.pods.filter((each) => isDrained(each, drain))) {
+    for (const pod of mayRefuse || load.hasOverlap ? load.pods : stuckPods) {
+      if (!isDrained(pod, drain)) continue;
       const obstacles = mayBeShut ? obstaclesTo(pod, this.#workloads, circumstances) : [];
       for (const blocker of [evictionRefusal(pod, drain), ...obstacles.map((each) => this.#blockerOf(each, policy))]) {
         if (blocker && !blockers.has(blocker.subject)) blockers.set(blocker.subject, blocker);
@@ -94,7 +102,6 @@ export class DrainChecks {
   }
 
   #isStuck(coverage: Coverage, circumstances: Circumstances): boolean {
-    if (!isClosed(coverage.pdb)) return false;
     return !this.#turnsSince.has(coverage.pdb.key) || classesOf(coverage, circumstances).length > 0;
   }
 

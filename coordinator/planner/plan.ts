@@ -58,7 +58,8 @@ export function plan(snapshot: Snapshot, now: number, only?: ReadonlySet<string>
 }
 
 function longestWaitFirst(a: Member, b: Member): number {
-  const [sinceA = "", sinceB = ""] = [a.status.need?.since, b.status.need?.since];
+  const sinceA = a.status.need?.since ?? "";
+  const sinceB = b.status.need?.since ?? "";
   return (sinceA === sinceB ? a.node.name < b.node.name : sinceA < sinceB) ? -1 : 1;
 }
 

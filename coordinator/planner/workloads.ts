@@ -29,7 +29,7 @@ export interface NodeLoad {
 
 interface Tenant {
   pods: Set<PodInfo>;
-  /** By one label that the selector requires, or by "" if it requires none. */
+  /** By the value of one label that the selector requires, or by "" if it requires none. */
   coverages: Map<string, Set<Coverage>>;
 }
 
@@ -82,9 +82,9 @@ export class Workloads {
     const index = this.#tenants.get(pod.namespace)?.coverages;
     if (!index?.size) return [];
     const found: Coverage[] = [];
-    for (const key of ["", ...Object.entries(pod.labels).map(([label, value]) => `${label}=${value}`)]) {
-      for (const coverage of index.get(key) ?? [])
-        if (matches(coverage.pdb.ownSelector, pod.labels)) found.push(coverage);
+    for (const value of ["", ...Object.values(pod.labels)]) {
+      for (const coverage of index.get(value) ?? [])
+        if (!found.includes(coverage) && matches(coverage.pdb.ownSelector, pod.labels)) found.push(coverage);
     }
     return found;
   }
@@ -93,8 +93,7 @@ export class Workloads {
     const movable = pods.filter(({ role }) => role === "Workload" || role === "Unmanaged");
     const covering = movable.map((pod) => this.over(pod));
     return {
-      // Messages name the first pod at fault, and must not change with the order in which pods arrived.
-      pods: pods.sort((a, b) => (a.name < b.name ? -1 : 1)),
+      pods: pods.sort(byName),
       coverages: [...new Set(covering.flat())],
       hasRules: pods.some((pod) => pod.rules || this.namespaces.get(pod.namespace)?.window !== undefined),
       hasUnmanaged: movable.some(({ role }) => role === "Unmanaged"),
@@ -138,10 +137,11 @@ export class Workloads {
   }
 }
 
+/** Messages name the first pod at fault, and must not change with the order in which pods arrived. */
+export function byName(a: PodInfo, b: PodInfo): number {
+  return a.name < b.name ? -1 : 1;
+}
+
 function indexKeyOf({ ownSelector }: PdbInfo): string {
-  return (
-    Object.entries(ownSelector?.matchLabels ?? {})
-      .at(-1)
-      ?.join("=") ?? ""
-  );
+  return Object.values(ownSelector?.matchLabels ?? {}).at(-1) ?? "";
 }

@@ -12,6 +12,8 @@ export class Alarm {
   }
 
   readonly ring = (): void => {
+    // Each abort builds an exception with its stack, and a list rings once for every object.
+    if (this.#rung) return;
     this.#rung = true;
     this.#sleeping?.abort();
   };
@@ -22,6 +24,7 @@ export class Alarm {
       signal.addEventListener("abort", this.ring);
       await this.#clock.sleep(deadline - this.#clock.now(), this.#sleeping.signal);
       signal.removeEventListener("abort", this.ring);
+      this.#sleeping = undefined;
     }
     this.#rung = false;
   }
