@@ -34,6 +34,8 @@ export interface AgentOptions {
 const OBSTACLE_CHECK_INTERVAL = 3_000;
 /** How long a turn's step may keep failing, while the API server is otherwise well, before the turn says so. */
 const PATIENCE = 30_000;
+/** One failed call that is mended this soon, with every watch intact, does not restart a soak of hours. */
+const BLINK = 2_000;
 
 /** Keeps one node's NodeReboot true, and runs its turns. Every step starts from the record, so any may be its last (G6). */
 export class Agent {
@@ -168,9 +170,9 @@ export class Agent {
   async #advance(run: TurnRun, moment: Moment): Promise<number> {
     const { turn, status, now } = moment;
     if (turn.outcome) {
-      await run.cleanUp(moment);
-      await this.#save(closed(status, turn, this.#context.clock.now()));
-      this.#hasSearchedSlots = true;
+      const reopened = await run.cleanUp(moment);
+      await this.#save(reopened ? { ...status, turn: reopened } : closed(status, turn, this.#context.clock.now()));
+      this.#hasSearchedSlots = !reopened;
       return 0;
     }
     const progress = await this.#progress(run, moment);
@@ -187,8 +189,8 @@ export class Agent {
       this.#failingSince = undefined;
       return progress;
     } catch (error) {
-      run.soak.interrupt();
       this.#failingSince ??= now;
+      if (this.#context.clock.now() - this.#failingSince > BLINK) run.soak.interrupt();
       if (now - this.#failingSince < PATIENCE) throw error;
       const detail = `The agent keeps failing: ${messageOf(error)}`;
       if (!mayAbort(turn)) return stalled(turn, { waitingFor: "Error", detail }, now + PATIENCE / 3);

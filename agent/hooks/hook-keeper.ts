@@ -42,7 +42,9 @@ export class HookKeeper {
           ),
         );
       } catch (error) {
-        if (!hasCode(error, 400, 403, 422)) throw error;
+        // The drain itself may have evicted that webhook, and only going on brings it back.
+        const isWebhookDown = hasCode(error, 500) && error.message.includes("failed calling webhook");
+        if (!isWebhookDown && !hasCode(error, 400, 403, 422)) throw error;
         // Its hook goes unanswered, which maxDelay bounds. A failed step would keep even an abort from ending.
         log.warn({ pod: keyOf(pod.metadata), error: messageOf(error) }, "The API server refuses to annotate a pod");
       }

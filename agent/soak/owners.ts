@@ -27,12 +27,12 @@ export class Owners {
     });
   }
 
-  /** Undefined if its kind has no `scale`, and null if the owner is gone. */
-  async scaleOf({ apiVersion, kind, name, namespace, uid }: Owner): Promise<Scale | null | undefined> {
+  /** Undefined if its kind has no `scale`, and null if the owner is gone. One recreated under its name succeeds it. */
+  async scaleOf({ apiVersion, kind, name, namespace }: Owner): Promise<Scale | null | undefined> {
     const resource = await remembered(this.#kinds, `${apiVersion} ${kind}`, () => this.#api.discover(apiVersion, kind));
     if (!resource?.hasScale) return undefined;
     const scale = await this.#api.scale(resource, { name, namespace: resource.namespaced ? namespace : undefined });
-    return scale?.metadata.uid === uid ? scale : null;
+    return scale ?? null;
   }
 }
 

@@ -1,9 +1,10 @@
 import type { Turn } from "../../shared/api/node-reboot.ts";
 import { phaseSince } from "../../shared/api/turn.ts";
+import { conditionOf } from "../../shared/kube/objects.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { formatDuration, parseDuration } from "../../shared/time/duration.ts";
 import type { Moment, TurnContext } from "../turn/context.ts";
-import { ended, type Progress, stalled, visitOf, type Wait, waiting } from "../turn/transitions.ts";
+import { at, ended, type Progress, stalled, visitOf, type Wait, waiting } from "../turn/transitions.ts";
 import { abortTroubles, evictedWorkloads, type HealthFacts, soakTroubles, type Trouble } from "./health.ts";
 import { podHealthsOf } from "./pod-health.ts";
 import { LOOK_UP_INTERVAL, type Surveyor } from "./surveyor.ts";
@@ -16,7 +17,7 @@ export class Soak {
   readonly #context: TurnContext;
   readonly #surveyor: Surveyor;
   /** On the monotonic clock and only in memory: nobody vouches for the time in which the agent was away. */
-  #healthy?: { visit: string; since: number };
+  #healthy?: { spell: string; since: number };
 
   constructor(context: TurnContext, surveyor: Surveyor) {
     this.#context = context;
@@ -53,13 +54,14 @@ export class Soak {
     const { clock } = this.#context;
     const { timeout, timeoutPolicy } = turn.policySpec.soak;
     let troubles = await this.#troubles(turn, judge);
-    if (troubles.length === 0 && this.#healthy?.visit !== visitOf(turn))
-      this.#healthy = { visit: visitOf(turn), since: clock.monotonic() };
+    const spell = this.#spellOf(turn);
+    if (troubles.length === 0 && this.#healthy?.spell !== spell) this.#healthy = { spell, since: clock.monotonic() };
     const left = duration - (clock.monotonic() - (this.#healthy?.since ?? 0));
     if (troubles.length === 0 && left <= 0) {
       await this.#surveyor.catchUp();
       troubles = await this.#troubles(turn, judge);
-      if (troubles.length === 0) return ended(turn, turn.phase === "Soaking");
+      if (troubles.length === 0)
+        return spell === this.#spellOf(turn) ? ended(turn, turn.phase === "Soaking") : at(turn);
     }
     if (troubles.length > 0) this.interrupt();
 
@@ -79,7 +81,9 @@ export class Soak {
       : troubles.some(({ workload, resident }) => workload ?? resident)
         ? now + LOOK_UP_INTERVAL
         : NEVER;
-    if (isHealthy && wakeAt <= deadline + START_ALLOWANCE) return waiting(turn, wait, wakeAt);
+    if (isHealthy && wakeAt <= deadline + START_ALLOWANCE) {
+      return waiting({ ...turn, soaking: this.#surveyor.incarnations().sort() }, wait, wakeAt);
+    }
     if (now < deadline) return waiting(turn, wait, Math.min(wakeAt, deadline));
     if (timeoutPolicy === "Continue") return ended(turn, false);
     return stalled(
@@ -87,6 +91,12 @@ export class Soak {
       { ...wait, detail: `It has not recovered within soak.timeout (${timeout}). ${wait.detail}` },
       wakeAt,
     );
+  }
+
+  /** Names one unbroken stretch. A flap that came and went between two looks still shows in the condition's time. */
+  #spellOf(turn: Turn): string {
+    const { nodes, nodeName } = this.#context;
+    return `${visitOf(turn)} ${conditionOf(nodes.items.get(nodeName)?.status, "Ready")?.lastTransitionTime}`;
   }
 
   async #troubles(turn: Turn, judge: (turn: Turn, facts: HealthFacts) => Trouble[]): Promise<Trouble[]> {

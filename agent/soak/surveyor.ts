@@ -5,6 +5,7 @@ import { messageOf } from "../../shared/errors.ts";
 import { Cache } from "../../shared/kube/cache.ts";
 import type { DaemonSet, Lease, Node, Pod } from "../../shared/kube/objects.ts";
 import { DaemonSets, Leases, Namespaces } from "../../shared/kube/resources.ts";
+import { unless } from "../../shared/kube/transport.ts";
 import { groupBy } from "../../shared/maps.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { podInfoOf } from "../../shared/rules/pods.ts";
@@ -72,7 +73,9 @@ export class Surveyor {
       pods.filter((pod) => podInfoOf(pod).rules),
       turn,
     );
-    const ready = podHealthsOf(pods).filter((pod) => pod.ready);
+    // After a reboot that came before any record was made, every pod here is taken to have been Ready.
+    const isLate = turn.newBootId !== undefined;
+    const ready = podHealthsOf(pods).filter((pod) => pod.ready || isLate);
     const hooked = new Set(
       obeyed.filter((pod) => hookKeysOf(pod, AFTER_UNCORDON_HOOKS).length > 0).map(({ metadata }) => metadata.uid),
     );
@@ -85,7 +88,7 @@ export class Surveyor {
         hooked,
       ),
       residents: ready.flatMap((pod) => residentOf(pod) ?? []),
-      incarnations: this.incarnations(),
+      incarnations: isLate ? [] : this.incarnations(),
       minSoak: Math.min(Math.max(0, ...obeyed.map(minSoakOf)), maxDelay),
     });
   }
@@ -165,7 +168,8 @@ export class Surveyor {
       const { root } = group[0] as { root: Owner };
       return {
         ...root,
-        selector: (await this.#owners.scaleOf(root))?.status?.selector,
+        // It only narrows a watch, and a custom resource without `replicas` answers 500.
+        selector: (await unless(this.#owners.scaleOf(root), 403, 500))?.status?.selector,
         pods: group.map(({ pod }) => pod.name),
         afterUncordonHooks: group.some(({ pod }) => hooked.has(pod.uid)) || undefined,
       };

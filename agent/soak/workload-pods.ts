@@ -10,6 +10,7 @@ import type { Owners } from "./owners.ts";
 import { type PodHealth, podHealthOf } from "./pod-health.ts";
 
 type Selected = Pick<Workload, "namespace" | "selector">;
+type Known = Omit<Workload, "ready">;
 
 /** As few lists as cover the workloads' pods, without taking in the whole of a large namespace. */
 export function scopesOf(workloads: readonly Selected[]): Scope[] {
@@ -30,9 +31,11 @@ export function scopesOf(workloads: readonly Selected[]): Scope[] {
 export class WorkloadPods {
   readonly #context: TurnContext;
   readonly #owners: Owners;
+  readonly #workloads: readonly Known[];
   readonly #caches: Cache<Pod, PodHealth>[];
 
-  constructor(context: TurnContext, owners: Owners, workloads: readonly Selected[]) {
+  constructor(context: TurnContext, owners: Owners, workloads: readonly Known[]) {
+    this.#workloads = workloads;
     this.#context = context;
     this.#owners = owners;
     this.#caches = scopesOf(workloads).map(
@@ -55,14 +58,21 @@ export class WorkloadPods {
     return this;
   }
 
-  /** By the UID of the workload that each belongs to. */
+  /** By the UID of the workload that each belongs to. Deleting an owner and adopting its pods anew changes nothing. */
   async grouped(): Promise<Map<string, PodHealth[]>> {
     const pods = new Map(this.#caches.flatMap(({ items }) => [...items]));
     const byOwner = groupBy(pods.values(), ({ owner }) => owner?.uid);
     const groups = new Map<string, PodHealth[]>();
     await inParallel(byOwner.values(), async (siblings) => {
       const [{ namespace, owner }] = siblings as [PodHealth];
-      if (owner) ensure(groups, (await this.#owners.rootOf(namespace, owner)).uid, () => []).push(...siblings);
+      const root = owner && (await this.#owners.rootOf(namespace, owner));
+      for (const pod of siblings) {
+        const workload = this.#workloads.find(
+          ({ namespace, kind, name, pods }) =>
+            namespace === pod.namespace && ((kind === root?.kind && name === root.name) || pods.includes(pod.name)),
+        );
+        if (workload) ensure(groups, workload.uid, () => []).push(pod);
+      }
     });
     return groups;
   }

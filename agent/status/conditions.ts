@@ -1,8 +1,10 @@
 import type { Condition } from "../../shared/api/condition.ts";
 import type { Need, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
+import type { Phase } from "../../shared/api/phases.ts";
 import { withTransitionTime } from "../../shared/api/reasons.ts";
 import { conditionOf } from "../../shared/kube/objects.ts";
 import type { SourceReading } from "../host/host.ts";
+import { hooksOf } from "../turn/transitions.ts";
 import { isHopeless, MOST_UNCLEARED_REBOOTS, unreadableOf } from "./need.ts";
 
 type Verdict = Pick<Condition, "status" | "reason" | "message">;
@@ -29,11 +31,18 @@ export function summarized(
   };
   return {
     ...status,
-    phase: status.turn?.phase ?? (status.need ? "Waiting" : "Idle"),
+    phase: shownPhase(status),
     conditions: Object.entries(verdicts).map(([type, verdict]) =>
       withTransitionTime({ ...verdict, type }, status.conditions, now),
     ),
   };
+}
+
+/** A phase with annotation hooks shows only once their old answers are cleared, or a prompt new one would go with them. */
+function shownPhase({ turn, need, phase }: NodeRebootStatus): Phase {
+  if (!turn) return need ? "Waiting" : "Idle";
+  const isStillClearing = !turn.waitingFor && !turn.hooksSince && hooksOf(turn).some(({ annotation }) => annotation);
+  return (isStillClearing && phase) || turn.phase;
 }
 
 function required({ need }: NodeRebootStatus, readings: readonly SourceReading[]): Verdict {

@@ -2,6 +2,7 @@ import { HOLD } from "../../shared/api/names.ts";
 import type { Abort, NodeRebootStatus, Turn } from "../../shared/api/node-reboot.ts";
 import { type Blocker, sentenceOf } from "../../shared/api/reasons.ts";
 import { liftedAt, type Overridable, readState, type State } from "../../shared/api/state.ts";
+import { startedAt } from "../../shared/api/turn.ts";
 import type { Node } from "../../shared/kube/objects.ts";
 import { compileSchedule, scheduleBlockers } from "../../shared/rules/schedule.ts";
 import { haltBlockers, holdBlocker, pauseBlockers } from "../../shared/rules/stops.ts";
@@ -26,8 +27,11 @@ export interface Checkpoint {
   now: number;
 }
 
-export async function readCheckpoint(context: TurnContext, { status }: Moment): Promise<Checkpoint> {
+export async function readCheckpoint(context: TurnContext, { status, node }: Moment): Promise<Checkpoint> {
   const [state, fresh] = await Promise.all([readState(context.api, context.namespace), context.reconsider(status)]);
+  // A Node that has registered again has the same name, but neither the slot nor the cordon (G2).
+  if (context.nodes.items.get(context.nodeName)?.metadata.uid !== node.metadata.uid)
+    throw new Error("The Node has been deleted");
   const now = context.clock.now();
   return { ...fresh, state, lifted: liftedAt(state, now).get(context.nodeName) ?? [], now };
 }
@@ -73,13 +77,12 @@ export function objectionToEviction(
   return wish && interrupted(sentenceOf(wish));
 }
 
-export function closedWindows(
-  { policy, policySpec }: Turn,
-  { lifted, now }: Pick<Checkpoint, "lifted" | "now">,
-): Blocker[] {
-  return policySpec.windowOverrunPolicy === "Finish"
-    ? []
-    : scheduleBlockers(compileSchedule(policySpec), policy, lifted, now);
+export function closedWindows(turn: Turn, { lifted, now }: Pick<Checkpoint, "lifted" | "now">): Blocker[] {
+  const closedAt = (time: number): Blocker[] =>
+    scheduleBlockers(compileSchedule(turn.policySpec), turn.policy, lifted, time);
+  // An offer made in time may have been accepted too late.
+  const mayFinish = turn.policySpec.windowOverrunPolicy === "Finish" && closedAt(startedAt(turn)).length === 0;
+  return mayFinish ? [] : closedAt(now);
 }
 
 function obeysWindows({ policySpec }: Turn, { lifted }: Checkpoint): boolean {

@@ -10,6 +10,8 @@ import { aborted, entered, type Progress, stalled, type Wait, waiting } from "./
 const RETRY_INTERVAL = 15_000;
 /** After a call that was accepted and did nothing. */
 const REPEAT_INTERVAL = 300_000;
+/** Zincati's ten minutes for users on a terminal, and some slack. A later call is a new attempt. */
+const LONGEST_POSTPONEMENT = 12 * 60_000;
 
 /** The way from a drained node to its reboot (G2, G3). */
 export class Reboot {
@@ -21,7 +23,9 @@ export class Reboot {
   /** Known only to the process that recorded `Rebooting`. One that resumes must assume that a call went out. */
   #isUncalled = false;
   /** Zincati asks again while it waits for users to log out, and a no would restart that wait. */
-  #hasSaidYes = false;
+  #yesStandsUntil = 0;
+  /** Once decided it stands: a write of it that seemed to fail may still land, and would free the slot (G4). */
+  #abort?: Progress;
   #callAt = 0;
   #wait: Wait = { waitingFor: "Reboot", detail: "Waiting for the machine to come back on a new boot." };
 
@@ -58,8 +62,8 @@ export class Reboot {
   async step(moment: Moment, isHeld: boolean): Promise<Progress> {
     const { turn, now, zincatiAsks } = moment;
     const isDue = turn.byZincati ? zincatiAsks : now >= this.#callAt;
-    const end = (isDue || !isHeld) && (await this.#call(moment));
-    if (end) return end;
+    if (isDue || !isHeld) this.#abort ??= await this.#call(moment);
+    if (this.#abort) return this.#abort;
     const deadline = rebootDeadline(turn, turn.policySpec);
     const retryAt = turn.byZincati && isHeld ? NEVER : this.#callAt;
     if (now < deadline) return waiting(turn, this.#wait, Math.min(deadline, retryAt));
@@ -77,7 +81,8 @@ export class Reboot {
     }
     const checkpoint = await readCheckpoint(this.#context, moment);
     if (!(await this.#slot.isStillHeld(turn))) return aborted(turn, "Failure", SLOT_GONE, clock.now());
-    const objection = this.#hasSaidYes ? undefined : objectionToReboot(turn, { ...checkpoint, now: clock.now() });
+    const objection =
+      clock.now() < this.#yesStandsUntil ? undefined : objectionToReboot(turn, { ...checkpoint, now: clock.now() });
     if (objection && this.#isUncalled) return aborted(turn, objection.cause, objection.message, clock.now());
     if (objection)
       return this.#say(
@@ -88,7 +93,7 @@ export class Reboot {
     this.#isUncalled = false;
     if (turn.byZincati) {
       this.permitsZincati = true;
-      this.#hasSaidYes = true;
+      this.#yesStandsUntil ||= clock.now() + LONGEST_POSTPONEMENT;
       return this.#say("Zincati has been told to go ahead. It waits up to ten minutes for users on a terminal.");
     }
     log.info("Rebooting");
@@ -97,8 +102,6 @@ export class Reboot {
       return this.#say("The reboot was accepted. Waiting for a new boot.", REPEAT_INTERVAL);
     }
     if (answer.outcome === "Refused" && wasUncalled) {
-      // Nothing has started, and a failed write of the abort must not make it look as if something might have.
-      this.#isUncalled = true;
       return aborted(turn, "Failure", `The reboot was refused: ${answer.error}`, clock.now());
     }
     return this.#say(`The reboot call failed, but the machine may be going down: ${answer.error}`);

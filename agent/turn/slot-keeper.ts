@@ -106,5 +106,5 @@ export class SlotKeeper {
 
 /** What others read from the slot. The running commentary would only wake them. */
 function essenceOf(turn: Turn | undefined): Partial<Turn> | undefined {
-  return turn && { ...turn, waitingFor: undefined, detail: turn.stalled ? turn.detail : undefined };
+  return turn && { ...turn, soaking: undefined, waitingFor: undefined, detail: turn.stalled ? turn.detail : undefined };
 }

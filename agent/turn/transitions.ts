@@ -13,6 +13,7 @@ import type { Boot } from "../host/host.ts";
 
 const TURNS_KEPT = 3;
 const STEPS_KEPT = 16;
+const INCARNATIONS_KEPT = 1000;
 const MAX_DETAIL_LENGTH = 1000;
 /** An interruption is nobody's fault and the planner sees its cause too, so that wait only has to prevent a busy loop. */
 const FIRST_BACK_OFF: Record<Abort["cause"], number> = { Failure: 120_000, Workload: 120_000, Interrupted: 2_000 };
@@ -73,8 +74,12 @@ export function hasRebooted(turn: Turn, boot: Boot): boolean {
 
 export function rebooted(turn: Turn, boot: Boot, now: number): Progress {
   const rolledBack = turn.staged && boot.version !== undefined && boot.version === turn.fromVersion;
+  // What was Ready on the boot that has just ended proves as little as what was Ready before the turn.
+  const incarnations = [...(turn.baseline?.incarnations ?? []), ...(turn.soaking ?? [])].slice(-INCARNATIONS_KEPT);
+  const baseline = turn.baseline && { ...turn.baseline, incarnations };
+  const reopened = { ...turn, baseline, abort: undefined, outcome: undefined, soaked: undefined, soaking: undefined };
   return entered(
-    { ...turn, newBootId: boot.id, rolledBack: turn.rolledBack || rolledBack || undefined, abort: undefined },
+    { ...reopened, newBootId: boot.id, rolledBack: turn.rolledBack || rolledBack || undefined },
     "AfterReboot",
     now,
   );
@@ -92,6 +97,12 @@ export function stalled(turn: Turn, wait: Wait, wakeAt: number = NEVER): Progres
 export function ended(turn: Turn, soaked: boolean): Progress {
   const outcome = turn.phase === "Aborting" ? "Aborted" : turn.rolledBack ? "RolledBack" : "Completed";
   return at({ ...unblocked(turn), outcome, soaked: soaked || undefined });
+}
+
+/** A person has taken the slot of a stalled turn, which is how they say to stop trying. */
+export function released(turn: Turn): Progress {
+  const { turn: last } = ended(turn, false);
+  return at(last.outcome === "Completed" ? { ...last, outcome: "Released" } : last);
 }
 
 /** A record that has changed is stored, and looked at again at once. */

@@ -11,7 +11,6 @@ import { childOf, NEVER } from "../../shared/time/alarm.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { Drain } from "../drain/drain.ts";
 import { HookKeeper } from "../hooks/hook-keeper.ts";
-import { hasHooks } from "../hooks/pod-hooks.ts";
 import { type Marks, marksFor, marksPatch } from "../marks.ts";
 import { nodeTrouble } from "../soak/health.ts";
 import { Soak } from "../soak/soak.ts";
@@ -29,6 +28,7 @@ import {
   mayAbort,
   type Progress,
   rebooted,
+  released,
   stalled,
   waiting,
 } from "./transitions.ts";
@@ -80,25 +80,27 @@ export class TurnRun {
     const renewAt = await this.#slot.hold(turn);
     const isHeld = renewAt !== NEVER;
     if (!isHeld && mayAbort(turn)) return aborted(turn, "Failure", SLOT_GONE, now);
-    // Before the phase label sets any hook going. With no hook, the record made at the cordon follows at once.
-    const isAsking = hooksOf(turn).length > 0 || [...this.#context.pods.items.values()].some(hasHooks);
-    if (turn.phase === "BeforeReboot" && !turn.baseline && isAsking)
+    // Before the phase label sets any hook going, and before anything else can reboot the node.
+    if (!turn.baseline && turn.phase !== "Aborting")
       return at({ ...turn, baseline: await this.#surveyor.baseline(turn) });
 
     const node = await this.#mark(moment.node, marksFor(turn, this.#context.fluoCompat));
     await this.#hooks.tellPods(turn);
     const progress = await this.#phases[turn.phase]({ ...moment, node }, isHeld);
+    if (!isHeld && isBeyondHelp(progress.turn)) return released(progress.turn);
     const isWaiting = progress.turn.phase === turn.phase && mayAbort(turn) && progress.wakeAt > 0;
     const { turn: next, wakeAt } = isWaiting ? await this.#withinWindow(progress, moment) : progress;
     return { turn: next, wakeAt: Math.min(wakeAt, renewAt) };
   }
 
-  /** Takes every mark off, and only then frees the slot. */
-  async cleanUp({ turn, node }: Moment): Promise<void> {
+  /** Takes every mark off, and only then frees the slot. Resolves to the turn if a reboot has reopened it instead. */
+  async cleanUp({ turn, node, boot, now }: Moment): Promise<Turn | undefined> {
     await this.#watch();
+    if (hasRebooted(turn, boot) && (await this.#slot.isStillHeld(turn))) return rebooted(turn, boot, now).turn;
     await this.#mark(node, undefined);
     await this.#hooks.tellPods(turn);
     await this.#slot.free(turn);
+    return undefined;
   }
 
   readonly #phases: Record<TurnPhase, (moment: Moment, isHeld: boolean) => Promise<Progress>> = {
@@ -153,6 +155,11 @@ export class TurnRun {
     nodes.observe(marked);
     return marked;
   }
+}
+
+/** A machine that may be going down, or whose kubelet is just starting, still has its hooks to run. */
+function isBeyondHelp({ stalled, phase, waitingFor }: Turn): boolean {
+  return stalled === true && phase !== "Rebooting" && waitingFor !== "Node";
 }
 
 /** A Node can stay Ready right through a reboot, so only its new boot id shows that the kubelet is back. */

@@ -458,6 +458,11 @@ spec:
                         - Released
                         - NodeLost
                         - Withdrawn
+                    soaking:
+                      description: Digests of the pods' containers when the soak was last healthy.
+                      type: array
+                      items:
+                        type: string
                     soaked:
                       description: The soak passed, rather than timed out.
                       type: boolean

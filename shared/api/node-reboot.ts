@@ -118,6 +118,7 @@ const Turn = z.object({
   stalled: z.boolean().optional(),
   abort: Abort.optional(),
   outcome: z.enum(OUTCOMES).optional().describe("Set once only the clean-up remains."),
+  soaking: z.array(z.string()).optional().describe("Digests of the pods' containers when the soak was last healthy."),
   soaked: z.boolean().optional().describe("The soak passed, rather than timed out."),
 });
 

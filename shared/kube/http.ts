@@ -19,6 +19,7 @@ import {
 const CALL_DEADLINE = 15_000;
 /** How long after its own timeout a watch may stay open before it counts as hung. */
 const WATCH_GRACE = 10_000;
+const TCP_KEEP_ALIVE = 15_000;
 const THROTTLED_ATTEMPTS = 5;
 const LONGEST_RETRY_AFTER = 30_000;
 const TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1";
@@ -89,6 +90,8 @@ export class HttpTransport implements Transport {
           if (serverTime) this.#onServerTime(serverTime, performance.now() - sentAt);
           // The token may have been rotated since it was read.
           if (response.statusCode === 401) this.#credentials.forget();
+          // A server that vanishes without a word would otherwise leave a watch deaf until its deadline.
+          response.socket.setKeepAlive(true, TCP_KEEP_ALIVE);
           response.on("error", reject);
           read(response).then(resolve, reject);
         });
