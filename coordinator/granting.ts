@@ -5,6 +5,7 @@ import { inParallel } from "../shared/parallel.ts";
 import { iso } from "../shared/time/clock.ts";
 import { type PlannedGrant, plan } from "./planner/plan.ts";
 import type { Snapshot } from "./planner/snapshot.ts";
+import { takeRollCall } from "./roll-call.ts";
 import type { Term } from "./round.ts";
 
 type Reservation = Slot & { grant: Grant };
@@ -32,8 +33,7 @@ export class Granter {
   async grant(grants: readonly PlannedGrant[], seen: readonly Slot[]): Promise<boolean> {
     const attempts = await inParallel(grants.slice(0, GRANTS_AT_ONCE), (grant) => this.#reserve(grant, seen));
     const reservations = attempts.filter((slot) => slot !== undefined);
-    await this.#catchUp(reservations);
-    const confirmed = this.#confirm(reservations);
+    const confirmed = this.#confirm(reservations, await this.#catchUp(reservations));
     const settle = (slot: Reservation): Promise<boolean> =>
       confirmed.has(slot) ? this.#offer(slot) : this.#withdraw(slot);
     return (await inParallel(reservations, settle)).includes(true);
@@ -55,39 +55,31 @@ export class Granter {
     return slot && { ...slot, grant };
   }
 
-  /** Reads afresh all that a limit depends on, however far the watches lag. The slots come first, for they order the rest. */
-  async #catchUp(reservations: readonly Reservation[]): Promise<void> {
+  /**
+   * Reads afresh all that a limit depends on, however far the watches lag. The slots come first, for they order the
+   * rest. Resolves to the Nodes that are gone.
+   */
+  async #catchUp(reservations: readonly Reservation[]): Promise<Set<string>> {
     const { api, view } = this.#term;
-    await view.slots.refresh();
-    const candidates = reservations.map(({ holder }) => holder);
-    await Promise.all([
+    await Promise.all([view.slots.refresh(), view.policies.refresh()]);
+    const grants = reservations.map(({ grant }) => grant);
+    const [gone] = await Promise.all([
+      takeRollCall(this.#term, grants),
       view.state.refresh(),
-      view.policies.refresh(),
-      this.#catchUpOnAbsences(),
-      ...candidates.map(async (name) => view.nodes.observe(await api.get(Nodes, { name }))),
-      ...candidates.map(async (name) => view.reboots.observe(await api.get(NodeReboots, { name }))),
+      ...grants.map(async ({ node: name }) => view.nodes.observe(await api.get(Nodes, { name }))),
+      ...grants.map(async ({ node: name }) => view.reboots.observe(await api.get(NodeReboots, { name }))),
     ]);
-  }
-
-  /** Thousands of whole Nodes are too much to list for each grant, so only those that are newly away are read. */
-  async #catchUpOnAbsences(): Promise<void> {
-    const { api, view } = this.#term;
-    const unnoticed = (await api.table(Nodes)).filter(({ Name, Status }) => {
-      const node = view.nodes.items.get(String(Name));
-      return Status !== "Ready" && (!node || (node.ready && !node.cordoned));
-    });
-    const read = async ({ Name }: Record<string, unknown>): Promise<void> =>
-      view.nodes.observe(await api.get(Nodes, { name: String(Name) }));
-    await inParallel(unnoticed, read);
+    return gone;
   }
 
   /** Plans again as if these reservations were not there. Everyone else's count as turns. */
-  #confirm(reservations: readonly Reservation[]): Set<Reservation> {
+  #confirm(reservations: readonly Reservation[], gone: ReadonlySet<string>): Set<Reservation> {
     const snapshot = this.#snapshot();
+    const nodes = gone.size > 0 ? new Map([...snapshot.nodes].filter(([name]) => !gone.has(name))) : snapshot.nodes;
     const isOurs = (slot: Slot): boolean => reservations.some(({ holder, grant }) => isHeldFor(slot, holder, grant.id));
     const slots = snapshot.slots.map<Slot>((slot) => (isOurs(slot) ? { ...slot, state: "Free", holder: "" } : slot));
     const candidates = new Set(reservations.map(({ holder }) => holder));
-    const { grants } = plan({ ...snapshot, slots }, this.#term.clock.now(), candidates);
+    const { grants } = plan({ ...snapshot, nodes, slots }, this.#term.clock.now(), candidates);
     const terms = ({ nodeUid, policyRevision, targetVersion, zone }: PlannedGrant | Grant): string =>
       [nodeUid, policyRevision, targetVersion, zone].join(" ");
     const stillDue = new Set(grants.map(terms));

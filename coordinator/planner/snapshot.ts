@@ -50,6 +50,8 @@ export interface NodeInfo {
   removedBy?: string;
 }
 
+export const CONTROL_PLANE_LABELS = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+
 /** A Node that never became Ready has had its condition since about when it registered. */
 const REGISTRATION_SPAN = 60_000;
 const REMOVAL_TAINTS = new Map([
@@ -76,7 +78,7 @@ export function nodeInfoOf({ metadata, spec, status }: Node, previous?: NodeInfo
     seenReady: ready || changedLater || (previous?.uid === uid && previous.seenReady),
     cordoned: spec?.unschedulable ?? false,
     marked: names.MARKS in annotations,
-    controlPlane: "node-role.kubernetes.io/control-plane" in labels || "node-role.kubernetes.io/master" in labels,
+    controlPlane: CONTROL_PLANE_LABELS.some((label) => label in labels),
     ignored: names.IGNORE in labels,
     hold: annotations[names.HOLD],
     removedBy: metadata.deletionTimestamp

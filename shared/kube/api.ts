@@ -66,10 +66,10 @@ export class Api {
   }
 
   /** What `kubectl get` shows, by column name: a small fraction of the objects' size. */
-  async table(resource: Resource): Promise<Record<string, unknown>[]> {
+  async table(resource: Resource, scope: Scope = {}): Promise<Record<string, unknown>[]> {
     type Table = Page & { columnDefinitions: { name: string }[]; rows: { cells: unknown[] }[] };
     const all: Record<string, unknown>[] = [];
-    await this.#pages<Table>(resource, {}, true, ({ columnDefinitions, rows }) => {
+    await this.#pages<Table>(resource, scope, true, ({ columnDefinitions, rows }) => {
       for (const { cells } of rows)
         all.push(Object.fromEntries(columnDefinitions.map(({ name }, i) => [name, cells[i]])));
     });

@@ -7,6 +7,16 @@ export function matches(selector: LabelSelector | undefined, labels: Labels = {}
   return selector.matchExpressions?.every((requirement) => meets(requirement, labels)) ?? true;
 }
 
+/** As a query takes it. Empty for a selector that matches everything. */
+export function selectorText({ matchLabels = {}, matchExpressions = [] }: LabelSelector): string {
+  const textOf = ({ key, operator, values = [] }: Requirement): string =>
+    operator.endsWith("In") ? `${key} ${operator.toLowerCase()} (${values})` : operator === "Exists" ? key : `!${key}`;
+  return [
+    ...Object.entries(matchLabels).map(([key, value]) => `${key}=${value}`),
+    ...matchExpressions.map(textOf),
+  ].join();
+}
+
 export function meets({ key, operator, values = [] }: Requirement, labels: Labels): boolean {
   const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
   switch (operator) {

@@ -1,0 +1,53 @@
+import { IGNORE } from "../shared/api/names.ts";
+import type { Grant } from "../shared/api/slot.ts";
+import type { LabelSelector } from "../shared/kube/objects.ts";
+import { Nodes } from "../shared/kube/resources.ts";
+import { matches, selectorText } from "../shared/kube/selectors.ts";
+import { unless } from "../shared/kube/transport.ts";
+import { inParallel } from "../shared/parallel.ts";
+import type { Policy } from "./planner/policies.ts";
+import { CONTROL_PLANE_LABELS } from "./planner/snapshot.ts";
+import type { Term } from "./round.ts";
+
+/**
+ * Brings the cached Nodes up to date in all that these grants' limits depend on (G1), and resolves to the ones that are
+ * gone. Thousands of whole Nodes are too much to list for each grant, so this lists names and reads those that differ.
+ */
+export async function takeRollCall({ api, view }: Term, grants: readonly Grant[]): Promise<Set<string>> {
+  const cached = view.nodes.items;
+  const misfiledUnder = async ([labelSelector, selector]: [string, LabelSelector]): Promise<string[]> => {
+    // The API server refuses a value that no label can have, and such a selector has no members to miss.
+    const rows = await unless(api.table(Nodes, { labelSelector }), 400);
+    const members = new Set(rows?.map(({ Name }) => String(Name)));
+    const misfiled = [...cached.values()].filter(({ name, labels }) => matches(selector, labels) !== members.has(name));
+    return rows ? misfiled.map(({ name }) => name) : [];
+  };
+  const [rows, misfiled] = await Promise.all([
+    api.table(Nodes),
+    inParallel(selectorsFor(grants, [...view.policies.items.values()]), misfiledUnder),
+  ]);
+  const newlyAway = rows.flatMap(({ Name, Status }) => {
+    const node = cached.get(String(Name));
+    return Status !== "Ready" && (!node || (node.ready && !node.cordoned)) ? String(Name) : [];
+  });
+  const present = new Set(rows.map(({ Name }) => Name));
+  const gone = new Set([...cached.keys()].filter((name) => !present.has(name)));
+  await inParallel(new Set([...newlyAway, ...misfiled.flat()]), async (name) =>
+    view.nodes.observe(await api.get(Nodes, { name })),
+  );
+  return gone;
+}
+
+/** By their text, the selectors that decide which nodes share a limit with the candidates. */
+function selectorsFor(grants: readonly Grant[], policies: readonly Policy[]): Map<string, LabelSelector> {
+  const having = (key: string): LabelSelector => ({ matchExpressions: [{ key, operator: "Exists" }] });
+  const selectors = grants.flatMap(({ policySpec: { priority, topologyKey }, zone, controlPlane }) => [
+    having(IGNORE),
+    ...policies.flatMap(({ spec }) => (spec.priority >= priority ? [spec.nodeSelector] : [])),
+    ...(topologyKey && zone !== undefined ? [{ matchLabels: { [topologyKey]: zone } }] : []),
+    ...(controlPlane ? CONTROL_PLANE_LABELS.map(having) : []),
+  ]);
+  const byText = new Map(selectors.map((selector) => [selectorText(selector), selector]));
+  byText.delete("");
+  return byText;
+}
