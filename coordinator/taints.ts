@@ -42,7 +42,9 @@ export class Tainter implements Duty {
     await this.#settle(round, round.plan.tainted);
   }
 
-  async #settle({ plan, now }: Round, names: Iterable<string>): Promise<void> {
+  async #settle({ plan }: Round, names: Iterable<string>): Promise<void> {
+    // Not the round's time: in a quiet cluster no new round comes, and the retry would never be due.
+    const now = this.#term.clock.now();
     for (const [name, time] of this.#retryAt) if (time <= now) this.#retryAt.delete(name);
     const due = [...names].filter((name) => !this.#retryAt.has(name) && this.#patchFor(name, plan.tainted.has(name)));
     await inParallel(due, (name) => {
