@@ -1,0 +1,235 @@
+import { UnreachableError } from "../../shared/kube/transport.ts";
+import { refusal } from "./model/api-server.ts";
+import { HOOK_KEYS } from "./model/controllers.ts";
+import type { Ailment, Machine } from "./model/machine.ts";
+import { poolOf, type Rules } from "./model/policies.ts";
+import type { Mishap, Process, Site } from "./model/process.ts";
+import type { Replica } from "./model/replica.ts";
+import { PERSON, type Plural } from "./model/store.ts";
+import { timestamp } from "./model/timeline.ts";
+import type { World } from "./model/world.ts";
+
+export interface Target {
+  world: World;
+  machine: Machine;
+  replica: Replica;
+  duration: number;
+}
+
+/** Does its harm, and returns what to do when its duration is over. */
+type Fault = (target: Target) => (() => unknown) | undefined;
+type Victim = (target: Target) => { site: Site; process?: Process };
+
+export const FOREIGN_TAINT = { key: "example.com/theirs", effect: "PreferNoSchedule" };
+export const SHARED_ANNOTATION = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+
+const agent: Victim = ({ machine }) => ({ site: machine.site, process: machine.agent });
+const coordinator: Victim = ({ replica }) => replica;
+
+function once(action: (target: Target) => unknown): Fault {
+  return (target) => void action(target);
+}
+
+function freezes(victim: Victim): Fault {
+  return once((target) => victim(target).process?.freeze(target.duration));
+}
+
+function offline(victim: Victim): Fault {
+  return once((target) => {
+    victim(target).site.offlineUntil = target.world.timeline.now + target.duration;
+    victim(target).process?.dropWatches(new UnreachableError("connection reset"));
+  });
+}
+
+function slow(victim: Victim): Fault {
+  return once((target) =>
+    Object.assign(victim(target).site, { slowUntil: target.world.timeline.now + target.duration }),
+  );
+}
+
+function lags(victim: Victim, ...plurals: Plural[]): Fault {
+  return once((target) => {
+    for (const plural of plurals)
+      victim(target).site.laggingUntil.set(plural, target.world.timeline.now + target.duration);
+  });
+}
+
+function mishap(victim: Victim, fate: Mishap["fate"], plural?: Plural): Fault {
+  return once((target) => victim(target).site.mishaps.push({ fate, plural, delay: target.duration }));
+}
+
+function skewed(victim: Victim, skew: number): Fault {
+  return (target) => {
+    const { site } = victim(target);
+    site.skew += skew;
+    return () => Object.assign(site, { skew: site.skew - skew });
+  };
+}
+
+/** The next time that it can happen. */
+function prone(ailment: Ailment): Fault {
+  return once(({ machine }) => machine.ailments.add(ailment));
+}
+
+function ails(ailment: Ailment, least = 0): Fault {
+  return ({ world, machine }) => {
+    machine.ailments.add(ailment);
+    if (ailment === "notReady") machine.report();
+    return () =>
+      world.timeline.after(least, () => {
+        machine.ailments.delete(ailment);
+        if (ailment === "notReady") machine.report();
+        world.controllers.reconcile();
+      });
+  };
+}
+
+function edited(change: Partial<Rules>): Fault {
+  return ({ world, machine }) => {
+    const node = world.store.get("nodes", machine.name);
+    const pool = node ? poolOf(node) : "main";
+    world.editPolicy(pool, change);
+    return () => world.editPolicy(pool, { closesAt: undefined, ...world.scenario.rules });
+  };
+}
+
+function patched(patch: object, undo?: object): Fault {
+  return ({ world: { store }, machine: { name } }) => {
+    store.patch("nodes", name, patch, PERSON);
+    return undo && (() => store.patch("nodes", name, undo, PERSON));
+  };
+}
+
+/** A person leaves a mark of their own, and takes off only that. */
+function marks(isPresent: (target: Target) => unknown, patch: object, undo: object): Fault {
+  return (target) => {
+    const uid = () => target.world.store.get("nodes", target.machine.name)?.metadata.uid;
+    const marked = uid();
+    const unmark = isPresent(target) ? undefined : patched(patch, undo)(target);
+    return () => uid() === marked && unmark?.();
+  };
+}
+
+function onSlot(action: (world: World, slot: string) => void): Fault {
+  return once(({ world, machine }) => {
+    const slot = world.heldSlots().find(({ spec }) => spec?.holderIdentity === machine.name);
+    if (slot) action(world, slot.metadata.name);
+  });
+}
+
+const nodeOf = ({ world, machine }: Target) => world.store.get("nodes", machine.name);
+const annotation = (key: string, value: string | null) => ({ metadata: { annotations: { [key]: value } } });
+const label = (key: string, value: string | null) => ({ metadata: { labels: { [key]: value } } });
+
+export const FAULTS = {
+  "the agent crashes": ({ machine }) => {
+    machine.killAgent();
+    return () => machine.startAgent();
+  },
+  "the agent freezes": freezes(agent),
+  "the agent is offline": offline(agent),
+  "the agent's network is slow": slow(agent),
+  "the agent's watches lag": lags(agent, "nodes", "nodereboots", "leases", "pods"),
+  "the agent's Node watch lags": lags(agent, "nodes"),
+  "the agent's Lease watch lags": lags(agent, "leases"),
+  "the agent's pod watch lags": lags(agent, "pods"),
+  "an agent's write is refused": mishap(agent, "refused"),
+  "an agent's write is unanswered": mishap(agent, "unanswered"),
+  "an agent's write lands late": mishap(agent, "late"),
+  "an agent's status write is unanswered": mishap(agent, "unanswered", "nodereboots"),
+  "an agent's status write is overtaken": mishap(agent, "overtaken", "nodereboots"),
+  "an agent's Lease write is overtaken": mishap(agent, "overtaken", "leases"),
+  "an agent's Node write is overtaken": mishap(agent, "overtaken", "nodes"),
+  "the agent's clock is ahead": skewed(agent, 25_000),
+  "the agent's clock is behind": skewed(agent, -130_000),
+
+  "a coordinator crashes": ({ replica }) => {
+    replica.kill();
+    return () => replica.start();
+  },
+  "a coordinator freezes": freezes(coordinator),
+  "a coordinator is offline": offline(coordinator),
+  "a coordinator's network is slow": slow(coordinator),
+  "a coordinator's watches lag": lags(coordinator, "nodes", "nodereboots", "leases", "rebootpolicies", "configmaps"),
+  "a coordinator's Lease watch lags": lags(coordinator, "leases"),
+  "a coordinator's Node watch lags": lags(coordinator, "nodes"),
+  "a coordinator's policy watch lags": lags(coordinator, "rebootpolicies", "configmaps"),
+  "a coordinator's write is refused": mishap(coordinator, "refused"),
+  "a coordinator's Lease write is unanswered": mishap(coordinator, "unanswered", "leases"),
+  "a coordinator's Lease write lands late": mishap(coordinator, "late", "leases"),
+  "a coordinator's status write lands late": mishap(coordinator, "late", "nodereboots"),
+  "a coordinator's Node write is refused": mishap(coordinator, "refused", "nodes"),
+  "a coordinator's Node write lands late": mishap(coordinator, "late", "nodes"),
+  "a coordinator's clock is ahead": skewed(coordinator, 130_000),
+  "a coordinator's clock is behind": skewed(coordinator, -25_000),
+  "etcd is compacted": once(({ world }) => {
+    world.store.compactedAt = world.store.version;
+    for (const { agent } of world.machines.values()) agent?.dropWatches();
+    for (const { process } of world.replicas) process?.dropWatches(refusal(410, "too old resource version"));
+  }),
+
+  "the machine loses power": once(({ machine }) => machine.powerCycle()),
+  "the machine stays down": ails("staysDown"),
+  // A condition's time has whole seconds, so a shorter flap may leave no trace.
+  "the Node is NotReady": ails("notReady", 1_000),
+  "the update rolls back": prone("rollsBack"),
+  "logind refuses": prone("refusesOnce"),
+  "logind accepts and does nothing": prone("ignoresOnce"),
+  "logind's answer is lost": prone("unclearOnce"),
+  "logind cannot say whether it is shutting down": ails("logindSilent"),
+  "an inhibitor is held": ails("inhibited"),
+  "the need goes away": once(({ machine }) => machine.setNeeded(false)),
+  "hooks fail": ails("hooksFail"),
+  "hooks are silent": ails("hooksSilent"),
+  "pods do not terminate": ails("podsStuck"),
+  "pods do not become Ready": ails("podsSlow"),
+  "a PDB is closed": ({ world, machine }) => {
+    world.server.protectedNodes.add(machine.name);
+    return () => world.server.protectedNodes.delete(machine.name);
+  },
+
+  "the Node is deleted and registers again": ({ world, machine }) => {
+    world.store.delete("nodes", machine.name, PERSON);
+    return () => machine.register();
+  },
+  "the Node is deleted for good": once(({ world, machine }) => {
+    machine.killAgent();
+    machine.state = "Gone";
+    world.store.delete("nodes", machine.name, PERSON);
+  }),
+  "the NodeReboot is deleted": once(({ world, machine }) => world.store.delete("nodereboots", machine.name, PERSON)),
+  "the slot is deleted": onSlot((world, slot) => world.store.delete("leases", slot, PERSON)),
+  "the slot is released": onSlot((world, slot) => world.release(slot)),
+  "Rota is paused": ({ world }) => {
+    world.editState({ pauses: [{ since: timestamp(world.timeline.now) }] });
+    return () => world.editState({ pauses: [] });
+  },
+  "the policy allows none": edited({ maxUnavailable: 0 }),
+  "the policy allows one": edited({ maxUnavailable: 1 }),
+  "the policy allows three": edited({ maxUnavailable: 3, byZone: false }),
+  "the policy goes by zone": edited({ byZone: true }),
+  "the policy's window is closed": edited({ closesAt: 0 }),
+  "the node moves to the edge pool": patched(label("pool", "edge"), label("pool", "main")),
+  "the node moves to another zone": patched(label("zone", "z")),
+  "the node is held": patched(annotation("rota.dev/hold", "wait"), annotation("rota.dev/hold", null)),
+  "a person cordons": marks(
+    (target) => nodeOf(target)?.spec?.unschedulable,
+    { spec: { unschedulable: true } },
+    { spec: { unschedulable: null } },
+  ),
+  "a person uncordons": patched({ spec: { unschedulable: null } }),
+  "a person keeps the autoscaler away": marks(
+    (target) => nodeOf(target)?.metadata.annotations?.[SHARED_ANNOTATION],
+    annotation(SHARED_ANNOTATION, "true"),
+    annotation(SHARED_ANNOTATION, null),
+  ),
+  "a person taints": once((target) => {
+    const others = (nodeOf(target)?.spec?.taints ?? []).filter(({ key }) => key !== FOREIGN_TAINT.key);
+    patched({ spec: { taints: [...others, FOREIGN_TAINT] } })(target);
+  }),
+  "old hook answers are lying about": patched({
+    metadata: { annotations: Object.fromEntries(Object.values(HOOK_KEYS).map((key) => [key, "true"])) },
+  }),
+} satisfies Record<string, Fault>;
+
+export type FaultName = keyof typeof FAULTS;

@@ -1,0 +1,112 @@
+import { expect, test } from "vitest";
+import type { FaultName } from "./faults.ts";
+import type { Rules } from "./model/policies.ts";
+import type { Burst, Cue, NodeSetup, Scenario, Strike } from "./scenario.ts";
+import { simulate } from "./simulate.ts";
+
+/** Each of these once broke a guarantee. They are written by their cues, so that they outlast a change of timing. */
+
+const RULES: Rules = {
+  maxUnavailable: 1,
+  byZone: false,
+  overrun: "Abort",
+  drain: "Fail",
+  lostNode: "Stall",
+  soak: 3,
+  maxStalled: 0,
+};
+
+function nodes(...pools: NodeSetup["pool"][]): NodeSetup[] {
+  return pools.map((pool) => ({ need: "sentinel", pool, zone: "a", controlPlane: false }));
+}
+
+function at(cue: Cue, ...strikes: (FaultName | [FaultName, Partial<Strike>])[]): Burst {
+  const strikeOf = (fault: FaultName, details = {}) => ({ fault, delay: 0, duration: 30_000, offset: 0, ...details });
+  return { cue, skip: 0, strikes: strikes.map((each) => (Array.isArray(each) ? strikeOf(...each) : strikeOf(each))) };
+}
+
+async function expectSafe(bursts: Burst[], setup: Partial<Scenario> = {}) {
+  for (const jitter of [1, 2]) {
+    const base = { nodes: nodes("main", "main"), coordinators: "one", hooks: "none", rules: RULES } as const;
+    const { violation, trace, struck } = await simulate({ ...base, jitter, bursts, ...setup }, true);
+    expect(violation, trace.slice(-60).join("\n")).toBeUndefined();
+    expect(struck).toHaveLength(bursts.flatMap(({ strikes }) => strikes).length);
+  }
+}
+
+test("a reboot between a turn's outcome and the release of its slot gets its soak (G4)", () =>
+  expectSafe([at("outcome", "the machine loses power")]));
+
+test("a reboot at the very end of an aborted turn gets its hooks and its soak (G4)", () =>
+  expectSafe([at("start", ["hooks fail", { duration: 5_000 }]), at("outcome", "the machine loses power")], {
+    hooks: "exec",
+  }));
+
+test("an agent whose abort may yet be stored does not call logind again (G3, G4)", () =>
+  expectSafe([at("slot Rebooting", "logind refuses", "an agent's status write is overtaken")]));
+
+test("a Node that flaps while the agent's watch lags starts its soak again (G4)", () =>
+  expectSafe(
+    [
+      at(
+        "Soaking",
+        ["the agent's Node watch lags", { delay: 2_000 }],
+        ["the Node is NotReady", { delay: 2_100, duration: 1 }],
+      ),
+    ],
+    { rules: { ...RULES, soak: 6 } },
+  ));
+
+test("a Node that registers again does not reboot on its predecessor's slot (G2)", () =>
+  expectSafe([
+    at("slot BeforeReboot", "the agent's watches lag"),
+    at("slot Rebooting", ["the Node is deleted and registers again", { delay: 9, duration: 0 }]),
+  ]));
+
+test("a Node whose deletion the coordinator has not heard of is offered nothing (G1)", () =>
+  expectSafe([
+    at("Soaking", "a coordinator's Node watch lags", "a coordinator's policy watch lags"),
+    at("outcome", ["the Node is deleted for good", { offset: 1 }]),
+  ]));
+
+test("a percentage is of the Nodes that exist, however far the watch lags (G1)", () =>
+  expectSafe(
+    [
+      at("start", ["Rota is paused", { duration: 3_000 }], ["a coordinator's Node watch lags", { delay: 1_000 }]),
+      at("start", ["the Node is deleted for good", { delay: 1_100, offset: 3 }]),
+    ],
+    { nodes: nodes("main", "main", "main", "main"), rules: { ...RULES, maxUnavailable: "50%" } },
+  ));
+
+test("a cordoned node counts against the policy that it has just moved to, however far the watch lags (G1)", () =>
+  expectSafe(
+    [
+      at("start", ["Rota is paused", { duration: 3_000 }], ["a coordinator's Node watch lags", { delay: 1_000 }]),
+      at("start", "a person cordons", "the need goes away", ["the node moves to the edge pool", { delay: 1_100 }]),
+    ],
+    { nodes: nodes("main", "edge") },
+  ));
+
+test("a percentage is of the nodes that the policy selects now, however far the watch lags (G1)", () =>
+  expectSafe(
+    [
+      at("start", ["Rota is paused", { duration: 3_000 }], ["a coordinator's Node watch lags", { delay: 1_000 }]),
+      at("start", "the need goes away", ["the node moves to the edge pool", { delay: 1_100 }]),
+    ],
+    { nodes: nodes("main", "main", "main", "main"), rules: { ...RULES, maxUnavailable: "50%" } },
+  ));
+
+test("a taint that could not be taken off at first is taken off though nothing else happens (G5)", () =>
+  expectSafe(
+    [
+      at(
+        "start",
+        ["the node is held", { duration: 1_500 }],
+        ["the need goes away", { delay: 1_000 }],
+        ["a coordinator's Node write is refused", { delay: 990 }],
+      ),
+    ],
+    {
+      nodes: nodes("main"),
+    },
+  ));

@@ -1,0 +1,185 @@
+import { EventEmitter } from "node:events";
+import { Agent } from "../../../agent/agent.ts";
+import type { Host, RebootAnswer, SourceReading } from "../../../agent/host/host.ts";
+import type { NodeSetup } from "../scenario.ts";
+import { isReady } from "./api-server.ts";
+import { Process, Site, type Surroundings } from "./process.ts";
+import { CLUSTER } from "./store.ts";
+import { timestamp } from "./timeline.ts";
+
+const DAY = 86_400_000;
+
+/** Ways in which a machine misbehaves until told otherwise. */
+export type Ailment =
+  | "refusesOnce"
+  | "ignoresOnce"
+  | "unclearOnce"
+  | "logindSilent"
+  | "inhibited"
+  | "rollsBack"
+  | "staysDown"
+  | "notReady"
+  | "hooksFail"
+  | "hooksSilent"
+  | "podsStuck"
+  | "podsSlow";
+
+interface Events {
+  called: [Process, RebootAnswer["outcome"]];
+  hookPassed: [phase: string];
+  booted: [];
+}
+
+/** A host with its logind, its update source, its kubelet's Node and its agent. */
+export class Machine extends EventEmitter<Events> {
+  readonly name: string;
+  readonly site = new Site();
+  readonly ailments = new Set<Ailment>();
+  state: "Up" | "ShuttingDown" | "Down" | "Gone" = "Up";
+  boots = 0;
+  version = "1";
+  /** An update is staged, or the sentinel file exists. */
+  isNeeded: boolean;
+  agent?: Process;
+  readonly #world: Surroundings;
+  readonly #setup: NodeSetup;
+  #bootedAt = -DAY;
+  #reportedBoot: string;
+  #wake?: () => void;
+
+  constructor(world: Surroundings, name: string, setup: NodeSetup) {
+    super();
+    this.#world = world;
+    this.#setup = setup;
+    this.name = name;
+    this.isNeeded = setup.need !== "request";
+    this.#reportedBoot = this.boot;
+    this.register(-DAY);
+  }
+
+  get boot(): string {
+    return `${this.name}-boot-${this.boots}`;
+  }
+
+  get isRunning(): boolean {
+    return this.state === "Up" || this.state === "ShuttingDown";
+  }
+
+  register(createdAt = this.#world.timeline.now): void {
+    const { store } = this.#world;
+    if (this.state === "Gone" || store.get("nodes", this.name)) return;
+    const { pool, zone, controlPlane, need } = this.#setup;
+    const labels = { pool, zone, ...(controlPlane && { "node-role.kubernetes.io/control-plane": "" }) };
+    const annotations = need === "request" && createdAt < 0 ? { "rota.dev/reboot-requested": "once" } : {};
+    const metadata = { name: this.name, creationTimestamp: timestamp(createdAt), labels, annotations };
+    store.create("nodes", { metadata, spec: {} }, CLUSTER);
+    this.report();
+  }
+
+  /** Brings the Node's status up to date. */
+  report(): void {
+    const { store, timeline } = this.#world;
+    const node = store.get("nodes", this.name);
+    const ready = this.isRunning && this.#reportedBoot === this.boot && !this.ailments.has("notReady");
+    const condition = { type: "Ready", status: ready ? "True" : "False", lastTransitionTime: timestamp(timeline.now) };
+    const conditions = node?.status && isReady(node) === ready ? undefined : [condition];
+    store.patch("nodes", this.name, { status: { conditions, nodeInfo: { bootID: this.#reportedBoot } } }, CLUSTER);
+  }
+
+  startAgent(): void {
+    if (this.agent || this.state !== "Up") return;
+    const actor = { name: `agent ${this.name}`, role: "agent", node: this.name, boot: this.boot } as const;
+    const process = new Process(this.#world, this.site, actor);
+    const options = { nodeName: this.name, version: "0.0.0", fluoCompat: false };
+    const agent = new Agent(process.runtime, this.#hostFor(process), options);
+    this.agent = process;
+    this.#wake = () => process.after(1, () => agent.wake());
+    void agent.run(process.signal);
+  }
+
+  killAgent(): void {
+    this.agent?.kill();
+    this.agent = undefined;
+  }
+
+  setNeeded(isNeeded: boolean): void {
+    this.isNeeded = isNeeded;
+    this.#wake?.();
+  }
+
+  powerCycle(): void {
+    if (!this.isRunning) return;
+    const { timeline } = this.#world;
+    timeline.note(this.name, "goes down");
+    this.state = "Down";
+    this.killAgent();
+    // After a quick reboot the Node has been Ready throughout.
+    timeline.after(timeline.between(0, 5_000), () => this.report());
+    timeline.after(timeline.between(500, 3_000), () => this.#start());
+  }
+
+  #start(): void {
+    const { timeline } = this.#world;
+    if (this.state !== "Down") return;
+    if (this.ailments.has("staysDown")) return void timeline.after(1_000, () => this.#start());
+    this.state = "Up";
+    this.boots++;
+    this.#bootedAt = timeline.now;
+    if (this.#setup.need === "update" && this.isNeeded && !this.ailments.delete("rollsBack")) this.version = "2";
+    this.isNeeded &&= this.#setup.need === "update" && this.version === "1";
+    timeline.note(this.name, `is up on ${this.boot}, version ${this.version}`);
+    this.emit("booted");
+    timeline.after(timeline.between(0, 1_500), () => this.startAgent());
+    timeline.after(timeline.between(0, 1_500), () => {
+      if (this.isRunning) this.#reportedBoot = this.boot;
+      this.report();
+    });
+  }
+
+  #reboot(caller: Process): RebootAnswer {
+    const { timeline } = this.#world;
+    const isRefused = this.state === "Up" && this.ailments.delete("refusesOnce");
+    const outcome = isRefused ? "Refused" : this.ailments.delete("unclearOnce") ? "Unknown" : "Accepted";
+    timeline.note(caller.actor.name, `calls reboot: ${outcome}`);
+    this.emit("called", caller, outcome);
+    if (!isRefused && this.state === "Up" && !this.ailments.delete("ignoresOnce")) {
+      const { boot } = this;
+      this.state = "ShuttingDown";
+      timeline.after(timeline.between(1, 4_000), () => boot === this.boot && this.powerCycle());
+    }
+    return outcome === "Accepted" ? { outcome } : { outcome, error: "logind is unwell" };
+  }
+
+  #readings(): SourceReading[] {
+    const state = this.isNeeded ? "Needed" : "NotNeeded";
+    if (this.#setup.need !== "update") return [{ source: "sentinel", state }];
+    return [{ source: "update-engine", state, version: this.isNeeded ? "2" : undefined }];
+  }
+
+  /** Each answer takes a moment, in which anything may happen. */
+  #hostFor(process: Process): Host {
+    const { timeline } = this.#world;
+    const answer = <T>(value: T, delay = 1) => new Promise<T>((resolve) => process.after(delay, () => resolve(value)));
+    const inhibitor = {
+      code: "Inhibited",
+      subject: "backup",
+      message: "A backup runs.",
+      unblockedBy: "Wait.",
+    } as const;
+    return {
+      boot: () => answer({ id: this.boot, uptime: timeline.now - this.#bootedAt, os: "os", version: this.version }),
+      readings: () => this.#readings(),
+      refresh: () => answer(undefined),
+      obstacles: async () => (this.ailments.has("inhibited") ? [inhibitor] : []),
+      isShuttingDown: () => answer(this.ailments.has("logindSilent") ? undefined : this.state === "ShuttingDown"),
+      reboot: () => answer(this.#reboot(process)),
+      runHook: async ({ env, timeout }) => {
+        if (this.ailments.has("hooksSilent")) return answer({ outcome: "TimedOut", output: "" } as const, timeout);
+        await answer(undefined, timeline.between(1, 1_000));
+        if (this.ailments.has("hooksFail")) return { outcome: "Failed", output: "no" };
+        this.emit("hookPassed", env.ROTA_PHASE ?? "");
+        return { outcome: "Passed", output: "" };
+      },
+    };
+  }
+}

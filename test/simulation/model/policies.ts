@@ -1,0 +1,62 @@
+import type { Node } from "../../../shared/kube/objects.ts";
+import { HOOK_KEYS } from "./controllers.ts";
+import { PERSON, type Store } from "./store.ts";
+import { EPOCH } from "./timeline.ts";
+
+/** Each is a policy too. `main` selects every node, and `edge` outranks it for nodes labelled so. */
+export const POOLS = ["main", "edge"] as const;
+export type Pool = (typeof POOLS)[number];
+export type Hooks = "none" | "annotation" | "exec";
+
+export interface Rules {
+  maxUnavailable: number | "50%" | "67%";
+  byZone: boolean;
+  /** The second at which the window closes. Another opens at `REOPENS_AT`. */
+  closesAt?: number;
+  overrun: "Abort" | "Finish";
+  drain: "Fail" | "Continue" | "Skip";
+  lostNode: "Stall" | "Release";
+  /** In seconds. */
+  soak: number;
+  maxStalled: number;
+}
+
+const REOPENS_AT = 60;
+
+export function poolOf(node: Node): Pool {
+  return node.metadata.labels?.pool === "edge" ? "edge" : "main";
+}
+
+export function isWindowOpen({ closesAt }: Rules, wallTime: number): boolean {
+  const second = (wallTime - EPOCH) / 1000;
+  return closesAt === undefined || second < closesAt || second >= REOPENS_AT;
+}
+
+export function applyPolicy(store: Store, name: Pool, rules: Rules, hooks: Hooks): void {
+  const hook = (phase: string) =>
+    hooks === "none" ? [] : [{ [hooks]: hooks === "exec" ? "check" : HOOK_KEYS[phase], timeout: "10s" }];
+  const windows = [
+    { start: "11:00", duration: `${3600 + (rules.closesAt ?? 0)}s` },
+    { start: "12:01", duration: "12h" },
+  ];
+  const spec = {
+    ...(name === "edge" && { nodeSelector: { matchLabels: { pool: name } }, priority: 1 }),
+    maxUnavailable: rules.maxUnavailable,
+    maxStalled: rules.maxStalled,
+    topologyKey: rules.byZone ? "zone" : null,
+    windows: rules.closesAt === undefined ? [] : windows,
+    windowOverrunPolicy: rules.overrun,
+    hooks: { beforeReboot: hook("BeforeReboot"), afterDrain: hook("AfterDrain"), afterReboot: hook("AfterReboot") },
+    drain: {
+      mode: rules.drain === "Skip" ? "Skip" : "Evict",
+      timeoutPolicy: rules.drain === "Continue" ? "Continue" : "Fail",
+      timeout: "10s",
+    },
+    reboot: { timeout: "20s", lostNodePolicy: rules.lostNode },
+    soak: { minDuration: `${rules.soak}s`, timeout: "15s" },
+  };
+  const { generation = 0 } = (
+    store.get("rebootpolicies", name) ?? store.create("rebootpolicies", { metadata: { name } }, PERSON)
+  ).metadata;
+  store.patch("rebootpolicies", name, { metadata: { generation: generation + 1 }, spec }, PERSON);
+}

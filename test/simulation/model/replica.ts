@@ -1,0 +1,34 @@
+import { Coordinator } from "../../../coordinator/coordinator.ts";
+import { Leadership } from "../../../coordinator/leadership.ts";
+import type { Scenario } from "../scenario.ts";
+import { Process, Site, type Surroundings } from "./process.ts";
+
+/** One of the coordinator's replicas. Unless the scenario has an election, it leads whenever it runs. */
+export class Replica {
+  readonly site = new Site();
+  process?: Process;
+  readonly #world: Surroundings;
+  readonly #name: string;
+  readonly #scenario: Scenario;
+  #lives = 0;
+
+  constructor(world: Surroundings, name: string, scenario: Scenario) {
+    this.#world = world;
+    this.#name = name;
+    this.#scenario = scenario;
+  }
+
+  start(): void {
+    if (this.process) return;
+    this.process = new Process(this.#world, this.site, { name: this.#name, role: "coordinator" });
+    const { runtime, signal } = this.process;
+    const options = { identity: `${this.#name}.${this.#lives++}`, maxUnavailable: this.#scenario.clusterLimit };
+    if (this.#scenario.coordinators === "elected") void new Coordinator(runtime, options).run(signal);
+    else void new Leadership(runtime, options, signal).run();
+  }
+
+  kill(): void {
+    this.process?.kill();
+    this.process = undefined;
+  }
+}

@@ -1,0 +1,117 @@
+import type { NodeReboot } from "../../../shared/api/node-reboot.ts";
+import type { RebootPolicy } from "../../../shared/api/policy.ts";
+import type { ConfigMap, KubeObject, Lease, Node, Pod } from "../../../shared/kube/objects.ts";
+import { mergePatch, replaced } from "./merge-patch.ts";
+import { type Timeline, timestamp } from "./timeline.ts";
+
+interface Kinds {
+  nodes: Node;
+  pods: Pod;
+  leases: Lease;
+  nodereboots: NodeReboot;
+  rebootpolicies: RebootPolicy;
+  configmaps: ConfigMap;
+  namespaces: KubeObject;
+  poddisruptionbudgets: KubeObject;
+  replicasets: KubeObject;
+  daemonsets: KubeObject;
+}
+export type Plural = keyof Kinds;
+
+export interface Actor {
+  name: string;
+  role: "agent" | "coordinator" | "other";
+  /** An agent's node, and the boot that it runs on. */
+  node?: string;
+  boot?: string;
+}
+export const PERSON: Actor = { name: "person", role: "other" };
+export const CLUSTER: Actor = { name: "cluster", role: "other" };
+
+export interface Change<T = KubeObject> {
+  name: string;
+  version: number;
+  before?: T;
+  after?: T;
+  by: Actor;
+}
+
+interface Table {
+  objects: Map<string, KubeObject>;
+  log: Change[];
+  listeners: Set<(change: Change) => void>;
+}
+
+/** etcd: one revision counter, objects that are never changed in place, and a log to watch. Names are unique by kind. */
+export class Store {
+  version = 1;
+  /** A watch cannot start from before this. */
+  compactedAt = 0;
+  readonly #timeline: Timeline;
+  readonly #tables = new Map<Plural, Table>();
+
+  constructor(timeline: Timeline) {
+    this.#timeline = timeline;
+  }
+
+  get<P extends Plural>(plural: P, name: string): Kinds[P] | undefined {
+    return this.#table(plural).objects.get(name) as Kinds[P] | undefined;
+  }
+
+  all<P extends Plural>(plural: P): Kinds[P][] {
+    return [...this.#table(plural).objects.values()] as Kinds[P][];
+  }
+
+  changesSince(plural: Plural, version: number): Change[] {
+    const { log } = this.#table(plural);
+    return log.slice(log.findLastIndex((change) => change.version <= version) + 1);
+  }
+
+  /** Returns the function that stops it. */
+  onChange<P extends Plural>(plural: P, listener: (change: Change<Kinds[P]>) => void): () => void {
+    const { listeners } = this.#table(plural);
+    listeners.add(listener as (change: Change) => void);
+    return () => listeners.delete(listener as (change: Change) => void);
+  }
+
+  create(plural: Plural, body: { metadata: { name: string } } & Record<string, unknown>, by: Actor): KubeObject {
+    const identity = { uid: `uid-${this.version}`, generation: 1, creationTimestamp: timestamp(this.#timeline.now) };
+    const object = { ...body, metadata: { ...identity, ...body.metadata } };
+    return this.put(plural, replaced<KubeObject | undefined>(undefined, object) as KubeObject, by);
+  }
+
+  patch(plural: Plural, name: string, patch: object, by: Actor): void {
+    const current = this.get(plural, name);
+    if (current) this.put(plural, mergePatch(current, patch), by);
+  }
+
+  /** A write that changes nothing gets no new resourceVersion, so it fences nothing. */
+  put(plural: Plural, object: KubeObject, by: Actor): KubeObject {
+    const { name } = object.metadata;
+    const before = this.get(plural, name);
+    if (object === before) return object;
+    const after = { ...object, metadata: { ...object.metadata, resourceVersion: String(++this.version) } };
+    this.#table(plural).objects.set(name, after);
+    this.#announce(plural, { name, version: this.version, before, after, by });
+    return after;
+  }
+
+  delete(plural: Plural, name: string, by: Actor): void {
+    const before = this.get(plural, name);
+    if (!before) return;
+    this.#table(plural).objects.delete(name);
+    this.#announce(plural, { name, version: ++this.version, before, by });
+  }
+
+  #announce(plural: Plural, change: Change): void {
+    const { log, listeners } = this.#table(plural);
+    log.push(change);
+    for (const listener of listeners) listener(change);
+  }
+
+  #table(plural: Plural): Table {
+    const table = this.#tables.get(plural) ?? { objects: new Map(), log: [], listeners: new Set() };
+    this.#tables.set(plural, table);
+    return table;
+  }
+}

@@ -1,0 +1,40 @@
+/** One safeguard, and the edit to Rota's source that takes it out of a throw-away bundle. */
+export interface Mutation {
+  name: string;
+  file: string;
+  find: string;
+  replace: string;
+  /** What the oracles must then report. */
+  caughtAs: RegExp;
+}
+
+export const MUTATIONS: Mutation[] = [
+  {
+    name: "the grant's second read",
+    file: "coordinator/granting.ts",
+    find: "view.slots.refresh(), ",
+    replace: "",
+    caughtAs: /^G1: /,
+  },
+  {
+    name: "the boot id comparison",
+    file: "agent/turn/transitions.ts",
+    find: "boot.id !== (turn.newBootId ?? turn.bootId)",
+    replace: "false",
+    caughtAs: /^G[24]: |^The rollout did not end/,
+  },
+  {
+    name: "the cordon's ownership record",
+    file: "agent/marks.ts",
+    find: "target.cordon && (ours.cordon || !isCordoned)",
+    replace: "target.cordon",
+    caughtAs: /^G5: .* someone else's cordon/,
+  },
+  {
+    name: "the last window check",
+    file: "agent/turn/reboot.ts",
+    find: "{ ...checkpoint, now: clock.now() }",
+    replace: '{ ...checkpoint, lifted: ["windows"], now: clock.now() }',
+    caughtAs: /^G3: .* outside its window/,
+  },
+];

@@ -1,0 +1,125 @@
+import type { Pod } from "../../../shared/kube/objects.ts";
+import { isReady } from "../model/api-server.ts";
+import { appOf, bootOf, PHASE_LABEL } from "../model/controllers.ts";
+import type { Machine } from "../model/machine.ts";
+import type { Actor } from "../model/store.ts";
+import type { World } from "../model/world.ts";
+import type { Report, Turn, Turns } from "./turns.ts";
+
+const ABORTABLE = ["BeforeReboot", "Draining", "AfterDrain", "Aborting"];
+
+/** What is known of one accepted turn's recovery. */
+interface Recovery {
+  /** The node's Ready pods that nothing has touched since the turn began. */
+  intact: Map<string, Pod>;
+  /** The apps that were intact when the turn evicted or rebooted them. */
+  owed: Set<string>;
+  /** The apps that had a pod on the node at some time in the turn. */
+  hosted: Set<string>;
+  overlapping: Set<Recovery>;
+  /** Since when the Node has been soaking and Ready without a break, on the boot that it reports. */
+  healthy?: { since: number; boot?: string };
+  /** What the agent's consistent reads have proved since it last wrote its record. */
+  proved: Set<string>;
+  /** What was still unproved when it recorded the outcome, and on which boot. */
+  verdict?: { boot?: string; missing: string[] };
+}
+
+/**
+ * G4, judged when Rota frees an accepted slot.
+ *
+ * The node may fall ill after the agent's last look, so the soak is judged at consistent reads that lead straight to
+ * the recorded outcome. A reboot that Rota did not call counts once the freeing process runs on the new boot; the
+ * coordinator cannot know of one. An app is excused if an overlapping turn had it too, or if it waits for a node that
+ * a person keeps cordoned. The Node must be Ready without a break, and apps only at the end.
+ */
+export function checkReleases(world: World, turns: Turns, report: Report): void {
+  const { store, server, timeline, scenario } = world;
+  const recoveries = new Map<Turn, Recovery>();
+  const recoveryOn = (node = "") => recoveries.get(turns.latest.get(node) as Turn);
+
+  turns.listeners.accepted.push((turn) => {
+    const pods = store.all("pods").filter((pod) => pod.spec.nodeName === turn.node);
+    const intact = pods.filter((pod) => isReady(pod) && bootOf(pod) === turn.boot && !pod.metadata.deletionTimestamp);
+    const recovery: Recovery = {
+      intact: new Map(intact.map((pod) => [pod.metadata.name, pod])),
+      owed: new Set(),
+      hosted: new Set(pods.map(appOf)),
+      overlapping: new Set(recoveries.values()),
+      proved: new Set(),
+    };
+    for (const other of recoveries.values()) other.overlapping.add(recovery);
+    recoveries.set(turn, recovery);
+  });
+  store.onChange("pods", ({ name, before, after }) => {
+    recoveryOn(before?.spec.nodeName)?.intact.delete(name);
+    if (after) recoveryOn(after.spec.nodeName)?.hosted.add(appOf(after));
+  });
+  server.on("evicted", (pod, { node }) => {
+    if (recoveryOn(node)?.intact.has(pod.metadata.name)) recoveryOn(node)?.owed.add(appOf(pod));
+  });
+  for (const machine of world.machines.values()) {
+    machine.on("called", () => {
+      const recovery = recoveryOn(machine.name);
+      for (const pod of recovery?.intact.values() ?? []) recovery?.owed.add(appOf(pod));
+    });
+  }
+  store.onChange("nodes", ({ name, after }) => {
+    const recovery = recoveryOn(name);
+    if (!recovery) return;
+    const boot = after?.status?.nodeInfo?.bootID;
+    if (!isReady(after) || after?.metadata.labels?.[PHASE_LABEL] !== "Soaking") recovery.healthy = undefined;
+    else if (recovery.healthy?.boot !== boot) recovery.healthy = { since: timeline.now, boot };
+  });
+
+  const isBack = (app: string, turn: Turn, recovery: Recovery, boot?: string) => {
+    const pods = store.all("pods").filter((pod) => appOf(pod) === app && !pod.metadata.deletionTimestamp);
+    const isUp = (pod: Pod) => isReady(pod) && (pod.spec.nodeName !== turn.node || bootOf(pod) !== turn.boot);
+    if (app === "daemon") return pods.some((pod) => pod.spec.nodeName === turn.node && isUp(pod)) && boot !== turn.boot;
+    const isShutOut = store.get("nodes", turn.node)?.spec?.unschedulable && pods.some(({ spec }) => !spec.nodeName);
+    return pods.some(isUp) || isShutOut || [...recovery.overlapping].some(({ hosted }) => hosted.has(app));
+  };
+  server.on("read", ({ plural }, { node = "", boot }) => {
+    const [turn, recovery] = [turns.latest.get(node), recoveryOn(node)];
+    if (!turn || !recovery?.healthy) return;
+    const { since, boot: reported } = recovery.healthy;
+    if (plural === "nodes" && reported === boot && timeline.now - since >= turn.rules.soak * 1000)
+      recovery.proved.add("the Node");
+    if (plural === "pods")
+      for (const app of recovery.owed) if (isBack(app, turn, recovery, boot)) recovery.proved.add(app);
+  });
+  store.onChange("nodereboots", ({ name, before, after, by }) => {
+    const recovery = recoveryOn(name);
+    const [was, is] = [before?.status?.turn, after?.status?.turn];
+    if (!recovery || by.role !== "agent" || !is || is === was) return;
+    if (!is.outcome) recovery.proved.clear();
+    else if (was && !was.outcome)
+      recovery.verdict = {
+        boot: by.boot,
+        missing: ["the Node", ...recovery.owed].filter((it) => !recovery.proved.has(it)),
+      };
+  });
+
+  const byAgent = (turn: Turn, { boot }: Actor): string | undefined => {
+    if (boot === turn.calledOn) return "while its machine may have been going down";
+    if (boot === turn.boot) return undefined;
+    if (scenario.hooks !== "none" && turn.answered.get("AfterReboot") !== boot)
+      return "before its hook passed on this boot";
+    const { verdict } = recoveries.get(turn) ?? {};
+    if (verdict?.boot !== boot) return "without a soak on this boot";
+    return verdict?.missing.length ? `before ${verdict.missing.join(" and ")} had recovered` : undefined;
+  };
+  const byCoordinator = (turn: Turn): string | undefined => {
+    if (store.get("nodes", turn.node)?.metadata.uid === turn.nodeUid) return "though its Node exists";
+    const isHarmless = !turn.calledOn && ABORTABLE.includes(turn.phase);
+    return isHarmless || turn.rules.lostNode === "Release" ? undefined : "though its Node was lost after the reboot";
+  };
+  turns.listeners.lost.push((turn, by) => {
+    if (by.role !== "other" && !store.get("leases", turn.slot))
+      report("G4", `${by.name} deleted the held ${turn.slot}`);
+    const isOwn = by.node === (world.machines.get(turn.node) as Machine).name;
+    const how = !turn.boot || by.role === "other" ? undefined : isOwn ? byAgent(turn, by) : byCoordinator(turn);
+    if (how) report("G4", `${by.name} freed the slot of ${turn.node} ${how}`);
+    recoveries.delete(turn);
+  });
+}

@@ -1,0 +1,84 @@
+import { PHASE_LABEL } from "../model/controllers.ts";
+import type { Pool, Rules } from "../model/policies.ts";
+import type { Actor } from "../model/store.ts";
+import { isSlot, type World } from "../model/world.ts";
+
+/** Called with the guarantee that was broken, and how. */
+export type Report = (guarantee: string, message: string) => void;
+
+/** One holding of one slot, as an onlooker sees it on the Lease. */
+export interface Turn {
+  slot: string;
+  node: string;
+  nodeUid?: string;
+  pool: Pool;
+  /** The policy that the reservation was made under. */
+  rules: Rules;
+  /** The Lease's phase label, and the last one once the slot is free. */
+  phase: string;
+  /** The boot on which the agent accepted it. */
+  boot?: string;
+  /** The boot on which logind got a call that it did not refuse. */
+  calledOn?: string;
+  /** By phase, the boot on which its hook last passed. */
+  answered: Map<string, string>;
+  /** The store's version when the slot was freed or deleted. */
+  lostAt?: number;
+}
+
+type Listener = (turn: Turn, by: Actor) => void;
+
+/** Follows the slots for the oracles. */
+export class Turns {
+  readonly listeners = {
+    reserved: [] as Listener[],
+    offered: [] as Listener[],
+    accepted: [] as Listener[],
+    lost: [] as Listener[],
+  };
+  /** By slot. */
+  readonly held = new Map<string, Turn>();
+  /** By node, the turn that it accepted last. */
+  readonly latest = new Map<string, Turn>();
+
+  constructor(world: World) {
+    const { store } = world;
+    const rulesByRevision = new Map<string, Rules>();
+    const remember = () => {
+      for (const { metadata } of store.all("rebootpolicies"))
+        rulesByRevision.set(`${metadata.uid}/${metadata.generation}`, world.rules[metadata.name as Pool]);
+    };
+    remember();
+    store.onChange("rebootpolicies", remember);
+
+    store.onChange("leases", ({ name, after, version, by }) => {
+      if (!isSlot(name)) return;
+      const tell = (event: keyof Turns["listeners"], turn: Turn) => {
+        for (const listener of this.listeners[event]) listener(turn, by);
+      };
+      const node = after?.spec?.holderIdentity;
+      const phase = after?.metadata.labels?.[PHASE_LABEL] ?? "";
+      const turn = this.held.get(name);
+      if (turn && turn.node !== node) {
+        this.held.delete(name);
+        turn.lostAt = version;
+        tell("lost", turn);
+      }
+      if (!node) return;
+      if (turn?.node !== node) {
+        const { nodeUid, policy, policyRevision } = JSON.parse(after.metadata.annotations?.["rota.dev/grant"] ?? "{}");
+        const rules = rulesByRevision.get(policyRevision) as Rules;
+        const reserved = { slot: name, node, nodeUid, pool: policy, rules, phase, answered: new Map() };
+        this.held.set(name, reserved);
+        return tell("reserved", reserved);
+      }
+      const previous = turn.phase;
+      turn.phase = phase;
+      if (previous === "Reserved" && phase !== previous) tell("offered", turn);
+      if (by.role !== "agent" || turn.boot) return;
+      turn.boot = by.boot;
+      this.latest.set(node, turn);
+      tell("accepted", turn);
+    });
+  }
+}

@@ -1,0 +1,128 @@
+import fc from "fast-check";
+import { FAULTS, type FaultName } from "./faults.ts";
+import type { Hooks, Pool, Rules } from "./model/policies.ts";
+
+/** Moments in a turn. A phase is the write that records it, and `slot …` the write that shows it on the Lease. */
+export const CUES = [
+  "start",
+  "slot Reserved",
+  "slot Offered",
+  "slot BeforeReboot",
+  "Draining",
+  "AfterDrain",
+  "Rebooting",
+  "slot Rebooting",
+  "called",
+  "AfterReboot",
+  "Soaking",
+  "Aborting",
+  "outcome",
+  "slot Free",
+] as const;
+export type Cue = (typeof CUES)[number];
+
+export interface NodeSetup {
+  need: "update" | "sentinel" | "request";
+  pool: Pool;
+  zone: string;
+  controlPlane: boolean;
+}
+
+export interface Strike {
+  fault: FaultName;
+  /** Milliseconds after the cue. With 0, it comes before the reply to the write that gave the cue. */
+  delay: number;
+  duration: number;
+  /** Counts on from the node that gave the cue, and picks the coordinator. */
+  offset: number;
+}
+
+/** Races are a few milliseconds wide, so faults come in bursts at the moments that matter, not at random times. */
+export interface Burst {
+  cue: Cue;
+  /** How many of those cues pass first. */
+  skip: number;
+  strikes: Strike[];
+}
+
+export interface Scenario {
+  /** Seeds every latency. */
+  jitter: number;
+  nodes: NodeSetup[];
+  coordinators: "one" | "elected" | "both leading";
+  clusterLimit?: number;
+  hooks: Hooks;
+  rules: Rules;
+  bursts: Burst[];
+}
+
+const oneOf = fc.constantFrom;
+const plain = { noNullPrototype: true };
+
+const ALL = Object.keys(FAULTS) as FaultName[];
+
+/** Faults that can only do harm together, with the moments at which they might. The first theme allows anything. */
+const THEMES: { cues: readonly Cue[]; faults: RegExp }[] = [
+  { cues: CUES, faults: /./ },
+  { cues: CUES, faults: /agent|NodeReboot|slot|power/ },
+  { cues: ["start", "slot Reserved", "slot Offered", "outcome", "slot Free"], faults: /coordinator|policy|paused/ },
+  {
+    cues: ["start", "Soaking", "outcome"],
+    faults: /coordinator's.* lag|NotReady|person cordons|moves|Node is deleted/,
+  },
+  { cues: ["Rebooting", "slot Rebooting"], faults: /logind|status write|paused|clock is ahead|agent crashes|slot is/ },
+  { cues: ["AfterDrain", "Rebooting", "called"], faults: /agent|logind|paused|Node is deleted|NodeReboot|power/ },
+  { cues: ["AfterReboot", "Soaking", "outcome"], faults: /agent|NotReady|power|pods do|NodeReboot|hooks/ },
+  { cues: ["slot BeforeReboot", "Draining", "Aborting"], faults: /person|hook|PDB|pods do|Node w|power|agent crashes/ },
+];
+
+function burstOf({ cues, faults }: (typeof THEMES)[number]): fc.Arbitrary<Burst> {
+  const strike = fc.record(
+    {
+      fault: oneOf(...ALL.filter((fault) => faults.test(fault))),
+      delay: fc.oneof(fc.constant(0), fc.constant(0), fc.nat(40), fc.nat(3_000)),
+      duration: oneOf(20, 300, 2_000, 2_000, 6_000, 12_000, 30_000),
+      offset: oneOf(0, 0, 0, 0, 1, 1, 2),
+    },
+    plain,
+  );
+  const strikes = fc.array(strike, { minLength: 1, maxLength: 7 });
+  return fc.record({ cue: oneOf(...cues), skip: oneOf(0, 0, 1, 2), strikes }, plain);
+}
+
+const node: fc.Arbitrary<NodeSetup> = fc.record(
+  {
+    need: oneOf("sentinel", "update", "request"),
+    pool: oneOf("main", "main", "edge"),
+    zone: oneOf("a", "b"),
+    controlPlane: oneOf(false, false, true),
+  },
+  plain,
+);
+
+const rules: fc.Arbitrary<Rules> = fc.record(
+  {
+    maxUnavailable: oneOf<Rules["maxUnavailable"]>(1, 1, 2, "50%", "67%"),
+    byZone: oneOf(false, false, true),
+    closesAt: fc.option(fc.integer({ min: 1, max: 25 }), { nil: undefined, freq: 2 }),
+    overrun: oneOf("Abort", "Abort", "Abort", "Finish"),
+    drain: oneOf("Fail", "Fail", "Fail", "Continue", "Skip"),
+    lostNode: oneOf("Stall", "Stall", "Release"),
+    soak: oneOf(0, 3, 3),
+    maxStalled: oneOf(0, 1),
+  },
+  plain,
+);
+
+export const scenarios: fc.Arbitrary<Scenario> = fc.record(
+  {
+    jitter: fc.noShrink(fc.nat()),
+    nodes: fc.array(node, { minLength: 1, maxLength: 4 }),
+    coordinators: oneOf("one", "elected", "both leading"),
+    clusterLimit: oneOf(undefined, undefined, 1, 2),
+    hooks: oneOf("none", "annotation", "exec"),
+    rules,
+    bursts: fc.array(fc.oneof(...THEMES.map(burstOf)), { minLength: 1, maxLength: 6 }),
+  },
+  plain,
+);

@@ -1,0 +1,67 @@
+import { Director } from "./director.ts";
+import { attend, unfinished } from "./ending.ts";
+import { World } from "./model/world.ts";
+import { narrate } from "./narrator.ts";
+import { checkLimits } from "./oracles/limits.ts";
+import { checkMarks } from "./oracles/marks.ts";
+import { checkReboots } from "./oracles/reboots.ts";
+import { checkReleases } from "./oracles/releases.ts";
+import { type Report, Turns } from "./oracles/turns.ts";
+import type { Scenario } from "./scenario.ts";
+
+/** From the end of the last fault. It covers a few back-offs and a repeated reboot call. */
+const PATIENCE = 30 * 60_000;
+/** Far more than a run needs, so that a busy loop fails and does not hang. */
+const MOST_STEPS = 300_000;
+
+export interface Result {
+  /** The first guarantee that was broken, and how. */
+  violation?: string;
+  struck: string[];
+  reboots: number;
+  steps: number;
+  trace: string[];
+}
+
+/** Plays one scenario until the rollout has ended or a guarantee is broken. The same scenario plays the same way. */
+export async function simulate(scenario: Scenario, traced = false): Promise<Result> {
+  const world = new World(scenario, traced);
+  const { timeline, server } = world;
+  let violation: string | undefined;
+  let hasEnded = false;
+  const report: Report = (guarantee, message) => {
+    violation ??= `${guarantee}: ${message}`;
+    timeline.note("VIOLATION", `${guarantee}: ${message}`);
+  };
+
+  if (traced) narrate(world);
+  const turns = new Turns(world);
+  checkLimits(world, turns, report);
+  checkReboots(world, turns, report);
+  checkReleases(world, turns, report);
+  const marksLeft = checkMarks(world, turns, report);
+  const director = new Director(world);
+  world.start();
+
+  const review = () => {
+    timeline.after(1_000, review);
+    if (timeline.now < director.calmAt) return;
+    attend(world);
+    // Two leaders may keep withdrawing each other's reservations, and only an election would end that.
+    if (scenario.coordinators === "both leading" && timeline.now > director.calmAt + 60_000) world.replicas[1]?.kill();
+    const left = [...unfinished(world), ...marksLeft()];
+    hasEnded = left.length === 0;
+    if (!hasEnded && timeline.now > director.calmAt + PATIENCE) report("The rollout did not end", left.join("; "));
+  };
+  timeline.after(1_000, review);
+
+  // `step` relies on being called from a promise job.
+  await undefined;
+  while (!violation && !hasEnded) {
+    await timeline.step();
+    if (timeline.steps > MOST_STEPS) report("A busy loop", `${MOST_STEPS} steps in ${timeline.now} ms`);
+    if (server.unmodelled) report("The model lacks a request", server.unmodelled);
+  }
+  const reboots = [...world.machines.values()].reduce((sum, { boots }) => sum + boots, 0);
+  return { violation, struck: director.struck, reboots, steps: timeline.steps, trace: timeline.trace ?? [] };
+}
