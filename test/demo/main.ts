@@ -1,3 +1,5 @@
+import { writeFile } from "node:fs/promises";
+import { parseArgs } from "node:util";
 import { messageOf } from "../../shared/errors.ts";
 import { binary } from "../rig/binaries.ts";
 import { bundle } from "../rig/bundle.ts";
@@ -7,6 +9,7 @@ import { install } from "../rig/install.ts";
 import { sweep } from "../rig/janitor.ts";
 import { NEW_VERSION, OLD_VERSION } from "../rig/machine.ts";
 import { showLive } from "./live.ts";
+import { recordPicture } from "./picture.ts";
 import { DATABASE, DOWNTIME, NODES, SOAK, WEB } from "./scenario.ts";
 import { measure } from "./summary.ts";
 
@@ -47,6 +50,7 @@ async function setUp(): Promise<Cluster> {
 }
 
 async function demo(): Promise<boolean> {
+  const { picture } = parseArgs({ options: { picture: { type: "string" } } }).values;
   console.log(INTRODUCTION);
   const cluster = await setUp();
   console.log(`\nTo look for yourself, in another terminal:
@@ -59,6 +63,7 @@ async function demo(): Promise<boolean> {
 update_engine stages ${NEW_VERSION} on every node, which runs ${OLD_VERSION}.\n`);
 
   const summarize = measure(cluster);
+  const draw = recordPicture(cluster);
   stopShowing = showLive(cluster);
   await cluster.stageUpdate();
   await cluster.untilRolledOut();
@@ -66,6 +71,7 @@ update_engine stages ${NEW_VERSION} on every node, which runs ${OLD_VERSION}.\n`
   const isClean = (): boolean => cluster.leftoverMarks().length === 0;
   await cluster.until("no mark is left", isClean, { timeout: 5000 }).catch(() => undefined);
   stopShowing();
+  if (picture) await writeFile(picture, draw());
   const { text, passed } = summarize();
   console.log(`\n${text}`);
   return passed;
