@@ -54,7 +54,7 @@ agent:
   # Health and metrics.
   port: 9746
   resources:
-    requests: {cpu: 10m, memory: 96Mi}
+    requests: {cpu: 10m, memory: 80Mi}
     limits: {memory: 256Mi}
   priorityClassName: system-node-critical
   nodeSelector: {}

@@ -163,7 +163,7 @@ spec:
               memory: 256Mi
             requests:
               cpu: 10m
-              memory: 96Mi
+              memory: 80Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
