@@ -152,7 +152,8 @@ export class Agent {
     }
     // Marks with no turn: both the NodeReboot and the slot were deleted while the agent was away.
     this.#context.nodes.observe(await this.#context.api.update(Nodes, node, (current) => marksPatch(current)));
-    return Math.min(status.need ? now + OBSTACLE_CHECK_INTERVAL : NEVER, ...deadlines);
+    // An acceptance that seemed to fail may still land, and no watch of an agent at rest would show it.
+    return Math.min(status.need || status.offer ? now + OBSTACLE_CHECK_INTERVAL : NEVER, ...deadlines);
   }
 
   /** The status brought up to date, and with a turn if the node has one or is offered one. */

@@ -81,8 +81,10 @@ export class Reboot {
     }
     const checkpoint = await readCheckpoint(this.#context, moment);
     if (!(await this.#slot.isStillHeld(turn))) return aborted(turn, "Failure", SLOT_GONE, clock.now());
-    const objection =
-      clock.now() < this.#yesStandsUntil ? undefined : objectionToReboot(turn, { ...checkpoint, now: clock.now() });
+    // Once a call may have gone out only a reboot can end the turn, so a need that has gone since is no objection.
+    const need = checkpoint.status.need ?? (this.#isUncalled ? undefined : { since: "", sources: [] });
+    const latest = { ...checkpoint, status: { ...checkpoint.status, need }, now: clock.now() };
+    const objection = clock.now() < this.#yesStandsUntil ? undefined : objectionToReboot(turn, latest);
     if (objection && this.#isUncalled) return aborted(turn, objection.cause, objection.message, clock.now());
     if (objection)
       return this.#say(

@@ -110,3 +110,17 @@ test("a taint that could not be taken off at first is taken off though nothing e
       nodes: nodes("main"),
     },
   ));
+
+test("a turn that resumes in Rebooting ends though the need has gone (G6)", () =>
+  expectSafe([at("slot Rebooting", ["the agent crashes", { duration: 1_000 }], "the need goes away")]));
+
+test("an acceptance that lands after the agent has lost interest does not hold the slot for ever (G6)", () => {
+  const burst = at(
+    "slot Offered",
+    ["an agent's write lands late", { duration: 2_000 }],
+    ["a coordinator crashes", { delay: 30, duration: 5_000 }],
+    ["the need goes away", { delay: 45 }],
+  );
+  // By the second offer the coordinator has nothing left to write that would wake the agent by chance.
+  return expectSafe([{ ...burst, skip: 1 }]);
+});

@@ -20,8 +20,9 @@ export const MUTATIONS: Mutation[] = [
     name: "the boot id comparison",
     file: "agent/turn/transitions.ts",
     find: "boot.id !== (turn.newBootId ?? turn.bootId)",
-    replace: "false",
-    caughtAs: /^G[24]: |^The rollout did not end/,
+    // With `false` no turn would ever end. This is the subtler mistake of taking the call for the reboot.
+    replace: 'turn.phase === "Rebooting" ? !!turn.waitingFor : boot.id !== (turn.newBootId ?? turn.bootId)',
+    caughtAs: /^G4: /,
   },
   {
     name: "the cordon's ownership record",
@@ -33,8 +34,8 @@ export const MUTATIONS: Mutation[] = [
   {
     name: "the last window check",
     file: "agent/turn/reboot.ts",
-    find: "{ ...checkpoint, now: clock.now() }",
-    replace: '{ ...checkpoint, lifted: ["windows"], now: clock.now() }',
+    find: "objectionToReboot(turn, latest)",
+    replace: 'objectionToReboot(turn, { ...latest, lifted: ["windows"] })',
     caughtAs: /^G3: .* outside its window/,
   },
 ];
