@@ -38,6 +38,11 @@ export async function readFleet(view: ClusterView, isInstalled = true): Promise<
   await Promise.all([view.nodes, ...own].map((cache) => cache.refresh()));
 }
 
+/** The same, only to be shown once. Thousands of NodeReboots take the API server seconds to decode from etcd. */
+export async function glanceAtFleet({ nodes, reboots, slots, policies, state }: ClusterView): Promise<void> {
+  await Promise.all([nodes.glance(), reboots.glance(), slots.refresh(), policies.refresh(), state.refresh()]);
+}
+
 export async function readWorkloads(api: Api, view: ClusterView): Promise<void> {
   await Promise.all([view.namespaces.refresh(), view.pdbs.refresh()]);
   await view.pods.refresh();

@@ -6,6 +6,8 @@ export interface Scope {
   namespace?: string;
   labelSelector?: string;
   fieldSelector?: string;
+  /** "0" lets the API server answer a list from its own cache, which may be behind. */
+  resourceVersion?: "0";
 }
 
 /** A JSON merge patch: `null` removes a key, and a list replaces the whole list. */
@@ -38,7 +40,7 @@ interface Page {
 const PAGE_SIZE = "500";
 const CONFLICT_ATTEMPTS = 8;
 
-/** The Kubernetes verbs. Every read is a consistent one. */
+/** The Kubernetes verbs. Every read is a consistent one, unless its scope says otherwise. */
 export class Api {
   readonly #transport: Transport;
 

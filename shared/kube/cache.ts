@@ -60,8 +60,17 @@ export class Cache<T extends KubeObject, V = T> {
   }
 
   /** Catches up by a consistent list, whatever the watch is doing. */
-  async refresh(): Promise<void> {
-    const { resource, scope = {}, project } = this.#options;
+  refresh(): Promise<void> {
+    return this.#list(this.#options.scope ?? {});
+  }
+
+  /** Lists from the API server's cache. That is quicker, but may be behind, so it is for showing and never for deciding. */
+  glance(): Promise<void> {
+    return this.#list({ ...this.#options.scope, resourceVersion: "0" });
+  }
+
+  async #list(scope: Scope): Promise<void> {
+    const { resource, project } = this.#options;
     const seenBefore = this.#position;
     const listed = new Map<string, [V, number]>();
     const version = await this.#api.eachPage(resource, scope, (objects) => {
