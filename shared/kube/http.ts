@@ -82,6 +82,8 @@ export class HttpTransport implements Transport {
       method: request.method,
       headers: { ...headers, ...headersOf(request, body) },
     });
+    // Node leaves Nagle's algorithm on for TLS, which can hold a request back until a delayed ACK.
+    outgoing.setNoDelay(true);
     const timer = setTimeout(() => outgoing.destroy(new Error(`no answer in ${deadline / 1000} s`)), deadline);
     try {
       return await new Promise<T>((resolve, reject) => {
