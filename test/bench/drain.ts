@@ -1,0 +1,72 @@
+import type { Cluster } from "../rig/cluster.ts";
+import { type Benchmark, type Figure, percentile, spreadOf } from "./figure.ts";
+import { withCluster } from "./setup.ts";
+
+const PODS = 110;
+const STOP_TIME = 1000;
+const GUARDED_PODS = 20;
+
+export const drain: Benchmark = {
+  name: "drain",
+  method: ({ of }) =>
+    `A real agent drains ${of(PODS)} pods that each take ${STOP_TIME / 1000} s to stop, timed by its turn's record, while the real ` +
+    `controllers replace them on another node. Then ${of(GUARDED_PODS, 3)} pods leave one by one through a PDB, timed from the ` +
+    "watch event that shows it open to the one that shows a pod terminating.",
+  run: ({ of }) =>
+    withCluster({ nodes: ["full", "guarded", "spare"] }, async (cluster) => {
+      await cluster.setPolicy({});
+      return [await fullNode(cluster, of(PODS)), await throughPdb(cluster, of(GUARDED_PODS, 3))];
+    }),
+};
+
+/** Cordons the other nodes meanwhile, since a preference would let some pods start there. */
+async function deployOn(cluster: Cluster, node: string, replicas: number): Promise<void> {
+  await cluster.kubectl("cordon", "spare");
+  await cluster.deployment(node, { replicas, on: [node, "spare"] });
+  await cluster.kubectl("uncordon", "spare");
+}
+
+async function fullNode(cluster: Cluster, replicas: number): Promise<Figure> {
+  await deployOn(cluster, "full", replicas);
+  cluster.behave("full", { stopsAfter: STOP_TIME });
+  await cluster.settle();
+  await cluster.requestReboot("full");
+  const { timeline } = await cluster.untilTurnEnds("full");
+  const entered = (name: string): number => Date.parse(timeline.find(({ phase }) => phase === name)?.at ?? "");
+  const value = entered("AfterDrain") - entered("Draining") - STOP_TIME;
+  return { what: `Drain of ${replicas} pods, beyond the slowest pod`, value, unit: "ms", target: 2000 };
+}
+
+async function throughPdb(cluster: Cluster, replicas: number): Promise<Figure> {
+  await deployOn(cluster, "guarded", replicas);
+  await cluster.pdb("guarded", { maxUnavailable: 1 });
+  cluster.behave("guarded", { readyAfter: 300 });
+  const staying = (): number =>
+    cluster.pods("guarded").filter(({ spec, metadata }) => spec.nodeName === "guarded" && !metadata.deletionTimestamp)
+      .length;
+  const isOpen = (): boolean => Boolean(cluster.mirror.pdbs.items.get("default/guarded")?.status?.disruptionsAllowed);
+  const [openings, evictions] = [timesOf(cluster, isOpen), timesOf(cluster, staying)];
+  await cluster.requestReboot("guarded");
+  await cluster.untilTurnEnds("guarded");
+
+  // The first pod finds the PDB open already.
+  const opened = openings.filter(({ value }) => value);
+  const delays = evictions.slice(1).flatMap(({ at }) => {
+    const opening = opened.findLast((each) => each.at <= at);
+    return opening ? at - opening.at : [];
+  });
+  const what = "Eviction after its PDB opens, slowest";
+  return { what, value: percentile(delays, 100), unit: "ms", target: 250, detail: spreadOf(delays) };
+}
+
+/** A list that gains each new value of `read` from now on, with when it was seen. */
+function timesOf<T>(cluster: Cluster, read: () => T): { value: T; at: number }[] {
+  const changes: { value: T; at: number }[] = [];
+  let last = read();
+  cluster.mirror.onChange(() => {
+    const value = read();
+    if (value !== last) changes.push({ value, at: performance.now() });
+    last = value;
+  });
+  return changes;
+}

@@ -1,0 +1,64 @@
+import { availableParallelism, cpus, loadavg, totalmem } from "node:os";
+import Table from "cli-table3";
+import { Argument, Command, InvalidArgumentError } from "commander";
+import { bundle } from "../rig/bundle.ts";
+import { sweep } from "../rig/janitor.ts";
+import { drain } from "./drain.ts";
+import { evictions } from "./evictions.ts";
+import { type Benchmark, type Figure, formatted, type Sizes, timed } from "./figure.ts";
+import { handover } from "./handover.ts";
+import { help } from "./help.ts";
+import { idle } from "./idle.ts";
+import { planning } from "./planning.ts";
+import { scale } from "./scale.ts";
+import { turn } from "./turn.ts";
+import { writes } from "./writes.ts";
+
+const BENCHMARKS: Benchmark[] = [help, turn, drain, handover, planning, scale, idle, evictions, writes];
+
+function parseCount(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Write a whole number from 1.");
+  return Number(text);
+}
+
+function tableOf(figures: readonly Figure[]): string {
+  const head = ["Figure", "Measured", "Target", "Detail"];
+  const table = new Table({ head, colWidths: [46, 14, 22, 46], wordWrap: true, style: { head: [], border: [] } });
+  for (const { what, value, unit, target, detail } of figures) {
+    const verdict = target === undefined ? "" : `${formatted(target)} ${unit}: ${value <= target ? "met" : "MISSED"}`;
+    table.push([what, `${formatted(value)} ${unit}`, verdict, detail]);
+  }
+  return table.toString();
+}
+
+/** A missed target is a finding. Only a benchmark that cannot finish fails the command. */
+async function report(benchmark: Benchmark, sizes: Sizes): Promise<void> {
+  console.log(`\n== ${benchmark.name} ==\n${benchmark.method(sizes)}`);
+  const load = formatted(loadavg()[0] ?? 0);
+  try {
+    const took = await timed(async () => console.log(tableOf(await benchmark.run(sizes))));
+    console.log(`Took ${formatted(took / 1000)} s. The load average before it was ${load}.`);
+  } catch (error) {
+    console.error(error);
+    process.exitCode = 1;
+  }
+}
+
+const program = new Command("npm run bench --")
+  .addArgument(new Argument("[names...]", "which to run (default: all)").choices(BENCHMARKS.map(({ name }) => name)))
+  .option("--shrink <factor>", "divide sizes by this, for a quick try", parseCount, 1)
+  .option("--stored-pods <count>", "how many pods `scale` puts into etcd", parseCount, 30_000)
+  .parse();
+const { shrink, storedPods } = program.opts<{ shrink: number; storedPods: number }>();
+const of = (full: number, least = 1): number => Math.max(Math.round(full / shrink), least);
+
+const memory = `${formatted(totalmem() / 2 ** 30)} GiB`;
+console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, ${memory}, Node ${process.version}`);
+if (shrink > 1) console.log(`Sizes are divided by ${shrink}. The targets are for the full sizes.`);
+await bundle();
+for (const benchmark of BENCHMARKS) {
+  if (program.args.length > 0 && !program.args.includes(benchmark.name)) continue;
+  await report(benchmark, { of, storedPods: of(storedPods) });
+}
+await sweep();
+process.exit();

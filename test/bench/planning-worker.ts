@@ -1,0 +1,68 @@
+import { limitHeapGrowth } from "../../cli/daemons/v8.ts";
+import { ClusterView } from "../../coordinator/cluster-view.ts";
+import { plan } from "../../coordinator/planner/plan.ts";
+import { DEFAULT_NAMESPACE } from "../../shared/api/names.ts";
+import { Api } from "../../shared/kube/api.ts";
+import type { Request, Transport } from "../../shared/kube/transport.ts";
+import { Alarm, NEVER } from "../../shared/time/alarm.ts";
+import { SystemClock } from "../../shared/time/clock.ts";
+import { largeCluster } from "./large-cluster.ts";
+
+/** Runs in a process of its own, so that its heap holds one cluster and nothing else. */
+
+export interface PlanningResult {
+  /** In milliseconds. The first pass is apart, as it sums up every node's pods. */
+  firstPass: number;
+  passes: number[];
+  cpuAPass: number;
+  waiting: number;
+  /** In MiB. */
+  liveHeap: number;
+  peakResident: number;
+}
+
+const PASSES = 100;
+const [nodes = 0, pods = 0] = process.argv.slice(2).map(Number);
+const collections = largeCluster(nodes, pods);
+
+/** Goes through JSON as the wire does, or equal strings would be shared for free. */
+const transport: Transport = {
+  async send({ plural, query }: Request) {
+    const { count = 0, at } = collections.find(({ resource }) => resource.plural === plural) ?? {};
+    const from = Number(query?.continue ?? 0);
+    const to = Math.min(from + Number(query?.limit), count);
+    const items = Array.from({ length: to - from }, (_, index) => JSON.parse(JSON.stringify(at?.(from + index))));
+    return { metadata: { resourceVersion: "1", continue: to < count ? String(to) : undefined }, items };
+  },
+  watch: () => new Promise(() => undefined),
+};
+
+limitHeapGrowth();
+const clock = new SystemClock();
+const alarm = new Alarm(clock);
+const { signal } = new AbortController();
+const view = new ClusterView({ api: new Api(transport), clock, namespace: DEFAULT_NAMESPACE }, alarm.ring);
+view.follow(signal);
+while (view.problem) await alarm.wait(NEVER, signal);
+
+let waiting = 0;
+function timePass(): number {
+  const began = performance.now();
+  waiting = plan(view.snapshot({ gates: new Map(), mayReap: false }), clock.now()).waiting.size;
+  return performance.now() - began;
+}
+
+const firstPass = timePass();
+const cpuBefore = process.cpuUsage();
+const passes = Array.from({ length: PASSES }, timePass);
+const { user, system } = process.cpuUsage(cpuBefore);
+globalThis.gc?.();
+const result: PlanningResult = {
+  firstPass,
+  passes,
+  cpuAPass: (user + system) / 1000 / PASSES,
+  waiting,
+  liveHeap: process.memoryUsage().heapUsed / 2 ** 20,
+  peakResident: process.resourceUsage().maxRSS / 1024,
+};
+console.log(JSON.stringify(result));

@@ -1,0 +1,60 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { execa } from "execa";
+import { REPO_ROOT } from "../rig/binaries.ts";
+import { tempFolder } from "../rig/janitor.ts";
+import { type Benchmark, formatted, median, spreadOf } from "./figure.ts";
+import { LARGE_CLUSTER } from "./large-cluster.ts";
+import type { PlanningResult } from "./planning-worker.ts";
+
+const NODES = 5000;
+const PODS_A_NODE = 30;
+
+export const planning: Benchmark = {
+  name: "planning",
+  method: ({ of }) =>
+    `Feeds ${formatted(of(NODES, 10))} nodes and ${formatted(of(NODES, 10) * PODS_A_NODE)} pods to the coordinator's real caches, with no API ` +
+    `server, and times the planner. The code is bundled as it ships. ${LARGE_CLUSTER}`,
+  async run({ of }) {
+    const worker = await buildWorker();
+    const nodes = of(NODES, 10);
+    const [tenth, full] = [await measure(worker, Math.round(nodes / 10)), await measure(worker, nodes)];
+    const detailOf = ({ passes, cpuAPass, firstPass }: PlanningResult): string =>
+      `${spreadOf(passes)}. CPU time ${formatted(cpuAPass)} ms a pass. The very first took ${formatted(firstPass)} ms`;
+    const heap = `${formatted(full.liveHeap)} MiB of heap is alive`;
+    return [
+      {
+        what: `Planning pass, ${formatted(nodes)} nodes`,
+        value: median(full.passes),
+        unit: "ms",
+        target: 50,
+        detail: detailOf(full),
+      },
+      { what: "At a tenth of that size", value: median(tenth.passes), unit: "ms", detail: detailOf(tenth) },
+      { what: "Ratio", value: median(full.passes) / median(tenth.passes), unit: "×", target: 12 },
+      {
+        what: "Caches and planner, peak resident memory",
+        value: full.peakResident,
+        unit: "MiB",
+        target: 512,
+        detail: heap,
+      },
+    ];
+  },
+};
+
+async function buildWorker(): Promise<string> {
+  const folder = tempFolder("planning");
+  writeFileSync(join(folder, "package.json"), JSON.stringify({ type: "module" }));
+  await execa(process.execPath, ["scripts/build.mjs", join(folder, "dist"), "test/bench/planning-worker.ts"], {
+    cwd: REPO_ROOT,
+  });
+  return join(folder, "dist/rota.js");
+}
+
+async function measure(worker: string, nodes: number): Promise<PlanningResult> {
+  const { stdout } = await execa(process.execPath, ["--expose-gc", worker, String(nodes), String(nodes * PODS_A_NODE)]);
+  const result = JSON.parse(stdout) as PlanningResult;
+  if (result.waiting !== nodes - 1) throw new Error(`The planner weighed ${result.waiting} nodes of ${nodes}.`);
+  return result;
+}

@@ -1,0 +1,137 @@
+import { PHASE } from "../../shared/api/names.ts";
+import type { Api } from "../../shared/kube/api.ts";
+import type { KubeObject } from "../../shared/kube/objects.ts";
+import { Leases, Nodes, Pods, RebootPolicies } from "../../shared/kube/resources.ts";
+import { inParallel } from "../../shared/parallel.ts";
+import { runRota } from "../rig/cluster.ts";
+import type { ControlPlane } from "../rig/control-plane.ts";
+import type { Daemon } from "../rig/daemon.ts";
+import { sleep, until } from "../rig/wait.ts";
+import { seedEtcd } from "./etcd-seed.ts";
+import { type Benchmark, type Figure, formatted, median, repeat, spreadOf, timed } from "./figure.ts";
+import { succeeding } from "./help.ts";
+import { startCoordinator } from "./hosted-fleet.ts";
+import { type Collection, HELD_SLOT, LARGE_CLUSTER, largeCluster } from "./large-cluster.ts";
+import { withPlane } from "./setup.ts";
+import { cpuTimeOf, memoryOf } from "./usage.ts";
+
+const NODES = 5000;
+const CHANGES = 300;
+const CHANGE_INTERVAL = 50;
+const PATIENCE = { timeout: 600_000, interval: 100 };
+const OPTIONS = { apiServerOnly: true, flags: { etcd: [`--quota-backend-bytes=${8 * 2 ** 30}`] } };
+
+export const scale: Benchmark = {
+  name: "scale",
+  method: ({ of, storedPods }) =>
+    `The real coordinator and command on a real API server, whose etcd is seeded with ${formatted(of(NODES))} nodes and ` +
+    `${formatted(storedPods)} pods. No agents run. Ready is from the process's start until it has stored what its first ` +
+    `plan found. The list is of the same kinds, all at once, parsed and dropped. ${LARGE_CLUSTER}`,
+  run: ({ of, storedPods }) =>
+    withPlane(OPTIONS, async (plane) => {
+      const collections = largeCluster(of(NODES), storedPods);
+      await seed(plane, collections);
+      const status = await repeat(5, () =>
+        timed(() => succeeding(runRota(["status"], { KUBECONFIG: plane.kubeconfig }))),
+      );
+      return [
+        { what: "rota status", value: median(status), unit: "ms", target: 2000, detail: spreadOf(status) },
+        ...(await coordinatorFigures(plane, collections, of(CHANGES))),
+      ];
+    }),
+};
+
+async function seed(plane: ControlPlane, collections: readonly Collection[]): Promise<void> {
+  // The rig lets the API server's heap grow fourfold, which these pods would not leave room for.
+  plane.apiServer.env = { GOGC: "100" };
+  await plane.restart("apiServer", () => seedEtcd(plane.etcdUrl, collections));
+  // A list "from any version" is served by the watch cache, so it fails until that has filled.
+  for (const { resource } of collections) {
+    const group = resource.apiVersion === "v1" ? "api" : "apis";
+    const path = `/${group}/${resource.apiVersion}/${resource.plural}?resourceVersion=0&labelSelector=none`;
+    await until(
+      `${resource.plural} are cached`,
+      () => plane.kubectl(["get", "--raw", path]).catch(() => false),
+      PATIENCE,
+    );
+  }
+  // Any write has the API server store a Node as protobuf, as it would have. Decoding JSON would slow every grant.
+  await inParallel(await plane.api.table(Nodes), ({ Name }) => plane.api.patch(Nodes, { name: String(Name) }, {}));
+}
+
+async function coordinatorFigures(
+  plane: ControlPlane,
+  collections: readonly Collection[],
+  changes: number,
+): Promise<Figure[]> {
+  const { api } = plane;
+  const listing = await timed(() =>
+    Promise.all(collections.map(({ resource }) => api.eachPage(resource, {}, () => undefined))),
+  );
+  const began = performance.now();
+  const coordinator = await startCoordinator(plane);
+  try {
+    const hasPlanned = async (): Promise<boolean> => {
+      coordinator.assertAlive();
+      return (await api.get(RebootPolicies, { name: "default" }))?.status !== undefined;
+    };
+    await until("the coordinator has planned", hasPlanned, PATIENCE);
+    const ready = performance.now() - began;
+    const cpuToReady = `${formatted(cpuTimeOf(coordinator.pid) / 1000)} s of CPU time`;
+    await untilQuiet(coordinator);
+    const pods = await api.list(Pods, { namespace: "team-0" });
+    const busy = await shareOfCore(coordinator, () => changePods(api, pods, changes));
+    const offer = await timeOffer(api);
+    const { peak, resident } = memoryOf(coordinator.pid);
+    const podSize = `Pods are ${formatted(JSON.stringify(pods[0]).length / 1024)} KiB of JSON`;
+    return [
+      {
+        what: "Coordinator, peak resident memory",
+        value: peak,
+        unit: "MiB",
+        target: 512,
+        detail: `${formatted(resident)} MiB at the end. ${podSize}`,
+      },
+      { what: "Listing the objects", value: listing / 1000, unit: "s" },
+      { what: "Coordinator ready", value: ready / 1000, unit: "s", detail: cpuToReady },
+      { what: "Ratio", value: ready / listing, unit: "×", target: 2 },
+      { what: `Its CPU while ${1000 / CHANGE_INTERVAL} pods change a second`, value: busy, unit: "% of a core" },
+      { what: "Slot freed to next offer", value: offer, unit: "ms", detail: "one sample" },
+    ];
+  } finally {
+    await coordinator.dispose();
+  }
+}
+
+async function shareOfCore({ pid }: Daemon, during: () => Promise<unknown>): Promise<number> {
+  const before = cpuTimeOf(pid);
+  const took = await timed(during);
+  return ((cpuTimeOf(pid) - before) / took) * 100;
+}
+
+/** It first has to tell the nodes behind closed PDBs why they wait. */
+async function untilQuiet(coordinator: Daemon): Promise<void> {
+  await until(
+    "the coordinator is quiet",
+    async () => (await shareOfCore(coordinator, () => sleep(1000))) < 3,
+    PATIENCE,
+  );
+}
+
+/** A label is among what the coordinator keeps, so each change calls for a new plan. */
+async function changePods(api: Api, pods: readonly KubeObject[], count: number): Promise<void> {
+  await repeat(count, (index) => {
+    const { metadata } = pods[index % pods.length] as KubeObject;
+    return Promise.all([
+      api.patch(Pods, metadata, { metadata: { labels: { change: String(index) } } }),
+      sleep(CHANGE_INTERVAL),
+    ]);
+  });
+}
+
+async function timeOffer(api: Api): Promise<number> {
+  await api.patch(Leases, HELD_SLOT, { spec: { holderIdentity: "" } });
+  const isOffered = async (): Promise<boolean> =>
+    (await api.get(Leases, HELD_SLOT))?.metadata.labels?.[PHASE] === "Offered";
+  return timed(() => until("the slot is offered", isOffered, { interval: 10 }));
+}
