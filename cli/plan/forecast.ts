@@ -40,7 +40,7 @@ export interface Forecast {
 export const GUESSED_TURN: number = 5 * MINUTE;
 const HORIZON = 400 * DAY;
 /** Each pass looks at every node. This many looks take a few seconds. */
-const MOST_WORK = 2_000_000;
+const MOST_WORK = 1_000_000;
 
 /** Runs the real planner forward on a virtual clock, from one turn's end or deadline to the next. */
 export function forecast(start: Snapshot, began: number, mostWork: number = MOST_WORK): Forecast {
@@ -91,7 +91,7 @@ export function forecast(start: Snapshot, began: number, mostWork: number = MOST
       world.nextEnd === NEVER && [...current.waiting.keys()].every((node) => lasting(current, node).length > 0);
     // A delay that has just begun has a deadline, which only the next pass sees.
     now = hasLearnt ? now : Math.min(world.nextEnd, current.wakeAt);
-    isCutShort = work > mostWork;
+    isCutShort = !isStuck && (work > mostWork || (now > began + HORIZON && world.nextEnd !== NEVER));
     if (isStuck || isCutShort || now > began + HORIZON) break;
   }
 

@@ -134,7 +134,7 @@ function groupsOf(reasons: ReadonlyMap<Member, Reason[]>): WaitGroup[] {
     .map((group) => {
       const { code, subject, message, unblockedBy, until } = group[0]?.reason ?? UNDECIDED;
       const nodes = [...new Set(group.map(({ node }) => node))];
-      const shared = group.every(({ reason }) => reason.subject === subject);
+      const shared = group.every(({ reason }) => reason.message === message);
       return { code, subject, message, unblockedBy, until, nodes, shared };
     })
     .sort((a, b) => Number(passesByItself(a)) - Number(passesByItself(b)) || b.nodes.length - a.nodes.length);

@@ -5,7 +5,7 @@ import { isReady } from "../../shared/kube/objects.ts";
 import { Pods } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import { print } from "../output.ts";
-import { accountMay, RIGHT_TO_REAP, readCap, readFleet, readWorkloads } from "../read/cluster.ts";
+import { accountMay, glanceAtFleet, RIGHT_TO_REAP, readCap, readWorkloads } from "../read/cluster.ts";
 import { screenOf } from "../screen.ts";
 import { type OperatorFlags, readLeaderLease, type Session, unknownNodes, withSession } from "../session.ts";
 import { renderWhy } from "./render.ts";
@@ -16,7 +16,11 @@ export function why(name: string, flags: OperatorFlags): Promise<void> {
     const { api, clock, namespace } = session;
     const view = new ClusterView(session);
     await requireCrds(api);
-    const [lease, maxUnavailable] = await Promise.all([readLeaderLease(session), readCap(session), readFleet(view)]);
+    const [lease, maxUnavailable] = await Promise.all([
+      readLeaderLease(session),
+      readCap(session),
+      glanceAtFleet(view),
+    ]);
     const hasLeader = leaderOf(lease, clock.now()) !== undefined;
     // Listing every pod is slow, so it is done only when no coordinator has judged them for this node.
     const { need, turn, waitReasons } = view.reboots.items.get(name)?.status ?? {};

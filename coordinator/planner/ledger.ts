@@ -60,7 +60,7 @@ class Account {
     return ensure(this.#verdicts, `zone ${zone}`, () => {
       const elsewhere = [...this.absent.values()].filter((absence) => absence.zone !== zone);
       const down = elsewhere.filter((absence) => absence.down);
-      const rule = `Only one ${key} reboots at a time, and this node is in ${zone}`;
+      const rule = `Only one ${key} reboots at a time (this node is in ${zone})`;
       return elsewhere.length > 0
         ? [blame("OtherTopology", this.#subject, rule, down.length > 0 ? down : elsewhere)]
         : [];
