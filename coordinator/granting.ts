@@ -1,7 +1,10 @@
+import type { Blocker } from "../shared/api/reasons.ts";
 import { freePatch, type Grant, isHeldFor, offerPatch, reservePatch, type Slot, slotOf } from "../shared/api/slot.ts";
+import { messageOf } from "../shared/errors.ts";
 import { Leases, NodeReboots, Nodes } from "../shared/kube/resources.ts";
-import { unless } from "../shared/kube/transport.ts";
+import { hasCode, unless } from "../shared/kube/transport.ts";
 import { inParallel } from "../shared/parallel.ts";
+import { plainText } from "../shared/text.ts";
 import { iso } from "../shared/time/clock.ts";
 import { type PlannedGrant, plan } from "./planner/plan.ts";
 import type { Snapshot } from "./planner/snapshot.ts";
@@ -18,6 +21,8 @@ const GRANTS_AT_ONCE = 32;
  * several Leases. But each coordinator reads all slots after writing its own, so of two at least one sees the other.
  */
 export class Granter {
+  /** By node, why the API server would not let its grant be made (G7). */
+  readonly refusals = new Map<string, Blocker[]>();
   readonly #term: Term;
   readonly #identity: string;
   readonly #snapshot: () => Snapshot;
@@ -31,6 +36,21 @@ export class Granter {
 
   /** Resolves to whether any node got an offer. A reservation that an error strands is withdrawn by the next pass. */
   async grant(grants: readonly PlannedGrant[], seen: readonly Slot[]): Promise<boolean> {
+    try {
+      const isOffered = await this.#attempt(grants, seen);
+      this.refusals.clear();
+      return isOffered;
+    } catch (error) {
+      const message = `It is this node's turn, but the coordinator cannot grant it: ${plainText(messageOf(error), 400)}`;
+      const unblockedBy = "Check the coordinator's rights, and any quota or webhook on Leases. See: rota doctor";
+      for (const { node } of hasCode(error, 400, 403, 422) ? grants : []) {
+        this.refusals.set(node, [{ code: "Held", subject: "coordinator", message, unblockedBy }]);
+      }
+      throw error;
+    }
+  }
+
+  async #attempt(grants: readonly PlannedGrant[], seen: readonly Slot[]): Promise<boolean> {
     const attempts = await inParallel(grants.slice(0, GRANTS_AT_ONCE), (grant) => this.#reserve(grant, seen));
     const reservations = attempts.filter((slot) => slot !== undefined);
     const confirmed = this.#confirm(reservations, await this.#catchUp(reservations));

@@ -70,7 +70,7 @@ export class Leadership {
       facts,
       reaper,
       this.#tainter,
-      new NodePublisher(term, reaper.notes),
+      new NodePublisher(term, (node) => reaper.notes.get(node) ?? this.#granter.refusals.get(node)),
       { name: "policy status", pause: 500, run: (round) => publishPolicies(term, round) },
       { name: "spare slots", pause: 1_000, run: (round) => deleteSpareSlots(term, round) },
       { name: "reports", pause: 1_000, run: async (round) => this.#report(round) },
@@ -143,7 +143,8 @@ export class Leadership {
 
     const recalls = fleet.holdings.flatMap((holding) => recallOf(holding, now) ?? []);
     await inParallel(recalls, (each) => recall(term, each));
-    if (grants.length > 0) {
+    if (grants.length === 0) this.#granter.refusals.clear();
+    else {
       await this.#tainter.putInPlace(round);
       if (!term.signal.aborted && !(await this.#granter.grant(grants, snapshot.slots))) {
         throw new Error("The cluster changed while a slot was being granted");

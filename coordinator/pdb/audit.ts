@@ -3,6 +3,7 @@ import { matches } from "../../shared/kube/selectors.ts";
 import type { PodInfo } from "../../shared/rules/pods.ts";
 import type { Coverage, Workloads } from "../planner/workloads.ts";
 import { type Circumstances, classesOf, type Explanation, explain } from "./diagnosis.ts";
+import { refuses } from "./obstacles.ts";
 import { isClosed, type PdbInfo } from "./pdb-info.ts";
 
 export interface Finding extends Explanation {
@@ -47,7 +48,9 @@ export function audit(workloads: Workloads, circumstancesOn: (node: string) => C
       const coverages = load.hasOverlap ? workloads.over(pod) : closed.filter(({ pods }) => pods.has(pod));
       for (const coverage of coverages) {
         if (coverages.length > 1) add(coverage, "Overlapping", pod, coverages);
-        for (const pdbClass of classesOf(coverage, circumstances)) add(coverage, pdbClass, pod, [coverage]);
+        for (const pdbClass of classesOf(coverage, circumstances)) {
+          if (pdbClass === "Misconfigured" || refuses(coverage.pdb, pod)) add(coverage, pdbClass, pod, [coverage]);
+        }
       }
     }
   }

@@ -82,12 +82,13 @@ export function forceDeletionsOf(drains: readonly Drain[]): { pod: PodInfo; drai
 
 /** When the next pod behind a closed PDB will have been unready for long. */
 export function nextUnreadyAt({ snapshot, plan, now }: Round): number {
+  const thresholds = new Set(
+    [...plan.fleet.pools.values()].map(({ policy }) => parseDuration(policy.spec.pdbReaper.unreadyAfter)),
+  );
   let soonest = NEVER;
   for (const { pdb, pods } of snapshot.workloads.coverages.values()) {
-    for (const { node, unreadySince } of isClosed(pdb) ? pods : []) {
-      const after = unreadySince && plan.fleet.members.get(node)?.pool?.policy.spec.pdbReaper.unreadyAfter;
-      const time = after ? unreadySince + parseDuration(after) : NEVER;
-      if (time > now) soonest = Math.min(soonest, time);
+    for (const { unreadySince = NEVER } of isClosed(pdb) ? pods : []) {
+      for (const after of thresholds) if (unreadySince + after > now) soonest = Math.min(soonest, unreadySince + after);
     }
   }
   return soonest;

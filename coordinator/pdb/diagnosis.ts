@@ -66,9 +66,13 @@ export interface Explanation {
   fix: string;
 }
 
-export function explain(pdbClass: PdbClass, pdbs: readonly PdbInfo[]): Explanation {
+/** Letting unhealthy pods go does nothing for the eviction of a healthy one. */
+export function explain(pdbClass: PdbClass, pdbs: readonly PdbInfo[], forHealthyPod = false): Explanation {
   const keys = listOf(pdbs.map(({ key }) => key).sort(), 5);
-  const letThemGo = "Repair the pods, or set unhealthyPodEvictionPolicy: AlwaysAllow on the PDB.";
+  const letThemGo =
+    forHealthyPod || pdbs.some(({ spec }) => spec.unhealthyPodEvictionPolicy === "AlwaysAllow")
+      ? "Repair the pods."
+      : "Repair the pods, or set unhealthyPodEvictionPolicy: AlwaysAllow on the PDB.";
   switch (pdbClass) {
     case "Misconfigured":
       return {

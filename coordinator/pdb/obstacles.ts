@@ -45,7 +45,7 @@ function strictestFirst({ pdb: a }: Coverage, { pdb: b }: Coverage): number {
   return Number(!!b.exemption) - Number(!!a.exemption) || a.allowed - b.allowed || (a.name < b.name ? -1 : 1);
 }
 
-function refuses(pdb: PdbInfo, pod: PodInfo): boolean {
+export function refuses(pdb: PdbInfo, pod: PodInfo): boolean {
   if (!isClosed(pdb)) return false;
   if (pod.ready) return true;
   const hasItsQuorum = pdb.healthy >= pdb.desiredHealthy && pdb.desiredHealthy > 0;

@@ -1,3 +1,4 @@
+import { RELAXED } from "../../shared/api/names.ts";
 import { type Blocker, sentenceOf } from "../../shared/api/reasons.ts";
 import { isSameJson } from "../../shared/json.ts";
 import { keyOf, type Pdb } from "../../shared/kube/objects.ts";
@@ -6,6 +7,7 @@ import { hasCode, unless } from "../../shared/kube/transport.ts";
 import { ensure } from "../../shared/maps.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import type { PodInfo } from "../../shared/rules/pods.ts";
+import { plainText } from "../../shared/text.ts";
 import { REAPING_ADVICE } from "../planner/drain-checks.ts";
 import type { Duty, Round, Term } from "../round.ts";
 import { type Drain, drainsOf, forceDeletionsOf, pdbsToRestore, type Reaping, reapingsOf } from "./chores.ts";
@@ -16,7 +18,9 @@ import { readWantedPods } from "./wanted-pods.ts";
 
 /** How often one turn makes the same change before it leaves the PDB to whatever keeps undoing it. */
 const MOST_ATTEMPTS = 3;
-const RIGHT_RETRY_INTERVAL = 5_000;
+const RETRY_INTERVAL = 5_000;
+/** Answers that trying again at once will not change. */
+const REFUSALS = [400, 403, 422];
 
 /** Relaxes, deletes and restores PDBs, and force-deletes stuck pods: all that needs the added right. */
 export class Reaper implements Duty {
@@ -27,6 +31,8 @@ export class Reaper implements Duty {
   readonly #term: Term;
   /** By turn, each change that it has made. */
   readonly #attempts = new Map<string, string[]>();
+  /** By PDB whose restoration was refused, when to try again. One such PDB must not hold up all the others. */
+  readonly #restoreAt = new Map<string, number>();
 
   constructor(term: Term) {
     this.#term = term;
@@ -37,22 +43,21 @@ export class Reaper implements Duty {
     const drains = drainsOf(round);
     for (const turnId of this.#attempts.keys())
       if (!drains.some((drain) => drain.turnId === turnId)) this.#attempts.delete(turnId);
-    const restorations = pdbsToRestore(round, drains);
+    for (const [key, time] of this.#restoreAt) if (time <= now) this.#restoreAt.delete(key);
+    const restorations = pdbsToRestore(round, drains).filter(({ key }) => !this.#restoreAt.has(key));
     const reapings = reapingsOf(round, drains);
     const deletions = forceDeletionsOf(drains);
 
     const restoring = inParallel(restorations, (pdb) => this.#restore(pdb));
     const notes = inParallel(
       [
-        ...reapings.map(
-          (reaping) => () => this.#withRight(reaping.drain, `pdb/${reaping.pdb.key}`, this.#reap(reaping)),
-        ),
+        ...reapings.map((reaping) => () => this.#noting(reaping.drain, `pdb/${reaping.pdb.key}`, this.#reap(reaping))),
         ...deletions
           .filter(({ dueAt }) => dueAt <= now)
           .map(
             ({ pod, drain }) =>
               () =>
-                this.#withRight(drain, `pod/${keyOf(pod)}`, this.#forceDelete(pod, drain)),
+                this.#noting(drain, `pod/${keyOf(pod)}`, this.#forceDelete(pod, drain)),
           ),
       ],
       (chore) => chore(),
@@ -61,14 +66,28 @@ export class Reaper implements Duty {
     this.#publish((await notes).flat());
     await restoring;
     const times = deletions.map(({ dueAt }) => dueAt).filter((dueAt) => dueAt > now);
-    if (this.notes.size > 0) times.push(now + RIGHT_RETRY_INTERVAL);
+    if (this.notes.size + this.#restoreAt.size > 0) times.push(now + RETRY_INTERVAL);
     return times.length > 0 ? Math.min(...times) : undefined;
   }
 
   async #restore(pdb: PdbInfo): Promise<void> {
-    const { api, log, view } = this.#term;
-    view.pdbs.observe(await restorePdb(api, pdb));
-    log.info({ pdb: pdb.key }, "Restored a PDB");
+    const { api, clock, log, recorder, view } = this.#term;
+    try {
+      view.pdbs.observe(await restorePdb(api, pdb));
+      log.info({ pdb: pdb.key }, "Restored a PDB");
+    } catch (error) {
+      if (!hasCode(error, ...REFUSALS)) throw error;
+      this.#restoreAt.set(pdb.key, clock.now() + RETRY_INTERVAL);
+      const message = `Rota cannot undo the change that ${RELAXED} records: ${error.message}`;
+      recorder.record({
+        resource: Pdbs,
+        object: pdb,
+        type: "Warning",
+        reason: "RestoreRefused",
+        message,
+        occasion: "",
+      });
+    }
   }
 
   async #reap({ pdb, change, drain, pdbClass }: Reaping): Promise<Blocker | undefined> {
@@ -150,18 +169,18 @@ export class Reaper implements Duty {
     return undefined;
   }
 
-  async #withRight(
-    { node }: Drain,
-    subject: string,
-    chore: Promise<Blocker | undefined>,
-  ): Promise<[string, Blocker][]> {
+  async #noting({ node }: Drain, subject: string, chore: Promise<Blocker | undefined>): Promise<[string, Blocker][]> {
     try {
       const note = await chore;
       return note ? [[node, note]] : [];
     } catch (error) {
-      if (!hasCode(error, 403)) throw error;
-      const message = `The policy asks Rota to act on ${subject}, but the coordinator may not.`;
-      return [[node, { code: "DrainBlocked", subject, message, unblockedBy: REAPING_ADVICE }]];
+      if (!hasCode(error, ...REFUSALS)) throw error;
+      const [cause, unblockedBy] =
+        error.status.code === 403
+          ? ["the coordinator may not", REAPING_ADVICE]
+          : [`the API server refuses: ${plainText(error.message)}`, "Correct that object, or the admission rule."];
+      const message = `The policy asks Rota to act on ${subject}, but ${cause}.`;
+      return [[node, { code: "DrainBlocked", subject, message, unblockedBy }]];
     }
   }
 

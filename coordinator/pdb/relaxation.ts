@@ -15,6 +15,8 @@ interface Relaxation {
   applied: SpecChange;
   /** Who owned which field before, so that the owner's next server-side apply meets no conflict. */
   managedFields: ManagedFields[];
+  /** The spec that `kubectl apply` had last declared. */
+  declared?: PdbSpec;
 }
 
 export const FIELD_MANAGER = "rota-reaper";
@@ -57,6 +59,7 @@ export function relaxPatch(pdb: Pdb, change: SpecChange): Patch {
     applied: { ...earlier?.applied, ...valuesOf(pdb.spec, fields), ...change },
     managedFields:
       earlier?.managedFields ?? (pdb.metadata.managedFields ?? []).filter(({ subresource }) => !subresource),
+    declared: earlier ? earlier.declared : declaredOf(pdb),
   };
   return { metadata: { annotations: { [RELAXED]: JSON.stringify(record) } }, spec: change };
 }
@@ -75,11 +78,7 @@ export function restorePatch(pdb: Pdb): Patch | undefined {
       metadata: { annotations: { [RELAXED]: null }, managedFields: managedFields.length > 0 ? managedFields : [{}] },
     };
   }
-  const stillOurs = FIELD_GROUPS.filter((group) =>
-    group.every(
-      (field) => field in record.applied && isDeepStrictEqual(pdb.spec[field] ?? null, record.applied[field]),
-    ),
-  ).flat();
+  const stillOurs = FIELD_GROUPS.filter((group) => group.every((field) => isStillOurs(pdb, record, field))).flat();
   const emptied: Relaxation = { ...record, original: {}, applied: {} };
   const spec = valuesOf(record.original, stillOurs);
   // A merge patch would otherwise keep the expressions that were added to a selector that had none.
@@ -91,6 +90,24 @@ export async function restorePdb(api: Api, start: Key | Pdb): Promise<Pdb | unde
   const options = { fieldManager: FIELD_MANAGER };
   const restored = await api.update(Pdbs, start, restorePatch, options);
   return restored && api.update(Pdbs, restored, restorePatch, options);
+}
+
+/** An owner who follows Rota's advice applies the very value that Rota has set, and that is then the owner's. */
+function isStillOurs(pdb: Pdb, { applied, original, declared }: Relaxation, field: keyof PdbSpec): boolean {
+  const value = applied[field];
+  if (!(field in applied) || !isDeepStrictEqual(pdb.spec[field] ?? null, value)) return false;
+  if (value === null || isDeepStrictEqual(value, original[field])) return true;
+  const isShared = pdb.metadata.managedFields?.some(
+    ({ manager, fieldsV1 }) => manager !== FIELD_MANAGER && fieldsV1?.["f:spec"]?.[`f:${field}`],
+  );
+  const isNewlyDeclared =
+    isDeepStrictEqual(declaredOf(pdb)?.[field], value) && !isDeepStrictEqual(declared?.[field], value);
+  return !isShared && !isNewlyDeclared;
+}
+
+function declaredOf({ metadata }: Pdb): PdbSpec | undefined {
+  return parsedIf<Pdb>(metadata.annotations?.["kubectl.kubernetes.io/last-applied-configuration"], ({ spec }) => spec)
+    ?.spec;
 }
 
 /** A manager that has not written since gets its old entry back. One that has, has said what it owns. */

@@ -15,6 +15,10 @@ export const REAPING_ADVICE =
   "To let Rota do it, set the chart value allowReaping, or run: kubectl apply -k manifests/reaping";
 const MOST_REASONS = 5;
 
+function isHealthy(pod: PodInfo): boolean {
+  return pod.ready && !isTerminating(pod);
+}
+
 /** Whether a node's drain can finish, alone and beside the turns that are running or that this pass grants. */
 export class DrainChecks {
   readonly #workloads: Workloads;
@@ -24,7 +28,7 @@ export class DrainChecks {
   readonly #circumstances = new Map<PolicySpec, Circumstances>();
   /** By node. Few PDBs are closed, so starting from those is quicker than asking of every pod. */
   readonly #behindClosedPdbs = new Map<string, { pod: PodInfo; coverage: Coverage }[]>();
-  /** By PDB that a turn has pods under, how many healthy ones that turn has still to evict. */
+  /** By PDB that a turn has pods under, how many healthy ones that turn has still to evict or take down with it. */
   readonly #claims = new Map<string, number>();
 
   constructor({ workloads, mayReap }: Snapshot, fleet: Fleet, now: number) {
@@ -39,8 +43,8 @@ export class DrainChecks {
     for (const pdb of this.#turnsSince.keys()) this.#claims.set(pdb, 0);
     for (const { slot } of fleet.holdings) {
       const phase = slot.turn?.phase ?? "BeforeReboot";
-      if (slot.grant && phase !== "Aborting" && !PHASE_RULES[phase].mayHaveRebooted)
-        this.take(slot.holder, slot.grant.policySpec);
+      if (slot.grant && phase !== "Aborting")
+        this.take(slot.holder, slot.grant.policySpec, PHASE_RULES[phase].mayHaveRebooted);
     }
   }
 
@@ -70,12 +74,12 @@ export class DrainChecks {
   }
 
   /** The first PDB whose room other turns have used or will use. */
-  crowding(node: string, policy: PolicySpec): Blocker[] {
-    if (this.#claims.size === 0 || policy.drain.mode === "Skip") return [];
+  crowding(node: string): Blocker[] {
+    if (this.#claims.size === 0) return [];
     const crowded = this.#workloads.on(node).coverages.find(({ pdb, pods }) => {
       const claimed = this.#claims.get(pdb.key);
       if (claimed === undefined || (pdb.current && pdb.allowed > claimed)) return false;
-      return this.#healthyEvictees(node, policy).some((pod) => pods.has(pod));
+      return this.#workloads.on(node).pods.some((pod) => pods.has(pod) && isHealthy(pod));
     });
     if (!crowded) return [];
     const message = `PDB ${crowded.pdb.key} has no room for this node beside the turns that are running.`;
@@ -83,22 +87,19 @@ export class DrainChecks {
   }
 
   /** Claims room for the node's drain, and names the PDBs that it will touch. */
-  take(node: string, policy: PolicySpec): string[] {
+  take(node: string, policy: PolicySpec, isDrainOver = false): string[] {
     const touched = new Set<string>();
     for (const pod of this.#workloads.on(node).pods) {
       if (pod.role === "DaemonSet" || pod.role === "Mirror") continue;
       for (const { pdb } of this.#workloads.over(pod)) {
         // Also for a pod that the drain skips: the reboot makes it unready, and that must not get its PDB reaped.
         touched.add(pdb.key);
-        if (!isDrained(pod, policy.drain)) continue;
-        this.#claims.set(pdb.key, (this.#claims.get(pdb.key) ?? 0) + Number(pod.ready && !isTerminating(pod)));
+        // A pod that went down with its node can look Ready all through the turn.
+        if (isDrainOver && isDrained(pod, policy.drain)) continue;
+        this.#claims.set(pdb.key, (this.#claims.get(pdb.key) ?? 0) + Number(isHealthy(pod)));
       }
     }
     return [...touched];
-  }
-
-  #healthyEvictees(node: string, { drain }: PolicySpec): PodInfo[] {
-    return this.#workloads.on(node).pods.filter((pod) => pod.ready && !isTerminating(pod) && isDrained(pod, drain));
   }
 
   #isStuck(coverage: Coverage, circumstances: Circumstances): boolean {
@@ -116,7 +117,7 @@ export class DrainChecks {
       const message = `Pod ${keyOf(pod)} cannot be evicted: PDB ${key} is closed for the moment.`;
       return { ...blocked, message, unblockedBy: "Wait for its pods to become Ready." };
     }
-    const { problem, fix } = explain(pdbClass, pdbs);
+    const { problem, fix } = explain(pdbClass, pdbs, pod.ready);
     const offer = wouldReap
       ? ` ${REAPING_ADVICE}`
       : remedies.length > 0

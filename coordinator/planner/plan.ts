@@ -128,7 +128,7 @@ class Pass {
     ];
     for (const { until } of own) if (until) this.#wakeAt(Date.parse(until));
     const platform = [...common, ...own, ...this.#canaryBlockers(member), ...this.#ledger.blockers(member, pool)];
-    if (platform.length === 0) platform.push(...this.#drains.crowding(node.name, policy.spec));
+    if (platform.length === 0) platform.push(...this.#drains.crowding(node.name));
     if (platform.length === 0) platform.push(...overtakingBlocker(member, this.#firstInQueue.get(pool)));
     const tenants = this.#workloadBlockers(member, pool, lifted);
 

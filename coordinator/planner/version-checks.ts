@@ -1,6 +1,7 @@
 import type { HostRecord } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { stamp } from "../../shared/rules/schedule.ts";
+import { listOf } from "../../shared/text.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
 import { type Fleet, isCounted, type Member } from "./fleet.ts";
 import type { Policy } from "./policies.ts";
@@ -45,10 +46,13 @@ export function afterBlockers(
   const end = peers.reduce((time, peer) => Math.max(time, runningSince(peer, version)), 0) + parseDuration(delay);
   if (end <= now) return [];
   if (end === Number.POSITIVE_INFINITY) {
-    return wait(
-      `${version} must first run on every node of policy ${first}.`,
-      "Wait for that rollout. See: rota status",
-    );
+    const message = `${version} must first run on every node of policy ${first}.`;
+    // Only once that rollout has nothing left to do, for a name that changed with each turn would be written each time.
+    const behind = peers.filter((peer) => runningSince(peer, version) === end);
+    if (behind.some(({ status }) => status.need || status.turn))
+      return wait(message, "Wait for that rollout. See: rota status");
+    const names = behind.map(({ node }) => node.name).sort();
+    return wait(`${message} It is not staged on ${listOf(names)}.`, `See: rota why ${names[0]}`);
   }
   const until = new Date(end).toISOString();
   return wait(`${version} must first run for ${delay} under policy ${first}.`, `Wait until ${stamp(end)}.`, until);

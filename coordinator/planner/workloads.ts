@@ -6,7 +6,7 @@ import type { NamespaceInfo } from "../../shared/rules/workload-rules.ts";
 import type { PdbInfo } from "../pdb/pdb-info.ts";
 import { isRivalOperator, rivalAgentOf } from "./rivals.ts";
 
-/** A PDB and the scheduled, unfinished pods that its owner's selector matches. */
+/** A PDB and the unfinished pods that its owner's selector matches. */
 export interface Coverage {
   pdb: PdbInfo;
   pods: Set<PodInfo>;
@@ -49,13 +49,8 @@ export class Workloads {
 
   readonly setPdb = (next: PdbInfo | undefined, previous?: PdbInfo): void => {
     const existing = previous && this.coverages.get(previous.key);
-    if (
-      existing &&
-      next &&
-      isDeepStrictEqual(next.spec.selector, previous.spec.selector) &&
-      next.relaxed === previous.relaxed
-    ) {
-      if (next.expected !== previous.expected) existing.wantedPods = undefined;
+    if (existing && next && isDeepStrictEqual(next.ownSelector, previous.ownSelector)) {
+      if (next.expected !== previous.expected || next.uid !== previous.uid) existing.wantedPods = undefined;
       existing.pdb = next;
       return;
     }
@@ -104,14 +99,17 @@ export class Workloads {
   }
 
   #index(pod: PodInfo, action: "add" | "delete"): void {
-    if (!pod.node || pod.phase === "Finished") return;
-    const onNode = ensure(this.#podsByNode, pod.node, () => new Set<PodInfo>());
+    if (pod.phase === "Finished") return;
     const tenant = this.#tenant(pod.namespace);
-    for (const set of [onNode, tenant.pods, ...this.over(pod).map(({ pods }) => pods)]) set[action](pod);
+    for (const set of [tenant.pods, ...this.over(pod).map(({ pods }) => pods)]) set[action](pod);
+    if (tenant.pods.size === 0 && tenant.coverages.size === 0) this.#tenants.delete(pod.namespace);
+    // A pod that cannot be scheduled is on no node, but it can keep a PDB closed for good.
+    if (!pod.node) return;
+    const onNode = ensure(this.#podsByNode, pod.node, () => new Set<PodInfo>());
+    onNode[action](pod);
     if (isRivalOperator(pod)) this.rivalOperators[action](pod);
     this.#loads.delete(pod.node);
     if (onNode.size === 0) this.#podsByNode.delete(pod.node);
-    if (tenant.pods.size === 0 && tenant.coverages.size === 0) this.#tenants.delete(pod.namespace);
   }
 
   #cover(pdb: PdbInfo): void {

@@ -4,10 +4,15 @@ import { NodeReboots } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import type { Duty, Round, Term } from "../round.ts";
-import { bookkeepingOf, reasonsChange, reasonsToStore, type StatusChange } from "./node-status.ts";
+import {
+  bookkeepingOf,
+  reasonsChange,
+  reasonsToStore,
+  SETTLE_TIME,
+  type StatusChange,
+  settleTimeOf,
+} from "./node-status.ts";
 
-/** The watches arrive in any order, so a reason can hold for an instant. It must last this long to replace another. */
-const SETTLE_TIME = 750;
 /** The rest wait for the next plan, so that none is written from an old one. */
 const WRITES_PER_RUN = 200;
 
@@ -16,29 +21,32 @@ export class NodePublisher implements Duty {
   readonly name = "node status";
   readonly pause = 50;
   readonly #term: Term;
-  readonly #drainNotes: ReadonlyMap<string, Blocker[]>;
+  /** Reasons that only carrying the plan out has shown. */
+  readonly #notesOn: (node: string) => Blocker[] | undefined;
   #differentSince = new Map<string, number>();
 
-  constructor(term: Term, drainNotes: ReadonlyMap<string, Blocker[]>) {
+  constructor(term: Term, notesOn: (node: string) => Blocker[] | undefined) {
     this.#term = term;
-    this.#drainNotes = drainNotes;
+    this.#notesOn = notesOn;
   }
 
   async run({ plan }: Round): Promise<number | undefined> {
     const now = this.#term.clock.now();
     const granted = new Set(plan.grants.map(({ node }) => node));
+    const places = new Map([...plan.waiting.keys()].map((name, place) => [name, place]));
     const differentSince = new Map<string, number>();
     const writes: [NodeReboot, StatusChange][] = [];
     for (const [name, member] of plan.fleet.members) {
-      if (!member.reboot || granted.has(name)) continue;
+      const notes = this.#notesOn(name);
+      if (!member.reboot || (granted.has(name) && !notes)) continue;
       const stored = member.status.waitReasons ?? [];
-      const reasons = reasonsToStore(plan.waiting.get(name) ?? this.#drainNotes.get(name) ?? [], stored, now);
+      const reasons = reasonsToStore(plan.waiting.get(name) ?? notes ?? [], stored, now);
       const change = bookkeepingOf(member, plan, now);
       if (reasons) {
         const since = this.#differentSince.get(name) ?? now;
         differentSince.set(name, since);
-        const hasSettled = reasons.length === 0 || stored.length === 0 || now - since >= SETTLE_TIME;
-        if (hasSettled) Object.assign(change, reasonsChange(reasons));
+        if (now - since >= settleTimeOf(reasons, stored, places.get(name) ?? 0))
+          Object.assign(change, reasonsChange(reasons));
       }
       if (Object.keys(change).length > 0) writes.push([member.reboot, change]);
     }

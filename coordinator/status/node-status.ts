@@ -4,8 +4,13 @@ import { conditionOf } from "../../shared/kube/objects.ts";
 import { iso } from "../../shared/time/clock.ts";
 import type { Member } from "../planner/fleet.ts";
 import type { Plan } from "../planner/plan.ts";
+import { GATES_PENDING } from "../planner/pool-checks.ts";
 import { isQueueing } from "../planner/queue.ts";
 import { releaseAdvice, stallOf } from "../planner/stalls.ts";
+
+export const SETTLE_TIME = 750;
+const GATE_SETTLE_TIME = 15 * 60_000;
+const FRONT_OF_QUEUE = 10;
 
 /** A merge patch for the coordinator's fields of a NodeReboot's status. */
 export type StatusChange = { [Field in keyof NodeRebootStatus]?: object | string | null };
@@ -56,12 +61,27 @@ export function reasonsToStore(
 ): WaitReason[] | undefined {
   const lasting = blockers.filter((blocker) => !isQueueing(blocker));
   if (lasting.length === 0 && blockers.length > 0) {
-    if (stored.length > 0 && stored.every(isQueueing)) return undefined;
-    return blockers.map((blocker) => withSince({ ...blocker, until: undefined }, stored, now));
+    // That the gates are being checked is true only for a moment, so it is stored only for want of anything else.
+    const queueing = blockers.filter(({ subject }) => subject !== GATES_PENDING);
+    const isStandIn = queueing.length > 0 && stored.some(({ subject }) => subject === GATES_PENDING);
+    if (stored.length > 0 && stored.every(isQueueing) && !isStandIn) return undefined;
+    return (queueing.length > 0 ? queueing : blockers).map((blocker) =>
+      withSince({ ...blocker, until: undefined }, stored, now),
+    );
   }
   const isStored =
     lasting.length === stored.length && lasting.every((blocker, index) => isSame(blocker, stored[index]));
   return isStored ? undefined : lasting.map((blocker) => withSince(blocker, stored, now));
+}
+
+/**
+ * How long new reasons must last before they replace stored ones. The watches arrive in any order, so a reason can
+ * hold for an instant. A gate may well shut during every turn, which only the front of the queue needs to hear at once.
+ */
+export function settleTimeOf(reasons: readonly Blocker[], stored: readonly Blocker[], placeInQueue: number): number {
+  if (reasons.length === 0 || stored.length === 0) return 0;
+  const isGateShutting = reasons.every(({ code }) => code === "Gate") && stored.every(isQueueing);
+  return isGateShutting && placeInQueue >= FRONT_OF_QUEUE ? GATE_SETTLE_TIME : SETTLE_TIME;
 }
 
 function isSame(a: Blocker, b: Blocker | undefined): boolean {

@@ -75,6 +75,7 @@ spec:
                       type: string
                     bootedAt:
                       type: string
+                      format: date-time
                     os:
                       type: string
                     version:
@@ -88,6 +89,7 @@ spec:
                             type: string
                           since:
                             type: string
+                            format: date-time
                         required:
                           - version
                           - since
@@ -99,6 +101,7 @@ spec:
                       type: string
                     agentStartedAt:
                       type: string
+                      format: date-time
                   required:
                     - bootId
                     - bootedAt
@@ -112,6 +115,7 @@ spec:
                   properties:
                     since:
                       type: string
+                      format: date-time
                     sources:
                       type: array
                       items:
@@ -173,6 +177,7 @@ spec:
                       until:
                         description: When it ends by itself, if that is known.
                         type: string
+                        format: date-time
                     required:
                       - code
                       - subject
@@ -189,6 +194,7 @@ spec:
                       type: integer
                     until:
                       type: string
+                      format: date-time
                     message:
                       type: string
                     policyRevision:
@@ -196,6 +202,7 @@ spec:
                     workloadSince:
                       description: When an app team's rule first aborted a turn.
                       type: string
+                      format: date-time
                   required:
                     - attempts
                     - until
@@ -246,6 +253,7 @@ spec:
                               - Aborting
                           at:
                             type: string
+                            format: date-time
                         required:
                           - phase
                           - at
@@ -395,6 +403,7 @@ spec:
                     hooksSince:
                       description: When this phase began to wait for its hooks.
                       type: string
+                      format: date-time
                     hooks:
                       type: array
                       items:
@@ -505,6 +514,7 @@ spec:
                                 - Aborting
                             at:
                               type: string
+                              format: date-time
                           required:
                             - phase
                             - at
@@ -526,6 +536,7 @@ spec:
                           - Withdrawn
                       endedAt:
                         type: string
+                        format: date-time
                       toVersion:
                         type: string
                       message:
@@ -563,6 +574,7 @@ spec:
                   properties:
                     at:
                       type: string
+                      format: date-time
                     count:
                       type: integer
                   required:
@@ -571,6 +583,7 @@ spec:
                   description: Coordinator. Offers that the agent did not accept.
                 delayedSince:
                   type: string
+                  format: date-time
                   description: Coordinator. When app teams' rules first kept the node from a turn.
                 waitReasons:
                   type: array
@@ -609,8 +622,10 @@ spec:
                       until:
                         description: When it ends by itself, if that is known.
                         type: string
+                        format: date-time
                       since:
                         type: string
+                        format: date-time
                     required:
                       - code
                       - subject

@@ -5,7 +5,7 @@ import { OUTCOMES, PHASES, TURN_PHASES } from "./phases.ts";
 import type { PolicySpec } from "./policy.ts";
 import { WAIT_CODES } from "./reasons.ts";
 
-const Time = z.string();
+const Time = z.string().meta({ format: "date-time" });
 
 const Blocker = z.object({
   code: z.enum(WAIT_CODES).describe("Stable: alerts may match on it."),

@@ -5,7 +5,7 @@ import { plainText } from "../text.ts";
 import { iso } from "../time/clock.ts";
 import type { Key } from "./objects.ts";
 import { Events, type Resource } from "./resources.ts";
-import { unless } from "./transport.ts";
+import { hasCode, unless } from "./transport.ts";
 
 export interface Notice {
   resource: Resource;
@@ -39,7 +39,11 @@ export class Recorder {
     this.#sent.add(id);
     this.#queue = this.#queue
       .then(() => sendEvent(this.#runtime, this.#component, notice))
-      .catch((error) => this.#runtime.log.warn({ reason: notice.reason, error: messageOf(error) }, "Lost an Event"));
+      .catch((error) => {
+        // Whoever records it next has it sent again, unless it was refused.
+        if (!hasCode(error, 400, 403, 404, 422)) this.#sent.delete(id);
+        this.#runtime.log.warn({ reason: notice.reason, error: messageOf(error) }, "Could not send an Event");
+      });
   }
 
   /** Resolves once everything recorded so far has been sent or given up. */

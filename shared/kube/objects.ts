@@ -15,6 +15,7 @@ export interface ManagedFields {
   operation?: string;
   subresource?: string;
   time?: string;
+  fieldsV1?: Record<string, Record<string, object>>;
 }
 
 export interface Metadata {

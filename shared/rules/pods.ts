@@ -39,6 +39,8 @@ export interface PodInfo {
 }
 
 const RULE_KEYS = [names.HOLD, names.WINDOW, names.MIN_SOAK, names.BEFORE_REBOOT_HOOKS, names.AFTER_UNCORDON_HOOKS];
+/** Longer than any rule that is well formed. Rules are parsed on every pass, so their length must not be a tenant's choice. */
+const MAX_RULE_LENGTH = 4096;
 const NO_LABELS: Labels = {};
 const SCALED_KINDS = ["apps/v1 ReplicaSet", "apps/v1 StatefulSet", "v1 ReplicationController"];
 /** After a run this long, the kubelet too forgets a container's earlier crashes. */
@@ -50,7 +52,7 @@ export function podInfoOf(pod: Pod): PodInfo {
   const ready = isReady(pod);
   const unreadySince = Date.parse(conditionOf(status, "Ready")?.lastTransitionTime ?? metadata.creationTimestamp);
   const rules = RULE_KEYS.flatMap((key) =>
-    metadata.annotations?.[key] === undefined ? [] : [[key, metadata.annotations[key]]],
+    metadata.annotations?.[key] === undefined ? [] : [[key, metadata.annotations[key].slice(0, MAX_RULE_LENGTH)]],
   );
   return {
     namespace: metadata.namespace ?? "",

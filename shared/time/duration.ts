@@ -8,6 +8,7 @@ export const DAY = 24 * HOUR;
 
 /** About Go's own limit. Adding this much to any real time still gives a valid Date. */
 const LONGEST = 100_000 * DAY;
+const MOST_CHARACTERS = 64;
 
 const UNITS: Record<string, number> = {
   ns: 1e-6,
@@ -29,7 +30,7 @@ const EACH_TERM = new RegExp(TERM, "g");
 
 /** Milliseconds. A `d` is always 24 hours. */
 export function parseDuration(text: string): number {
-  if (!WHOLE.test(text)) {
+  if (text.length > MOST_CHARACTERS || !WHOLE.test(text)) {
     throw new UserError(
       `"${plainText(text, 40)}" is not a duration. Write a number and a unit (s, m, h or d), such as 0s, 90m, 1h30m or 1.5h.`,
     );

@@ -85,3 +85,16 @@ test("a pod whose owner's scale cannot be read does not keep its node from reboo
   expect(proxy.requests.some(({ path }) => path.endsWith("/scale"))).toBe(true);
   expect(cluster.serving("web")).toBe(1);
 });
+
+test("a node whose slot the API server refuses to create says so, and goes once it may (G7)", async (t) => {
+  const cluster = await simulate(t, { nodes: ["a"], coordinator: { proxied: true } });
+  const allow = cluster.coordinator.proxy.intercept(({ body }) =>
+    body.includes('"Reserved"') ? { status: 403, body: { message: "exceeded quota" } } : undefined,
+  );
+  await cluster.stageUpdate("a");
+
+  expect((await cluster.untilWaiting("a", "Held")).message).toContain("exceeded quota");
+
+  allow();
+  await cluster.untilRolledOut();
+});

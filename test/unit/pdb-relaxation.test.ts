@@ -61,3 +61,14 @@ test("fields go back to their manager, unless it has written since", () => {
   expect(managersAfter({ ...GITOPS, fieldsV1: {} })).toEqual([GITOPS]);
   expect(managersAfter(later)).toEqual([later]);
 });
+
+test.for([
+  ["server-side apply", { managedFields: [{ ...GITOPS, fieldsV1: { "f:spec": { "f:maxUnavailable": {} } } }] }],
+  [
+    "kubectl apply",
+    { annotations: { "kubectl.kubernetes.io/last-applied-configuration": '{"spec":{"maxUnavailable":1}}' } },
+  ],
+])("an owner who sets the relaxed value too, by %s, keeps it (G5)", ([, metadata]) => {
+  const during = relaxed(owned({ maxUnavailable: 0 }), { maxUnavailable: 1 });
+  expect(restored(patched(during, { metadata })).spec.maxUnavailable).toBe(1);
+});

@@ -984,6 +984,7 @@ spec:
                       type: string
                     bootedAt:
                       type: string
+                      format: date-time
                     os:
                       type: string
                     version:
@@ -997,6 +998,7 @@ spec:
                             type: string
                           since:
                             type: string
+                            format: date-time
                         required:
                           - version
                           - since
@@ -1008,6 +1010,7 @@ spec:
                       type: string
                     agentStartedAt:
                       type: string
+                      format: date-time
                   required:
                     - bootId
                     - bootedAt
@@ -1021,6 +1024,7 @@ spec:
                   properties:
                     since:
                       type: string
+                      format: date-time
                     sources:
                       type: array
                       items:
@@ -1082,6 +1086,7 @@ spec:
                       until:
                         description: When it ends by itself, if that is known.
                         type: string
+                        format: date-time
                     required:
                       - code
                       - subject
@@ -1098,6 +1103,7 @@ spec:
                       type: integer
                     until:
                       type: string
+                      format: date-time
                     message:
                       type: string
                     policyRevision:
@@ -1105,6 +1111,7 @@ spec:
                     workloadSince:
                       description: When an app team's rule first aborted a turn.
                       type: string
+                      format: date-time
                   required:
                     - attempts
                     - until
@@ -1155,6 +1162,7 @@ spec:
                               - Aborting
                           at:
                             type: string
+                            format: date-time
                         required:
                           - phase
                           - at
@@ -1304,6 +1312,7 @@ spec:
                     hooksSince:
                       description: When this phase began to wait for its hooks.
                       type: string
+                      format: date-time
                     hooks:
                       type: array
                       items:
@@ -1414,6 +1423,7 @@ spec:
                                 - Aborting
                             at:
                               type: string
+                              format: date-time
                           required:
                             - phase
                             - at
@@ -1435,6 +1445,7 @@ spec:
                           - Withdrawn
                       endedAt:
                         type: string
+                        format: date-time
                       toVersion:
                         type: string
                       message:
@@ -1472,6 +1483,7 @@ spec:
                   properties:
                     at:
                       type: string
+                      format: date-time
                     count:
                       type: integer
                   required:
@@ -1480,6 +1492,7 @@ spec:
                   description: Coordinator. Offers that the agent did not accept.
                 delayedSince:
                   type: string
+                  format: date-time
                   description: Coordinator. When app teams' rules first kept the node from a turn.
                 waitReasons:
                   type: array
@@ -1518,8 +1531,10 @@ spec:
                       until:
                         description: When it ends by itself, if that is known.
                         type: string
+                        format: date-time
                       since:
                         type: string
+                        format: date-time
                     required:
                       - code
                       - subject
