@@ -16,7 +16,7 @@ import type { Term } from "./round.ts";
 export async function takeRollCall({ api, view }: Term, grants: readonly Grant[]): Promise<Set<string>> {
   const cached = view.nodes.items;
   const misfiledUnder = async ([labelSelector, selector]: [string, LabelSelector]): Promise<string[]> => {
-    // The API server refuses a value that no label can have, and such a selector has no members to miss.
+    // The API server refuses a selector with a value that no label can have. That must not stop every grant.
     const rows = await unless(api.table(Nodes, { labelSelector }), 400);
     const members = new Set(rows?.map(({ Name }) => String(Name)));
     const misfiled = [...cached.values()].filter(({ name, labels }) => matches(selector, labels) !== members.has(name));

@@ -6,7 +6,7 @@ import { MUTATIONS } from "./mutations.ts";
 const MOST_RUNS = 5_000;
 
 test.for(MUTATIONS)("without $name, random runs break a guarantee", async (mutation) => {
-  const [report] = await campaign([{ seed: 1, runs: MOST_RUNS }], mutation);
+  const [report] = await campaign([{ seed: 1, runs: MOST_RUNS, focus: mutation.focus }], mutation);
   console.log(`Without ${mutation.name}, run ${report?.runs}: ${report?.failure?.violation}`);
   expect(report?.failure?.violation).toMatch(mutation.caughtAs);
 });

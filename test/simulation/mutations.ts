@@ -1,3 +1,6 @@
+import { POOLS } from "./model/policies.ts";
+import type { Scenario } from "./scenario.ts";
+
 /** One safeguard, and the edit to Rota's source that takes it out of a throw-away bundle. */
 export interface Mutation {
   name: string;
@@ -6,6 +9,8 @@ export interface Mutation {
   replace: string;
   /** What the oracles must then report. */
   caughtAs: RegExp;
+  /** Skips the clusters in which the safeguard has nothing to do. The faults stay random. */
+  focus?: Partial<Scenario>;
 }
 
 export const MUTATIONS: Mutation[] = [
@@ -15,6 +20,12 @@ export const MUTATIONS: Mutation[] = [
     find: "view.slots.refresh(), ",
     replace: "",
     caughtAs: /^G1: /,
+    // Within one policy, racing coordinators mostly pick the same Lease, and its compare-and-swap is enough.
+    focus: {
+      coordinators: "both leading",
+      clusterLimit: 1,
+      nodes: POOLS.map((pool) => ({ need: "sentinel", pool, zone: "a", controlPlane: false })),
+    },
   },
   {
     name: "the boot id comparison",

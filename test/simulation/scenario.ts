@@ -50,6 +50,8 @@ export interface Scenario {
   jitter: number;
   nodes: NodeSetup[];
   coordinators: "one" | "elected" | "both leading";
+  /** The coordinators' watches deliver only this often. */
+  batching?: number;
   clusterLimit?: number;
   hooks: Hooks;
   rules: Rules;
@@ -64,6 +66,7 @@ const ALL = Object.keys(FAULTS) as FaultName[];
 /** Faults that can only do harm together, with the moments at which they might. The first theme allows anything. */
 const THEMES: { cues: readonly Cue[]; faults: RegExp }[] = [
   { cues: CUES, faults: /./ },
+  { cues: ["start"], faults: /coordinator's Lease watch|coordinator's network/ },
   { cues: CUES, faults: /agent|NodeReboot|slot|power/ },
   { cues: ["start", "slot Reserved", "slot Offered", "outcome", "slot Free"], faults: /coordinator|policy|paused/ },
   {
@@ -93,7 +96,7 @@ function burstOf({ cues, faults }: (typeof THEMES)[number]): fc.Arbitrary<Burst>
 const node: fc.Arbitrary<NodeSetup> = fc.record(
   {
     need: oneOf("sentinel", "update", "request"),
-    pool: oneOf("main", "main", "edge"),
+    pool: oneOf("main", "main", "main", "edge", "edge"),
     zone: oneOf("a", "b"),
     controlPlane: oneOf(false, false, true),
   },
@@ -119,7 +122,8 @@ export const scenarios: fc.Arbitrary<Scenario> = fc.record(
     jitter: fc.noShrink(fc.nat()),
     nodes: fc.array(node, { minLength: 1, maxLength: 4 }),
     coordinators: oneOf("one", "elected", "both leading"),
-    clusterLimit: oneOf(undefined, undefined, 1, 2),
+    batching: oneOf(0, 0, 200, 1_000),
+    clusterLimit: oneOf(undefined, undefined, 1, 1, 2),
     hooks: oneOf("none", "annotation", "exec"),
     rules,
     bursts: fc.array(fc.oneof(...THEMES.map(burstOf)), { minLength: 1, maxLength: 6 }),

@@ -11,6 +11,8 @@ export interface Order {
   /** Plays only the run that an earlier failure named. */
   path?: string;
   shrink?: boolean;
+  /** Fixes these parts of every scenario. */
+  focus?: Partial<Scenario>;
 }
 
 export interface ShardReport {
@@ -28,11 +30,12 @@ const MOST_SHRINKS = 400;
 Object.assign(globalThis, { AbortController: LightAbortController });
 Error.stackTraceLimit = 0;
 
-const { seed, runs, path, shrink }: Order = JSON.parse(process.argv[2] ?? "");
+const { seed, runs, path, shrink, focus }: Order = JSON.parse(process.argv[2] ?? "");
+const focused = scenarios.map((scenario) => ({ ...scenario, ...focus }));
 const struck = new Set<string>();
 let reboots = 0;
 let triesLeft = Number.POSITIVE_INFINITY;
-const keepsItsGuarantees = fc.asyncProperty(scenarios, async (scenario) => {
+const keepsItsGuarantees = fc.asyncProperty(focused, async (scenario) => {
   if (triesLeft-- <= 0) return true;
   const result = await simulate(scenario);
   reboots += result.reboots;

@@ -35,6 +35,8 @@ export interface Mishap {
 /** The place where a process runs. Its troubles outlast a restart. Each is the true time at which it ends. */
 export class Site {
   skew = 0;
+  /** If set, watch events are held back this long and arrive together. */
+  batching = 0;
   offlineUntil = 0;
   slowUntil = 0;
   readonly laggingUntil = new Map<string, number>();
@@ -51,6 +53,7 @@ export class Process implements Transport, Clock {
   readonly #site: Site;
   readonly #watches = new Set<(error?: Error) => void>();
   readonly #stragglers = new Map<string | undefined, () => void>();
+  readonly #batch: (() => void)[] = [];
   #isAlive = true;
   #frozenUntil = 0;
 
@@ -148,8 +151,7 @@ export class Process implements Transport, Clock {
         const [was, is] = [isSelected(before), isSelected(after)];
         if (!was && !is) return;
         const object = is ? (after as KubeObject) : atVersion(before as KubeObject, version);
-        if (queue.push({ type: is ? (was ? "MODIFIED" : "ADDED") : "DELETED", object }) === 1)
-          this.after(this.#latency(), flush);
+        if (queue.push({ type: is ? (was ? "MODIFIED" : "ADDED") : "DELETED", object }) === 1) this.#deliver(flush);
       };
       const stop = store.onChange(plural, enqueue);
       const end = (error?: Error) => {
@@ -172,6 +174,15 @@ export class Process implements Transport, Clock {
         end();
       });
     });
+  }
+
+  #deliver(flush: () => void): void {
+    if (this.#site.batching === 0) this.after(this.#latency(), flush);
+    else if (this.#batch.push(flush) === 1) {
+      this.after(this.#site.batching, () => {
+        for (const each of this.#batch.splice(0)) each();
+      });
+    }
   }
 
   #mishapFor({ method, plural, name }: Request): Mishap | undefined {

@@ -16,6 +16,7 @@ export class Replica {
     this.#world = world;
     this.#name = name;
     this.#scenario = scenario;
+    this.site.batching = scenario.batching ?? 0;
   }
 
   start(): void {
