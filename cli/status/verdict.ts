@@ -4,6 +4,7 @@ import { withLessons } from "../../coordinator/planner/lessons.ts";
 import { invalidBlocker } from "../../coordinator/planner/pool-checks.ts";
 import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
 import { releaseAdvice } from "../../coordinator/planner/stalls.ts";
+import { isUpToDate } from "../../coordinator/status/policy-status.ts";
 import { type Blocker, sentenceOf } from "../../shared/api/reasons.ts";
 import type { State } from "../../shared/api/state.ts";
 import { haltBlocker, haltBlockers } from "../../shared/rules/stops.ts";
@@ -27,11 +28,12 @@ export function verdictOf(
     ({ node, pool }) => requests.has(node.name) && pool && !node.ignored,
   );
   const pending = members.filter((member) => {
-    const { node, status, slot } = member;
+    const { node, status } = member;
     // The command just before this one may have made a request that the agent has yet to see.
     const asked = requests.get(node.name);
     const isUnseen = asked && asked.slice(0, MAX_REQUEST_LENGTH) !== status.servedRequest;
-    return (status.need || status.turn || slot || isUnseen) && !isGivenUp(member);
+    // A node whose source cannot be read, or that has no agent, may well need a reboot.
+    return (!isUpToDate(member) || isUnseen) && !isGivenUp(member);
   });
   const pools = new Set(pending.map(({ pool }) => pool));
   for (const { slot, stall, pool } of fleet.holdings) {

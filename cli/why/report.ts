@@ -67,7 +67,7 @@ export function whyReport(name: string, snapshot: Snapshot, scope: WhyScope, now
       ...(scope.hasLeader ? [] : [noLeaderNotice(scope.namespace)]),
       ...(member ? noticesOf(member, live.state, scope) : []),
     ],
-    reasons: member && isWaiting(member) ? reasonsOf(member, live, scope, now) : [],
+    reasons: member && isWaiting(member) ? reasonsOf(member, live, scope, now) : (status.waitReasons ?? []),
     turn,
     history: status.history ?? [],
   };

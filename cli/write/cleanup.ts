@@ -8,7 +8,9 @@ import { LEADER_LEASE, REBOOT_REQUESTED, STATE_CONFIG_MAP } from "../../shared/a
 import type { NodeReboot } from "../../shared/api/node-reboot.ts";
 import { PHASE_RULES } from "../../shared/api/phases.ts";
 import { slotOf, slotsOf } from "../../shared/api/slot.ts";
+import { messageOf, UserError } from "../../shared/errors.ts";
 import type { Api, Patch } from "../../shared/kube/api.ts";
+import { named } from "../../shared/kube/cache.ts";
 import { type KubeObject, keyOf, type Lease, type Node } from "../../shared/kube/objects.ts";
 import { ConfigMaps, Leases, NodeReboots, Nodes, Pdbs, Pods, type Resource } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
@@ -26,8 +28,8 @@ interface Chore {
   run(): Promise<unknown>;
 }
 
-/** A leader renews its Lease within this time. */
-const SIGN_OF_LIFE = 4_000;
+/** A leader renews its Lease within this time, or a standby takes it over. */
+const SIGN_OF_LIFE = 12_000;
 const NODE_PATCHES: ((node: Node) => Patch | undefined)[] = [
   (node) => marksPatch(node),
   fluoRemovalPatch,
@@ -48,18 +50,19 @@ async function prepare(session: Session): Promise<Change> {
     api.list(Nodes),
     api.list(Leases, { namespace }),
     isCoordinatorRunning(session),
+    refuseOtherNamespace(session),
   ]);
   const held = slotsOf(leases).filter(({ holder }) => holder);
   // The slots go before the marks: an agent that is still alive must not reboot a node that has been uncordoned (G2).
-  const chores: Chore[] = [
+  const safeguards: Chore[] = [
     ...(isRunning ? [{ step: "pause every policy", run: () => addPause(session, { reason: "rota cleanup" }) }] : []),
     ...held.map((slot) => ({
       step: `free the slot ${slot.name}, held by ${slot.holder} (${slot.turn?.phase ?? slot.state})`,
       run: () => freeSlot(session, slot),
     })),
-    ...(await markChores(api, nodes)),
-    ...(isRunning ? [] : await recordChores(session, nodes, leases)),
   ];
+  const tidying = [...(await markChores(api, nodes)), ...(isRunning ? [] : await recordChores(session, nodes, leases))];
+  const chores = [...safeguards, ...tidying];
   if (chores.length === 0) return nothingToDo("Rota has left nothing to clean up.");
   return {
     steps: chores.map(({ step }) => step),
@@ -69,16 +72,31 @@ async function prepare(session: Session): Promise<Change> {
         ]
       : [],
     apply: async () => {
-      for (const { run } of chores) await run();
+      for (const { run } of safeguards) await run();
+      // One object that refuses its patch must not keep all the others marked.
+      const failures: string[] = [];
+      for (const { step, run } of tidying)
+        await run().catch((error) => failures.push(`Could not ${step}: ${messageOf(error)}.`));
+      if (failures.length > 0)
+        throw new UserError(`${failures.join(" ")} The rest is done. Correct this and run it again.`);
     },
   };
+}
+
+/** With the wrong namespace this would see no slot to free, and take the cordons from under running turns. */
+async function refuseOtherNamespace({ api, namespace }: Session): Promise<void> {
+  const leaders = (await unless(api.list(Leases, named(LEADER_LEASE)), 403)) ?? [];
+  const homes = leaders.map(({ metadata }) => metadata.namespace);
+  if (homes.length === 0 || homes.includes(namespace)) return;
+  throw new UserError(`Rota is installed in the namespace ${homes[0]}, not in ${namespace}. Pass: -n ${homes[0]}`);
 }
 
 /** A coordinator that was just stopped still has its name on the Lease, so only a renewal counts. */
 async function isCoordinatorRunning(session: Session): Promise<boolean> {
   const { clock } = session;
   const first = await readLeaderLease(session);
-  for (const end = clock.monotonic() + SIGN_OF_LIFE; leaderOf(first, clock.now()) && clock.monotonic() < end; ) {
+  const end = clock.now() + (leaderOf(first, clock.now()) ? SIGN_OF_LIFE : 0);
+  while (clock.now() < end) {
     await clock.sleep(250, new AbortController().signal);
     if ((await readLeaderLease(session))?.spec?.renewTime !== first?.spec?.renewTime) return true;
   }

@@ -12,7 +12,7 @@ import { counted } from "../output.ts";
 import { readNodes, requireInstallation, type Session, selectNodes } from "../session.ts";
 import { runChange, type WriteFlags } from "./change.ts";
 import { annotate, namesOf } from "./hold.ts";
-import { requestValue } from "./request-value.ts";
+import { isOwnRequest, requestValue } from "./request-value.ts";
 
 interface RequestFlags extends WriteFlags {
   selector?: string;
@@ -39,6 +39,7 @@ export function request(names: string[], flags: RequestFlags): Promise<void> {
         `request a reboot of ${counted(nodes.length, "node")}: ${namesOf(nodes)}`,
         ...(ignore ? [`ignore ${ignore.join(", ")} there for ${formatDuration(span)}, but no budget or PDB`] : []),
       ],
+      warnings: foreignWarning(nodes),
       notes: [`Follow it with: ${nodes.length === 1 ? `rota why ${namesOf(nodes)}` : "rota status --watch"}`],
       apply: async () => {
         // First, so that a command that is cut short leaves no request waiting without its override.
@@ -47,6 +48,18 @@ export function request(names: string[], flags: RequestFlags): Promise<void> {
       },
     };
   });
+}
+
+/** Each new value asks for a reboot, so whoever puts their own value back asks for another. */
+function foreignWarning(nodes: Node[]): string[] {
+  const foreign = nodes.filter(({ metadata }) => {
+    const value = metadata.annotations?.[REBOOT_REQUESTED];
+    return value && !isOwnRequest(value);
+  });
+  if (foreign.length === 0) return [];
+  return [
+    `Something else has set ${REBOOT_REQUESTED} on ${namesOf(foreign)}. If GitOps sets it back, this request is lost or repeated, so change it there instead.`,
+  ];
 }
 
 async function override(session: Session, nodes: Node[], ignore: Overridable[], until: string): Promise<void> {

@@ -110,6 +110,9 @@ test("cleanup pauses a Rota that still runs, so that no turn follows", async (t)
   const cluster = await simulate(t, { nodes: ["a"], policy: { hooks: { afterDrain: [{ annotation: HOOK }] } } });
   await cluster.stageUpdate();
   await cluster.untilAsked("a", "AfterDrain");
+  const astray = await cluster.rota("cleanup", "--yes", "-n", "default");
+  expect(astray).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("-n rota-system") });
+  expect(cluster.isCordoned("a")).toBe(true);
   expect(await succeeds(cluster, "cleanup", "--yes")).toContain("still running");
   await cluster.untilWaiting("a", "Paused");
   await expect.poll(() => cluster.leftoverMarks()).toEqual([]);

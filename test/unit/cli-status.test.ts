@@ -160,3 +160,22 @@ test("resume lifts a version's halt only by name", () => {
   expect(liftedBy({ policy: "db" }, stops)).toEqual({ pauses: [db], halts: [ofPolicy] });
   expect(liftedBy({ osVersion: "2.0" }, stops)).toEqual({ pauses: [], halts: [ofVersion] });
 });
+
+test("--wait does not take a node that has no agent for done", () => {
+  const world = new World(["a"]);
+  world.reboots.delete("a");
+  expect(verdict(world)).toEqual({ state: "Rolling", nodes: ["a"] });
+});
+
+test("why shows what the reaper cannot do for a draining node (G7)", () => {
+  const world = rolling(2);
+  world.enter("n01", "Draining");
+  const note = {
+    code: "DrainBlocked",
+    subject: "pdb/shop/db",
+    message: "Rota has given up.",
+    unblockedBy: "Fix it.",
+  } as const;
+  world.report("n01", { waitReasons: [{ ...note, since: iso(world.now) }] });
+  expect(why(world, "n01")).toContain("Rota has given up.");
+});
