@@ -1,6 +1,8 @@
+import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { type Grant, slotName } from "../../shared/api/slot.ts";
 import { liftedAt, type Overridable, type State, versionKey } from "../../shared/api/state.ts";
+import { isSameJson } from "../../shared/json.ts";
 import { ensure } from "../../shared/maps.ts";
 import { nextScheduleChange, scheduleBlockers, stamp } from "../../shared/rules/schedule.ts";
 import { haltBlockers, pauseBlockers } from "../../shared/rules/stops.ts";
@@ -63,6 +65,14 @@ function longestWaitFirst(a: Member, b: Member): number {
   return (sinceA === sinceB ? a.node.name < b.node.name : sinceA < sinceB) ? -1 : 1;
 }
 
+function needsTheSame(a: NodeRebootStatus, b: NodeRebootStatus): boolean {
+  return (
+    a.host?.os === b.host?.os &&
+    a.need?.targetVersion === b.need?.targetVersion &&
+    isSameJson(a.need?.sources, b.need?.sources)
+  );
+}
+
 /** One pass over the candidates. Each grant uses up what the later ones may have. */
 class Pass {
   readonly plan: Plan;
@@ -74,7 +84,10 @@ class Pass {
   readonly #takenSlots: Set<string>;
   readonly #versionsInTurn = new Set<string>();
   readonly #firstInQueue = new Map<Pool, Member>();
-  readonly #shared = new Map<string, Blocker[]>();
+  readonly #shared = new Map<
+    Pool,
+    { status: NodeRebootStatus; lifted: readonly Overridable[]; blockers: Blocker[] }[]
+  >();
   readonly #rivals: Blocker[];
 
   constructor(snapshot: Snapshot, now: number) {
@@ -148,24 +161,28 @@ class Pass {
   }
 
   /** The same for every node of a policy that has the same need and overrides. */
-  #commonBlockers({ status: { host, need } }: Member, pool: Pool, lifted: readonly Overridable[]): Blocker[] {
+  #commonBlockers({ status }: Member, pool: Pool, lifted: readonly Overridable[]): Blocker[] {
+    // A policy has few such cases, and comparing them is several times quicker than building a key for each node.
+    const cases = ensure(this.#shared, pool, () => []);
+    const known = cases.find((each) => needsTheSame(each.status, status) && isSameJson(each.lifted, lifted));
+    if (known) return known.blockers;
+
     const { policy } = pool;
-    const key = `${policy.name} ${host?.os} ${need?.targetVersion} ${need?.sources} ${lifted}`;
-    return ensure(this.#shared, key, () => {
-      const { state, fleet } = this.plan;
-      const { slots, gates } = this.#snapshot;
-      const blockers = [
-        ...pauseBlockers(state, policy.name),
-        ...haltBlockers(state, policy.name, host?.os, need),
-        ...stalledBlockers(pool, fleet),
-        ...scheduleBlockers(policy.schedule, policy.name, lifted, this.#now),
-        ...(need?.targetVersion ? afterBlockers(policy, fleet, host?.os, need.targetVersion, this.#now) : []),
-        ...gateBlockers(policy, gates.get(policy.name), slots, this.#now),
-        ...intervalBlockers(policy, slots, this.#now),
-      ];
-      for (const { until } of blockers) if (until) this.#wakeAt(Date.parse(until));
-      return blockers;
-    });
+    const { host, need } = status;
+    const { state, fleet } = this.plan;
+    const { slots, gates } = this.#snapshot;
+    const blockers = [
+      ...pauseBlockers(state, policy.name),
+      ...haltBlockers(state, policy.name, host?.os, need),
+      ...stalledBlockers(pool, fleet),
+      ...scheduleBlockers(policy.schedule, policy.name, lifted, this.#now),
+      ...(need?.targetVersion ? afterBlockers(policy, fleet, host?.os, need.targetVersion, this.#now) : []),
+      ...gateBlockers(policy, gates.get(policy.name), slots, this.#now),
+      ...intervalBlockers(policy, slots, this.#now),
+    ];
+    for (const { until } of blockers) if (until) this.#wakeAt(Date.parse(until));
+    cases.push({ status, lifted, blockers });
+    return blockers;
   }
 
   #rivalBlockers(node: string): Blocker[] {
