@@ -1,5 +1,5 @@
 import type { PdbClass, PolicySpec } from "../../shared/api/policy.ts";
-import { hasBuiltInScale, isDrained, isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
+import { hasBuiltInScale, isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
 import { turnsSinceOf } from "../planner/fleet.ts";
@@ -28,8 +28,7 @@ export function drainsOf({ snapshot, plan }: Round): Drain[] {
   return plan.fleet.holdings.flatMap(({ slot: { holder, grant, turn } }) => {
     if (!grant || turn?.phase !== "Draining" || !turn.drain) return [];
     const targets = new Set(turn.drain.targets.map(({ uid }) => uid));
-    const { drain } = grant.policySpec;
-    const pods = snapshot.workloads.on(holder).pods.filter((pod) => targets.has(pod.uid) && isDrained(pod, drain));
+    const pods = snapshot.workloads.on(holder).pods.filter((pod) => targets.has(pod.uid));
     const left = new Set(pods.map(({ uid }) => uid));
     const thinned = new Set(turn.drain.targets.flatMap(({ uid, owner }) => (owner && !left.has(uid) ? [owner] : [])));
     return [{ node: holder, turnId: grant.id, policy: grant.policySpec, pods, thinned }];

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { matches } from "../../shared/kube/selectors.ts";
 import { ensure } from "../../shared/maps.ts";
-import type { PodInfo } from "../../shared/rules/pods.ts";
+import { isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
 import type { NamespaceInfo } from "../../shared/rules/workload-rules.ts";
 import type { PdbInfo } from "../pdb/pdb-info.ts";
 import { isRivalOperator, rivalAgentOf } from "./rivals.ts";
@@ -99,7 +99,8 @@ export class Workloads {
   }
 
   #index(pod: PodInfo, action: "add" | "delete"): void {
-    if (pod.phase === "Finished") return;
+    // A terminating pod finishes before its volumes are unmounted, and may be stuck there.
+    if (pod.phase === "Finished" && !isTerminating(pod)) return;
     const tenant = this.#tenant(pod.namespace);
     for (const set of [tenant.pods, ...this.over(pod).map(({ pods }) => pods)]) set[action](pod);
     if (tenant.pods.size === 0 && tenant.coverages.size === 0) this.#tenants.delete(pod.namespace);

@@ -98,3 +98,20 @@ test("a node whose slot the API server refuses to create says so, and goes once 
   allow();
   await cluster.untilRolledOut();
 });
+
+test("forceDeleteAfter also removes a pod that is stuck after its containers have ended", async (t) => {
+  const cluster = await simulate(t, { nodes: ["a"], reaping: true, policy: { drain: { forceDeleteAfter: "1s" } } });
+  await cluster.deployment("web", { spec: { terminationGracePeriodSeconds: 3 } });
+  const [{ metadata }] = cluster.pods("web");
+  cluster.behave(metadata.name, { stuckTerminating: true });
+  const phases = cluster.record(
+    () => cluster.pods("web").find((pod) => pod.metadata.uid === metadata.uid)?.status?.phase,
+  );
+  await cluster.stageUpdate("a");
+  await cluster.until("the pod is evicted", () => cluster.pods("web").some((pod) => pod.metadata.deletionTimestamp));
+
+  cluster.behave(metadata.name, { finished: "Succeeded" });
+  await cluster.untilRolledOut();
+
+  expect(phases).toEqual(["Running", "Succeeded", undefined]);
+});

@@ -68,9 +68,18 @@ export class PodWorker {
     return now < readyAt ? readyAt : NEVER;
   }
 
-  async #stop(run: PodRun, { stopsAfter = 0, stuckTerminating }: PodBehaviour, now: number): Promise<number> {
+  async #stop(run: PodRun, behaviour: PodBehaviour, now: number): Promise<number> {
+    const { stopsAfter = 0, stuckTerminating, finished } = behaviour;
     const { metadata } = run.pod;
     run.stoppingSince ??= now;
+    // A real kubelet reports that the containers have ended, then unmounts, and only then deletes the pod.
+    const hasStopped = finished || (!stuckTerminating && now >= run.stoppingSince + stopsAfter);
+    if (hasStopped && !endOf(run, {})) {
+      const status = statusOf(run, { finished: finished ?? "Succeeded" }, now);
+      this.#cluster.mirror.pods.observe(
+        await this.#cluster.api.swap(Pods, metadata, { status }, { subresource: "status" }),
+      );
+    }
     // With no grace period left, only a finalizer keeps it.
     if (stuckTerminating || metadata.deletionGracePeriodSeconds === 0) return NEVER;
     if (now < run.stoppingSince + stopsAfter) return run.stoppingSince + stopsAfter;
