@@ -212,3 +212,26 @@ test("a held Lease that is deleted in mid-drain aborts that turn, and the next n
   expect(cluster.rebootOrder()).toEqual(["b"]);
   await expect.poll(() => cluster.leftoverMarks()).toEqual(["node/a: rota.dev/reboot-pending"]);
 });
+
+test("ten nodes need a reboot at once, the limit is two and the watch of the slots lags: never a third holder (G1)", async (t) => {
+  const nodes = [..."abcdefghij"];
+  const cluster = await simulate(t, { nodes, coordinator: { proxied: true }, policy: null });
+  await Promise.all(nodes.map((name) => cluster.requestReboot(name)));
+  await Promise.all(nodes.map((name) => cluster.untilWaiting(name, "NoPolicy")));
+  const holders = cluster.record(() => cluster.slotHolders().length);
+  const { proxy } = cluster.coordinator;
+  let resume = proxy.holdWatches(/\/leases\?/);
+  const lag = setInterval(() => {
+    resume();
+    setTimeout(() => {
+      resume = proxy.holdWatches(/\/leases\?/);
+    }, 20);
+  }, 1500);
+  t.onTestFinished(() => clearInterval(lag));
+
+  await cluster.setPolicy({ maxUnavailable: 2 });
+  await cluster.untilRolledOut();
+
+  expect(Math.max(...holders)).toBe(2);
+  expect(cluster.rebootOrder().sort()).toEqual(nodes);
+});
