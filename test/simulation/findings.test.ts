@@ -1,20 +1,10 @@
 import { expect, test } from "vitest";
 import type { FaultName } from "./faults.ts";
-import type { Rules } from "./model/policies.ts";
+import { PLAIN_RULES } from "./model/policies.ts";
 import type { Burst, Cue, NodeSetup, Scenario, Strike } from "./scenario.ts";
 import { simulate } from "./simulate.ts";
 
 /** Each of these once broke a guarantee. They are written by their cues, so that they outlast a change of timing. */
-
-const RULES: Rules = {
-  maxUnavailable: 1,
-  byZone: false,
-  overrun: "Abort",
-  drain: "Fail",
-  lostNode: "Stall",
-  soak: 3,
-  maxStalled: 0,
-};
 
 function nodes(...pools: NodeSetup["pool"][]): NodeSetup[] {
   return pools.map((pool) => ({ need: "sentinel", pool, zone: "a", controlPlane: false }));
@@ -27,7 +17,7 @@ function at(cue: Cue, ...strikes: (FaultName | [FaultName, Partial<Strike>])[]):
 
 async function expectSafe(bursts: Burst[], setup: Partial<Scenario> = {}) {
   for (const jitter of [1, 2]) {
-    const base = { nodes: nodes("main", "main"), coordinators: "one", hooks: "none", rules: RULES } as const;
+    const base = { nodes: nodes("main", "main"), coordinators: "one", hooks: "none", rules: PLAIN_RULES } as const;
     const { violation, trace, struck } = await simulate({ ...base, jitter, bursts, ...setup }, true);
     expect(violation, trace.slice(-60).join("\n")).toBeUndefined();
     expect(struck).toHaveLength(bursts.flatMap(({ strikes }) => strikes).length);
@@ -54,7 +44,7 @@ test("a Node that flaps while the agent's watch lags starts its soak again (G4)"
         ["the Node is NotReady", { delay: 2_100, duration: 1 }],
       ),
     ],
-    { rules: { ...RULES, soak: 6 } },
+    { rules: { ...PLAIN_RULES, soak: 6 } },
   ));
 
 test("a Node that registers again does not reboot on its predecessor's slot (G2)", () =>
@@ -75,7 +65,7 @@ test("a percentage is of the Nodes that exist, however far the watch lags (G1)",
       at("start", ["Rota is paused", { duration: 3_000 }], ["a coordinator's Node watch lags", { delay: 1_000 }]),
       at("start", ["the Node is deleted for good", { delay: 1_100, offset: 3 }]),
     ],
-    { nodes: nodes("main", "main", "main", "main"), rules: { ...RULES, maxUnavailable: "50%" } },
+    { nodes: nodes("main", "main", "main", "main"), rules: { ...PLAIN_RULES, maxUnavailable: "50%" } },
   ));
 
 test("a cordoned node counts against the policy that it has just moved to, however far the watch lags (G1)", () =>
@@ -93,7 +83,7 @@ test("a percentage is of the nodes that the policy selects now, however far the 
       at("start", ["Rota is paused", { duration: 3_000 }], ["a coordinator's Node watch lags", { delay: 1_000 }]),
       at("start", "the need goes away", ["the node moves to the edge pool", { delay: 1_100 }]),
     ],
-    { nodes: nodes("main", "main", "main", "main"), rules: { ...RULES, maxUnavailable: "50%" } },
+    { nodes: nodes("main", "main", "main", "main"), rules: { ...PLAIN_RULES, maxUnavailable: "50%" } },
   ));
 
 test("a taint that could not be taken off at first is taken off though nothing else happens (G5)", () =>

@@ -1,4 +1,4 @@
-import { POOLS } from "./model/policies.ts";
+import { PLAIN_RULES, POOLS } from "./model/policies.ts";
 import type { Scenario } from "./scenario.ts";
 
 /** One safeguard, and the edit to Rota's source that takes it out of a throw-away bundle. */
@@ -48,5 +48,10 @@ export const MUTATIONS: Mutation[] = [
     find: "objectionToReboot(turn, latest)",
     replace: 'objectionToReboot(turn, { ...latest, lifted: ["windows"] })',
     caughtAs: /^G3: .* outside its window/,
+    // A window that is open when the turn reaches `Rebooting`, and closes soon after.
+    focus: {
+      nodes: [{ need: "sentinel", pool: "main", zone: "a", controlPlane: false }],
+      rules: { ...PLAIN_RULES, closesAt: 5 },
+    },
   },
 ];

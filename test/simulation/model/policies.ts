@@ -21,6 +21,16 @@ export interface Rules {
   maxStalled: number;
 }
 
+export const PLAIN_RULES: Rules = {
+  maxUnavailable: 1,
+  byZone: false,
+  overrun: "Abort",
+  drain: "Fail",
+  lostNode: "Stall",
+  soak: 3,
+  maxStalled: 0,
+};
+
 const REOPENS_AT = 60;
 
 export function poolOf(node: Node): Pool {
