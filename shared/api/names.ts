@@ -38,7 +38,7 @@ export const WINDOW = "rota.dev/window";
 export const MIN_SOAK = "rota.dev/min-soak";
 export const BEFORE_REBOOT_HOOKS = "rota.dev/before-reboot-hooks";
 export const AFTER_UNCORDON_HOOKS = "rota.dev/after-uncordon-hooks";
-/** PDB annotation: "true" keeps the reaper away, and has the drain try. */
+/** PDB annotation: any value but "false" keeps the reaper away, and has the drain try. */
 export const REAPER_OPT_OUT = "rota.dev/no-reap";
 
 /** Other projects' keys, which the agent sets during a turn unless someone else has. */
@@ -49,3 +49,6 @@ export const FLUO_PREFIX = "flatcar-linux-update.v1.flatcar-linux.net/";
 
 /** The labels of the coordinator's pods, which a drain evicts last. */
 export const COORDINATOR_LABELS = { "app.kubernetes.io/name": "rota", "app.kubernetes.io/component": "coordinator" };
+
+/** Keys that no hook may use, because Rota clears a hook's key. */
+export const RESERVED_KEY = /^(([^/]*\.)?(kubernetes|k8s)\.io|rota\.dev)\//;

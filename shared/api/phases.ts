@@ -13,7 +13,7 @@ export type TurnPhase = (typeof TURN_PHASES)[number];
 export const PHASES = ["Idle", "Waiting", ...TURN_PHASES] as const;
 export type Phase = (typeof PHASES)[number];
 
-export type HookPoint = "beforeReboot" | "afterDrain" | "afterReboot" | "afterUncordon" | "onAbort";
+type HookPoint = "beforeReboot" | "afterDrain" | "afterReboot" | "afterUncordon" | "onAbort";
 
 interface PhaseRules {
   cordoned: boolean;

@@ -4,6 +4,7 @@ import type { KubeObject } from "../kube/objects.ts";
 import { DURATION_PATTERN, parseDuration } from "../time/duration.ts";
 import { DATE_PATTERN, DAYS_PATTERN, TIME_OF_DAY_PATTERN } from "../time/windows.ts";
 import { Condition } from "./condition.ts";
+import { RESERVED_KEY } from "./names.ts";
 
 export const PDB_CLASSES = ["Misconfigured", "CrashLoop", "Unready", "Overlapping"] as const;
 export type PdbClass = (typeof PDB_CLASSES)[number];
@@ -103,7 +104,7 @@ const Hook = exactlyOne(
       text(KEY, "an annotation key, such as example.com/ready", 317),
       "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')",
       "must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it",
-      (key) => !/^(([^/]*\.)?(kubernetes|k8s)\.io|rota\.dev)\//.test(key),
+      (key) => !RESERVED_KEY.test(key),
     )
       .optional()
       .describe('A Node annotation. `"true"` answers the hook, and `"failed: why"` fails it.'),

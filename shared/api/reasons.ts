@@ -36,8 +36,13 @@ export interface Blocker {
 
 export type WaitReason = Blocker & { since: string };
 
+/** Its wording may have changed. */
+export function isSameReason(a: Blocker, b: Blocker): boolean {
+  return a.code === b.code && a.subject === b.subject;
+}
+
 export function withSince(blocker: Blocker, previous: readonly WaitReason[], now: number): WaitReason {
-  const same = previous.find(({ code, subject }) => code === blocker.code && subject === blocker.subject);
+  const same = previous.find((reason) => isSameReason(reason, blocker));
   return { ...blocker, since: same?.since ?? iso(now) };
 }
 

@@ -23,8 +23,7 @@ export interface Halt {
   since: string;
 }
 
-export const OVERRIDABLE = ["freezes", "windows", "holds"] as const;
-export type Overridable = (typeof OVERRIDABLE)[number];
+export type Overridable = "freezes" | "windows" | "holds";
 
 export interface Override {
   nodes: string[];

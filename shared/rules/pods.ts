@@ -62,12 +62,7 @@ export function podInfoOf(pod: Pod): PodInfo {
     labels: metadata.labels ?? NO_LABELS,
     owner,
     role: roleOf(pod, owner),
-    phase:
-      status.phase === "Succeeded" || status.phase === "Failed"
-        ? "Finished"
-        : (status.phase ?? "Pending") === "Pending"
-          ? "Pending"
-          : "Running",
+    phase: phaseOf(status),
     ready,
     emptyDir: spec.volumes?.some((volume) => volume.emptyDir) ?? false,
     reachesHost: spec.hostPID || spec.volumes?.some((volume) => volume.hostPath),
@@ -77,6 +72,11 @@ export function podInfoOf(pod: Pod): PodInfo {
     deleted: metadata.deletionGracePeriodSeconds === 0,
     rules: rules.length > 0 ? Object.fromEntries(rules) : undefined,
   };
+}
+
+function phaseOf({ phase }: NonNullable<Pod["status"]>): PodInfo["phase"] {
+  if (phase === "Succeeded" || phase === "Failed") return "Finished";
+  return (phase ?? "Pending") === "Pending" ? "Pending" : "Running";
 }
 
 function roleOf({ metadata }: Pod, owner: OwnerReference | undefined): PodInfo["role"] {
@@ -112,10 +112,19 @@ export function isTerminating(pod: PodInfo): boolean {
   return pod.graceEndsAt !== undefined;
 }
 
+export function isHealthy(pod: PodInfo): boolean {
+  return pod.ready && !isTerminating(pod);
+}
+
+/** A DaemonSet's pod or a static one, which no drain evicts. */
+export function isResident({ role }: PodInfo): boolean {
+  return role === "DaemonSet" || role === "Mirror";
+}
+
 /** Whether a drain has to get this pod off its node. A finished pod runs nothing, so it keeps its logs and stays. */
 export function isDrained(pod: PodInfo, drain: PolicySpec["drain"]): boolean {
   if (drain.mode === "Skip" || pod.phase === "Finished") return false;
-  return pod.role !== "DaemonSet" && pod.role !== "Mirror" && !matches(drain.skipPodSelector, pod.labels);
+  return !isResident(pod) && !matches(drain.skipPodSelector, pod.labels);
 }
 
 /** Why the policy forbids evicting a pod that the drain has to remove. */

@@ -36,7 +36,6 @@ export interface WorkloadRules {
 
 const MAX_HOOK_KEYS = 8;
 const HOOK_KEY = /^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$/;
-const RESERVED_KEY = /^(([^/]*\.)?(kubernetes|k8s)\.io|rota\.dev)\//;
 
 export function namespaceInfoOf({ metadata }: KubeObject): NamespaceInfo {
   const { name, uid, labels = {}, annotations } = metadata;
@@ -83,7 +82,9 @@ function addRule(rules: WorkloadRules, source: RuleSource, key: string, value: s
 
 export function parseHookKeys(text: string): string[] {
   const keys = text.split(",", MAX_HOOK_KEYS * 4).flatMap((key) => key.trim() || []);
-  if (keys.length <= MAX_HOOK_KEYS && keys.every((key) => HOOK_KEY.test(key) && !RESERVED_KEY.test(key))) return keys;
+  if (keys.length <= MAX_HOOK_KEYS && keys.every((key) => HOOK_KEY.test(key) && !names.RESERVED_KEY.test(key))) {
+    return keys;
+  }
   throw new Error(
     `"${plainText(text)}" is not a list of hooks. Write up to ${MAX_HOOK_KEYS} annotation keys with commas between, ` +
       'such as "example.com/flushed", outside kubernetes.io, k8s.io and rota.dev.',
@@ -99,6 +100,11 @@ export function delayDeadline(
     time && need && time >= need.since ? [Date.parse(time)] : [],
   );
   return starts.length > 0 ? Math.min(...starts) + parseDuration(policy.workloadRules.maxDelay) : undefined;
+}
+
+/** With a `maxDelay` of 0s it has run out before any rule has delayed the node. */
+export function hasDelayRunOut(status: NodeRebootStatus, policy: PolicySpec, now: number): boolean {
+  return (delayDeadline(status, policy) ?? now + parseDuration(policy.workloadRules.maxDelay)) <= now;
 }
 
 export function workloadBlockers(
@@ -131,12 +137,11 @@ export function windowBlockers(windows: readonly WorkloadWindow[], policyWindows
   const until = opening === undefined ? undefined : stamp(opening);
   // Windows that never meet are all at fault, also whichever is open now.
   const atFault = windows.filter(({ text }) => until === undefined || !isOpen(parseWindowText(text), now));
+  const outlook = until ? `All this node's windows are next open at ${until}.` : "This node's windows never overlap.";
   return atFault.map(({ subject, text }) => ({
     code: "OutsideWindow",
     subject,
-    message: `${subject} allows reboots only in "${plainText(text)}". ${
-      until ? `All this node's windows are next open at ${until}.` : "This node's windows never overlap."
-    }`,
+    message: `${subject} allows reboots only in "${plainText(text)}". ${outlook}`,
     unblockedBy: `${until ? "Wait, or change" : "Change"} its ${names.WINDOW} annotation.`,
     until,
   }));
