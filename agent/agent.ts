@@ -179,7 +179,8 @@ export class Agent {
     const progress = await this.#progress(run, moment);
     await this.#save({ ...status, turn: progress.turn });
     // A stall has to reach the slot, where the coordinator reads it.
-    return progress.turn.stalled !== turn.stalled ? 0 : Math.max(progress.wakeAt, progress.wakeAt === 0 ? 0 : now + 1);
+    if (progress.turn.stalled !== turn.stalled) return 0;
+    return progress.wakeAt === 0 ? 0 : Math.max(progress.wakeAt, now + 1);
   }
 
   /** An error that will not go away must neither hold the slot in silence (G7) nor let the turn go on. */

@@ -1,5 +1,6 @@
 import { FLUO_PREFIX, FLUO_RECORD } from "../shared/api/names.ts";
 import type { NodeRebootStatus } from "../shared/api/node-reboot.ts";
+import { PHASE_RULES } from "../shared/api/phases.ts";
 import type { Blocker } from "../shared/api/reasons.ts";
 import { parsedIf } from "../shared/json.ts";
 import type { Patch } from "../shared/kube/api.ts";
@@ -53,8 +54,8 @@ export function fluoPatch(
   const isRequested = isFluoRequested(node, boot);
   const needed = !isRequested && (status.need?.sources.some((source) => source !== "fluo") ?? false);
   const phase = status.turn?.phase;
-  const inProgress = phase === "Draining" || phase === "AfterDrain" || phase === "Rebooting";
-  const ok = inProgress || phase === "AfterReboot";
+  const ok = phase !== undefined && PHASE_RULES[phase].cordoned;
+  const inProgress = ok && phase !== "AfterReboot";
   // A FLUO that is still installed has no lock but these two. Clearing them in its turn would let it start another.
   const isFluosTurn = !ok && !recordOf(node)?.ok && isTrue(node, "reboot-ok");
   const engine = readings.find((reading) => reading.engine)?.engine;

@@ -63,8 +63,7 @@ export function marksPatch({ metadata, spec }: Node, wanted?: Marks): Patch | un
   // Claiming a cordon that is already there would make us lift an administrator's afterwards.
   const isCordoned = spec?.unschedulable ?? false;
   const cordon = target.cordon && (ours.cordon || !isCordoned);
-  const unschedulable =
-    target.cordon && !isCordoned ? true : !target.cordon && ours.cordon && isCordoned ? null : undefined;
+  const unschedulable = cordonChange(isCordoned, ours.cordon, target.cordon);
 
   if (target.visit !== ours.visit) {
     for (const key of [...ours.hooks, ...target.hooks])
@@ -77,6 +76,12 @@ export function marksPatch({ metadata, spec }: Node, wanted?: Marks): Patch | un
   if (unschedulable === undefined && Object.keys({ ...labels.changes, ...annotations.changes }).length === 0)
     return undefined;
   return { metadata: { labels: labels.changes, annotations: annotations.changes }, spec: { unschedulable } };
+}
+
+/** For a merge patch: null lifts the cordon, and undefined leaves it as it is. */
+function cordonChange(isCordoned: boolean, isOurs: boolean, isWanted: boolean): true | null | undefined {
+  if (isWanted) return isCordoned ? undefined : true;
+  return isOurs && isCordoned ? null : undefined;
 }
 
 /** A key that someone else set, or whose value they have changed, is theirs. */

@@ -48,11 +48,8 @@ export class Drain {
     const { drain } = turn.policySpec;
     const startsAt = phaseSince(turn) + (drain.excludeFromLoadBalancers ? parseDuration(drain.loadBalancerDelay) : 0);
     if (now < startsAt) {
-      return waiting(
-        turn,
-        { waitingFor: "LoadBalancers", detail: `Giving load balancers ${drain.loadBalancerDelay} to drop the node.` },
-        startsAt,
-      );
+      const detail = `Giving load balancers ${drain.loadBalancerDelay} to drop the node.`;
+      return waiting(turn, { waitingFor: "LoadBalancers", detail }, startsAt);
     }
     if (!turn.drain || !this.#hasChecked || this.#newTargets(turn).length > 0) return this.#enlist(moment);
 
@@ -70,12 +67,8 @@ export class Drain {
     if (!wait) return this.#finish(turn);
     if (isFailing) {
       const advice = "To reboot anyway, set drain.timeoutPolicy: Continue.";
-      return aborted(
-        turn,
-        "Failure",
-        `The drain did not finish within ${drain.timeout}. ${wait.detail} ${advice}`,
-        now,
-      );
+      const message = `The drain did not finish within ${drain.timeout}. ${wait.detail} ${advice}`;
+      return aborted(turn, "Failure", message, now);
     }
     if (now >= deadline) return entered(turn, "AfterDrain", now);
     const times = remaining.flatMap((pod) => [stuckAt(pod), abandonedAt(pod, drain)]).filter((time) => time > now);

@@ -82,11 +82,8 @@ export class HookKeeper {
 
   /** A pod that the uncordon lets back cannot be asked until it is here, so the phase waits for it to be scheduled. */
   async #returningPods({ turn, status, node }: Moment): Promise<Question[]> {
-    if (
-      turn.phase !== "AfterUncordon" ||
-      !turn.baseline?.workloads.some(({ afterUncordonHooks }) => afterUncordonHooks)
-    )
-      return [];
+    if (turn.phase !== "AfterUncordon") return [];
+    if (!turn.baseline?.workloads.some(({ afterUncordonHooks }) => afterUncordonHooks)) return [];
     const troubles = await this.#surveyor.troubles(turn, node, unscheduled);
     if (troubles.length === 0) await this.#context.pods.refresh();
     return troubles.map(({ message }) => ({

@@ -9,7 +9,7 @@ import { hooksOf, mayAbort } from "../turn/transitions.ts";
 
 /** One thing that a phase waits to hear. */
 export interface Question {
-  /** Such as "hook example.com/ready on pod db/db-0". */
+  /** Such as "hook example.com/ready of pod db/db-0". */
   name: string;
   /** What would answer it. */
   howToAnswer: string;
@@ -61,13 +61,14 @@ export function policyQuestions(turn: Turn, { metadata }: Node, since: number): 
     }
     const record = turn.hooks.find(({ phase, name }) => phase === turn.phase && name === hook.exec);
     const isExcused = continues && record && (record.outcome === "TimedOut" || !mayAbort(turn));
+    const excusedAt = record?.outcome === "TimedOut" ? since : deadline;
     return {
       name: `exec hook ${hook.exec}`,
       howToAnswer: "let it exit with 0",
       answer: record && execAnswer(record, hook),
       timeout: hook.timeout,
       failsAt: NEVER,
-      waivedAt: isExcused ? (record.outcome === "TimedOut" ? since : deadline) : NEVER,
+      waivedAt: isExcused ? excusedAt : NEVER,
       exec: hook,
     };
   });

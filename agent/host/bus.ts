@@ -143,6 +143,10 @@ function streamOf(bus: MessageBus): Socket {
 }
 
 function errorFromReply(name: string, text: string): BusError {
-  const fate = NOBODY_THERE.includes(name) ? "Undelivered" : NO_REPLY.includes(name) ? "Unanswered" : "Rejected";
-  return new BusError(fate, `${name}: ${text}`, name);
+  return new BusError(fateOf(name), `${name}: ${text}`, name);
+}
+
+function fateOf(errorName: string): BusError["fate"] {
+  if (NOBODY_THERE.includes(errorName)) return "Undelivered";
+  return NO_REPLY.includes(errorName) ? "Unanswered" : "Rejected";
 }

@@ -2,7 +2,7 @@ import { addAbortListener, once } from "node:events";
 import { plainText } from "../../shared/text.ts";
 import type { Clock } from "../../shared/time/clock.ts";
 
-export const MAX_OUTPUT_LENGTH = 500;
+const MAX_OUTPUT_LENGTH = 500;
 /** How long output may still arrive after the exit. A child that was left running can hold the pipe open for ever. */
 const OUTPUT_GRACE = 200;
 

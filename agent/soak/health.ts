@@ -1,4 +1,4 @@
-import type { Baseline, Resident, Turn, Workload } from "../../shared/api/node-reboot.ts";
+import type { Resident, Turn, Workload } from "../../shared/api/node-reboot.ts";
 import { type DaemonSet, isReady, keyOf, type Node, type PodSpec } from "../../shared/kube/objects.ts";
 import { matches, meets, tolerates } from "../../shared/kube/selectors.ts";
 import type { PodHealth } from "./pod-health.ts";
@@ -22,6 +22,8 @@ export interface HealthFacts {
   daemonSets: ReadonlyMap<string, DaemonSet | null>;
   otherTurns: readonly OtherTurn[];
 }
+
+export type Judge = (turn: Turn, facts: HealthFacts) => Trouble[];
 
 export interface Trouble {
   message: string;
@@ -123,30 +125,4 @@ function workloadTrouble(
     pod.node ? facts.otherTurns.some(({ node }) => node === pod.node) : !!facts.node.spec?.unschedulable;
   const down = pods.find((pod) => workload.pods.includes(pod.name) && !isUp(pod) && !isExcused(pod));
   return down && { message: `Pod ${keyOf(down)} of ${subject} is not Ready again.`, workload };
-}
-
-/** A hook may take a pod out of service before the cordon, so what was Ready at either time counts. */
-export function merged(earlier: Baseline | undefined, later: Baseline): Baseline {
-  if (!earlier) return later;
-  const workloads = new Map(earlier.workloads.map((workload) => [workload.uid, workload]));
-  for (const workload of later.workloads) {
-    const { ready = 0, pods = [] } = workloads.get(workload.uid) ?? {};
-    workloads.set(workload.uid, {
-      ...workload,
-      ready: Math.max(ready, workload.ready),
-      pods: [...new Set([...pods, ...workload.pods])],
-    });
-  }
-  const residents = new Map(
-    [...earlier.residents, ...later.residents].map((resident) => [
-      resident.daemonSet?.uid ?? keyOf(resident),
-      resident,
-    ]),
-  );
-  return {
-    ...later,
-    workloads: [...workloads.values()],
-    residents: [...residents.values()],
-    minSoak: Math.max(earlier.minSoak, later.minSoak),
-  };
 }

@@ -5,7 +5,7 @@ import { NEVER } from "../../shared/time/alarm.ts";
 import { formatDuration, parseDuration } from "../../shared/time/duration.ts";
 import type { Moment, TurnContext } from "../turn/context.ts";
 import { at, ended, type Progress, stalled, visitOf, type Wait, waiting } from "../turn/transitions.ts";
-import { abortTroubles, evictedWorkloads, type HealthFacts, soakTroubles, type Trouble } from "./health.ts";
+import { abortTroubles, evictedWorkloads, type Judge, soakTroubles, type Trouble } from "./health.ts";
 import { podHealthsOf } from "./pod-health.ts";
 import { LOOK_UP_INTERVAL, type Surveyor } from "./surveyor.ts";
 
@@ -32,7 +32,7 @@ export class Soak {
   step(moment: Moment): Promise<Progress> {
     const { policySpec, baseline } = moment.turn;
     const duration = Math.max(parseDuration(policySpec.soak.minDuration), baseline?.minSoak ?? 0);
-    return this.#await(moment, soakTroubles, duration, phaseSince(moment.turn));
+    return this.#await(moment, soakTroubles, duration);
   }
 
   /** The end of an abort: what the drain evicted has to be Ready again. */
@@ -42,15 +42,10 @@ export class Soak {
     // An eviction that has just landed may not have reached the watch.
     await this.#context.pods.refresh();
     if (evictedWorkloads(turn, podHealthsOf(this.#context.pods.items.values())).length === 0) return ended(turn, false);
-    return this.#await(moment, abortTroubles, 0, phaseSince(turn));
+    return this.#await(moment, abortTroubles, 0);
   }
 
-  async #await(
-    { turn, now }: Moment,
-    judge: (turn: Turn, facts: HealthFacts) => Trouble[],
-    duration: number,
-    since: number,
-  ): Promise<Progress> {
+  async #await({ turn, now }: Moment, judge: Judge, duration: number): Promise<Progress> {
     const { clock } = this.#context;
     const { timeout, timeoutPolicy } = turn.policySpec.soak;
     let troubles = await this.#troubles(turn, judge);
@@ -65,32 +60,18 @@ export class Soak {
     }
     if (troubles.length > 0) this.interrupt();
 
-    const deadline = since + duration + parseDuration(timeout);
+    const deadline = phaseSince(turn) + duration + parseDuration(timeout);
     const isHealthy = troubles.length === 0;
-    const wait: Wait = isHealthy
-      ? { waitingFor: "Soak", detail: `Healthy. It has to stay so for ${formatDuration(duration)} without a break.` }
-      : {
-          waitingFor: "Recovery",
-          detail: troubles
-            .slice(0, 3)
-            .map(({ message }) => message)
-            .join(" "),
-        };
-    const wakeAt = isHealthy
-      ? clock.now() + left
-      : troubles.some(({ workload, resident }) => workload ?? resident)
-        ? now + LOOK_UP_INTERVAL
-        : NEVER;
+    const wait = waitOf(troubles, duration);
+    const lookUpAt = troubles.some(({ workload, resident }) => workload ?? resident) ? now + LOOK_UP_INTERVAL : NEVER;
+    const wakeAt = isHealthy ? clock.now() + left : lookUpAt;
     if (isHealthy && wakeAt <= deadline + START_ALLOWANCE) {
       return waiting({ ...turn, soaking: this.#surveyor.incarnations().sort() }, wait, wakeAt);
     }
     if (now < deadline) return waiting(turn, wait, Math.min(wakeAt, deadline));
     if (timeoutPolicy === "Continue") return ended(turn, false);
-    return stalled(
-      turn,
-      { ...wait, detail: `It has not recovered within soak.timeout (${timeout}). ${wait.detail}` },
-      wakeAt,
-    );
+    const detail = `It has not recovered within soak.timeout (${timeout}). ${wait.detail}`;
+    return stalled(turn, { ...wait, detail }, wakeAt);
   }
 
   /** Names one unbroken stretch. A flap that came and went between two looks still shows in the condition's time. */
@@ -99,7 +80,7 @@ export class Soak {
     return `${visitOf(turn)} ${conditionOf(nodes.items.get(nodeName)?.status, "Ready")?.lastTransitionTime}`;
   }
 
-  async #troubles(turn: Turn, judge: (turn: Turn, facts: HealthFacts) => Trouble[]): Promise<Trouble[]> {
+  async #troubles(turn: Turn, judge: Judge): Promise<Trouble[]> {
     const { nodes, nodeName } = this.#context;
     const node = nodes.items.get(nodeName);
     if (!node) return [{ message: "The Node is gone." }];
@@ -108,4 +89,15 @@ export class Soak {
       ? [{ message: `Its workloads cannot be watched (${this.#surveyor.problem}).` }]
       : troubles;
   }
+}
+
+function waitOf(troubles: readonly Trouble[], duration: number): Wait {
+  if (troubles.length === 0) {
+    return {
+      waitingFor: "Soak",
+      detail: `Healthy. It has to stay so for ${formatDuration(duration)} without a break.`,
+    };
+  }
+  const messages = troubles.slice(0, 3).map(({ message }) => message);
+  return { waitingFor: "Recovery", detail: messages.join(" ") };
 }

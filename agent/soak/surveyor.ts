@@ -1,5 +1,5 @@
-import { AFTER_UNCORDON_HOOKS, MIN_SOAK } from "../../shared/api/names.ts";
-import type { Baseline, Resident, Turn, Workload } from "../../shared/api/node-reboot.ts";
+import { AFTER_UNCORDON_HOOKS } from "../../shared/api/names.ts";
+import type { Baseline, Turn, Workload } from "../../shared/api/node-reboot.ts";
 import { slotOf } from "../../shared/api/slot.ts";
 import { messageOf } from "../../shared/errors.ts";
 import { Cache } from "../../shared/kube/cache.ts";
@@ -14,7 +14,8 @@ import { isObeyed, type NamespaceInfo, namespaceInfoOf } from "../../shared/rule
 import { parseDuration } from "../../shared/time/duration.ts";
 import { hookKeysOf } from "../hooks/pod-hooks.ts";
 import type { TurnContext } from "../turn/context.ts";
-import { type HealthFacts, merged, type OtherTurn, type Trouble } from "./health.ts";
+import { merged, minSoakOf, residentOf } from "./baseline.ts";
+import type { Judge, OtherTurn, Trouble } from "./health.ts";
 import { type Owner, Owners, remembered } from "./owners.ts";
 import { type PodHealth, podHealthsOf } from "./pod-health.ts";
 import { WorkloadPods } from "./workload-pods.ts";
@@ -69,10 +70,8 @@ export class Surveyor {
   async baseline(turn: Turn): Promise<Baseline> {
     this.#namespaces.clear();
     const pods = [...this.#context.pods.items.values()];
-    const obeyed = await this.obeyed(
-      pods.filter((pod) => podInfoOf(pod).rules),
-      turn,
-    );
+    const annotated = pods.filter((pod) => podInfoOf(pod).rules);
+    const obeyed = await this.obeyed(annotated, turn);
     // After a reboot that came before any record was made, every pod here is taken to have been Ready.
     const isLate = turn.newBootId !== undefined;
     const ready = podHealthsOf(pods).filter((pod) => pod.ready || isLate);
@@ -82,11 +81,9 @@ export class Surveyor {
     const maxDelay = parseDuration(turn.policySpec.workloadRules.maxDelay);
     for (const { metadata } of obeyed.filter((pod) => minSoakOf(pod) > maxDelay))
       this.#context.recorder.record(soakCutNotice(metadata, this.#context.nodeName, turn.policySpec, turn.id));
+    const movable = ready.filter(({ role }) => role === "Workload");
     return merged(turn.baseline, {
-      workloads: await this.#workloadsOf(
-        ready.filter(({ role }) => role === "Workload"),
-        hooked,
-      ),
+      workloads: await this.#workloadsOf(movable, hooked),
       residents: ready.flatMap((pod) => residentOf(pod) ?? []),
       incarnations: isLate ? [] : this.incarnations(),
       minSoak: Math.min(Math.max(0, ...obeyed.map(minSoakOf)), maxDelay),
@@ -114,7 +111,7 @@ export class Surveyor {
   }
 
   /** Judges, looks up what might excuse the troubles, and judges again. */
-  async troubles(turn: Turn, node: Node, judge: (turn: Turn, facts: HealthFacts) => Trouble[]): Promise<Trouble[]> {
+  async troubles(turn: Turn, node: Node, judge: Judge): Promise<Trouble[]> {
     this.#watched ??= await new WorkloadPods(this.#context, this.#owners, turn.baseline?.workloads ?? []).follow();
     const seen = {
       node,
@@ -183,21 +180,5 @@ export class Surveyor {
       const earlier = theirs.filter(({ uid }) => uid === workload.uid).map((each) => each.ready);
       return { ...workload, ready: Math.max(ready, workload.pods.length, ...earlier) };
     });
-  }
-}
-
-function residentOf({ role, namespace, name, owner }: PodHealth): Resident | undefined {
-  if (role === "Mirror") return { namespace, name };
-  return role === "DaemonSet" && owner
-    ? { namespace, name, daemonSet: { name: owner.name, uid: owner.uid } }
-    : undefined;
-}
-
-/** A malformed value holds the node and gets an Event from the coordinator. Here it lengthens nothing. */
-function minSoakOf({ metadata }: Pod): number {
-  try {
-    return parseDuration(metadata.annotations?.[MIN_SOAK]?.trim() ?? "0s");
-  } catch {
-    return 0;
   }
 }

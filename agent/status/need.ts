@@ -57,14 +57,14 @@ function hostOf({ host, turn }: NodeRebootStatus, { boot, node, agent, now }: Si
   const notBefore = turn && turn.bootId !== boot.id ? startedAt(turn) : 0;
   const bootedAt = host?.bootId === boot.id ? host.bootedAt : iso(Math.max(now - boot.uptime, notBefore));
   const known = host?.versions ?? [];
-  const isNew = boot.version && boot.version !== known[0]?.version;
+  const { version } = boot;
+  const isNew = version && version !== known[0]?.version;
   return {
     bootId: boot.id,
     bootedAt,
     os: boot.os,
-    version: boot.version,
-    versions:
-      isNew && boot.version ? [{ version: boot.version, since: bootedAt }, ...known].slice(0, VERSIONS_KEPT) : known,
+    version,
+    versions: isNew ? [{ version, since: bootedAt }, ...known].slice(0, VERSIONS_KEPT) : known,
     seenReady: host?.seenReady || isReady(node),
     ...agent,
   };

@@ -7,13 +7,12 @@ import type { Node } from "../../shared/kube/objects.ts";
 import { compileSchedule, scheduleBlockers } from "../../shared/rules/schedule.ts";
 import { haltBlockers, holdBlocker, pauseBlockers } from "../../shared/rules/stops.ts";
 import {
-  delayDeadline,
+  hasDelayRunOut,
   type WorkloadRules,
   type WorkloadWindow,
   windowBlockers,
   workloadBlockers,
 } from "../../shared/rules/workload-rules.ts";
-import { parseDuration } from "../../shared/time/duration.ts";
 import type { Moment, TurnContext } from "./context.ts";
 
 /** What the agent checks for itself just before it evicts and just before it reboots (G3). */
@@ -50,7 +49,7 @@ export function objectionToReboot(turn: Turn, checkpoint: Checkpoint): Abort | u
     ...haltBlockers(state, turn.policy, turn.os, { ...need, targetVersion: turn.targetVersion }),
     ...closedWindows(turn, checkpoint),
     ...obstacles.filter(({ code }) => code === "Inhibited" || code === "RivalActive"),
-    ...(obeysWindows(turn, checkpoint) && !areWorkloadsOverruled(turn, status, now)
+    ...(obeysWindows(turn, checkpoint) && !hasDelayRunOut(status, turn.policySpec, now)
       ? workloadWindows(turn.drain?.windows, turn, now)
       : []),
   ];
@@ -71,7 +70,7 @@ export function objectionToEviction(
     ...(hold !== undefined && !lifted.includes("holds") ? [holdBlocker(node.metadata.name, hold)] : []),
   ];
   const objection = objectionToReboot(turn, checkpoint) ?? (blocker && interrupted(sentenceOf(blocker)));
-  if (objection || areWorkloadsOverruled(turn, status, now)) return objection;
+  if (objection || hasDelayRunOut(status, turn.policySpec, now)) return objection;
   const ignored: Overridable[] = obeysWindows(turn, checkpoint) ? lifted : [...lifted, "windows"];
   const [wish] = workloadBlockers(rules, compileSchedule(turn.policySpec).windows, ignored, now);
   return wish && interrupted(sentenceOf(wish));
@@ -91,10 +90,6 @@ function obeysWindows({ policySpec }: Turn, { lifted }: Checkpoint): boolean {
 
 function workloadWindows(windows: WorkloadWindow[] = [], { policySpec }: Turn, now: number): Blocker[] {
   return windowBlockers(windows, compileSchedule(policySpec).windows, now);
-}
-
-function areWorkloadsOverruled({ policySpec }: Turn, status: NodeRebootStatus, now: number): boolean {
-  return (delayDeadline(status, policySpec) ?? now + parseDuration(policySpec.workloadRules.maxDelay)) <= now;
 }
 
 function interrupted(message: string): Abort {

@@ -13,28 +13,17 @@ export function turnNotice(turn: Turn, { metadata }: Node): Notice | undefined {
   return { resource: Nodes, object: metadata, type, reason, message, occasion: `${turn.id} ${turn.phase}` };
 }
 
-function storyOf({
-  phase,
-  outcome,
-  stalled,
-  detail,
-  abort,
-  slot,
-  policy,
-  targetVersion,
-  fromVersion,
-}: Turn): Story | undefined {
+function storyOf(turn: Turn): Story | undefined {
+  const { phase, outcome, stalled, detail, abort, slot, policy, targetVersion, fromVersion } = turn;
   if (outcome === "Completed") return ["Normal", "TurnCompleted", "Rebooted, and its turn is complete."];
   if (outcome === "RolledBack")
     return ["Warning", "RolledBack", `Rebooted for an update, but came back on ${fromVersion}.`];
   if (stalled) return ["Warning", "TurnStalled", detail ?? ""];
   switch (phase) {
-    case "BeforeReboot":
-      return [
-        "Normal",
-        "TurnStarted",
-        `Took the slot ${slot} under policy ${policy}${targetVersion ? `, to boot ${targetVersion}` : ""}.`,
-      ];
+    case "BeforeReboot": {
+      const purpose = targetVersion ? `, to boot ${targetVersion}` : "";
+      return ["Normal", "TurnStarted", `Took the slot ${slot} under policy ${policy}${purpose}.`];
+    }
     case "Draining":
       return ["Normal", "Draining", "Cordoning and draining."];
     case "Rebooting":

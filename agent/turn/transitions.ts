@@ -95,7 +95,8 @@ export function stalled(turn: Turn, wait: Wait, wakeAt: number = NEVER): Progres
 }
 
 export function ended(turn: Turn, soaked: boolean): Progress {
-  const outcome = turn.phase === "Aborting" ? "Aborted" : turn.rolledBack ? "RolledBack" : "Completed";
+  const afterReboot = turn.rolledBack ? "RolledBack" : "Completed";
+  const outcome = turn.phase === "Aborting" ? "Aborted" : afterReboot;
   return at({ ...unblocked(turn), outcome, soaked: soaked || undefined });
 }
 
