@@ -1,5 +1,5 @@
 import type { Gate } from "../../shared/api/policy.ts";
-import type { KubeObject } from "../../shared/kube/objects.ts";
+import { type KubeObject, keyOf } from "../../shared/kube/objects.ts";
 import { plainText } from "../../shared/text.ts";
 import { compileJsonPath } from "./json-path.ts";
 import { type GateDeps, GateShut } from "./verdict.ts";
@@ -38,7 +38,7 @@ export async function checkResource(gate: ResourceGate, deps: GateDeps): Promise
     }
     const matches = matchesIn(object);
     if (matches.length > 0 && matches.every((match) => match === gate.equals)) return;
-    const which = `${kind} ${fullName(object.metadata)}`;
+    const which = `${kind} ${plainText(keyOf(object.metadata))}`;
     throw matches.length === 0
       ? new GateShut(`${path} matches nothing in ${which}.`, "Wait for the field to be set, or correct jsonPath.")
       : new GateShut(`${path} is not "${wanted}" in ${which}.`, `It passes once that field is "${wanted}".`);
@@ -75,8 +75,4 @@ async function eachObject(
     signal.throwIfAborted();
     for (const object of objects) take(object);
   });
-}
-
-function fullName({ namespace, name }: KubeObject["metadata"]): string {
-  return plainText(namespace ? `${namespace}/${name}` : name);
 }

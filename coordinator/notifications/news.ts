@@ -6,7 +6,7 @@ import { iso } from "../../shared/time/clock.ts";
 import { formatDuration } from "../../shared/time/duration.ts";
 import { type EndedTurn, EndedTurns } from "../ended-turns.ts";
 import type { Fleet } from "../planner/fleet.ts";
-import { releaseAdvice } from "../planner/stalls.ts";
+import { describeStall } from "../planner/stalls.ts";
 import type { Round } from "../round.ts";
 
 export interface News {
@@ -107,7 +107,7 @@ function stallsIn({ holdings, members }: Fleet): Item[] {
   for (const { slot, stall } of holdings) {
     if (!stall) continue;
     const { holder: node, policy, grant, turn } = slot;
-    const [title, message] = [`Turn stalled on ${node}`, `${stall.message} ${releaseAdvice(node)}`];
+    const [title, message] = [`Turn stalled on ${node}`, describeStall(stall, node)];
     const id = `stalled/${grant?.id}/${turn?.phase}`;
     stalls.push({ id, event, title, message, policy, node, version: grant?.targetVersion });
   }

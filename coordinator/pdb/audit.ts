@@ -1,6 +1,7 @@
 import type { PdbClass } from "../../shared/api/policy.ts";
 import { matches } from "../../shared/kube/selectors.ts";
-import type { PodInfo } from "../../shared/rules/pods.ts";
+import { ensure } from "../../shared/maps.ts";
+import { isResident, type PodInfo } from "../../shared/rules/pods.ts";
 import type { Coverage, Workloads } from "../planner/workloads.ts";
 import { type Circumstances, classesOf, type Explanation, explain } from "./diagnosis.ts";
 import { refuses } from "./obstacles.ts";
@@ -25,17 +26,11 @@ export function audit(workloads: Workloads, circumstancesOn: (node: string) => C
     const inScope = matches(namespaceSelector, workloads.namespaces.get(pdb.namespace)?.labels);
     if (pdb.exemption || !inScope || !classes.includes(pdbClass)) return;
     const key = `${pdb.key} ${pdbClass}`;
-    const finding = findings.get(key) ?? {
-      pdb,
-      pdbClass,
-      nodes: [],
-      ...explain(
-        pdbClass,
-        involved.map((each) => each.pdb),
-      ),
-    };
+    const finding = ensure(findings, key, () => {
+      const pdbs = involved.map((each) => each.pdb);
+      return { pdb, pdbClass, nodes: [], ...explain(pdbClass, pdbs) };
+    });
     if (finding.nodes.at(-1) !== pod.node) finding.nodes.push(pod.node);
-    findings.set(key, finding);
   };
 
   for (const node of [...workloads.nodeNames()].sort()) {
@@ -44,7 +39,7 @@ export function audit(workloads: Workloads, circumstancesOn: (node: string) => C
     const closed = load.coverages.filter(({ pdb }) => isClosed(pdb));
     if (!circumstances || !(load.hasOverlap || closed.length > 0)) continue;
     for (const pod of load.pods) {
-      if (pod.role === "DaemonSet" || pod.role === "Mirror") continue;
+      if (isResident(pod)) continue;
       const coverages = load.hasOverlap ? workloads.over(pod) : closed.filter(({ pods }) => pods.has(pod));
       for (const coverage of coverages) {
         if (coverages.length > 1) add(coverage, "Overlapping", pod, coverages);

@@ -23,6 +23,12 @@ export interface Drain {
 
 export type Reaping = Remedy & { drain: Drain; pdbClass?: PdbClass };
 
+export interface ForceDeletion {
+  pod: PodInfo;
+  drain: Drain;
+  dueAt: number;
+}
+
 /** Only once the agent has made its last checks, so that a turn which gives up there costs no PDB. */
 export function drainsOf({ snapshot, plan }: Round): Drain[] {
   return plan.fleet.holdings.flatMap(({ slot: { holder, grant, turn } }) => {
@@ -51,9 +57,8 @@ export function reapingsOf({ snapshot, plan, now }: Round, drains: readonly Drai
   const reapings = new Map<string, Reaping>();
   for (const drain of drains.filter(({ policy }) => policy.pdbReaper.mode !== "Report")) {
     const circumstances = circumstancesOf(drain.policy.pdbReaper, now, turnsSince);
-    for (const { pod, remedies, pdbClass } of drain.pods.flatMap((pod) =>
-      obstaclesTo(pod, snapshot.workloads, circumstances),
-    )) {
+    const obstacles = drain.pods.flatMap((pod) => obstaclesTo(pod, snapshot.workloads, circumstances));
+    for (const { pod, remedies, pdbClass } of obstacles) {
       // An owner with no scale seems to want only the pods it has, so a sound PDB that this drain closed looks broken.
       const mayBeShort =
         pdbClass === "Misconfigured" && !hasBuiltInScale(pod) && drain.thinned.has(pod.owner?.uid ?? "");
@@ -67,7 +72,7 @@ export function reapingsOf({ snapshot, plan, now }: Round, drains: readonly Drai
   return [...reapings.values()];
 }
 
-export function forceDeletionsOf(drains: readonly Drain[]): { pod: PodInfo; drain: Drain; dueAt: number }[] {
+export function forceDeletionsOf(drains: readonly Drain[]): ForceDeletion[] {
   return drains.flatMap((drain) => {
     const after = drain.policy.drain.forceDeleteAfter;
     if (after === undefined) return [];

@@ -6,7 +6,7 @@ import { parseDuration } from "../../shared/time/duration.ts";
 import type { Coverage } from "../planner/workloads.ts";
 import { isClosed, type PdbInfo } from "./pdb-info.ts";
 
-export type ReaperSettings = PolicySpec["pdbReaper"];
+type ReaperSettings = PolicySpec["pdbReaper"];
 
 export interface Circumstances {
   reaper: ReaperSettings;

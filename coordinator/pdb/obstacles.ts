@@ -1,6 +1,6 @@
 import type { PdbClass } from "../../shared/api/policy.ts";
 import { matches } from "../../shared/kube/selectors.ts";
-import { isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
+import { isHealthy, isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
 import type { Coverage, Workloads } from "../planner/workloads.ts";
 import { type Circumstances, classesOf } from "./diagnosis.ts";
 import { isClosed, type PdbInfo } from "./pdb-info.ts";
@@ -62,20 +62,19 @@ function closureOf(
   if (pdb.exemption) return { pod, pdbs: [pdb], remedies: [], worthTrying: true };
   const classes = classesOf(coverage, circumstances);
   const covered = classes.filter((pdbClass) => enabled.includes(pdbClass));
-  const change: SpecChange | undefined = pod.ready
-    ? covered.includes("Misconfigured")
-      ? roomForOne(coverage)
-      : undefined
-    : covered.length > 0
-      ? { unhealthyPodEvictionPolicy: "AlwaysAllow" }
-      : undefined;
+  const change = openingFor(pod, coverage, covered);
   const pdbClass = pod.ready ? classes[0] : (covered.at(-1) ?? classes.at(-1));
   return { pod, pdbs: [pdb], pdbClass, remedies: change ? [{ pdb, change }] : [] };
 }
 
+function openingFor(pod: PodInfo, coverage: Coverage, covered: readonly PdbClass[]): SpecChange | undefined {
+  if (pod.ready) return covered.includes("Misconfigured") ? roomForOne(coverage) : undefined;
+  return covered.length > 0 ? { unhealthyPodEvictionPolicy: "AlwaysAllow" } : undefined;
+}
+
 /** Only while every pod is healthy, and only once: the PDB then paces the node's other pods itself. */
 function roomForOne({ pdb, pods, wantedPods = 0 }: Coverage): SpecChange | undefined {
-  const healthy = [...pods].filter((pod) => pod.ready && !isTerminating(pod)).length;
+  const healthy = [...pods].filter(isHealthy).length;
   if (healthy < Math.max(pods.size, pdb.expected, wantedPods)) return undefined;
   const isCounted = !pdb.uncountable && pdb.expected > 0;
   if (isCounted && pdb.spec.maxUnavailable !== undefined) return { maxUnavailable: 1 };

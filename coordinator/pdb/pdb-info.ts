@@ -36,9 +36,8 @@ export interface PdbInfo {
 
 export function pdbInfoOf(pdb: Pdb): PdbInfo {
   const { metadata, spec, status } = pdb;
-  const { name, namespace = "", uid, generation = 1, annotations } = metadata;
+  const { name, namespace = "", uid, generation = 1 } = metadata;
   const relaxation = relaxationOf(pdb);
-  const optedOut = annotations?.[REAPER_OPT_OUT] !== undefined && annotations[REAPER_OPT_OUT] !== "false";
   const uncountable = conditionOf(status, "DisruptionAllowed")?.reason === "SyncFailed";
   return {
     key: keyOf(metadata),
@@ -54,10 +53,16 @@ export function pdbInfoOf(pdb: Pdb): PdbInfo {
     healthy: status?.currentHealthy ?? 0,
     desiredHealthy: status?.desiredHealthy ?? 0,
     expected: status?.expectedPods ?? 0,
-    exemption: controllerOf(pdb) ? "owned by a controller" : optedOut ? "opted out" : undefined,
+    exemption: exemptionOf(pdb),
     relaxed: relaxation !== undefined,
     lapsed: hasLapsed(pdb),
   };
+}
+
+function exemptionOf(pdb: Pdb): PdbInfo["exemption"] {
+  if (controllerOf(pdb)) return "owned by a controller";
+  const optOut = pdb.metadata.annotations?.[REAPER_OPT_OUT];
+  return optOut !== undefined && optOut !== "false" ? "opted out" : undefined;
 }
 
 export function isClosed({ current, allowed }: PdbInfo): boolean {

@@ -6,11 +6,18 @@ import { Pdbs, Pods } from "../../shared/kube/resources.ts";
 import { hasCode, unless } from "../../shared/kube/transport.ts";
 import { ensure } from "../../shared/maps.ts";
 import { inParallel } from "../../shared/parallel.ts";
-import type { PodInfo } from "../../shared/rules/pods.ts";
 import { plainText } from "../../shared/text.ts";
 import { REAPING_ADVICE } from "../planner/drain-checks.ts";
 import type { Duty, Round, Term } from "../round.ts";
-import { type Drain, drainsOf, forceDeletionsOf, pdbsToRestore, type Reaping, reapingsOf } from "./chores.ts";
+import {
+  type Drain,
+  drainsOf,
+  type ForceDeletion,
+  forceDeletionsOf,
+  pdbsToRestore,
+  type Reaping,
+  reapingsOf,
+} from "./chores.ts";
 import { needsWantedPods } from "./diagnosis.ts";
 import type { PdbInfo } from "./pdb-info.ts";
 import { FIELD_MANAGER, relaxPatch, restorePdb } from "./relaxation.ts";
@@ -49,19 +56,11 @@ export class Reaper implements Duty {
     const deletions = forceDeletionsOf(drains);
 
     const restoring = inParallel(restorations, (pdb) => this.#restore(pdb));
-    const notes = inParallel(
-      [
-        ...reapings.map((reaping) => () => this.#noting(reaping.drain, `pdb/${reaping.pdb.key}`, this.#reap(reaping))),
-        ...deletions
-          .filter(({ dueAt }) => dueAt <= now)
-          .map(
-            ({ pod, drain }) =>
-              () =>
-                this.#noting(drain, `pod/${keyOf(pod)}`, this.#forceDelete(pod, drain)),
-          ),
-      ],
-      (chore) => chore(),
-    );
+    const reap = (reaping: Reaping) => () => this.#noting(reaping.drain, `pdb/${reaping.pdb.key}`, this.#reap(reaping));
+    const forceDelete = (due: ForceDeletion) => () =>
+      this.#noting(due.drain, `pod/${keyOf(due.pod)}`, this.#forceDelete(due));
+    const chores = [...reapings.map(reap), ...deletions.filter(({ dueAt }) => dueAt <= now).map(forceDelete)];
+    const notes = inParallel(chores, (chore) => chore());
     await Promise.allSettled([restoring, notes]);
     this.#publish((await notes).flat());
     await restoring;
@@ -105,23 +104,15 @@ export class Reaper implements Duty {
       const { uid, resourceVersion } = current.metadata;
       await api.delete(Pdbs, pdb, { preconditions: { uid, resourceVersion } });
       await view.pdbs.refresh();
-      this.#tell(
-        pdb,
-        drain,
-        "Deleted",
-        `${pdbClass}: deleted so that node ${drain.node} can drain. Its manifest is in the coordinator's log.`,
-      );
+      const message = `${pdbClass}: deleted so that node ${drain.node} can drain. Its manifest is in the coordinator's log.`;
+      this.#tell(pdb, drain, "Deleted", message);
     } else {
       view.pdbs.observe(
         await api.swap(Pdbs, current.metadata, relaxPatch(current, change), { fieldManager: FIELD_MANAGER }),
       );
       log.info({ pdb: pdb.key, class: pdbClass, node: drain.node, change }, "Relaxed a PDB");
-      this.#tell(
-        pdb,
-        drain,
-        "Relaxed",
-        `${pdbClass}: relaxed while node ${drain.node} drains. It is restored afterwards.`,
-      );
+      const message = `${pdbClass}: relaxed while node ${drain.node} drains. It is restored afterwards.`;
+      this.#tell(pdb, drain, "Relaxed", message);
     }
     made.push(attempt);
     return undefined;
@@ -153,7 +144,7 @@ export class Reaper implements Duty {
     return blocker;
   }
 
-  async #forceDelete(pod: PodInfo, { node, turnId }: Drain): Promise<undefined> {
+  async #forceDelete({ pod, drain: { node, turnId } }: ForceDeletion): Promise<undefined> {
     const { api, log, recorder } = this.#term;
     await unless(api.delete(Pods, pod, { gracePeriodSeconds: 0, preconditions: { uid: pod.uid } }), 409);
     log.warn({ pod: keyOf(pod), node }, "Force-deleted a pod");

@@ -3,7 +3,7 @@ import type { PolicySpec } from "../../shared/api/policy.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { keyOf } from "../../shared/kube/objects.ts";
 import { ensure } from "../../shared/maps.ts";
-import { evictionRefusal, isDrained, isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
+import { evictionRefusal, isDrained, isHealthy, isResident, type PodInfo } from "../../shared/rules/pods.ts";
 import { type Circumstances, circumstancesOf, classesOf, explain } from "../pdb/diagnosis.ts";
 import { type Obstacle, obstaclesTo } from "../pdb/obstacles.ts";
 import { isClosed } from "../pdb/pdb-info.ts";
@@ -14,10 +14,6 @@ import { byName, type Coverage, type Workloads } from "./workloads.ts";
 export const REAPING_ADVICE =
   "To let Rota do it, set the chart value allowReaping, or run: kubectl apply -k manifests/reaping";
 const MOST_REASONS = 5;
-
-function isHealthy(pod: PodInfo): boolean {
-  return pod.ready && !isTerminating(pod);
-}
 
 /** Whether a node's drain can finish, alone and beside the turns that are running or that this pass grants. */
 export class DrainChecks {
@@ -90,7 +86,7 @@ export class DrainChecks {
   take(node: string, policy: PolicySpec, isDrainOver = false): string[] {
     const touched = new Set<string>();
     for (const pod of this.#workloads.on(node).pods) {
-      if (pod.role === "DaemonSet" || pod.role === "Mirror") continue;
+      if (isResident(pod)) continue;
       for (const { pdb } of this.#workloads.over(pod)) {
         // Also for a pod that the drain skips: the reboot makes it unready, and that must not get its PDB reaped.
         touched.add(pdb.key);
@@ -118,15 +114,11 @@ export class DrainChecks {
       return { ...blocked, message, unblockedBy: "Wait for its pods to become Ready." };
     }
     const { problem, fix } = explain(pdbClass, pdbs, pod.ready);
-    const offer = wouldReap
-      ? ` ${REAPING_ADVICE}`
-      : remedies.length > 0
-        ? " Or set pdbReaper.mode: Relax in the policy."
-        : "";
+    const reapingAdvice = wouldReap ? REAPING_ADVICE : "Or set pdbReaper.mode: Relax in the policy.";
     return {
       ...blocked,
       message: `Pod ${keyOf(pod)} cannot be evicted: ${problem} (${pdbClass}).`,
-      unblockedBy: fix + offer,
+      unblockedBy: remedies.length > 0 ? `${fix} ${reapingAdvice}` : fix,
     };
   }
 }

@@ -40,15 +40,10 @@ class Account {
     const isAway = this.absent.has(candidate);
     if (this.absent.size + (isAway ? 0 : 1) <= this.#limit) return [];
     return ensure(this.#verdicts, isAway ? `budget ${candidate}` : "budget", () => {
-      if (this.#limit === 0)
-        return [
-          {
-            code: "NoBudget",
-            subject: `${this.#subject}/limit`,
-            message: `${this.#rule}.`,
-            unblockedBy: "Raise that limit.",
-          },
-        ];
+      if (this.#limit === 0) {
+        const subject = `${this.#subject}/limit`;
+        return [{ code: "NoBudget", subject, message: `${this.#rule}.`, unblockedBy: "Raise that limit." }];
+      }
       const others = [...this.absent.values()].filter(({ name }) => name !== candidate);
       const down = others.filter((absence) => absence.down);
       return [blame("NoBudget", this.#subject, this.#rule, down.length >= this.#limit ? down : others)];
@@ -107,7 +102,8 @@ export class Ledger {
       // The Node may still show a turn's cordon after its slot shows free. But a released turn's may be there to stay.
       const { turn } = member.status;
       const isLagging = marked && !(turn && PHASE_RULES[turn.phase].cordoned);
-      const down = !ready ? "NotReady" : isLagging ? undefined : "cordoned";
+      const whileReady = isLagging ? undefined : "cordoned";
+      const down = ready ? whileReady : "NotReady";
       this.#add({ name, down, zone: zoneOf(member) }, member.pool, member.node.controlPlane);
     }
     for (const { slot, member, pool } of fleet.holdings) {

@@ -2,6 +2,7 @@ import type { NodeReboot, PastTurn, Turn } from "../../shared/api/node-reboot.ts
 import type { Slot } from "../../shared/api/slot.ts";
 import { type Halt, type State, versionKey } from "../../shared/api/state.ts";
 import { iso } from "../../shared/time/clock.ts";
+import type { Snapshot } from "./snapshot.ts";
 
 const SOAKED_VERSIONS_KEPT = 200;
 
@@ -28,6 +29,10 @@ export function withLessons(stored: State, slots: readonly Slot[], reboots: Iter
   }
   const overrides = state.overrides.filter(({ until }) => Date.parse(until) > now);
   return overrides.length === state.overrides.length ? state : { ...state, overrides };
+}
+
+export function learntState({ state, slots, reboots }: Snapshot, now: number): State {
+  return withLessons(state, slots, reboots.values(), now);
 }
 
 function withRollback(state: State, node: string, turn: Turn | PastTurn, now: number): State {

@@ -4,6 +4,7 @@ import type { Blocker } from "../../shared/api/reasons.ts";
 import type { Overridable } from "../../shared/api/state.ts";
 import { stamp } from "../../shared/rules/schedule.ts";
 import { holdBlocker } from "../../shared/rules/stops.ts";
+import { iso } from "../../shared/time/clock.ts";
 import { JOINING_SPAN, type Member } from "./fleet.ts";
 import { zoneOf } from "./ledger.ts";
 import type { Policy } from "./policies.ts";
@@ -61,8 +62,7 @@ function backOffBlockers(
       Math.min(FIRST_OFFER_BACK_OFF * 2 ** (missedOffer.count - 1), LONGEST_OFFER_BACK_OFF);
     const message = "The node's agent did not accept its slot, so it may be down.";
     const unblockedBy = "Check its rota-agent pod. The slot is offered again when the agent restarts.";
-    if (end > now)
-      blockers.push({ code: "BackOff", subject: "agent", message, unblockedBy, until: new Date(end).toISOString() });
+    if (end > now) blockers.push({ code: "BackOff", subject: "agent", message, unblockedBy, until: iso(end) });
   }
   return blockers;
 }

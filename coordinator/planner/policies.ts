@@ -41,7 +41,7 @@ export function policyOf({ metadata, spec: written = {}, status }: RebootPolicy)
   }
 }
 
-export function describeIssues({ issues }: z.ZodError): string {
+function describeIssues({ issues }: z.ZodError): string {
   return issues
     .map((issue) => {
       const path = issue.path.reduce<string>(

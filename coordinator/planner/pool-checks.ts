@@ -53,7 +53,7 @@ function latest(slots: readonly Slot[], timeOf: (slot: Slot) => number | undefin
   return slots.reduce((time, slot) => Math.max(time, timeOf(slot) ?? 0), 0);
 }
 
-export function intervalEnd({ name, spec }: Policy, slots: readonly Slot[]): number {
+function intervalEnd({ name, spec }: Policy, slots: readonly Slot[]): number {
   const interval = parseDuration(spec.minInterval);
   // With no interval, an agent's clock that runs a little ahead must not hold anyone up.
   return interval === 0 ? 0 : latest(slots, (slot) => (slot.policy === name ? slot.completedAt : 0)) + interval;

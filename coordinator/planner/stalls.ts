@@ -44,6 +44,10 @@ export function releaseAdvice(node: string): string {
   return `Repair it, or give its turn up with: rota release ${node}`;
 }
 
+export function describeStall({ message }: Stall, node: string): string {
+  return `${message} ${releaseAdvice(node)}`;
+}
+
 export function deadNodeAdvice(node: string): string {
   return `A dead Node counts against the budget until it is deleted or labelled: kubectl label node ${node} ${IGNORE}=true`;
 }

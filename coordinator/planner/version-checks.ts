@@ -2,6 +2,7 @@ import type { HostRecord } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { stamp } from "../../shared/rules/schedule.ts";
 import { listOf } from "../../shared/text.ts";
+import { iso } from "../../shared/time/clock.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
 import { type Fleet, isCounted, type Member } from "./fleet.ts";
 import type { Policy } from "./policies.ts";
@@ -10,7 +11,7 @@ import type { Policy } from "./policies.ts";
 
 const collator = new Intl.Collator("en", { numeric: true });
 
-export function compareVersions(a: string, b: string): number {
+function compareVersions(a: string, b: string): number {
   return collator.compare(a, b);
 }
 
@@ -54,7 +55,7 @@ export function afterBlockers(
     const names = behind.map(({ node }) => node.name).sort();
     return wait(`${message} It is not staged on ${listOf(names)}.`, `See: rota why ${names[0]}`);
   }
-  const until = new Date(end).toISOString();
+  const until = iso(end);
   return wait(`${version} must first run for ${delay} under policy ${first}.`, `Wait until ${stamp(end)}.`, until);
 }
 

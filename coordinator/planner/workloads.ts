@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { matches } from "../../shared/kube/selectors.ts";
 import { ensure } from "../../shared/maps.ts";
-import { isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
+import { isResident, isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
 import type { NamespaceInfo } from "../../shared/rules/workload-rules.ts";
 import type { PdbInfo } from "../pdb/pdb-info.ts";
 import { isRivalOperator, rivalAgentOf } from "./rivals.ts";
@@ -85,7 +85,7 @@ export class Workloads {
   }
 
   #sumUp(pods: PodInfo[]): NodeLoad {
-    const movable = pods.filter(({ role }) => role === "Workload" || role === "Unmanaged");
+    const movable = pods.filter((pod) => !isResident(pod));
     const covering = movable.map((pod) => this.over(pod));
     return {
       pods: pods.sort(byName),

@@ -6,7 +6,7 @@ import type { Member } from "../planner/fleet.ts";
 import type { Plan } from "../planner/plan.ts";
 import { GATES_PENDING } from "../planner/pool-checks.ts";
 import { isQueueing } from "../planner/queue.ts";
-import { releaseAdvice, stallOf } from "../planner/stalls.ts";
+import { describeStall, stallOf } from "../planner/stalls.ts";
 
 export const SETTLE_TIME = 750;
 const GATE_SETTLE_TIME = 15 * 60_000;
@@ -42,7 +42,7 @@ export function bookkeepingOf(member: Member, plan: Plan, now: number): StatusCh
       type: "Stalled",
       status: "True",
       reason: stall.reason,
-      message: `${stall.message} ${releaseAdvice(node.name)}`,
+      message: describeStall(stall, node.name),
     } as const;
     const others = (status.conditions ?? []).filter(({ type }) => type !== "Stalled");
     change.conditions = [...others, withTransitionTime(stalled, [], now)];

@@ -8,7 +8,7 @@ import { subjectOf, workloadBlockers, workloadRulesOf } from "../../shared/rules
 import { audit, type Finding } from "../pdb/audit.ts";
 import { type Circumstances, circumstancesOf } from "../pdb/diagnosis.ts";
 import { type Pool, turnsSinceOf } from "../planner/fleet.ts";
-import { releaseAdvice } from "../planner/stalls.ts";
+import { describeStall } from "../planner/stalls.ts";
 import type { Round } from "../round.ts";
 
 /** The Events that a round calls for. The recorder sends each once, however many rounds call for it. */
@@ -34,15 +34,8 @@ export function nodeNotices({ plan: { fleet, state } }: Round): Notice[] {
     return object ? [{ resource: Nodes, object, type: "Warning", reason, message, occasion }] : [];
   };
   return [
-    ...fleet.holdings.flatMap(({ slot, stall }) =>
-      stall
-        ? warn(
-            slot.holder,
-            "TurnStalled",
-            `${stall.message} ${releaseAdvice(slot.holder)}`,
-            `${slot.grant?.id} ${slot.turn?.phase}`,
-          )
-        : [],
+    ...fleet.holdings.flatMap(({ slot: { holder, grant, turn }, stall }) =>
+      stall ? warn(holder, "TurnStalled", describeStall(stall, holder), `${grant?.id} ${turn?.phase}`) : [],
     ),
     ...state.halts.flatMap((halt) => warn(halt.node, "Halted", sentenceOf(haltBlocker(halt)), halt.since)),
   ];

@@ -20,6 +20,7 @@ export function policyStatusOf({ policy, members, holdings }: Pool, now: number)
   // A node that has freed its slot and not yet closed its record may still need another turn.
   const isBusy = waiting > 0 || members.some(({ status }) => status.turn);
   const earlier = policy.status?.rollingSince;
+  const betweenTurns = isBusy ? earlier : undefined;
   const valid = policy.problem
     ? ({ status: "False", reason: "InvalidPolicy", message: policy.problem } as const)
     : ({ status: "True", reason: "Valid", message: "" } as const);
@@ -31,7 +32,7 @@ export function policyStatusOf({ policy, members, holdings }: Pool, now: number)
     inTurn: holdings.length,
     stalled: holdings.filter(({ stall }) => stall).length,
     nextWindow: opening !== undefined && opening > now ? stamp(opening) : undefined,
-    rollingSince: holdings.length > 0 ? (earlier ?? iso(now)) : isBusy ? earlier : undefined,
+    rollingSince: holdings.length > 0 ? (earlier ?? iso(now)) : betweenTurns,
     conditions: [withTransitionTime({ type: "Valid", ...valid }, policy.status?.conditions, now)],
   };
 }
