@@ -13,18 +13,15 @@ export function createProgram(name = "rota"): Command {
     .helpCommand(false)
     .configureHelp({ subcommandTerm: (command) => `${command.name()}${command.usage().replace("[options]", "")}` })
     .addHelpText("after", `\nStart with ${name} status. For flags and examples: ${name} COMMAND --help`)
-    .configureOutput({
-      outputError: (text, write) =>
-        write(
-          `rota: ${text
-            .replace(/^error: /, "")
-            .trim()
-            .replaceAll("\n", " ")} (see --help)\n`,
-        ),
-    });
+    .configureOutput({ outputError: (text, write) => write(usageError(text)) });
   addReadingCommands(program);
   addWritingCommands(program);
   addCompletion(program);
   addDaemonCommands(program);
   return program;
+}
+
+function usageError(text: string): string {
+  const problem = text.replace(/^error: /, "").trim();
+  return `rota: ${problem.replaceAll("\n", " ")} (see --help)\n`;
 }

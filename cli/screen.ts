@@ -53,6 +53,10 @@ export function prose({ width }: Screen, text: string, indent = "", hanging = in
   return [...lines, line];
 }
 
+export function warning(screen: Screen, text: string): string[] {
+  return prose(screen, text, "! ", "  ").map((line) => paint(screen, "yellow", line));
+}
+
 /** What to do about something. */
 export function advice(screen: Screen, text: string, indent: string): string[] {
   return prose(screen, text, `${indent}→ `, `${indent}  `).map((line) => paint(screen, "cyan", line));

@@ -43,7 +43,8 @@ function flagTable(options: readonly Option[]): string {
   const rows = options.map(({ flags, description, argChoices, defaultValue, defaultValueDescription, mandatory }) => {
     const choices = argChoices ? `: ${argChoices.map((choice) => `\`${choice}\``).join(", ")}` : "";
     const fallback = defaultValueDescription ?? defaultValue;
-    const otherwise = mandatory ? "required" : fallback === undefined ? "" : `\`${fallback}\``;
+    const shownDefault = fallback === undefined ? "" : `\`${fallback}\``;
+    const otherwise = mandatory ? "required" : shownDefault;
     return `| \`${flags}\` | ${sentence(description)}${choices} | ${otherwise} |`;
   });
   return rows.length > 0 ? ["| Flag | Meaning | Default |", "|---|---|---|", ...rows].join("\n") : "";

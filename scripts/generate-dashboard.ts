@@ -13,6 +13,8 @@ const DATASOURCE = { type: "prometheus", uid: "$datasource" };
 const GRID_WIDTH = 24;
 const FIGURE = { w: 3, h: 4 };
 const GRAPH = { w: 12, h: 8 };
+/** At 0, and from 1 up. */
+const COLOURS = { some: ["green", "red"], none: ["red", "green"] };
 
 /** For a moment two replicas may both seem to lead. */
 function nodes(metric: string, filter = "", by = ""): string {
@@ -59,7 +61,7 @@ function place(index: number, size: typeof FIGURE, top: number): object {
 }
 
 function figure({ title, expr, unit = "none", redWhen }: Panel, index: number): object {
-  const [low, high] = redWhen ? (redWhen === "some" ? ["green", "red"] : ["red", "green"]) : ["text", "text"];
+  const [low, high] = redWhen ? COLOURS[redWhen] : ["text", "text"];
   const steps = [
     { color: low, value: null },
     { color: high, value: 1 },

@@ -1,5 +1,5 @@
-import { fleetOf, type Member } from "../../coordinator/planner/fleet.ts";
-import { withLessons } from "../../coordinator/planner/lessons.ts";
+import { fleetOf, isCounted, type Member } from "../../coordinator/planner/fleet.ts";
+import { learntState } from "../../coordinator/planner/lessons.ts";
 import { invalidBlocker, NO_POLICY } from "../../coordinator/planner/pool-checks.ts";
 import { rivalBlocker } from "../../coordinator/planner/rivals.ts";
 import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
@@ -64,7 +64,7 @@ export function surroundingsChecks(snapshot: Snapshot, now: number): Check[] {
 
 export function fleetChecks(snapshot: Snapshot, namespace: string, now: number): Check[] {
   const fleet = fleetOf(snapshot, now);
-  const members = [...fleet.members.values()].filter(({ node, joining }) => !node.ignored && !joining);
+  const members = [...fleet.members.values()].filter(isCounted);
   const pools = [...fleet.pools.values()];
   const unreadable = groupBy(members, ({ status }) => {
     const required = conditionOf(status, "RebootRequired");
@@ -89,16 +89,11 @@ export function fleetChecks(snapshot: Snapshot, namespace: string, now: number):
         fix: "Check its nodeSelector and priority.",
       })),
   ];
-  const state = withLessons(snapshot.state, snapshot.slots, snapshot.reboots.values(), now);
+  const state = learntState(snapshot, now);
   const stops = [
-    ...fleet.holdings.flatMap(({ slot, stall }) =>
+    ...fleet.holdings.flatMap(({ slot: { holder }, stall }) =>
       stall
-        ? [
-            problem("fail", {
-              message: `${slot.holder} has stalled. ${stall.message}`,
-              unblockedBy: releaseAdvice(slot.holder),
-            }),
-          ]
+        ? problem("fail", { message: `${holder} has stalled. ${stall.message}`, unblockedBy: releaseAdvice(holder) })
         : [],
     ),
     ...stopNotices(state).map((notice) => problem(state.problem ? "fail" : "warn", notice)),
@@ -124,25 +119,13 @@ function agentProblems(members: Member[], { workloads }: Snapshot, namespace: st
   const reported = members.filter(({ status }) => status.host);
   const versions = [...new Set(reported.map(({ status }) => String(status.host?.agentVersion)))];
   const mixed: Problem = { result: "warn", message: `The agents run several versions: ${listOf(versions)}.`, fix };
+  const unreported = members.filter(({ status }) => !status.host);
+  const unready = reported.filter((member) => !member.slot && !hasReadyPod(member));
+  const unresponsive = reported.filter(({ status }) => status.missedOffer);
   return [
-    ...onNodes(
-      "fail",
-      members.filter(({ status }) => !status.host),
-      "no agent has reported.",
-      fix,
-    ),
-    ...onNodes(
-      "warn",
-      reported.filter((member) => !member.slot && !hasReadyPod(member)),
-      "no agent pod is Ready.",
-      fix,
-    ),
-    ...onNodes(
-      "warn",
-      reported.filter(({ status }) => status.missedOffer),
-      "the agent did not accept its slot.",
-      fix,
-    ),
+    ...onNodes("fail", unreported, "no agent has reported.", fix),
+    ...onNodes("warn", unready, "no agent pod is Ready.", fix),
+    ...onNodes("warn", unresponsive, "the agent did not accept its slot.", fix),
     ...(versions.length > 1 ? [mixed] : []),
   ];
 }

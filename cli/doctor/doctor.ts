@@ -47,7 +47,7 @@ async function examine(session: Session): Promise<Check[]> {
   ];
 }
 
-export function renderChecks(checks: readonly Check[], screen: Screen): string[] {
+function renderChecks(checks: readonly Check[], screen: Screen): string[] {
   const indent = " ".repeat(16);
   return checks.flatMap(({ name, result, message, fix }) => {
     const [first = "", ...rest] = prose(screen, message, indent);

@@ -55,14 +55,11 @@ export async function planAhead(flags: PlanFlags): Promise<void> {
     );
     const result = forecast(snapshot, now);
     const who = selector ? `the nodes with ${selector}` : "every node";
+    const what = osVersion ? `had ${osVersion} staged` : "needed a reboot";
+    const names = policies.map(({ name }) => name);
     const assumptions = [
-      policies.length > 0 &&
-        `As if these policies were applied: ${listOf(
-          policies.map(({ name }) => name),
-          10,
-        )}.`,
-      needing.size > 0 &&
-        `As if ${who} ${osVersion ? `had ${osVersion} staged` : "needed a reboot"}${hasAgents ? "" : ", since no agent has reported"}.`,
+      policies.length > 0 && `As if these policies were applied: ${listOf(names, 10)}.`,
+      needing.size > 0 && `As if ${who} ${what}${hasAgents ? "" : ", since no agent has reported"}.`,
       needing.size > 0 &&
         !osVersion &&
         "A new OS version also waits for a canary and for spec.after: add --os-version to see that.",

@@ -12,7 +12,7 @@ import { advice, blocks, paint, prose, type Screen, screenOf } from "../screen.t
 import { type OperatorFlags, withSession } from "../session.ts";
 import { hasCrds, NO_EXTRAS, readFleet, readWorkloads } from "./cluster.ts";
 
-export interface PdbReport {
+interface PdbReport {
   checked: number;
   findings: { pdb: string; class: PdbClass; problem: string; fix: string; nodes: string[] }[];
   /** Closed, but not found at fault: they may open by themselves, or are exempt. */
@@ -44,7 +44,7 @@ export function auditAll(snapshot: Snapshot, now: number): Finding[] {
   });
 }
 
-export function pdbReport(snapshot: Snapshot, now: number): PdbReport {
+function pdbReport(snapshot: Snapshot, now: number): PdbReport {
   const findings = auditAll(snapshot, now);
   const atFault = new Set(findings.map(({ pdb }) => pdb.key));
   const coverages = [...snapshot.workloads.coverages.values()];
@@ -64,7 +64,7 @@ export function pdbReport(snapshot: Snapshot, now: number): PdbReport {
   };
 }
 
-export function renderPdbs({ checked, findings, closed, relaxed }: PdbReport, screen: Screen): string[] {
+function renderPdbs({ checked, findings, closed, relaxed }: PdbReport, screen: Screen): string[] {
   const most = screen.wide ? Number.POSITIVE_INFINITY : 5;
   const faulty = new Set(findings.map(({ pdb }) => pdb)).size;
   const headline =
@@ -73,6 +73,8 @@ export function renderPdbs({ checked, findings, closed, relaxed }: PdbReport, sc
       : `Checked ${counted(checked, "PDB")}: ${faulty || "none"} would block a drain for ever.`;
   const line = (label: string, names: string[]): string[] =>
     names.length > 0 ? prose(screen, `${label}: ${listOf(names, most)}.`, "", "  ") : [];
+  const passing = closed.flatMap(({ pdb, exemption }) => (exemption ? [] : pdb));
+  const exempt = closed.flatMap(({ pdb, exemption }) => (exemption ? `${pdb} (${exemption})` : []));
   return blocks(
     [paint(screen, "bold", headline)],
     ...findings.map((finding) => [
@@ -81,14 +83,8 @@ export function renderPdbs({ checked, findings, closed, relaxed }: PdbReport, sc
       ...advice(screen, finding.fix, "  "),
     ]),
     [
-      ...line(
-        "Closed for the moment",
-        closed.flatMap(({ pdb, exemption }) => (exemption ? [] : pdb)),
-      ),
-      ...line(
-        "Closed, and left to their owners",
-        closed.flatMap(({ pdb, exemption }) => (exemption ? `${pdb} (${exemption})` : [])),
-      ),
+      ...line("Closed for the moment", passing),
+      ...line("Closed, and left to their owners", exempt),
       ...line("Relaxed by Rota for a drain", relaxed),
     ],
   );

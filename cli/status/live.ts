@@ -36,7 +36,7 @@ export function liveDisplay(
 }
 
 /** The report in one line, without the clocks. */
-export function gistOf({ policies, turns, waiting, notices }: StatusReport): string {
+function gistOf({ policies, turns, waiting, notices }: StatusReport): string {
   const parts = [
     ...policies.map(({ name, upToDate, nodes }) => `${name} ${upToDate}/${nodes} up to date`),
     ...turns.map(({ node, phase, stall }) => `${node} ${phase}${stall ? " (stalled)" : ""}`),

@@ -2,7 +2,7 @@ import { stripVTControlCharacters } from "node:util";
 import { listOf, plainText } from "../../shared/text.ts";
 import { counted } from "../output.ts";
 import type { TurnSummary } from "../read/turns.ts";
-import { advice, blocks, minuteOf, paint, prose, type Screen, span, table } from "../screen.ts";
+import { advice, blocks, minuteOf, paint, prose, type Screen, span, table, warning } from "../screen.ts";
 import type { PolicyProgress, StatusReport, WaitGroup } from "./report.ts";
 
 /** How much of each list to show, and how many of its entries to explain. */
@@ -59,7 +59,7 @@ function noticeLines({ notices, overrides, time }: StatusReport, screen: Screen,
   const shown = all
     .slice(0, detail.most)
     .flatMap(({ text, unblockedBy }, index) => [
-      ...prose(screen, text, "! ", "  ").map((line) => paint(screen, "yellow", line)),
+      ...warning(screen, text),
       ...(unblockedBy && index < detail.explained ? advice(screen, unblockedBy, "  ") : []),
     ]);
   return [...shown, ...rest(all, detail, screen)];
@@ -98,7 +98,10 @@ function bar({ nodes, upToDate, inTurn, stalled }: PolicyProgress, width: number
 function outlook(policy: PolicyProgress, time: string, screen: Screen): string {
   const { nodes, upToDate, inTurn, waiting, blocked, stalled, estimatedFinish, nextWindow } = policy;
   if (stalled > 0) return paint(screen, "red", "stalled");
-  if (inTurn + waiting === 0) return nodes === 0 ? "no nodes" : upToDate === nodes ? "done" : "unknown";
+  if (inTurn + waiting === 0) {
+    if (nodes === 0) return "no nodes";
+    return upToDate === nodes ? "done" : "unknown";
+  }
   if (estimatedFinish) {
     const when = screen.width < 110 ? "" : ` (${minuteOf(estimatedFinish)} UTC)`;
     const left = span(time, estimatedFinish);

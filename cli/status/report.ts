@@ -1,6 +1,6 @@
 import { fleetOf, isWaiting, type Member, type Pool } from "../../coordinator/planner/fleet.ts";
 import { Ledger } from "../../coordinator/planner/ledger.ts";
-import { withLessons } from "../../coordinator/planner/lessons.ts";
+import { learntState } from "../../coordinator/planner/lessons.ts";
 import { intervalBlockers, invalidBlocker } from "../../coordinator/planner/pool-checks.ts";
 import { isQueueing } from "../../coordinator/planner/queue.ts";
 import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
@@ -72,7 +72,7 @@ export function statusReport(
   now: number,
 ): StatusReport {
   const fleet = fleetOf(snapshot, now);
-  const state = withLessons(snapshot.state, snapshot.slots, snapshot.reboots.values(), now);
+  const state = learntState(snapshot, now);
   const isShown = (name: string): boolean => selected?.has(name) ?? true;
   const members = [...fleet.members.values()].filter(({ node }) => isShown(node.name));
   const ledger = new Ledger(fleet, snapshot.maxUnavailable, now);

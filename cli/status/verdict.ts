@@ -1,9 +1,9 @@
 import { MAX_REQUEST_LENGTH } from "../../agent/status/need.ts";
 import { fleetOf, isWaiting, type Member } from "../../coordinator/planner/fleet.ts";
-import { withLessons } from "../../coordinator/planner/lessons.ts";
+import { learntState } from "../../coordinator/planner/lessons.ts";
 import { invalidBlocker } from "../../coordinator/planner/pool-checks.ts";
 import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
-import { releaseAdvice } from "../../coordinator/planner/stalls.ts";
+import { describeStall } from "../../coordinator/planner/stalls.ts";
 import { isUpToDate } from "../../coordinator/status/policy-status.ts";
 import { type Blocker, sentenceOf } from "../../shared/api/reasons.ts";
 import type { State } from "../../shared/api/state.ts";
@@ -23,7 +23,7 @@ export function verdictOf(
   now: number,
 ): Verdict {
   const fleet = fleetOf(snapshot, now);
-  const state = withLessons(snapshot.state, snapshot.slots, snapshot.reboots.values(), now);
+  const state = learntState(snapshot, now);
   const members = [...fleet.members.values()].filter(
     ({ node, pool }) => requests.has(node.name) && pool && !node.ignored,
   );
@@ -37,11 +37,13 @@ export function verdictOf(
   });
   const pools = new Set(pending.map(({ pool }) => pool));
   for (const { slot, stall, pool } of fleet.holdings) {
-    if (stall && (isWhole || requests.has(slot.holder) || (pools.has(pool) && pool?.policy.spec.maxStalled === 0)))
+    const isInTheWay = pools.has(pool) && pool?.policy.spec.maxStalled === 0;
+    if (stall && (isWhole || requests.has(slot.holder) || isInTheWay)) {
       return {
         state: "Failed",
-        message: `The turn of ${slot.holder} has stalled. ${stall.message} ${releaseAdvice(slot.holder)}`,
+        message: `The turn of ${slot.holder} has stalled. ${describeStall(stall, slot.holder)}`,
       };
+    }
   }
   const [stop] = members.flatMap((member) => stopsOf(member, state));
   if (stop) return { state: "Failed", message: sentenceOf(stop) };

@@ -1,16 +1,13 @@
 import { startedAt } from "../../shared/api/turn.ts";
 import { plainText } from "../../shared/text.ts";
-import { advice, blocks, minuteOf, paint, prose, type Screen, span, table } from "../screen.ts";
+import { advice, blocks, minuteOf, paint, prose, type Screen, span, table, warning } from "../screen.ts";
 import type { Reason, WhyReport } from "./report.ts";
 
 export function renderWhy(report: WhyReport, screen: Screen): string[] {
   const { notices, reasons, time } = report;
   return blocks(
     [...prose(screen, headline(report)).map((line) => paint(screen, "bold", line)), ...factLines(report, screen)],
-    notices.flatMap(({ message, unblockedBy }) => [
-      ...prose(screen, message, "! ", "  ").map((line) => paint(screen, "yellow", line)),
-      ...advice(screen, unblockedBy, "  "),
-    ]),
+    notices.flatMap(({ message, unblockedBy }) => [...warning(screen, message), ...advice(screen, unblockedBy, "  ")]),
     ...reasons.map((reason) => reasonLines(reason, time, screen)),
     turnLines(report, screen),
     historyLines(report, screen),

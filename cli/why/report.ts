@@ -5,7 +5,7 @@ import { isQueueing } from "../../coordinator/planner/queue.ts";
 import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
 import { deadNodeAdvice } from "../../coordinator/planner/stalls.ts";
 import type { HostRecord, Need, PastTurn, Turn } from "../../shared/api/node-reboot.ts";
-import type { Blocker } from "../../shared/api/reasons.ts";
+import { type Blocker, isSameReason } from "../../shared/api/reasons.ts";
 import type { State } from "../../shared/api/state.ts";
 import { conditionOf } from "../../shared/kube/objects.ts";
 import { haltBlocker, holdBlocker } from "../../shared/rules/stops.ts";
@@ -59,7 +59,7 @@ export function whyReport(name: string, snapshot: Snapshot, scope: WhyScope, now
   return {
     node: name,
     time: iso(now),
-    state: turn ? "InTurn" : status.need ? "Waiting" : required?.status === "False" ? "UpToDate" : "Unknown",
+    state: turn ? "InTurn" : stateAtRest(status),
     policy: (member ?? holding)?.pool?.policy.name,
     host: status.host,
     need: status.need && { ...status.need, message: required?.message },
@@ -71,6 +71,11 @@ export function whyReport(name: string, snapshot: Snapshot, scope: WhyScope, now
     turn,
     history: status.history ?? [],
   };
+}
+
+function stateAtRest(status: Member["status"]): WhyReport["state"] {
+  if (status.need) return "Waiting";
+  return conditionOf(status, "RebootRequired")?.status === "False" ? "UpToDate" : "Unknown";
 }
 
 function turnOf(name: string, { members, holdings }: Fleet): WhyReport["turn"] {
@@ -113,19 +118,20 @@ function reasonsOf(member: Member, live: Plan, { hasWorkloads }: WhyScope, now: 
   const { node, status } = member;
   const stored = status.waitReasons ?? [];
   const fresh = (live.waiting.get(node.name) ?? []).filter(({ subject }) => subject !== GATES_PENDING);
-  const isSame = (a: Blocker, b: Blocker): boolean => a.code === b.code && a.subject === b.subject;
   // Only the coordinator asks the gates.
   const kept = stored.filter(
     (reason) =>
       !isQueueing(reason) && (reason.code === "Gate" || (!hasWorkloads && ABOUT_WORKLOADS.test(reason.subject))),
   );
-  const known = [...kept, ...fresh.filter((blocker) => !kept.some((reason) => isSame(reason, blocker)))];
+  const known = [...kept, ...fresh.filter((blocker) => !kept.some((reason) => isSameReason(reason, blocker)))];
+  const storedAs = (blocker: Blocker): Reason | undefined =>
+    stored.find((reason) => isSameReason(reason, blocker) || (isQueueing(reason) && isQueueing(blocker)));
   return (known.length > 0 || hasWorkloads ? known : stored.filter(isQueueing))
     .sort((a, b) => Number(isQueueing(a)) - Number(isQueueing(b)))
     .map((blocker) => ({
       ...blocker,
       unblockedBy: blocker.unblockedBy.replace("rota request NODE", `rota request ${node.name}`),
-      since: stored.find((reason) => isSame(reason, blocker) || (isQueueing(reason) && isQueueing(blocker)))?.since,
+      since: storedAs(blocker)?.since,
       detail: isAboutOthers(blocker) ? othersOf(member, blocker, live.fleet, now) : undefined,
     }));
 }

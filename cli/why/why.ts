@@ -25,13 +25,9 @@ export function why(name: string, flags: OperatorFlags): Promise<void> {
     // Listing every pod is slow, so it is done only when no coordinator has judged them for this node.
     const { need, turn, waitReasons } = view.reboots.items.get(name)?.status ?? {};
     const isUnjudged = need && !turn && !(hasLeader && waitReasons);
+    const listWorkloads = (): Promise<boolean> => readWorkloads(api, view).then(() => true);
     const [hasWorkloads = false, mayReap = false, hasAgentPod] = await Promise.all([
-      isUnjudged
-        ? unless(
-            readWorkloads(api, view).then(() => true),
-            403,
-          )
-        : false,
+      isUnjudged ? unless(listWorkloads(), 403) : false,
       isUnjudged ? accountMay(session, "rota-coordinator", RIGHT_TO_REAP) : false,
       view.nodes.items.has(name) ? isAgentReady(session, name) : undefined,
     ]);

@@ -20,7 +20,7 @@ import { counted } from "../output.ts";
 import { readLeaderLease, type Session } from "../session.ts";
 import { type Change, nothingToDo, runChange, type WriteFlags } from "./change.ts";
 import { addPause } from "./pause.ts";
-import { freeSlot } from "./release.ts";
+import { freeingStep, freeSlot } from "./release.ts";
 import { isOwnRequest } from "./request-value.ts";
 
 interface Chore {
@@ -56,10 +56,7 @@ async function prepare(session: Session): Promise<Change> {
   // The slots go before the marks: an agent that is still alive must not reboot a node that has been uncordoned (G2).
   const safeguards: Chore[] = [
     ...(isRunning ? [{ step: "pause every policy", run: () => addPause(session, { reason: "rota cleanup" }) }] : []),
-    ...held.map((slot) => ({
-      step: `free the slot ${slot.name}, held by ${slot.holder} (${slot.turn?.phase ?? slot.state})`,
-      run: () => freeSlot(session, slot),
-    })),
+    ...held.map((slot) => ({ step: freeingStep(slot), run: () => freeSlot(session, slot) })),
   ];
   const tidying = [...(await markChores(api, nodes)), ...(isRunning ? [] : await recordChores(session, nodes, leases))];
   const chores = [...safeguards, ...tidying];

@@ -18,9 +18,7 @@ export function release(name: string, flags: WriteFlags): Promise<void> {
       return nothingToDo(`${name} holds no slot.`, deadNodeAdvice(name));
     }
     return {
-      steps: held.map(
-        ({ name: slot, turn, state }) => `free the slot ${slot}, held by ${name} (${turn?.phase ?? state})`,
-      ),
+      steps: held.map(freeingStep),
       warnings: held.some(({ turn }) => !turn || !PHASE_RULES[turn.phase].mayHaveRebooted)
         ? [`${name} has not rebooted yet. Its agent will abort the turn, and ask for another.`]
         : [`The next node may then start, although ${name} has not proved healthy.`],
@@ -30,6 +28,10 @@ export function release(name: string, flags: WriteFlags): Promise<void> {
       },
     };
   });
+}
+
+export function freeingStep({ name, holder, turn, state }: Slot): string {
+  return `free the slot ${name}, held by ${holder} (${turn?.phase ?? state})`;
 }
 
 /** Frees the turn that the person saw. The slot may have gone to another while they were reading. */
