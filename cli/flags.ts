@@ -12,14 +12,11 @@ export interface ClusterFlags {
 /** Every flag is also `ROTA_<FLAG>`. */
 export function flag(spec: string, description: string): Option {
   const option = new Option(spec, description);
-  return option.env(`ROTA_${option.name().toUpperCase().replaceAll("-", "_")}`);
-}
-
-/** Commander takes any value of a switch's variable as yes, also "false". */
-export function dropFalseSwitches(env: NodeJS.ProcessEnv): void {
-  for (const [name, value = ""] of Object.entries(env)) {
-    if (name.startsWith("ROTA_") && /^(false|)$/i.test(value)) delete env[name];
-  }
+  const name = `ROTA_${option.name().toUpperCase().replaceAll("-", "_")}`;
+  const value = process.env[name];
+  // Commander takes any value of a switch's variable as yes, and ROTA_YES=0 must not consent to anything.
+  if (value === "" || (option.isBoolean() && !/^(true|yes|on|1)$/i.test(value ?? ""))) delete process.env[name];
+  return option.env(name);
 }
 
 export function clusterFlags(): Option[] {

@@ -1,9 +1,7 @@
 #!/usr/bin/env node
 import { describeFailure } from "./failure.ts";
-import { dropFalseSwitches } from "./flags.ts";
 import { createProgram } from "./program.ts";
 
-dropFalseSwitches(process.env);
 try {
   await createProgram(process.argv[1]?.endsWith("kubectl-rota") ? "kubectl rota" : "rota").parseAsync();
 } catch (error) {

@@ -9,7 +9,7 @@ const INTRODUCTION = `# Command line
 \`rota\` is also installed as \`kubectl-rota\`, so \`kubectl rota status\` works too. [Operating](../operating.md) shows the
 commands at work.
 
-- Every flag is also an environment variable: \`--os-version\` is \`ROTA_OS_VERSION\`.
+- Every flag is also an environment variable: \`--os-version\` is \`ROTA_OS_VERSION\`. A switch is on with true, yes, on or 1.
 - Credentials come from \`--kubeconfig\`, \`KUBECONFIG\`, \`~/.kube/config\` or the pod, in that order. The agent and the
   coordinator never read \`~/.kube/config\`.
 - A command that writes shows what it will do and asks. Without a terminal it needs \`--yes\`.

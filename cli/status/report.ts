@@ -1,4 +1,4 @@
-import { fleetOf, isWaiting, type Member, type Pool } from "../../coordinator/planner/fleet.ts";
+import { fleetOf, isCounted, isWaiting, type Member, type Pool } from "../../coordinator/planner/fleet.ts";
 import { Ledger } from "../../coordinator/planner/ledger.ts";
 import { learntState } from "../../coordinator/planner/lessons.ts";
 import { intervalBlockers, invalidBlocker } from "../../coordinator/planner/pool-checks.ts";
@@ -79,7 +79,7 @@ export function statusReport(
   const reasons = new Map(
     members.filter(isWaiting).map((member) => [member, reasonsOf(member, ledger, snapshot, now)]),
   );
-  const cap = capOf(snapshot.maxUnavailable, fleet.members.size);
+  const cap = capOf(snapshot.maxUnavailable, [...fleet.members.values()].filter(isCounted).length);
 
   const progressOf = (whole: Pool): PolicyProgress => {
     const members = whole.members.filter(({ node }) => isShown(node.name));

@@ -8,12 +8,12 @@ import { nextScheduleChange, scheduleBlockers, stamp } from "../../shared/rules/
 import { haltBlockers, pauseBlockers } from "../../shared/rules/stops.ts";
 import {
   delayDeadline,
+  hasDelayRunOut,
   type WorkloadRules,
   workloadBlockers,
   workloadRulesOf,
 } from "../../shared/rules/workload-rules.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
-import { parseDuration } from "../../shared/time/duration.ts";
 import { DrainChecks } from "./drain-checks.ts";
 import { type Fleet, fleetOf, isWaiting, type Member, type Pool } from "./fleet.ts";
 import { Ledger, zoneOf } from "./ledger.ts";
@@ -203,7 +203,7 @@ class Pass {
     if (!load.hasRules) return [];
     const rules = workloadRulesOf(load.pods, workloads.namespaces, policy.spec);
     const deadline = delayDeadline(status, policy.spec);
-    const overrun = (deadline ?? this.#now + parseDuration(policy.spec.workloadRules.maxDelay)) <= this.#now;
+    const overrun = hasDelayRunOut(status, policy.spec, this.#now);
     this.plan.workloadRules.set(node.name, { rules, overrun });
     if (overrun) return [];
     const blockers = workloadBlockers(rules, policy.schedule.windows, lifted, this.#now).slice(0, 5);

@@ -1,6 +1,8 @@
-import { expect, test } from "vitest";
+import { Command } from "commander";
+import { expect, test, vi } from "vitest";
 import { candidatesFor } from "../../cli/completion/complete.ts";
 import { EXAMPLES } from "../../cli/declare.ts";
+import { flag } from "../../cli/flags.ts";
 import { createProgram } from "../../cli/program.ts";
 import { prose } from "../../cli/screen.ts";
 
@@ -34,4 +36,17 @@ test("wrapping never breaks the command at the end of a sentence", () => {
   expect(
     prose(screen, "Let the pod finish its work first, or run: kubectl annotate pod backup rota.dev/hold-"),
   ).toEqual(["Let the pod finish its work", "first, or run:", "kubectl annotate pod backup rota.dev/hold-"]);
+});
+
+test.for([
+  ["1", true],
+  ["TRUE", true],
+  ["0", undefined],
+  ["no", undefined],
+  ["false", undefined],
+  ["", undefined],
+] as const)("ROTA_YES=%s is taken as %s", ([value, yes], { onTestFinished }) => {
+  vi.stubEnv("ROTA_YES", value);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  expect(new Command().addOption(flag("--yes", "")).parse([], { from: "user" }).opts().yes).toBe(yes);
 });
