@@ -12,10 +12,9 @@ export class Alarm {
   }
 
   readonly ring = (): void => {
-    // Each abort builds an exception with its stack, and a list rings once for every object.
-    if (this.#rung) return;
     this.#rung = true;
-    this.#sleeping?.abort();
+    // Given no reason, each abort would build an exception with its stack, and alarms ring on every watch event.
+    this.#sleeping?.abort("rung");
   };
 
   async wait(deadline: number, signal: AbortSignal): Promise<void> {

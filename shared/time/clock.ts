@@ -1,5 +1,3 @@
-import { setTimeout as delay } from "node:timers/promises";
-
 /** All times are in milliseconds. */
 export interface Clock {
   /** Wall time, corrected towards the API server's. */
@@ -30,7 +28,7 @@ export class SystemClock implements Clock {
     const end = this.monotonic() + duration;
     do {
       const step = Math.min(Math.max(Math.ceil(end - this.monotonic()), 0), LONGEST_TIMER);
-      await delay(step, undefined, { signal }).catch(() => undefined);
+      await delay(step, signal);
     } while (!signal.aborted && this.monotonic() < end);
   }
 
@@ -41,6 +39,20 @@ export class SystemClock implements Clock {
     if (Math.abs(skew) <= SKEW_TOLERANCE) this.#skew = 0;
     else if (Math.abs(skew - this.#skew) > SKEW_TOLERANCE) this.#skew = skew;
   }
+}
+
+/** Most sleeps are cut short, and the one in `node:timers/promises` builds an exception each time. */
+function delay(duration: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal.aborted) return resolve();
+    const end = (): void => {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", end);
+      resolve();
+    };
+    const timer = setTimeout(end, duration);
+    signal.addEventListener("abort", end);
+  });
 }
 
 export function iso(time: number): string {
