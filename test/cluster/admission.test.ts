@@ -99,12 +99,14 @@ test("an agent can ask and evict its own node's pods, and touch no others", asyn
   expect(asked.metadata.annotations?.[names.PHASE]).toBe("BeforeReboot");
 
   await refused(agent.patch(Pods, podOn("b"), question), 422, "pods of its own node");
-  const image = { spec: { containers: [{ name: "main", image: "other" }] } };
+  const image = { spec: { containers: asked.spec.containers.map((container) => ({ ...container, image: "other" })) } };
   await refused(agent.patch(Pods, podOn("a"), image), 422, "spec or labels");
   await refused(agent.patch(Pods, podOn("a"), labels({ app: "db" })), 422, "spec or labels");
   for (const change of [{ "example.com/done": "true" }, { [names.HOLD]: null }]) {
     await refused(agent.patch(Pods, podOn("a"), annotations(change)), 422, "only ask");
   }
+  const rehearsal = () => evict(agent, "b", { deleteOptions: { dryRun: ["All"] } }).catch(() => "refused");
+  await until("the API server's own cache has the pod", async () => (await rehearsal()) === "refused");
   await refused(evict(agent, "b"), 422, "pods of its own node");
   await refused(evict(agent, "b", { labels: {} }), 422, "must carry the label");
   await refused(evict(agent, "a", { deleteOptions: { gracePeriodSeconds: 0 } }), 422, "its own grace period");
