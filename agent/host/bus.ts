@@ -1,6 +1,6 @@
 import { addAbortListener, EventEmitter } from "node:events";
 import type { Socket } from "node:net";
-import type { MessageBus } from "dbus-next";
+import type { Message, MessageBus } from "dbus-next";
 import { messageOf, UserError } from "../../shared/errors.ts";
 import { plainText } from "../../shared/text.ts";
 import type { Clock } from "../../shared/time/clock.ts";
@@ -94,6 +94,7 @@ export class HostBus {
     };
     const onShutdown = addAbortListener(this.#signal, () => drop("the agent is stopping"));
     bus.on("error", drop);
+    onRefusedHello(bus, drop);
     stream.once("close", () => {
       onShutdown[Symbol.dispose]();
       drop("the bus closed the connection");
@@ -140,6 +141,15 @@ export class HostBus {
 /** dbus-next neither reports a closed socket nor fails the calls that wait on it, so we watch the socket itself. */
 function streamOf(bus: MessageBus): Socket {
   return (bus as MessageBus & { _connection: { stream: Socket } })._connection.stream;
+}
+
+/** dbus-next would pass the refusal to a promise that nobody can catch, which ends the process. */
+function onRefusedHello(bus: MessageBus, drop: (reason: string) => void): void {
+  bus.once("message", ({ errorName, body }: Message) => {
+    if (!errorName) return;
+    Object.assign(bus, { _methodReturnHandlers: {} });
+    drop(`${errorName}: ${body[0]}`);
+  });
 }
 
 function errorFromReply(name: string, text: string): BusError {

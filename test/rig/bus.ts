@@ -18,14 +18,15 @@ export class PrivateBus {
   }
 
   /** Starts the daemon, and every service that was made for this bus. */
-  async start(): Promise<void> {
+  async start({ maxConnections = 256 } = {}): Promise<void> {
     const config = join(dirname(this.socket), "bus.conf");
     mkdirSync(dirname(this.socket), { recursive: true });
     rmSync(this.socket, { force: true });
     writeFileSync(
       config,
       `<busconfig><listen>${this.address}</listen><auth>EXTERNAL</auth><policy context="default">
-      <allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy></busconfig>`,
+      <allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy>
+      <limit name="max_connections_per_user">${maxConnections}</limit></busconfig>`,
     );
     const command = [await binary("dbus-daemon"), `--config-file=${config}`, "--nofork", "--print-address"];
     const daemon = new Daemon("dbus-daemon", command).start();

@@ -58,6 +58,18 @@ describe("update_engine", () => {
     await reads(host, "Needed");
   });
 
+  test("is unreadable while the bus takes no more connections", async () => {
+    const { bus, logind, open } = testMachine();
+    await bus.start({ maxConnections: bus.services.length });
+    const host = await open({ sources: ["update-engine"] });
+    expect(host.readings()[0]).toMatchObject({
+      state: "Unreadable",
+      problem: expect.stringContaining("LimitsExceeded"),
+    });
+    logind.stop();
+    await reads(host, "NotNeeded");
+  });
+
   test("is believed over a signal from someone else", async () => {
     const { machine, engine, host } = await flatcar();
     const asked = engine.statusCalls;
