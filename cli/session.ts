@@ -54,8 +54,19 @@ export function unknownNodes(names: readonly string[]): UserError {
   return new UserError(`There is no node named ${listOf(names)}. List them with: kubectl get nodes`);
 }
 
+/** Checks the choice before any connection is made, and returns how to read those nodes. */
+export function nodeChoice(
+  command: string,
+  names: readonly string[],
+  selector?: string,
+): (api: Api) => Promise<Node[]> {
+  if (names.length > 0 === Boolean(selector))
+    throw new UserError(`Name the nodes or select them with -l, but not both. For example: rota ${command} node-1`);
+  return (api) => (selector ? selectNodes(api, selector) : readNodes(api, names));
+}
+
 /** Fails unless all exist, so that a typo changes nothing. */
-export async function readNodes(api: Api, names: readonly string[]): Promise<Node[]> {
+async function readNodes(api: Api, names: readonly string[]): Promise<Node[]> {
   if (names.includes("")) throw unknownNodes(['""']);
   const unique = [...new Set(names)];
   const nodes = await inParallel(unique, (name) => api.get(Nodes, { name }));

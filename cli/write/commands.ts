@@ -27,16 +27,17 @@ export function addWritingCommands(program: Command): void {
   }).action(async (nodes, flags) => (await import("./request.ts")).request(nodes, flags));
 
   add({
-    usage: "hold <node...>",
+    usage: "hold [node...]",
     summary: "keep nodes from starting a turn",
-    flags: [flag("--reason <text>", "shown to whoever asks why the node waits")],
+    flags: [selectorFlag(), flag("--reason <text>", "shown to whoever asks why the node waits")],
     examples: [['rota hold node-1 --reason "debugging a disk"', "Keep one node up"]],
   }).action(async (nodes, flags) => (await import("./hold.ts")).hold(nodes, flags));
 
   add({
-    usage: "unhold <node...>",
+    usage: "unhold [node...]",
     summary: "lift the hold on nodes",
     details: "A pod's hold stays: it is the pod's own annotation.",
+    flags: [selectorFlag()],
     examples: [["rota unhold node-1", "Let it take its turn"]],
   }).action(async (nodes, flags) => (await import("./hold.ts")).unhold(nodes, flags));
 

@@ -5,28 +5,38 @@ import { Nodes } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { listOf, plainText } from "../../shared/text.ts";
-import { readNodes } from "../session.ts";
+import { nodeChoice } from "../session.ts";
 import { nothingToDo, runChange, type WriteFlags } from "./change.ts";
 
-export function hold(names: string[], flags: WriteFlags & { reason?: string }): Promise<void> {
+const MOST_NAMED = 10;
+
+interface HoldFlags extends WriteFlags {
+  selector?: string;
+  reason?: string;
+}
+
+export function hold(names: string[], flags: HoldFlags): Promise<void> {
+  const readChosen = nodeChoice("hold", names, flags.selector);
   return runChange(flags, async ({ api }) => {
-    const nodes = await readNodes(api, names);
+    const nodes = await readChosen(api);
     const reason = plainText(flags.reason ?? "") || "held with rota hold";
     return {
       steps: [`hold ${namesOf(nodes)} (${reason})`],
       warnings: ["A held node starts no turn. A turn that has begun to evict pods goes on."],
-      notes: [`To let go, run: rota unhold ${names.join(" ")}`],
+      notes: [`To let go, run: rota unhold ${flags.selector ? `-l '${flags.selector}'` : names.join(" ")}`],
       apply: () => annotate(api, nodes, HOLD, reason),
     };
   });
 }
 
-export function unhold(names: string[], flags: WriteFlags): Promise<void> {
+export function unhold(names: string[], flags: HoldFlags): Promise<void> {
+  const readChosen = nodeChoice("unhold", names, flags.selector);
   return runChange(flags, async ({ api }) => {
-    const nodes = await readNodes(api, names);
+    const nodes = await readChosen(api);
     const held = nodes.filter(({ metadata }) => metadata.annotations?.[HOLD] !== undefined);
     const notes = nodes
       .filter((node) => !held.includes(node))
+      .slice(0, MOST_NAMED)
       .map(({ metadata: { name } }) => `${name} has no hold of its own. If a pod holds it, see: rota why ${name}`);
     if (held.length === 0) return nothingToDo(...notes);
     return {
@@ -41,7 +51,7 @@ export function unhold(names: string[], flags: WriteFlags): Promise<void> {
 
 export function namesOf(nodes: readonly Node[]): string {
   const names = nodes.map(({ metadata }) => metadata.name);
-  return listOf(names, 10);
+  return listOf(names, MOST_NAMED);
 }
 
 export async function annotate(api: Api, nodes: readonly Node[], key: string, value: string | null): Promise<void> {

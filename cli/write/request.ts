@@ -9,7 +9,7 @@ import { inParallel } from "../../shared/parallel.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { formatDuration, parseDuration } from "../../shared/time/duration.ts";
 import { counted } from "../output.ts";
-import { readNodes, requireInstallation, type Session, selectNodes } from "../session.ts";
+import { nodeChoice, requireInstallation, type Session } from "../session.ts";
 import { runChange, type WriteFlags } from "./change.ts";
 import { annotate, namesOf } from "./hold.ts";
 import { isOwnRequest, requestValue } from "./request-value.ts";
@@ -22,8 +22,7 @@ interface RequestFlags extends WriteFlags {
 
 export function request(names: string[], flags: RequestFlags): Promise<void> {
   const { selector, ignore } = flags;
-  if (names.length > 0 === Boolean(selector))
-    throw new UserError("Name the nodes or select them with -l, but not both. For example: rota request node-1");
+  const readChosen = nodeChoice("request", names, selector);
   if (flags.for !== undefined && !ignore)
     throw new UserError("--for says how long --ignore lasts. Add --ignore freezes,windows,holds, or leave --for out.");
   const span = parseDuration(flags.for ?? "6h");
@@ -32,7 +31,7 @@ export function request(names: string[], flags: RequestFlags): Promise<void> {
   return runChange(flags, async (session) => {
     const { api, clock } = session;
     await requireCrds(api);
-    const nodes = await (selector ? selectNodes(api, selector) : readNodes(api, names));
+    const nodes = await readChosen(api);
     if (ignore) await requireInstallation(session);
     return {
       steps: [

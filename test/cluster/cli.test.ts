@@ -1,12 +1,14 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { BEFORE_REBOOT_HOOKS, HOLD, PHASE } from "../../shared/api/names.ts";
 import { readState } from "../../shared/api/state.ts";
 import { Leases } from "../../shared/kube/resources.ts";
 import { type Cluster, runRota } from "../rig/cluster.ts";
 import { tempFolder } from "../rig/janitor.ts";
 import { NEW_VERSION } from "../rig/machine.ts";
 import { simulate } from "../rig/simulate.ts";
+import { applyPdbs, failEvictions, isRelaxed, pdbsAsOwned, podOf } from "./drain-support.ts";
 
 const HOOK = "example.com/ready";
 
@@ -59,8 +61,9 @@ test("an urgent request passes a freeze and a hold but not a pause, and --wait s
 
   await succeeds(cluster, "resume", "--yes");
   await succeeds(cluster, "status", "--wait", "-l", "pool=web");
-  await succeeds(cluster, "unhold", "b", "--yes");
+  await succeeds(cluster, "unhold", "-l", "pool!=web", "--yes");
   await expect.poll(() => cluster.why("b").map(({ code }) => code)).toEqual(["Frozen"]);
+  expect(cluster.node("a")?.metadata.annotations?.[HOLD]).toBe("bad disk");
   expect(cluster.rebootOrder()).toEqual(["a"]);
 });
 
@@ -106,6 +109,26 @@ test("cleanup ends a turn whose agent and coordinator are gone, and a new start 
   expect(cluster.rebootOrder()).toEqual(["c"]);
 });
 
+test("cleanup restores a relaxed PDB and takes a question off a pod (G5)", async (t) => {
+  const policy = { maxUnavailable: 2, pdbReaper: { mode: "Relax" } };
+  const cluster = await simulate(t, { nodes: ["a", "b"], machines: { proxied: true }, reaping: true, policy });
+  await cluster.deployment("strict", { on: "a" });
+  await cluster.deployment("asked", { on: "b", annotations: { [BEFORE_REBOOT_HOOKS]: HOOK } });
+  await applyPdbs(cluster, { strict: { minAvailable: "100%" } });
+  const before = await pdbsAsOwned(cluster);
+  failEvictions(cluster, "a");
+  await succeeds(cluster, "request", "a", "b", "--yes");
+  await cluster.until("the PDB is relaxed", () => isRelaxed(cluster, "strict"));
+  await cluster.until("the pod is asked", () => podOf(cluster, "asked").metadata.annotations?.[PHASE]);
+  await Promise.all(cluster.processes.map((each) => each.kill()));
+
+  await succeeds(cluster, "cleanup", "--yes");
+
+  expect(await pdbsAsOwned(cluster)).toEqual(before);
+  await expect.poll(() => podOf(cluster, "asked").metadata.annotations).toEqual({ [BEFORE_REBOOT_HOOKS]: HOOK });
+  await expect.poll(() => cluster.leftoverMarks()).toEqual([]);
+});
+
 test("cleanup pauses a Rota that still runs, so that no turn follows", async (t) => {
   const cluster = await simulate(t, { nodes: ["a"], policy: { hooks: { afterDrain: [{ annotation: HOOK }] } } });
   await cluster.stageUpdate();
@@ -126,6 +149,7 @@ test("a mistake gets one line with its fix, and changes nothing", async (t) => {
   const mistakes: [string[], RegExp][] = [
     [["hold", "a"], /would hold a.*pass --yes/],
     [["hold", "a", "x", "--yes"], /no node named x/],
+    [["unhold", "--yes"], /Name the nodes or select them with -l/],
     [["why", "x"], /no node named x/],
     [["pause", "defualt", "--yes"], /no policy named "defualt".*default/],
     [["pause", "-n", "default", "--yes"], /not installed in the namespace default/],
