@@ -762,7 +762,7 @@ spec:
                   type: string
                   maxLength: 317
                   x-kubernetes-validations:
-                    - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                    - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                       message: must be a label key
                 minInterval:
                   default: 0s
@@ -915,7 +915,7 @@ spec:
                             type: string
                             maxLength: 317
                             x-kubernetes-validations:
-                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                                 message: must be an annotation key, such as example.com/ready
                               - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
                                 message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
@@ -957,7 +957,7 @@ spec:
                             type: string
                             maxLength: 317
                             x-kubernetes-validations:
-                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                                 message: must be an annotation key, such as example.com/ready
                               - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
                                 message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
@@ -999,7 +999,7 @@ spec:
                             type: string
                             maxLength: 317
                             x-kubernetes-validations:
-                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                                 message: must be an annotation key, such as example.com/ready
                               - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
                                 message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
@@ -1041,7 +1041,7 @@ spec:
                             type: string
                             maxLength: 317
                             x-kubernetes-validations:
-                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                                 message: must be an annotation key, such as example.com/ready
                               - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
                                 message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
@@ -1083,7 +1083,7 @@ spec:
                             type: string
                             maxLength: 317
                             x-kubernetes-validations:
-                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                                 message: must be an annotation key, such as example.com/ready
                               - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
                                 message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it

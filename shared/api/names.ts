@@ -50,5 +50,7 @@ export const FLUO_PREFIX = "flatcar-linux-update.v1.flatcar-linux.net/";
 /** The labels of the coordinator's pods, which a drain evicts last. */
 export const COORDINATOR_LABELS = { "app.kubernetes.io/name": "rota", "app.kubernetes.io/component": "coordinator" };
 
+/** The key of a label or an annotation. */
+export const KEY_PATTERN = "^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
 /** Keys that no hook may use, because Rota clears a hook's key. */
 export const RESERVED_KEY = /^(([^/]*\.)?(kubernetes|k8s)\.io|rota\.dev)\//;

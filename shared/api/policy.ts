@@ -4,13 +4,12 @@ import type { KubeObject } from "../kube/objects.ts";
 import { DURATION_PATTERN, parseDuration } from "../time/duration.ts";
 import { DATE_PATTERN, DAYS_PATTERN, TIME_OF_DAY_PATTERN } from "../time/windows.ts";
 import { Condition } from "./condition.ts";
-import { RESERVED_KEY } from "./names.ts";
+import { KEY_PATTERN, RESERVED_KEY } from "./names.ts";
 
 export const PDB_CLASSES = ["Misconfigured", "CrashLoop", "Unready", "Overlapping"] as const;
 export type PdbClass = (typeof PDB_CLASSES)[number];
 
 const PERCENTAGE = "^(100|[1-9]?[0-9])%$";
-const KEY = "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
 
 function text(pattern: string, form: string, maxLength = 64): z.ZodString {
   return z.string(`must be ${form}`).max(maxLength).regex(new RegExp(pattern), `must be ${form}`).meta({ form });
@@ -101,7 +100,7 @@ const Freeze = z.strictObject({
 const Hook = exactlyOne(
   z.strictObject({
     annotation: rule(
-      text(KEY, "an annotation key, such as example.com/ready", 317),
+      text(KEY_PATTERN, "an annotation key, such as example.com/ready", 317),
       "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')",
       "must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it",
       (key) => !RESERVED_KEY.test(key),
@@ -228,7 +227,7 @@ export const PolicySpec = z.strictObject({
     "Nodes that may be in a turn, NotReady or cordoned at once. A percentage rounds down, to at least 1. 0 grants nothing.",
   ),
   maxStalled: z.int32().min(0).default(0).describe("With more stalled turns than this, the policy grants nothing."),
-  topologyKey: text(KEY, "a label key", 317)
+  topologyKey: text(KEY_PATTERN, "a label key", 317)
     .optional()
     .describe("A Node label. Only one of its values reboots at a time."),
   minInterval: Duration.default("0s").describe("No grant comes this soon after the policy's last completed turn."),

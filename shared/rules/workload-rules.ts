@@ -35,7 +35,7 @@ export interface WorkloadRules {
 }
 
 const MAX_HOOK_KEYS = 8;
-const HOOK_KEY = /^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$/;
+const HOOK_KEY = new RegExp(names.KEY_PATTERN);
 
 export function namespaceInfoOf({ metadata }: KubeObject): NamespaceInfo {
   const { name, uid, labels = {}, annotations } = metadata;

@@ -97,7 +97,7 @@ spec:
                   type: string
                   maxLength: 317
                   x-kubernetes-validations:
-                    - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                    - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                       message: must be a label key
                 minInterval:
                   default: 0s
@@ -250,7 +250,7 @@ spec:
                             type: string
                             maxLength: 317
                             x-kubernetes-validations:
-                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                                 message: must be an annotation key, such as example.com/ready
                               - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
                                 message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
@@ -292,7 +292,7 @@ spec:
                             type: string
                             maxLength: 317
                             x-kubernetes-validations:
-                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                                 message: must be an annotation key, such as example.com/ready
                               - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
                                 message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
@@ -334,7 +334,7 @@ spec:
                             type: string
                             maxLength: 317
                             x-kubernetes-validations:
-                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                                 message: must be an annotation key, such as example.com/ready
                               - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
                                 message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
@@ -376,7 +376,7 @@ spec:
                             type: string
                             maxLength: 317
                             x-kubernetes-validations:
-                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                                 message: must be an annotation key, such as example.com/ready
                               - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
                                 message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
@@ -418,7 +418,7 @@ spec:
                             type: string
                             maxLength: 317
                             x-kubernetes-validations:
-                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                              - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                                 message: must be an annotation key, such as example.com/ready
                               - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
                                 message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
