@@ -1,5 +1,7 @@
+import { Pods } from "../../shared/kube/resources.ts";
+import { inParallel } from "../../shared/parallel.ts";
 import type { Cluster } from "../rig/cluster.ts";
-import { type Benchmark, type Figure, percentile, spreadOf } from "./figure.ts";
+import { type Benchmark, type Figure, percentile, spreadOf, timed } from "./figure.ts";
 import { withCluster } from "./setup.ts";
 
 const PODS = 110;
@@ -10,12 +12,16 @@ export const drain: Benchmark = {
   name: "drain",
   method: ({ of }) =>
     `A real agent drains ${of(PODS)} pods that each take ${STOP_TIME / 1000} s to stop, timed by its turn's record, while the real ` +
-    `controllers replace them on another node. Then ${of(GUARDED_PODS, 3)} pods leave one by one through a PDB, timed from the ` +
+    `controllers replace them on another node. A bare client then does the same. Last, ${of(GUARDED_PODS, 3)} pods leave one by one through a PDB, timed from the ` +
     "watch event that shows it open to the one that shows a pod terminating.",
   run: ({ of }) =>
-    withCluster({ nodes: ["full", "guarded", "spare"] }, async (cluster) => {
+    withCluster({ nodes: ["full", "bare", "guarded", "spare"] }, async (cluster) => {
       await cluster.setPolicy({});
-      return [await fullNode(cluster, of(PODS)), await throughPdb(cluster, of(GUARDED_PODS, 3))];
+      return [
+        await fullNode(cluster, of(PODS)),
+        await withoutRota(cluster, of(PODS)),
+        await throughPdb(cluster, of(GUARDED_PODS, 3)),
+      ];
     }),
 };
 
@@ -35,6 +41,25 @@ async function fullNode(cluster: Cluster, replicas: number): Promise<Figure> {
   const entered = (name: string): number => Date.parse(timeline.find(({ phase }) => phase === name)?.at ?? "");
   const value = entered("AfterDrain") - entered("Draining") - STOP_TIME;
   return { what: `Drain of ${replicas} pods, beyond the slowest pod`, value, unit: "ms", target: 2000 };
+}
+
+/** What the control plane and the simulated kubelets need, whoever evicts. */
+async function withoutRota(cluster: Cluster, replicas: number): Promise<Figure> {
+  await cluster.kubectl("delete", "deployment/full", "--cascade=foreground");
+  await deployOn(cluster, "bare", replicas);
+  cluster.behave("bare", { stopsAfter: STOP_TIME });
+  await cluster.kubectl("cordon", "bare");
+  await cluster.settle();
+  const took = await timed(async () => {
+    await inParallel(cluster.pods("bare"), ({ metadata: { name, namespace } }) => {
+      const eviction = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name, namespace } };
+      return cluster.api.post(Pods, { name, namespace }, "eviction", eviction);
+    });
+    await cluster.until("the pods have gone", () => cluster.pods("bare").every(({ spec }) => spec.nodeName !== "bare"));
+  });
+  await cluster.kubectl("delete", "deployment/bare", "--cascade=foreground");
+  await cluster.kubectl("uncordon", "bare");
+  return { what: "The same evictions without Rota", value: took - STOP_TIME, unit: "ms" };
 }
 
 async function throughPdb(cluster: Cluster, replicas: number): Promise<Figure> {
