@@ -26,6 +26,9 @@ import {
   targetOf,
 } from "./targets.ts";
 
+/** Saying which pods are left would otherwise cost a write for each one that goes. */
+const REPORT_INTERVAL = 1_000;
+
 /** The `Draining` phase, on a node that is already cordoned. */
 export class Drain {
   readonly #context: TurnContext;
@@ -35,6 +38,7 @@ export class Drain {
   #attachments?: Cache<VolumeAttachment, string>;
   /** A restarted agent may have been away for long, so each process checks before its own first eviction. */
   #hasChecked = false;
+  #reportAt = 0;
 
   constructor(context: TurnContext, slot: SlotKeeper, surveyor: Surveyor) {
     this.#context = context;
@@ -72,7 +76,10 @@ export class Drain {
     }
     if (now >= deadline) return entered(turn, "AfterDrain", now);
     const times = remaining.flatMap((pod) => [stuckAt(pod), abandonedAt(pod, drain)]).filter((time) => time > now);
-    return waiting(turn, wait, Math.min(deadline, retryAt, ...times));
+    const wakeAt = Math.min(deadline, retryAt, ...times);
+    if (wait.waitingFor === "Pods" && now < this.#reportAt) return { turn, wakeAt: Math.min(wakeAt, this.#reportAt) };
+    this.#reportAt = now + REPORT_INTERVAL;
+    return waiting(turn, wait, wakeAt);
   }
 
   /** Checks everything once more, classifies every pod, and records the ones to evict before it evicts any. */
@@ -100,6 +107,7 @@ export class Drain {
       return aborted(turn, "Failure", refusals.slice(0, 3).map(sentenceOf).join(" "), checkpoint.now);
 
     this.#hasChecked = true;
+    this.#reportAt = checkpoint.now + REPORT_INTERVAL;
     const record: DrainRecord = {
       targets: [...(turn.drain?.targets ?? []), ...targets.map((pod) => targetOf(pod, turn.drain !== undefined))],
       volumes: [...new Set([...(turn.drain?.volumes ?? []), ...volumes])],

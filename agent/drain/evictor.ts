@@ -1,7 +1,7 @@
 import { DRAIN } from "../../shared/api/names.ts";
 import { messageOf } from "../../shared/errors.ts";
 import { Cache, whole } from "../../shared/kube/cache.ts";
-import { keyOf, type Pdb, type Pod } from "../../shared/kube/objects.ts";
+import { isReady, keyOf, type Pdb, type Pod } from "../../shared/kube/objects.ts";
 import { Pdbs, Pods } from "../../shared/kube/resources.ts";
 import { matches } from "../../shared/kube/selectors.ts";
 import { ApiError, hasCode } from "../../shared/kube/transport.ts";
@@ -21,7 +21,7 @@ interface Attempt {
   refusedIn?: string;
 }
 
-/** Evicts pods, and tries a refused one again the moment that its PDB changes. */
+/** Evicts pods, and tries a refused one again the moment that its PDB may allow it. */
 export class Evictor {
   readonly #context: TurnContext;
   readonly #attempts = new Map<string, Attempt>();
@@ -67,11 +67,10 @@ export class Evictor {
 
   #isDue(pod: Pod, now: number): boolean {
     const attempt = this.#attempts.get(pod.metadata.uid);
-    return (
-      !attempt ||
-      now >= attempt.retryAt ||
-      (attempt.refusedIn !== undefined && attempt.refusedIn !== this.#stateOf(pod))
-    );
+    if (!attempt || now >= attempt.retryAt) return true;
+    // Each eviction closes the PDB again, and that change is no reason to try all its other pods.
+    const isShutIn = isReady(pod) && this.#pdbsOver(pod).some(({ status }) => status?.disruptionsAllowed === 0);
+    return attempt.refusedIn !== undefined && attempt.refusedIn !== this.#stateOf(pod) && !isShutIn;
   }
 
   async #try(pod: Pod): Promise<void> {

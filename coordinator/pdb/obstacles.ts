@@ -24,20 +24,23 @@ export interface Remedy {
 }
 
 /** Mirrors the eviction API's own decision. */
-export function obstaclesTo(pod: PodInfo, workloads: Workloads, circumstances: Circumstances): Obstacle[] {
+export function obstaclesTo(
+  pod: PodInfo,
+  workloads: Workloads,
+  circumstances: Circumstances,
+  coverages: Coverage[] = workloads.over(pod),
+): Obstacle[] {
   if (pod.phase !== "Running" || isTerminating(pod)) return [];
-  const [strictest, ...others] = workloads
-    .over(pod)
+  const [strictest, ...others] = coverages
     .filter(({ pdb }) => matches(pdb.spec.selector, pod.labels))
     .sort(strictestFirst);
   if (!strictest) return [];
   const { classes, namespaceSelector } = circumstances.reaper;
   const inScope = matches(namespaceSelector, workloads.namespaces.get(pod.namespace)?.labels);
   const enabled = inScope ? classes : [];
-  return [
-    ...(others.length > 0 ? [overlapOf(pod, strictest, others, enabled)] : []),
-    ...(refuses(strictest.pdb, pod) ? [closureOf(pod, strictest, enabled, circumstances)] : []),
-  ];
+  const obstacles = others.length > 0 ? [overlapOf(pod, strictest, others, enabled)] : [];
+  if (refuses(strictest.pdb, pod)) obstacles.push(closureOf(pod, strictest, enabled, circumstances));
+  return obstacles;
 }
 
 /** The PDB that goes on protecting a pod under several: one that Rota may not change, or else the strictest. */

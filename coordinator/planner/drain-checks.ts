@@ -14,6 +14,12 @@ import { byName, type Coverage, type Workloads } from "./workloads.ts";
 export const REAPING_ADVICE =
   "To let Rota do it, set the chart value allowReaping, or run: kubectl apply -k manifests/reaping";
 const MOST_REASONS = 5;
+const NONE: readonly Blocker[] = [];
+
+interface Covered {
+  pod: PodInfo;
+  coverage: Coverage;
+}
 
 /** Whether a node's drain can finish, alone and beside the turns that are running or that this pass grants. */
 export class DrainChecks {
@@ -23,7 +29,7 @@ export class DrainChecks {
   readonly #turnsSince: Map<string, number>;
   readonly #circumstances = new Map<PolicySpec, Circumstances>();
   /** By node. Few PDBs are closed, so starting from those is quicker than asking of every pod. */
-  readonly #behindClosedPdbs = new Map<string, { pod: PodInfo; coverage: Coverage }[]>();
+  readonly #behindClosedPdbs = new Map<string, Covered[]>();
   /** By PDB that a turn has pods under, how many healthy ones that turn has still to evict or take down with it. */
   readonly #claims = new Map<string, number>();
 
@@ -45,28 +51,43 @@ export class DrainChecks {
   }
 
   /** What would stop the drain even if no other turn were running. */
-  blockers(node: string, policy: PolicySpec): Blocker[] {
-    const { drain } = policy;
+  blockers(node: string, policy: PolicySpec): readonly Blocker[] {
     const load = this.#workloads.on(node);
-    const circumstances = ensure(this.#circumstances, policy, () =>
-      circumstancesOf(policy.pdbReaper, this.#now, this.#turnsSince),
-    );
-    const mayRefuse = load.hasUnmanaged || (load.hasEmptyDir && drain.emptyDirPods === "Block");
-    const needsEvictions = drain.timeoutPolicy === "Fail";
-    const stuck = this.#behindClosedPdbs.get(node)?.filter(({ coverage }) => this.#isStuck(coverage, circumstances));
-    const mayBeShut = needsEvictions && (load.hasOverlap || !!stuck?.length);
-    if (!mayRefuse && !mayBeShut) return [];
+    const mayRefuse = load.hasUnmanaged || (load.hasEmptyDir && policy.drain.emptyDirPods === "Block");
+    if (mayRefuse || load.hasOverlap) return this.#examine(load.pods, policy);
+    const behind = this.#behindClosedPdbs.get(node);
+    return behind ? this.#examineClosed(behind, policy) : NONE;
+  }
 
-    const stuckPods = (stuck ?? []).map(({ pod }) => pod).sort(byName);
-    const blockers = new Map<string, Blocker>();
-    for (const pod of mayRefuse || load.hasOverlap ? load.pods : stuckPods) {
-      if (!isDrained(pod, drain)) continue;
-      const obstacles = mayBeShut ? obstaclesTo(pod, this.#workloads, circumstances) : [];
-      for (const blocker of [evictionRefusal(pod, drain), ...obstacles.map((each) => this.#blockerOf(each, policy))]) {
-        if (blocker && !blockers.has(blocker.subject)) blockers.set(blocker.subject, blocker);
-      }
-    }
-    return [...blockers.values()].slice(0, MOST_REASONS);
+  #examine(pods: readonly PodInfo[], policy: PolicySpec): Blocker[] {
+    const blockers: Blocker[] = [];
+    for (const pod of pods) this.#addBlockers(blockers, pod, this.#workloads.over(pod), policy);
+    return blockers;
+  }
+
+  /** For a node whose pods have one PDB each at most, so that only those under a closed one can be in the way. */
+  #examineClosed(behind: Covered[], policy: PolicySpec): Blocker[] {
+    const blockers: Blocker[] = [];
+    for (const { pod, coverage } of behind.sort((a, b) => byName(a.pod, b.pod)))
+      this.#addBlockers(blockers, pod, [coverage], policy);
+    return blockers;
+  }
+
+  #addBlockers(blockers: Blocker[], pod: PodInfo, coverages: Coverage[], policy: PolicySpec): void {
+    const { drain, pdbReaper } = policy;
+    if (!isDrained(pod, drain)) return;
+    const add = (blocker: Blocker | undefined): void => {
+      const isNew = blocker && !blockers.some(({ subject }) => subject === blocker.subject);
+      if (isNew && blockers.length < MOST_REASONS) blockers.push(blocker);
+    };
+    add(evictionRefusal(pod, drain));
+    const circumstances = ensure(this.#circumstances, policy, () =>
+      circumstancesOf(pdbReaper, this.#now, this.#turnsSince),
+    );
+    const mayBeShut = coverages.length > 1 || coverages.some((coverage) => this.#isStuck(coverage, circumstances));
+    if (!mayBeShut || drain.timeoutPolicy === "Continue") return;
+    for (const obstacle of obstaclesTo(pod, this.#workloads, circumstances, coverages))
+      add(this.#blockerOf(obstacle, policy));
   }
 
   /** The first PDB whose room other turns have used or will use. */
@@ -99,24 +120,26 @@ export class DrainChecks {
   }
 
   #isStuck(coverage: Coverage, circumstances: Circumstances): boolean {
+    if (!isClosed(coverage.pdb)) return false;
     return !this.#turnsSince.has(coverage.pdb.key) || classesOf(coverage, circumstances).length > 0;
   }
 
   #blockerOf({ pod, pdbs, pdbClass, remedies, worthTrying }: Obstacle, { pdbReaper }: PolicySpec): Blocker | undefined {
-    const key = pdbs.map((pdb) => pdb.key).sort()[0] ?? "";
+    const { key } = pdbs.reduce((first, pdb) => (pdb.key < first.key ? pdb : first));
     const wouldReap = pdbReaper.mode !== "Report" && remedies.length > 0;
     if (worthTrying || (wouldReap && this.#mayReap)) return undefined;
-    const blocked = { code: "DrainBlocked", subject: `pdb/${key}` } as const;
+    const subject = `pdb/${key}`;
     if (!pdbClass) {
       // A PDB that a running turn has closed is part of the queue, and `crowding` reports it.
       if (pod.ready && this.#turnsSince.has(key)) return undefined;
       const message = `Pod ${keyOf(pod)} cannot be evicted: PDB ${key} is closed for the moment.`;
-      return { ...blocked, message, unblockedBy: "Wait for its pods to become Ready." };
+      return { code: "DrainBlocked", subject, message, unblockedBy: "Wait for its pods to become Ready." };
     }
     const { problem, fix } = explain(pdbClass, pdbs, pod.ready);
     const reapingAdvice = wouldReap ? REAPING_ADVICE : "Or set pdbReaper.mode: Relax in the policy.";
     return {
-      ...blocked,
+      code: "DrainBlocked",
+      subject,
       message: `Pod ${keyOf(pod)} cannot be evicted: ${problem} (${pdbClass}).`,
       unblockedBy: remedies.length > 0 ? `${fix} ${reapingAdvice}` : fix,
     };

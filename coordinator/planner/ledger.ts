@@ -117,12 +117,13 @@ export class Ledger {
     const account = this.#pools.get(pool) as Account;
     const key = pool.policy.spec.topologyKey;
     const zone = zoneOf(member);
-    return [
-      ...account.budget(name),
-      ...(key && zone !== undefined ? account.topology(zone, key) : []),
-      ...(controlPlane ? this.#controlPlane.budget(name) : []),
-      ...(this.#cluster?.budget(name) ?? []),
-    ];
+    return account
+      .budget(name)
+      .concat(
+        key && zone !== undefined ? account.topology(zone, key) : [],
+        controlPlane ? this.#controlPlane.budget(name) : [],
+        this.#cluster?.budget(name) ?? [],
+      );
   }
 
   take(member: Member): void {

@@ -16,7 +16,7 @@ const LONGEST_OFFER_BACK_OFF = 30 * 60_000;
 export function nodeBlockers(member: Member, policy: Policy, lifted: readonly Overridable[], now: number): Blocker[] {
   const { node, status } = member;
   const { topologyKey } = policy.spec;
-  const blockers: Blocker[] = [...(status.obstacles ?? [])];
+  const blockers: Blocker[] = status.obstacles?.slice() ?? [];
   const held = (subject: string, message: string, unblockedBy: string, until?: string): void => {
     blockers.push({ code: "Held", subject, message, unblockedBy, until });
   };

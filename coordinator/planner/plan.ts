@@ -2,7 +2,6 @@ import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { type Grant, slotName } from "../../shared/api/slot.ts";
 import { liftedAt, type Overridable, type State, versionKey } from "../../shared/api/state.ts";
-import { isSameJson } from "../../shared/json.ts";
 import { ensure } from "../../shared/maps.ts";
 import { nextScheduleChange, scheduleBlockers, stamp } from "../../shared/rules/schedule.ts";
 import { haltBlockers, pauseBlockers } from "../../shared/rules/stops.ts";
@@ -20,7 +19,7 @@ import { Ledger, zoneOf } from "./ledger.ts";
 import { withLessons } from "./lessons.ts";
 import { nodeBlockers } from "./node-checks.ts";
 import { gateBlockers, intervalBlockers, invalidBlocker, NO_POLICY, stalledBlockers } from "./pool-checks.ts";
-import { isQueueing, overtakingBlocker } from "./queue.ts";
+import { isQueueing, overtakingBlocker, queueOf } from "./queue.ts";
 import { rivalBlocker } from "./rivals.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { silenceDeadline } from "./stalls.ts";
@@ -55,22 +54,20 @@ export function plan(snapshot: Snapshot, now: number, only?: ReadonlySet<string>
   const candidates = [...pass.plan.fleet.members.values()].filter(
     (member) => isWaiting(member) && (only?.has(member.node.name) ?? true),
   );
-  for (const member of candidates.sort(longestWaitFirst)) pass.consider(member);
+  for (const member of queueOf(candidates, snapshot.workloads)) pass.consider(member);
   return pass.plan;
-}
-
-function longestWaitFirst(a: Member, b: Member): number {
-  const sinceA = a.status.need?.since ?? "";
-  const sinceB = b.status.need?.since ?? "";
-  return (sinceA === sinceB ? a.node.name < b.node.name : sinceA < sinceB) ? -1 : 1;
 }
 
 function needsTheSame(a: NodeRebootStatus, b: NodeRebootStatus): boolean {
   return (
     a.host?.os === b.host?.os &&
     a.need?.targetVersion === b.need?.targetVersion &&
-    isSameJson(a.need?.sources, b.need?.sources)
+    isSameList(a.need?.sources, b.need?.sources)
   );
+}
+
+function isSameList(a: readonly string[] = [], b: readonly string[] = []): boolean {
+  return a === b || (a.length === b.length && a.every((item, index) => item === b[index]));
 }
 
 /** One pass over the candidates. Each grant uses up what the later ones may have. */
@@ -82,7 +79,7 @@ class Pass {
   readonly #drains: DrainChecks;
   readonly #lifted: Map<string, Overridable[]>;
   readonly #takenSlots: Set<string>;
-  readonly #versionsInTurn = new Set<string>();
+  readonly #versionsOnTrial = new Set<string>();
   readonly #firstInQueue = new Map<Pool, Member>();
   readonly #shared = new Map<
     Pool,
@@ -112,7 +109,7 @@ class Pass {
     this.#rivals = [...snapshot.workloads.rivalOperators].slice(0, 1).map(rivalBlocker);
 
     for (const { slot, member, pool } of fleet.holdings) {
-      if (slot.grant?.targetVersion) this.#versionsInTurn.add(versionKey(slot.grant.os, slot.grant.targetVersion));
+      this.#noteTurnTo(slot.grant?.os, slot.grant?.targetVersion);
       if (slot.state === "Accepted") this.#wakeAt(silenceDeadline(slot));
       // Until its cordon takes over, a node in a turn is the worst place for an evicted pod.
       const uncordoned = (slot.turn?.phase ?? "BeforeReboot") === "BeforeReboot";
@@ -134,16 +131,17 @@ class Pass {
     const { policy } = pool;
     const lifted = this.#lifted.get(node.name) ?? NOTHING_LIFTED;
     const common = this.#commonBlockers(member, pool, lifted);
-    const own = [
-      ...nodeBlockers(member, policy, lifted, this.#now),
-      ...this.#rivalBlockers(node.name),
-      ...this.#drains.blockers(node.name, policy.spec),
-    ];
+    const load = this.#snapshot.workloads.on(node.name);
+    // Spreading these, for thousands of nodes, would take a fifth of the pass.
+    const own = nodeBlockers(member, policy, lifted, this.#now).concat(
+      load.rival ? [rivalBlocker(load.rival)] : this.#rivals,
+      this.#drains.blockers(node.name, policy.spec),
+    );
     for (const { until } of own) if (until) this.#wakeAt(Date.parse(until));
-    const platform = [...common, ...own, ...this.#canaryBlockers(member), ...this.#ledger.blockers(member, pool)];
+    const platform = common.concat(own, this.#canaryBlockers(member), this.#ledger.blockers(member, pool));
     if (platform.length === 0) platform.push(...this.#drains.crowding(node.name));
     if (platform.length === 0) platform.push(...overtakingBlocker(member, this.#firstInQueue.get(pool)));
-    const tenants = this.#workloadBlockers(member, pool, lifted);
+    const tenants = load.hasRules ? this.#workloadBlockers(member, pool, lifted) : [];
 
     const { taintPolicy } = policy.spec;
     const isRolling = !common.some(({ code }) => NOT_ROLLING.has(code));
@@ -164,8 +162,8 @@ class Pass {
   #commonBlockers({ status }: Member, pool: Pool, lifted: readonly Overridable[]): Blocker[] {
     // A policy has few such cases, and comparing them is several times quicker than building a key for each node.
     const cases = ensure(this.#shared, pool, () => []);
-    const known = cases.find((each) => needsTheSame(each.status, status) && isSameJson(each.lifted, lifted));
-    if (known) return known.blockers;
+    for (const each of cases)
+      if (needsTheSame(each.status, status) && isSameList(each.lifted, lifted)) return each.blockers;
 
     const { policy } = pool;
     const { host, need } = status;
@@ -185,23 +183,21 @@ class Pass {
     return blockers;
   }
 
-  #rivalBlockers(node: string): Blocker[] {
-    const { rival } = this.#snapshot.workloads.on(node);
-    return rival ? [rivalBlocker(rival)] : this.#rivals;
+  #canaryBlockers({ status: { host, need } }: Member): Blocker[] {
+    if (!need?.targetVersion || this.#versionsOnTrial.size === 0) return [];
+    return this.#versionsOnTrial.has(versionKey(host?.os, need.targetVersion))
+      ? [canaryBlocker(need.targetVersion)]
+      : [];
   }
 
-  #canaryBlockers({ status: { host, need } }: Member): Blocker[] {
-    if (!need?.targetVersion) return [];
-    const version = versionKey(host?.os, need.targetVersion);
-    const isOnTrial = this.#versionsInTurn.has(version) && !this.plan.state.soaked.includes(version);
-    return isOnTrial ? [canaryBlocker(need.targetVersion)] : [];
+  #noteTurnTo(os: string | undefined, targetVersion: string | undefined): void {
+    const version = targetVersion && versionKey(os, targetVersion);
+    if (version && !this.plan.state.soaked.includes(version)) this.#versionsOnTrial.add(version);
   }
 
   #workloadBlockers({ node, status }: Member, { policy }: Pool, lifted: readonly Overridable[]): Blocker[] {
     const { workloads } = this.#snapshot;
-    const load = workloads.on(node.name);
-    if (!load.hasRules) return [];
-    const rules = workloadRulesOf(load.pods, workloads.namespaces, policy.spec);
+    const rules = workloadRulesOf(workloads.on(node.name).pods, workloads.namespaces, policy.spec);
     const deadline = delayDeadline(status, policy.spec);
     const overrun = hasDelayRunOut(status, policy.spec, this.#now);
     this.plan.workloadRules.set(node.name, { rules, overrun });
@@ -222,7 +218,7 @@ class Pass {
     const slot = slotName(policy.name, index);
     this.#takenSlots.add(slot);
     this.#ledger.take(member);
-    if (targetVersion) this.#versionsInTurn.add(versionKey(status.host?.os, targetVersion));
+    this.#noteTurnTo(status.host?.os, targetVersion);
     this.plan.grants.push({
       slot,
       node: node.name,

@@ -1,6 +1,25 @@
 import type { Blocker } from "../../shared/api/reasons.ts";
 import type { Member } from "./fleet.ts";
 import { GATES_PENDING } from "./pool-checks.ts";
+import type { Workloads } from "./workloads.ts";
+
+/** Needs that one command raises arrive about this far apart, in an order that means nothing. */
+const SAME_MOMENT = 1_000;
+
+/**
+ * The longest wait first. Of those that began at the same moment as it, the emptiest node goes first: while no node is
+ * done, whatever a drain evicts lands on one that will evict it again.
+ */
+export function queueOf(candidates: readonly Member[], workloads: Workloads): Member[] {
+  const queue = candidates
+    .map((member) => ({ member, name: member.node.name, since: Date.parse(member.status.need?.since ?? "") }))
+    .sort((a, b) => a.since - b.since || (a.name < b.name ? -1 : 1));
+  const front = queue
+    .filter(({ since }) => since - (queue[0]?.since ?? since) < SAME_MOMENT)
+    .map(({ member, name }) => ({ member, pods: workloads.on(name).appPods }))
+    .sort((a, b) => a.pods - b.pods);
+  return [...front, ...queue.slice(front.length)].map(({ member }) => member);
+}
 
 /** Whether a reason only says that it is other nodes' turn. Such reasons come and go each time a node moves. */
 export function isQueueing({ code, subject }: Blocker): boolean {

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { COORDINATOR_LABELS } from "../../shared/api/names.ts";
 import { matches } from "../../shared/kube/selectors.ts";
 import { ensure } from "../../shared/maps.ts";
 import { isResident, isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
@@ -17,6 +18,8 @@ export interface Coverage {
 /** A node's pods, summed up so that a pass over a quiet node looks at none of them. */
 export interface NodeLoad {
   pods: PodInfo[];
+  /** How many of them a drain may evict, apart from Rota's own. */
+  appPods: number;
   /** The PDBs over pods that a drain may evict. */
   coverages: Coverage[];
   /** Some pod, or its namespace, has an annotation for Rota. */
@@ -89,6 +92,7 @@ export class Workloads {
     const covering = movable.map((pod) => this.over(pod));
     return {
       pods: pods.sort(byName),
+      appPods: movable.filter(({ labels }) => !matches({ matchLabels: COORDINATOR_LABELS }, labels)).length,
       coverages: [...new Set(covering.flat())],
       hasRules: pods.some((pod) => pod.rules || this.namespaces.get(pod.namespace)?.window !== undefined),
       hasUnmanaged: movable.some(({ role }) => role === "Unmanaged"),

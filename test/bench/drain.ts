@@ -1,7 +1,7 @@
 import { Pods } from "../../shared/kube/resources.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import type { Cluster } from "../rig/cluster.ts";
-import { type Benchmark, type Figure, percentile, spreadOf, timed } from "./figure.ts";
+import { type Benchmark, enteredAt, type Figure, percentile, spreadOf, timed } from "./figure.ts";
 import { withCluster } from "./setup.ts";
 
 const PODS = 110;
@@ -38,8 +38,7 @@ async function fullNode(cluster: Cluster, replicas: number): Promise<Figure> {
   await cluster.settle();
   await cluster.requestReboot("full");
   const { timeline } = await cluster.untilTurnEnds("full");
-  const entered = (name: string): number => Date.parse(timeline.find(({ phase }) => phase === name)?.at ?? "");
-  const value = entered("AfterDrain") - entered("Draining") - STOP_TIME;
+  const value = enteredAt(timeline, "AfterDrain") - enteredAt(timeline, "Draining") - STOP_TIME;
   return { what: `Drain of ${replicas} pods, beyond the slowest pod`, value, unit: "ms", target: 2000 };
 }
 

@@ -1,3 +1,5 @@
+import type { Turn } from "../../shared/api/node-reboot.ts";
+
 /** One measured result. */
 export interface Figure {
   what: string;
@@ -51,6 +53,10 @@ export async function timed(work: () => unknown): Promise<number> {
   const began = performance.now();
   await work();
   return performance.now() - began;
+}
+
+export function enteredAt(timeline: Turn["timeline"] = [], phase: Turn["phase"]): number {
+  return Date.parse(timeline.find((step) => step.phase === phase)?.at ?? "");
 }
 
 /** One after another. */

@@ -1,4 +1,4 @@
-import { DEFAULT_NAMESPACE, STATE_CONFIG_MAP } from "../../shared/api/names.ts";
+import { DEFAULT_NAMESPACE, IGNORE, STATE_CONFIG_MAP } from "../../shared/api/names.ts";
 import { type Slot, slotOf } from "../../shared/api/slot.ts";
 import type { Api, Scope } from "../../shared/kube/api.ts";
 import { Cache, named, whole } from "../../shared/kube/cache.ts";
@@ -80,11 +80,11 @@ async function bareHandovers(api: Api, count: number, signal: AbortSignal): Prom
     timed(async () => {
       const id = String(index);
       await write("reserved");
-      await api.list(Leases, { namespace });
+      await Promise.all([api.list(Leases, { namespace }), api.list(RebootPolicies)]);
       await Promise.all([
         api.list(ConfigMaps, named(STATE_CONFIG_MAP, namespace)),
-        api.list(RebootPolicies),
         api.table(Nodes),
+        api.table(Nodes, { labelSelector: IGNORE }),
         api.get(Nodes, node),
         api.get(NodeReboots, node),
       ]);

@@ -1,5 +1,6 @@
 import { DEFAULT_NAMESPACE, PENDING_TAINT, SLOT_POLICY } from "../../shared/api/names.ts";
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
+import { TURN_PHASES } from "../../shared/api/phases.ts";
 import { slotName } from "../../shared/api/slot.ts";
 import { type KubeObject, microTime } from "../../shared/kube/objects.ts";
 import * as resources from "../../shared/kube/resources.ts";
@@ -117,15 +118,7 @@ function nodeReboot(index: number): Manifest {
     message: "",
     lastTransitionTime: LONG_AGO,
   });
-  const phases = [
-    "BeforeReboot",
-    "Draining",
-    "AfterDrain",
-    "Rebooting",
-    "AfterReboot",
-    "AfterUncordon",
-    "Soaking",
-  ] as const;
+  const phases = TURN_PHASES.filter((phase) => phase !== "Aborting");
   const status: NodeRebootStatus = {
     phase: "Waiting",
     conditions: [condition("RebootRequired", "True"), condition("Progressing", "False"), condition("Stalled", "False")],

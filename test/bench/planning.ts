@@ -18,7 +18,9 @@ export const planning: Benchmark = {
   async run({ of }) {
     const worker = await buildWorker();
     const nodes = of(NODES, 10);
-    const [tenth, full] = [await measure(worker, Math.round(nodes / 10)), await measure(worker, nodes)];
+    const tenth = await measure(worker, Math.round(nodes / 10));
+    const half = await measure(worker, Math.round(nodes / 2));
+    const full = await measure(worker, nodes);
     const detailOf = ({ passes, cpuAPass, firstPass }: PlanningResult): string =>
       `${spreadOf(passes)}. CPU time ${formatted(cpuAPass)} ms a pass. The very first took ${formatted(firstPass)} ms`;
     const heap = `${formatted(full.liveHeap)} MiB of heap is alive`;
@@ -30,8 +32,14 @@ export const planning: Benchmark = {
         target: 50,
         detail: detailOf(full),
       },
+      { what: "At half that size", value: median(half.passes), unit: "ms", detail: detailOf(half) },
       { what: "At a tenth of that size", value: median(tenth.passes), unit: "ms", detail: detailOf(tenth) },
-      { what: "Ratio", value: median(full.passes) / median(tenth.passes), unit: "×", target: 12 },
+      {
+        what: "Ratio of the whole to the tenth",
+        value: median(full.passes) / median(tenth.passes),
+        unit: "×",
+        target: 12,
+      },
       {
         what: "Caches and planner, peak resident memory",
         value: full.peakResident,

@@ -1,4 +1,4 @@
-import { type Benchmark, median, spreadOf } from "./figure.ts";
+import { type Benchmark, enteredAt, type Figure, median, spreadOf } from "./figure.ts";
 import { nodeNames, withCluster } from "./setup.ts";
 
 const NODES = 12;
@@ -16,10 +16,19 @@ export const turn: Benchmark = {
       await cluster.setPolicy({ maxUnavailable: 1 });
       await cluster.untilRolledOut();
 
-      const reboots = cluster.hosts.flatMap((host) => host.reboots).sort((a, b) => a.at - b.at);
-      const gaps = reboots.slice(1).map(({ at }, index) => at - Number(reboots[index]?.upAt));
+      const turns = cluster.hosts
+        .map(({ name, reboots: [reboot] }) => ({ ...reboot, timeline: cluster.status(name).history?.[0]?.timeline }))
+        .sort((a, b) => Number(a.at) - Number(b.at));
+      const gaps = turns.slice(1).map(({ at }, index) => Number(at) - Number(turns[index]?.upAt));
+      const starts = turns.map(({ timeline, upAt }) => enteredAt(timeline, "AfterReboot") - Number(upAt));
+      const drains = turns.map(({ timeline }) => enteredAt(timeline, "AfterDrain") - enteredAt(timeline, "Draining"));
+      const figure = (what: string, samples: number[], target?: number): Figure => {
+        return { what, value: median(samples), unit: "ms", target, detail: spreadOf(samples) };
+      };
       return [
-        { what: "Rota's own time a node", value: median(gaps), unit: "ms", target: 1000, detail: spreadOf(gaps) },
+        figure("Rota's own time a node", gaps, 1000),
+        figure("Of that, the agent's start-up", starts),
+        figure("Of that, the drain", drains),
       ];
     }),
 };

@@ -82,6 +82,7 @@ describe("the budget", () => {
     const world = new World(["a", "b", "c"], { maxUnavailable: 3 });
     world.addPdb("db", { pods: 2, maxUnavailable });
     for (const node of ["a", "b"]) world.addPod(`db-${node}`, node, { labels: { app: "db" } });
+    world.addPod("web", "c");
     world.request();
     expect(world.rollOut()).toEqual(waves);
   });
@@ -184,6 +185,17 @@ describe("the order", () => {
     world.advance("1s");
     world.request("a");
     expect(world.rollOut().flat()).toEqual(["b", "c", "a"]);
+  });
+
+  test("is emptiest first among needs of the same moment, and no later need passes them", () => {
+    const world = new World(["a", "b", "c", "d"]);
+    for (const [index, node] of ["a", "a", "b"].entries()) world.addPod(`web-${index}`, node);
+    world.request("a");
+    world.advance("300ms");
+    world.request(["b", "c"]);
+    world.advance("700ms");
+    world.request("d");
+    expect(world.rollOut().flat()).toEqual(["c", "b", "a", "d"]);
   });
 
   test("passes over a node that a pod holds, which names the pod", () => {
