@@ -4,7 +4,7 @@ import { readWantedPods } from "../../coordinator/pdb/wanted-pods.ts";
 import { Amount } from "../../shared/api/policy.ts";
 import type { Api } from "../../shared/kube/api.ts";
 import type { KubeObject } from "../../shared/kube/objects.ts";
-import { NodeReboots, resource } from "../../shared/kube/resources.ts";
+import { NodeReboots, Nodes, resource } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { readCoordinator, type Session } from "../session.ts";
@@ -39,8 +39,19 @@ export async function readFleet(view: ClusterView, isInstalled = true): Promise<
 }
 
 /** The same, only to be shown once. Thousands of NodeReboots take the API server seconds to decode from etcd. */
-export async function glanceAtFleet({ nodes, reboots, slots, policies, state }: ClusterView): Promise<void> {
-  await Promise.all([nodes.glance(), reboots.glance(), slots.refresh(), policies.refresh(), state.refresh()]);
+export async function glanceAtFleet(view: ClusterView, readNodes: Promise<void> = view.nodes.glance()): Promise<void> {
+  const { reboots, slots, policies, state } = view;
+  await Promise.all([readNodes, reboots.glance(), slots.refresh(), policies.refresh(), state.refresh()]);
+}
+
+/** Nodes without their taints, from a table a quarter of their size. That is enough to count them by. */
+export async function sketchNodes(api: Api, { nodes }: ClusterView): Promise<void> {
+  for (const { metadata, Status } of await api.table(Nodes, { resourceVersion: "0" }, "Metadata")) {
+    const words = String(Status).split(",");
+    const conditions = [{ type: "Ready", status: words.includes("Ready") ? "True" : "False" }];
+    const spec = { unschedulable: words.includes("SchedulingDisabled") };
+    nodes.observe(metadata && { metadata, spec, status: { conditions } });
+  }
 }
 
 export async function readWorkloads(api: Api, view: ClusterView): Promise<void> {

@@ -10,7 +10,7 @@ import { listOf } from "../../shared/text.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
 import { counted, print } from "../output.ts";
-import { glanceAtFleet, NO_EXTRAS, readCap, readFleet } from "../read/cluster.ts";
+import { glanceAtFleet, NO_EXTRAS, readCap, readFleet, sketchNodes } from "../read/cluster.ts";
 import { screenOf } from "../screen.ts";
 import { type OperatorFlags, type Session, selectNodes, withSession } from "../session.ts";
 import { liveDisplay } from "./live.ts";
@@ -52,7 +52,7 @@ async function show(session: Session, flags: StatusFlags, timeout: number, signa
   const [maxUnavailable, chosen] = await Promise.all([
     readCap(session),
     selector ? selectNodes(api, selector) : undefined,
-    watch || wait ? readFleet(view) : glanceAtFleet(view),
+    watch || wait ? readFleet(view) : glanceAtFleet(view, sketchNodes(api, view)),
     lease.refresh(),
   ]);
   const selected = chosen && new Set(chosen.map(({ metadata }) => metadata.name));

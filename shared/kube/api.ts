@@ -33,6 +33,10 @@ export interface Discovered extends Resource {
   hasScale: boolean;
 }
 
+/** A table's cells by column name, and the object's metadata if that was asked for. */
+export type Row = Record<string, unknown> & Partial<KubeObject>;
+type TableDetail = "None" | "Metadata";
+
 interface Page {
   metadata: { resourceVersion: string; continue?: string };
 }
@@ -64,16 +68,18 @@ export class Api {
 
   /** Resolves to the list's resourceVersion. */
   eachPage<T extends KubeObject>(resource: Resource<T>, scope: Scope, take: (items: T[]) => void): Promise<string> {
-    return this.#pages<Page & { items: T[] }>(resource, scope, false, (page) => take(page.items));
+    return this.#pages<Page & { items: T[] }>(resource, scope, undefined, (page) => take(page.items));
   }
 
-  /** What `kubectl get` shows, by column name: a small fraction of the objects' size. */
-  async table(resource: Resource, scope: Scope = {}): Promise<Record<string, unknown>[]> {
-    type Table = Page & { columnDefinitions: { name: string }[]; rows: { cells: unknown[] }[] };
-    const all: Record<string, unknown>[] = [];
-    await this.#pages<Table>(resource, scope, true, ({ columnDefinitions, rows }) => {
-      for (const { cells } of rows)
-        all.push(Object.fromEntries(columnDefinitions.map(({ name }, i) => [name, cells[i]])));
+  /** What `kubectl get` shows: a small fraction of the objects' size. */
+  async table(resource: Resource, scope: Scope = {}, includeObject: TableDetail = "None"): Promise<Row[]> {
+    type Table = Page & { columnDefinitions: { name: string }[]; rows: { cells: unknown[]; object?: KubeObject }[] };
+    const all: Row[] = [];
+    await this.#pages<Table>(resource, scope, includeObject, ({ columnDefinitions, rows }) => {
+      for (const { cells, object } of rows) {
+        const columns = Object.fromEntries(columnDefinitions.map(({ name }, i) => [name, cells[i]]));
+        all.push({ ...columns, metadata: object?.metadata });
+      }
     });
     return all;
   }
@@ -167,10 +173,11 @@ export class Api {
   async #pages<P extends Page>(
     resource: Resource,
     { namespace, ...selectors }: Scope,
-    asTable: boolean,
+    includeObject: TableDetail | undefined,
     take: (page: P) => void,
   ): Promise<string> {
-    const query = { ...selectors, ...(asTable ? { includeObject: "None" } : { limit: PAGE_SIZE }) };
+    const asTable = includeObject !== undefined;
+    const query = { ...selectors, ...(asTable ? { includeObject } : { limit: PAGE_SIZE }) };
     for (let next: string | undefined; ; ) {
       const page = await this.#send<P>(
         "GET",

@@ -1,8 +1,9 @@
 import { Pods } from "../../shared/kube/resources.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import type { Cluster } from "../rig/cluster.ts";
-import { type Benchmark, enteredAt, type Figure, percentile, spreadOf, timed } from "./figure.ts";
+import { type Benchmark, enteredAt, type Figure, formatted, percentile, spreadOf, timed } from "./figure.ts";
 import { withCluster } from "./setup.ts";
+import { cpuTimeOf } from "./usage.ts";
 
 const PODS = 110;
 const STOP_TIME = 1000;
@@ -18,7 +19,7 @@ export const drain: Benchmark = {
     withCluster({ nodes: ["full", "bare", "guarded", "spare"] }, async (cluster) => {
       await cluster.setPolicy({});
       return [
-        await fullNode(cluster, of(PODS)),
+        ...(await fullNode(cluster, of(PODS))),
         await withoutRota(cluster, of(PODS)),
         await throughPdb(cluster, of(GUARDED_PODS, 3)),
       ];
@@ -32,14 +33,35 @@ async function deployOn(cluster: Cluster, node: string, replicas: number): Promi
   await cluster.kubectl("uncordon", "spare");
 }
 
-async function fullNode(cluster: Cluster, replicas: number): Promise<Figure> {
+async function fullNode(cluster: Cluster, replicas: number): Promise<Figure[]> {
   await deployOn(cluster, "full", replicas);
   cluster.behave("full", { stopsAfter: STOP_TIME });
   await cluster.settle();
+  const daemons = [cluster.plane.apiServer, cluster.plane.etcd, cluster.host("full").agent, cluster.coordinator];
+  const cpuBefore = daemons.map(({ pid }) => cpuTimeOf(pid));
   await cluster.requestReboot("full");
+  await untilEmpty(cluster, "full");
+  const emptyAt = Date.now();
+  const cpu = daemons.map(
+    ({ name, pid }, index) => `${name} ${formatted(cpuTimeOf(pid) - Number(cpuBefore[index]))} ms`,
+  );
   const { timeline } = await cluster.untilTurnEnds("full");
-  const value = enteredAt(timeline, "AfterDrain") - enteredAt(timeline, "Draining") - STOP_TIME;
-  return { what: `Drain of ${replicas} pods, beyond the slowest pod`, value, unit: "ms", target: 2000 };
+  const [began, ended] = [enteredAt(timeline, "Draining"), enteredAt(timeline, "AfterDrain")];
+  return [
+    { what: "From the last pod's going to the drain's end", value: ended - emptyAt, unit: "ms", target: 2000 },
+    {
+      what: `Whole drain of ${replicas} pods, less one pod's time`,
+      value: ended - began - STOP_TIME,
+      unit: "ms",
+      target: 2000,
+      detail: `CPU time: ${cpu.join(", ")}`,
+    },
+  ];
+}
+
+function untilEmpty(cluster: Cluster, node: string): Promise<unknown> {
+  const isEmpty = (): boolean => cluster.pods(node).every(({ spec }) => spec.nodeName !== node);
+  return cluster.until("the pods have gone", isEmpty, { interval: 5 });
 }
 
 /** What the control plane and the simulated kubelets need, whoever evicts. */
@@ -54,7 +76,7 @@ async function withoutRota(cluster: Cluster, replicas: number): Promise<Figure> 
       const eviction = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name, namespace } };
       return cluster.api.post(Pods, { name, namespace }, "eviction", eviction);
     });
-    await cluster.until("the pods have gone", () => cluster.pods("bare").every(({ spec }) => spec.nodeName !== "bare"));
+    await untilEmpty(cluster, "bare");
   });
   await cluster.kubectl("delete", "deployment/bare", "--cascade=foreground");
   await cluster.kubectl("uncordon", "bare");

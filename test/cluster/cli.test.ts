@@ -48,6 +48,19 @@ test("why names the pod that holds a node and its reason, and kubectl shows Held
   });
 });
 
+test("status counts nodes that are cordoned or NotReady against the budget, as the coordinator does", async (t) => {
+  const cluster = await simulate(t, { nodes: ["a", "b", "c"], policy: { maxUnavailable: 2, minInterval: "1h" } });
+  await cluster.requestReboot("a");
+  await cluster.untilRolledOut("a");
+  await cluster.requestReboot("a");
+  await cluster.untilWaiting("a", "MinInterval");
+  await cluster.coordinator.stop();
+  await cluster.kubectl("cordon", "b");
+  cluster.host("c").setReady(false);
+
+  await expect.poll(() => succeeds(cluster, "status")).toContain("b (cordoned), c (NotReady)");
+});
+
 test("an urgent request passes a freeze and a hold but not a pause, and --wait sees it through", async (t) => {
   const freezes = [{ firstDay: "2000-01-01", lastDay: "2099-01-01" }];
   const cluster = await simulate(t, { nodes: { a: { labels: { pool: "web" } }, b: {} }, policy: { freezes } });
