@@ -5,8 +5,19 @@ import { nodeNames, requestsSince, withCluster } from "./setup.ts";
 const NODES = 8;
 const DEPLOYMENTS = 20;
 const REPLICAS = 4;
-/** The pods fill half of the cluster, so that a scheduler that packs has to use several nodes. */
-const POD_CPU = "400m";
+
+interface Layout {
+  scoring: ControlPlaneOptions["scoring"];
+  cpu: string;
+  /** How much of the cluster that fills. Packed nodes with room left take more pods, and full ones cannot. */
+  fills: string;
+}
+
+const LAYOUTS: Layout[] = [
+  { scoring: undefined, cpu: "400m", fills: "half" },
+  { scoring: "MostAllocated", cpu: "400m", fills: "half" },
+  { scoring: "MostAllocated", cpu: "100m", fills: "an eighth" },
+];
 
 export const evictions: Benchmark = {
   name: "evictions",
@@ -15,10 +26,10 @@ export const evictions: Benchmark = {
     "which the real scheduler places. Each figure is one rollout on a new cluster, counted in the audit log.",
   async run({ of }) {
     const figures: Figure[] = [];
-    for (const scoring of [undefined, "MostAllocated"] as const) {
+    for (const layout of LAYOUTS) {
       for (const taints of [true, false]) {
-        const value = await evictionsAPod(of(NODES, 3), of(DEPLOYMENTS), scoring, taints);
-        const what = `Evictions, ${scoring ?? "default"} scoring, ${taints ? "with" : "without"} taints`;
+        const value = await evictionsAPod(of(NODES, 3), of(DEPLOYMENTS), layout, taints);
+        const what = `Evictions, ${layout.scoring ?? "default"} scoring, ${layout.fills} full, ${taints ? "with" : "without"} taints`;
         figures.push({ what, value, unit: "a pod", target: taints ? 1.15 : undefined });
       }
     }
@@ -26,14 +37,9 @@ export const evictions: Benchmark = {
   },
 };
 
-function evictionsAPod(
-  nodes: number,
-  deployments: number,
-  scoring: ControlPlaneOptions["scoring"],
-  taints: boolean,
-): Promise<number> {
+function evictionsAPod(nodes: number, deployments: number, { scoring, cpu }: Layout, taints: boolean): Promise<number> {
   return withCluster({ nodes: nodeNames(nodes), machines: { downtime: 0 }, scoring, audit: true }, async (cluster) => {
-    await repeat(deployments, (index) => cluster.deployment(`app-${index}`, { replicas: REPLICAS, cpu: POD_CPU }));
+    await repeat(deployments, (index) => cluster.deployment(`app-${index}`, { replicas: REPLICAS, cpu }));
     await cluster.stageUpdate();
     await cluster.setPolicy({ maxUnavailable: 1, taintPolicy: taints ? "WhileRolling" : "Never" });
     await cluster.untilRolledOut();
