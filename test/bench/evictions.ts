@@ -1,3 +1,4 @@
+import type { Cluster } from "../rig/cluster.ts";
 import type { ControlPlaneOptions } from "../rig/control-plane.ts";
 import { type Benchmark, type Figure, repeat } from "./figure.ts";
 import { nodeNames, requestsSince, withCluster } from "./setup.ts";
@@ -5,19 +6,18 @@ import { nodeNames, requestsSince, withCluster } from "./setup.ts";
 const NODES = 8;
 const DEPLOYMENTS = 20;
 const REPLICAS = 4;
+/** The pods fill half of the cluster, so that a scheduler that packs has to use several nodes. */
+const POD_CPU = "400m";
+/** Far enough apart for the order of arrival to be the order of turns. */
+const ARRIVAL_INTERVAL = 1_200;
 
 interface Layout {
-  scoring: ControlPlaneOptions["scoring"];
-  cpu: string;
-  /** How much of the cluster that fills. Packed nodes with room left take more pods, and full ones cannot. */
-  fills: string;
+  scoring?: ControlPlaneOptions["scoring"];
+  /** The worst order in which an update can arrive. Otherwise it arrives everywhere at once. */
+  fullestFirst?: boolean;
 }
 
-const LAYOUTS: Layout[] = [
-  { scoring: undefined, cpu: "400m", fills: "half" },
-  { scoring: "MostAllocated", cpu: "400m", fills: "half" },
-  { scoring: "MostAllocated", cpu: "100m", fills: "an eighth" },
-];
+const LAYOUTS: Layout[] = [{}, { scoring: "MostAllocated" }, { scoring: "MostAllocated", fullestFirst: true }];
 
 export const evictions: Benchmark = {
   name: "evictions",
@@ -29,7 +29,7 @@ export const evictions: Benchmark = {
     for (const layout of LAYOUTS) {
       for (const taints of [true, false]) {
         const value = await evictionsAPod(of(NODES, 3), of(DEPLOYMENTS), layout, taints);
-        const what = `Evictions, ${layout.scoring ?? "default"} scoring, ${layout.fills} full, ${taints ? "with" : "without"} taints`;
+        const what = `Evictions, ${layout.scoring ?? "default"} scoring, ${layout.fullestFirst ? "fullest first, " : ""}${taints ? "with" : "without"} taints`;
         figures.push({ what, value, unit: "a pod", target: taints ? 1.15 : undefined });
       }
     }
@@ -37,10 +37,15 @@ export const evictions: Benchmark = {
   },
 };
 
-function evictionsAPod(nodes: number, deployments: number, { scoring, cpu }: Layout, taints: boolean): Promise<number> {
+function evictionsAPod(
+  nodes: number,
+  deployments: number,
+  { scoring, fullestFirst }: Layout,
+  taints: boolean,
+): Promise<number> {
   return withCluster({ nodes: nodeNames(nodes), machines: { downtime: 0 }, scoring, audit: true }, async (cluster) => {
-    await repeat(deployments, (index) => cluster.deployment(`app-${index}`, { replicas: REPLICAS, cpu }));
-    await cluster.stageUpdate();
+    await repeat(deployments, (index) => cluster.deployment(`app-${index}`, { replicas: REPLICAS, cpu: POD_CPU }));
+    await (fullestFirst ? stageFullestFirst(cluster) : cluster.stageUpdate());
     await cluster.setPolicy({ maxUnavailable: 1, taintPolicy: taints ? "WhileRolling" : "Never" });
     await cluster.untilRolledOut();
     const evicted = requestsSince(cluster.plane, 0).filter(
@@ -48,4 +53,11 @@ function evictionsAPod(nodes: number, deployments: number, { scoring, cpu }: Lay
     );
     return evicted.length / (deployments * REPLICAS);
   });
+}
+
+async function stageFullestFirst(cluster: Cluster): Promise<void> {
+  for (const { name } of cluster.hosts.sort((a, b) => b.runs.length - a.runs.length)) {
+    await cluster.stageUpdate(name);
+    await cluster.settle(ARRIVAL_INTERVAL);
+  }
 }
