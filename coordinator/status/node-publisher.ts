@@ -14,7 +14,10 @@ import {
 } from "./node-status.ts";
 
 /** The rest wait for the next plan, so that none is written from an old one. */
-const WRITES_PER_RUN = 200;
+const WRITES_PER_LANE = 25;
+/** A burst of writes would slow a grant that is under way, so only a backlog this long gets another lane. */
+const BACKLOG_PER_LANE = 100;
+const MOST_LANES = 8;
 
 /** Writes the coordinator's part of each NodeReboot. */
 export class NodePublisher implements Duty {
@@ -48,10 +51,12 @@ export class NodePublisher implements Duty {
         if (now - since >= settleTimeOf(reasons, stored, places.get(name) ?? 0))
           Object.assign(change, reasonsChange(reasons));
       }
-      if (Object.keys(change).length > 0) writes.push([member.reboot, change]);
+      // A turn's stall must not wait behind the queue's reasons.
+      if (Object.keys(change).length > 0) writes[member.slot ? "unshift" : "push"]([member.reboot, change]);
     }
     this.#differentSince = differentSince;
-    await inParallel(writes.slice(0, WRITES_PER_RUN), ([reboot, change]) => this.#write(reboot, change));
+    const lanes = Math.min(Math.ceil(writes.length / BACKLOG_PER_LANE), MOST_LANES);
+    await inParallel(writes.slice(0, lanes * WRITES_PER_LANE), (write) => this.#write(...write), lanes);
     return differentSince.size + writes.length > 0 ? now + SETTLE_TIME : undefined;
   }
 
