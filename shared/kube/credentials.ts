@@ -1,8 +1,8 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import type { Agent } from "node:http";
 import type { RequestOptions } from "node:https";
 import { homedir } from "node:os";
-import { delimiter, join } from "node:path";
+import { delimiter, dirname, join } from "node:path";
 // The package's index would load every generated API client.
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { messageOf, UserError } from "../errors.ts";
@@ -88,7 +88,9 @@ function loadFiles(config: KubeConfig, files: string[]): void {
   for (const file of present) {
     const part = new KubeConfig();
     try {
-      part.loadFromFile(file);
+      // The library knows kubectl's `tokenFile` only under a name of its own.
+      part.loadFromString(readFileSync(file, "utf8").replace(/\btokenFile(?="?\s*:)/g, "token-file"));
+      part.makePathsAbsolute(dirname(file));
     } catch (cause) {
       const problem = messageOf(cause).split("\n")[0];
       throw new UserError(`${file} is not a usable kubeconfig (${problem}). Check it with kubectl config view.`, {
@@ -96,7 +98,7 @@ function loadFiles(config: KubeConfig, files: string[]): void {
       });
     }
     config.clusters.push(...part.clusters);
-    config.users.push(...part.users);
+    config.users.push(...part.users.map((user) => ({ ...user, token: user.token?.trim() })));
     config.contexts.push(...part.contexts);
     config.currentContext ||= part.currentContext;
   }

@@ -37,6 +37,14 @@ test("missing CRDs give one line with the cause and the fix", async (t) => {
   }
 });
 
+test("a kubeconfig may keep its token in a file, which ends with a newline", async (t) => {
+  const plane = await installedPlane(t);
+  const tokenFile = root.write("token", `${plane.adminToken}\n`);
+  const kubeconfig = plane.writeKubeconfig("by-file", { tokenFile });
+
+  expect(await runRota(["pdbs", "--kubeconfig", kubeconfig])).toMatchObject({ exitCode: 0, stderr: "" });
+});
+
 test("a bad duration or a negative count is refused at kubectl apply", async (t) => {
   const plane = await installedPlane(t);
   const apply = (spec: object) => plane.kubectl(["apply", "-f", "-"], JSON.stringify(rebootPolicy("p", spec)));

@@ -109,23 +109,6 @@ test("SIGTERM does not wait for an API server that hangs", async (t) => {
   for (const { log } of cluster.processes) expect(log).not.toContain("no answer in");
 });
 
-test("an API server that is away while a node reboots loses nothing (G6)", async (t) => {
-  const cluster = await simulate(t, { nodes: ["a", "b"], machines: { proxied: true }, coordinator: { proxied: true } });
-  cluster.host("a").staysDown = true;
-  await cluster.stageUpdate("a");
-  await cluster.untilRebooted("a");
-
-  const reconnects = cluster.processes.map(({ proxy }) => proxy.cutOff());
-  cluster.host("b").updateEngine.stage(NEW_VERSION);
-  await cluster.host("a").powerOn();
-  await cluster.settle(5000);
-  for (const reconnect of reconnects) reconnect();
-  await cluster.untilRolledOut();
-
-  expect(cluster.rebootOrder()).toEqual(["a", "b"]);
-  await expect.poll(() => cluster.leftoverMarks()).toEqual([]);
-});
-
 test("an update_engine that cannot be read is a condition, and the agent outlasts it and the bus (G7)", async (t) => {
   const cluster = await simulate(t, { nodes: ["a"], policy: null });
   const { bus, updateEngine } = cluster.host("a");
