@@ -76,6 +76,7 @@ function assumptionsOf({ turnLengths }: Forecast, { policies }: Snapshot): strin
     const basis = measured ? "like its recent ones" : `a guess of ${formatDuration(GUESSED_TURN)}, plus the soak`;
     return `A turn of ${policy} takes ${formatDuration(length)} (${basis}).`;
   });
-  const gates = policies.some(({ spec }) => spec.gates.length > 0) ? " and every gate passes" : "";
-  return [[...lengths, `Pods stay where they are, every turn goes well${gates}. Nothing was changed.`].join(" ")];
+  const gates = policies.some(({ spec }) => spec.gates.length > 0) ? ", gates pass" : "";
+  const assumed = `This assumes that pods stay where they are${gates} and every turn goes well.`;
+  return [[...lengths, assumed, "Nothing was changed."].join(" ")];
 }
