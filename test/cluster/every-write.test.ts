@@ -10,7 +10,7 @@ const all = process.env.FAULTS === "all";
 const seed = Number(process.env.FAULTS) || 1;
 const SAMPLE_SIZE = 3;
 // Some writes depend on timing, such as the one that says what a drain waits for, so a turn may not make them.
-const TRIES = 3;
+const TRIES = 10;
 
 async function revive(cluster, writer) {
   // This spares the wait for the dead leader's Lease to run out.

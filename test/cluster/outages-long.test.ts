@@ -8,7 +8,7 @@ import { sleep } from "../rig/wait.ts";
 const OUTAGE = process.env.FAULTS === "all" ? 10 * MINUTE : 2000;
 const name = `an API server that is away for ${formatDuration(OUTAGE)} while a node reboots loses nothing (G6)`;
 
-test(name, { timeout: OUTAGE + 3 * MINUTE }, async (t) => {
+test(name, { timeout: OUTAGE + 6 * MINUTE }, async (t) => {
   const cluster = await simulate(t, { nodes: ["a", "b"] });
   cluster.host("a").staysDown = true;
   await cluster.stageUpdate("a");
@@ -19,6 +19,8 @@ test(name, { timeout: OUTAGE + 3 * MINUTE }, async (t) => {
     await cluster.host("a").powerOn();
     await sleep(OUTAGE);
   });
+  // Kubernetes' own controllers have backed off, and the soak waits until they replace the evicted pods.
+  await cluster.until("b's turn has ended", () => cluster.status("b").history, { timeout: 4 * MINUTE });
   await cluster.untilRolledOut();
 
   expect(cluster.rebootOrder()).toEqual(["a", "b"]);

@@ -1,7 +1,7 @@
 import { expect, type TestContext } from "vitest";
 import * as names from "../../shared/api/names.ts";
 import type { KubeObject, Pdb } from "../../shared/kube/objects.ts";
-import { Nodes, Pdbs, Pods, type Resource } from "../../shared/kube/resources.ts";
+import { NodeReboots, Nodes, Pdbs, Pods, type Resource } from "../../shared/kube/resources.ts";
 import type { Cluster } from "../rig/cluster.ts";
 import { type Scenario, simulate } from "../rig/simulate.ts";
 
@@ -55,6 +55,8 @@ async function expectOneTurn(
   reboots: number,
 ): Promise<void> {
   const before = { turn: cluster.status("a").history?.[0]?.id, reboots: cluster.host("a").reboots.length };
+  // The coordinator would otherwise write this before the first turn only.
+  await cluster.api.patch(NodeReboots, { name: "a" }, { status: { assignment: null } }, { subresource: "status" });
   await begin();
   await cluster.until("the turn has ended", () => cluster.status("a").history?.[0]?.id !== before.turn);
   if (outcome === "Aborted") await cluster.annotate("a", { [names.REBOOT_REQUESTED]: null });
@@ -90,16 +92,20 @@ async function abortedTurn(t: TestContext): Promise<RepeatableTurn> {
 async function relaxedTurn(t: TestContext): Promise<RepeatableTurn> {
   const cluster = await oneNode(t, { policy: { pdbReaper: { mode: "Relax" } }, reaping: true });
   await cluster.deployment("web");
-  await cluster.pdb("web", { minAvailable: "100%" });
+  const key = { namespace: "default", name: "web" };
   const essence = async (): Promise<object> => {
-    const { metadata, spec } = (await cluster.api.get(Pdbs, { namespace: "default", name: "web" })) as Pdb;
+    const { metadata, spec } = (await cluster.api.get(Pdbs, key)) as Pdb;
     const managers = metadata.managedFields?.filter(({ subresource }) => !subresource);
     return { spec, uid: metadata.uid, annotations: metadata.annotations, labels: metadata.labels, managers };
   };
-  const original = await essence();
   const run = async (): Promise<void> => {
+    // A new PDB each time, because each is reported only once.
+    await cluster.pdb("web", { minAvailable: "100%" });
+    const original = await essence();
     await expectOneTurn(cluster, () => cluster.requestReboot("a"), "Completed", 1);
     expect(await essence()).toEqual(original);
+    await cluster.api.delete(Pdbs, key);
+    await cluster.until("the PDB has gone", () => cluster.mirror.pdbs.items.size === 0);
   };
   return { cluster, run };
 }
