@@ -147,9 +147,12 @@ function backOffAfter(
   now: number,
 ): NodeRebootStatus["backOff"] {
   const attempts = (status.backOff?.attempts ?? 0) + 1;
+  // Each kind grows by its own count, or a few interruptions would make a first failure wait for hours.
+  const interruptions = (status.backOff?.interruptions ?? 0) + Number(cause === "Interrupted");
+  const ofThisKind = cause === "Interrupted" ? interruptions : attempts - interruptions;
   const workloadSince = status.backOff?.workloadSince ?? (cause === "Workload" ? iso(startedAt(turn)) : undefined);
-  const backOff = { attempts, until: "", message, policyRevision: turn.policyRevision, workloadSince };
-  const grown = now + Math.min(FIRST_BACK_OFF[cause] * 2 ** (attempts - 1), LONGEST_BACK_OFF);
+  const backOff = { attempts, interruptions, until: "", message, policyRevision: turn.policyRevision, workloadSince };
+  const grown = now + Math.min(FIRST_BACK_OFF[cause] * 2 ** (ofThisKind - 1), LONGEST_BACK_OFF);
   // An app team's say ends at maxDelay, and so does the wait that it caused.
   const bound = cause === "Workload" ? delayDeadline({ ...status, backOff }, turn.policySpec) : undefined;
   return { ...backOff, until: iso(bound !== undefined && bound > now ? Math.min(grown, bound) : grown) };

@@ -148,6 +148,7 @@ export const NodeRebootStatus = z
     backOff: z
       .object({
         attempts: z.int(),
+        interruptions: z.int().optional().describe("Of those, the ones that a pause, a window or the like ended."),
         until: Time,
         message: z.string(),
         policyRevision: z.string(),

@@ -1101,6 +1101,9 @@ spec:
                   properties:
                     attempts:
                       type: integer
+                    interruptions:
+                      description: Of those, the ones that a pause, a window or the like ended.
+                      type: integer
                     until:
                       type: string
                       format: date-time

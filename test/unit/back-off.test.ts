@@ -1,0 +1,19 @@
+import { expect, test } from "vitest";
+import { aborted, begun, closed } from "../../agent/turn/transitions.ts";
+import { World } from "./snapshots.ts";
+
+test("failures and interruptions each double their own back-off, and not the other's", () => {
+  const world = new World(["a"]);
+  world.request();
+  const { now } = world;
+  const [grant] = world.plan().grants;
+  let status = world.status("a");
+  const turn = begun(grant.slot, { ...grant, id: "1", by: "test", at: "" }, status, { id: "first", uptime: 0 }, now);
+
+  const seconds = (["Interrupted", "Interrupted", "Failure", "Interrupted", "Failure"] as const).map((cause) => {
+    status = closed(status, aborted(turn, cause, "why", now).turn, now);
+    return (Date.parse(status.backOff.until) - now) / 1000;
+  });
+
+  expect(seconds).toEqual([2, 4, 120, 8, 240]);
+});
