@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 
 /** Enough to hide the round trips, and few enough to stay within a client's fair share of the API server. */
-const CONCURRENT_CALLS = 8;
+export const CONCURRENT_CALLS = 8;
 
 /** Works through all items, a few at a time. It fails with the first error, but only once nothing is in flight. */
 export async function inParallel<T, R>(

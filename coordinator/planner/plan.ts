@@ -2,6 +2,7 @@ import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { type Grant, slotName } from "../../shared/api/slot.ts";
 import { liftedAt, type Overridable, type State, versionKey } from "../../shared/api/state.ts";
+import { isSameJson } from "../../shared/json.ts";
 import { ensure } from "../../shared/maps.ts";
 import { nextScheduleChange, scheduleBlockers, stamp } from "../../shared/rules/schedule.ts";
 import { haltBlockers, pauseBlockers } from "../../shared/rules/stops.ts";
@@ -62,12 +63,8 @@ function needsTheSame(a: NodeRebootStatus, b: NodeRebootStatus): boolean {
   return (
     a.host?.os === b.host?.os &&
     a.need?.targetVersion === b.need?.targetVersion &&
-    isSameList(a.need?.sources, b.need?.sources)
+    isSameJson(a.need?.sources, b.need?.sources)
   );
-}
-
-function isSameList(a: readonly string[] = [], b: readonly string[] = []): boolean {
-  return a === b || (a.length === b.length && a.every((item, index) => item === b[index]));
 }
 
 /** One pass over the candidates. Each grant uses up what the later ones may have. */
@@ -132,7 +129,6 @@ class Pass {
     const lifted = this.#lifted.get(node.name) ?? NOTHING_LIFTED;
     const common = this.#commonBlockers(member, pool, lifted);
     const load = this.#snapshot.workloads.on(node.name);
-    // Spreading these, for thousands of nodes, would take a fifth of the pass.
     const own = nodeBlockers(member, policy, lifted, this.#now).concat(
       load.rival ? [rivalBlocker(load.rival)] : this.#rivals,
       this.#drains.blockers(node.name, policy.spec),
@@ -163,7 +159,7 @@ class Pass {
     // A policy has few such cases, and comparing them is several times quicker than building a key for each node.
     const cases = ensure(this.#shared, pool, () => []);
     for (const each of cases)
-      if (needsTheSame(each.status, status) && isSameList(each.lifted, lifted)) return each.blockers;
+      if (needsTheSame(each.status, status) && isSameJson(each.lifted, lifted)) return each.blockers;
 
     const { policy } = pool;
     const { host, need } = status;

@@ -2,7 +2,7 @@ import type { NodeReboot } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { NodeReboots } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
-import { inParallel } from "../../shared/parallel.ts";
+import { CONCURRENT_CALLS, inParallel } from "../../shared/parallel.ts";
 import type { Duty, Round, Term } from "../round.ts";
 import {
   bookkeepingOf,
@@ -17,7 +17,6 @@ import {
 const WRITES_PER_LANE = 25;
 /** A burst of writes would slow a grant that is under way, so only a backlog this long gets another lane. */
 const BACKLOG_PER_LANE = 100;
-const MOST_LANES = 8;
 
 /** Writes the coordinator's part of each NodeReboot. */
 export class NodePublisher implements Duty {
@@ -55,7 +54,7 @@ export class NodePublisher implements Duty {
       if (Object.keys(change).length > 0) writes[member.slot ? "unshift" : "push"]([member.reboot, change]);
     }
     this.#differentSince = differentSince;
-    const lanes = Math.min(Math.ceil(writes.length / BACKLOG_PER_LANE), MOST_LANES);
+    const lanes = Math.min(Math.ceil(writes.length / BACKLOG_PER_LANE), CONCURRENT_CALLS);
     await inParallel(writes.slice(0, lanes * WRITES_PER_LANE), (write) => this.#write(...write), lanes);
     return differentSince.size + writes.length > 0 ? now + SETTLE_TIME : undefined;
   }
