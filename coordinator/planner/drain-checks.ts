@@ -14,10 +14,11 @@ import { byName, type Coverage, type Workloads } from "./workloads.ts";
 export const REAPING_ADVICE =
   "To let Rota do it, set the chart value allowReaping, or run: kubectl apply -k manifests/reaping";
 const MOST_REASONS = 5;
+const NONE: readonly Blocker[] = [];
 
 interface Covered {
   pod: PodInfo;
-  coverages: Coverage[];
+  coverage: Coverage;
 }
 
 /** Whether a node's drain can finish, alone and beside the turns that are running or that this pass grants. */
@@ -39,8 +40,7 @@ export class DrainChecks {
     this.#turnsSince = turnsSinceOf(fleet);
     for (const coverage of workloads.coverages.values()) {
       if (!isClosed(coverage.pdb)) continue;
-      for (const pod of coverage.pods)
-        ensure(this.#behindClosedPdbs, pod.node, () => []).push({ pod, coverages: [coverage] });
+      for (const pod of coverage.pods) ensure(this.#behindClosedPdbs, pod.node, () => []).push({ pod, coverage });
     }
     for (const pdb of this.#turnsSince.keys()) this.#claims.set(pdb, 0);
     for (const { slot } of fleet.holdings) {
@@ -51,20 +51,29 @@ export class DrainChecks {
   }
 
   /** What would stop the drain even if no other turn were running. */
-  blockers(node: string, policy: PolicySpec): Blocker[] {
+  blockers(node: string, policy: PolicySpec): readonly Blocker[] {
     const load = this.#workloads.on(node);
     const mayRefuse = load.hasUnmanaged || (load.hasEmptyDir && policy.drain.emptyDirPods === "Block");
-    // Otherwise each pod has one PDB at most, and only those under a closed one can be in the way.
-    const suspects =
-      mayRefuse || load.hasOverlap
-        ? load.pods.map((pod) => ({ pod, coverages: this.#workloads.over(pod) }))
-        : this.#behindClosedPdbs.get(node)?.sort((a, b) => byName(a.pod, b.pod));
+    if (mayRefuse || load.hasOverlap) return this.#examine(load.pods, policy);
+    const behind = this.#behindClosedPdbs.get(node);
+    return behind ? this.#examineClosed(behind, policy) : NONE;
+  }
+
+  #examine(pods: readonly PodInfo[], policy: PolicySpec): Blocker[] {
     const blockers: Blocker[] = [];
-    for (const suspect of suspects ?? []) this.#addBlockers(blockers, suspect, policy);
+    for (const pod of pods) this.#addBlockers(blockers, pod, this.#workloads.over(pod), policy);
     return blockers;
   }
 
-  #addBlockers(blockers: Blocker[], { pod, coverages }: Covered, policy: PolicySpec): void {
+  /** For a node whose pods have one PDB each at most, so that only those under a closed one can be in the way. */
+  #examineClosed(behind: Covered[], policy: PolicySpec): Blocker[] {
+    const blockers: Blocker[] = [];
+    for (const { pod, coverage } of behind.sort((a, b) => byName(a.pod, b.pod)))
+      this.#addBlockers(blockers, pod, [coverage], policy);
+    return blockers;
+  }
+
+  #addBlockers(blockers: Blocker[], pod: PodInfo, coverages: Coverage[], policy: PolicySpec): void {
     const { drain, pdbReaper } = policy;
     if (!isDrained(pod, drain)) return;
     const add = (blocker: Blocker | undefined): void => {

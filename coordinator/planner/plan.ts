@@ -2,7 +2,6 @@ import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { type Grant, slotName } from "../../shared/api/slot.ts";
 import { liftedAt, type Overridable, type State, versionKey } from "../../shared/api/state.ts";
-import { isSameJson } from "../../shared/json.ts";
 import { ensure } from "../../shared/maps.ts";
 import { nextScheduleChange, scheduleBlockers, stamp } from "../../shared/rules/schedule.ts";
 import { haltBlockers, pauseBlockers } from "../../shared/rules/stops.ts";
@@ -63,8 +62,12 @@ function needsTheSame(a: NodeRebootStatus, b: NodeRebootStatus): boolean {
   return (
     a.host?.os === b.host?.os &&
     a.need?.targetVersion === b.need?.targetVersion &&
-    isSameJson(a.need?.sources, b.need?.sources)
+    isSameList(a.need?.sources, b.need?.sources)
   );
+}
+
+function isSameList(a: readonly string[] = [], b: readonly string[] = []): boolean {
+  return a === b || (a.length === b.length && a.every((item, index) => item === b[index]));
 }
 
 /** One pass over the candidates. Each grant uses up what the later ones may have. */
@@ -159,7 +162,7 @@ class Pass {
     // A policy has few such cases, and comparing them is several times quicker than building a key for each node.
     const cases = ensure(this.#shared, pool, () => []);
     for (const each of cases)
-      if (needsTheSame(each.status, status) && isSameJson(each.lifted, lifted)) return each.blockers;
+      if (needsTheSame(each.status, status) && isSameList(each.lifted, lifted)) return each.blockers;
 
     const { policy } = pool;
     const { host, need } = status;
