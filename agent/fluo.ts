@@ -1,3 +1,4 @@
+import { because } from "../shared/api/causes.ts";
 import { FLUO_PREFIX, FLUO_RECORD } from "../shared/api/names.ts";
 import type { NodeRebootStatus } from "../shared/api/node-reboot.ts";
 import { PHASE_RULES } from "../shared/api/phases.ts";
@@ -19,8 +20,6 @@ interface FluoRecord {
 
 type Values = Record<string, string | undefined>;
 
-const LABELS = ["id", "version", "group", "reboot-needed"];
-const ANNOTATIONS = ["reboot-needed", "reboot-in-progress", "reboot-ok", "status", "new-version", "last-checked-time"];
 const LABEL_VALUE = /^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$/;
 
 function recordOf({ metadata }: Node): FluoRecord | undefined {
@@ -41,7 +40,12 @@ export function fluoPauseBlockers({ metadata: { name, annotations } }: Node): Bl
   if (annotations?.[key] !== "true") return [];
   const unblockedBy = `Run: kubectl annotate node ${name} ${key}-`;
   return [
-    { code: "Held", subject: "annotation/reboot-paused", message: `The node has the annotation ${key}.`, unblockedBy },
+    {
+      ...because("FluoPaused"),
+      subject: "annotation/reboot-paused",
+      message: `The node has the annotation ${key}.`,
+      unblockedBy,
+    },
   ];
 }
 
@@ -74,14 +78,6 @@ export function fluoPatch(
     ...prefixed(annotations),
     [FLUO_RECORD]: JSON.stringify(record),
   });
-}
-
-/** Takes the keys off a Node on which Rota, and not FLUO, has been keeping them. */
-export function fluoRemovalPatch(node: Node): Patch | undefined {
-  if (node.metadata.annotations?.[FLUO_RECORD] === undefined) return undefined;
-  const removed = (keys: string[]): Record<string, null> =>
-    Object.fromEntries(keys.map((key) => [FLUO_PREFIX + key, null]));
-  return { metadata: { labels: removed(LABELS), annotations: { ...removed(ANNOTATIONS), [FLUO_RECORD]: null } } };
 }
 
 function prefixed(values: Values): Values {

@@ -1,9 +1,9 @@
 import { Command } from "commander";
+import { addReadingCommands } from "./commands/read.ts";
+import { addWritingCommands } from "./commands/write.ts";
 import { addCompletion } from "./completion/commands.ts";
 import { addDaemonCommands } from "./daemons/commands.ts";
-import { addReadingCommands } from "./read/commands.ts";
 import { VERSION } from "./version.ts";
-import { addWritingCommands } from "./write/commands.ts";
 
 /** Only declares the commands. Each loads its own code when it runs. */
 export function createProgram(name = "rota"): Command {

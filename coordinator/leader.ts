@@ -1,3 +1,4 @@
+import { expiryOf, leaderOf } from "../shared/api/leader.ts";
 import { LEADER_LEASE } from "../shared/api/names.ts";
 import { messageOf } from "../shared/errors.ts";
 import { Cache, named, whole } from "../shared/kube/cache.ts";
@@ -9,15 +10,6 @@ import { Alarm, childOf } from "../shared/time/alarm.ts";
 const LEASE_DURATION = 10_000;
 const RENEW_INTERVAL = 2_500;
 const RETRY_INTERVAL = 1_000;
-
-/** Who leads, if anyone has renewed the leader's Lease in time. */
-export function leaderOf(lease: Lease | undefined, now: number): string | undefined {
-  return (now < expiryOf(lease) && lease?.spec?.holderIdentity) || undefined;
-}
-
-function expiryOf(lease: Lease | undefined): number {
-  return (Date.parse(lease?.spec?.renewTime ?? "") || 0) + (lease?.spec?.leaseDurationSeconds ?? 0) * 1000;
-}
 
 /** Keeps coordinators from working against each other. It is not mutual exclusion, and no guarantee rests on it. */
 export class Election {

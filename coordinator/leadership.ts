@@ -7,29 +7,29 @@ import { inParallel } from "../shared/parallel.ts";
 import type { Runtime } from "../shared/runtime.ts";
 import { Alarm, NEVER } from "../shared/time/alarm.ts";
 import { retryDelay } from "../shared/time/retry.ts";
-import { ClusterView } from "./cluster-view.ts";
 import { GateKeeper } from "./gates/keeper.ts";
-import { Granter } from "./granting.ts";
-import type { Finding } from "./pdb/audit.ts";
-import { nextUnreadyAt } from "./pdb/chores.ts";
-import { PdbFacts } from "./pdb/facts.ts";
-import { Reaper } from "./pdb/reaper.ts";
-import { withLessons } from "./planner/lessons.ts";
+import { Granter } from "./grants/granting.ts";
+import { deleteSpareSlots, nextOfferExpiry, recall, recallOf } from "./grants/slot-upkeep.ts";
+import { Tainter } from "./grants/tainter.ts";
+import { ClusterView } from "./planner/cluster-view.ts";
+import type { Finding } from "./planner/pdb/audit.ts";
 import { plan } from "./planner/plan.ts";
 import type { Snapshot } from "./planner/snapshot.ts";
-import type { Duty, Round, Term } from "./round.ts";
-import { deleteSpareSlots, nextOfferExpiry, recall, recallOf } from "./slot-upkeep.ts";
+import { withTurnResults } from "./planner/turn-results.ts";
+import { PdbFacts } from "./reaper/facts.ts";
+import { nextUnreadyAt } from "./reaper/pending.ts";
+import { Reaper } from "./reaper/reaper.ts";
+import type { Round, Task, Term } from "./round.ts";
 import { NodePublisher } from "./status/node-publisher.ts";
 import { findingNotice, findingsOf, malformedNotices, nodeNotices, overrunNotices } from "./status/notices.ts";
 import { publishPolicies } from "./status/policy-status.ts";
-import { Tainter } from "./taints.ts";
 
 export interface LeadershipOptions {
   /** Unique to this process. */
   identity: string;
   maxUnavailable?: Amount;
-  /** More work to run beside the built-in duties, such as notifications. */
-  duties?: (term: Term) => Duty[];
+  /** More work to run beside the built-in tasks, such as notifications. */
+  tasks?: (term: Term) => Task[];
 }
 
 /** A large cluster never stops changing. Resting keeps a loop to a fifth of a core there, and costs a small one nothing. */
@@ -37,9 +37,9 @@ function restAfter(busy: number): number {
   return busy < 10 ? 0 : Math.min(busy * 4, 1_000);
 }
 
-/** One term as leader: plans on every change, grants, and keeps the duties fed with the latest round. */
+/** One term as leader: plans on every change, grants, and keeps the tasks fed with the latest round. */
 export class Leadership {
-  /** The latest round whose lessons are stored. */
+  /** The latest round whose halts and soaks are stored. */
   round?: Round;
   findings: Finding[] = [];
   readonly #term: Term;
@@ -47,10 +47,10 @@ export class Leadership {
   readonly #granter: Granter;
   readonly #tainter: Tainter;
   readonly #snapshot: () => Snapshot;
-  readonly #duties: Map<Duty, Alarm>;
+  readonly #tasks: Map<Task, Alarm>;
   #loggedProblem?: string;
 
-  constructor(runtime: Runtime, { identity, maxUnavailable, duties }: LeadershipOptions, signal: AbortSignal) {
+  constructor(runtime: Runtime, { identity, maxUnavailable, tasks }: LeadershipOptions, signal: AbortSignal) {
     this.#alarm = new Alarm(runtime.clock);
     const view = new ClusterView(runtime, this.#alarm.ring);
     const term: Term = {
@@ -65,7 +65,7 @@ export class Leadership {
     this.#snapshot = () => view.snapshot({ gates: gates.verdicts, mayReap: facts.mayReap, maxUnavailable });
     this.#granter = new Granter(term, identity, this.#snapshot);
     this.#tainter = new Tainter(term);
-    const all: Duty[] = [
+    const all: Task[] = [
       gates,
       facts,
       reaper,
@@ -74,9 +74,9 @@ export class Leadership {
       { name: "policy status", pause: 500, run: (round) => publishPolicies(term, round) },
       { name: "spare slots", pause: 1_000, run: (round) => deleteSpareSlots(term, round) },
       { name: "reports", pause: 1_000, run: async (round) => this.#report(round) },
-      ...(duties?.(term) ?? []),
+      ...(tasks?.(term) ?? []),
     ];
-    this.#duties = new Map(all.map((duty) => [duty, new Alarm(runtime.clock)]));
+    this.#tasks = new Map(all.map((task) => [task, new Alarm(runtime.clock)]));
   }
 
   get problem(): string | undefined {
@@ -87,8 +87,8 @@ export class Leadership {
   async run(): Promise<void> {
     const { view, signal } = this.#term;
     view.follow(signal);
-    for (const [duty, alarm] of this.#duties) {
-      void this.#repeat(duty.name, alarm, duty.pause, async () => this.round && duty.run(this.round));
+    for (const [task, alarm] of this.#tasks) {
+      void this.#repeat(task.name, alarm, task.pause, async () => this.round && task.run(this.round));
     }
     await this.#repeat("planner", this.#alarm, 0, () => this.#pass());
   }
@@ -106,7 +106,7 @@ export class Leadership {
         if (rest > 0) await clock.sleep(rest, signal);
         await alarm.wait(wakeAt ?? NEVER, signal);
       } catch (error) {
-        log.warn({ duty: name, error: messageOf(error), stale: view.problem }, "Failed, and will try again");
+        log.warn({ task: name, error: messageOf(error), stale: view.problem }, "Failed, and will try again");
         await clock.sleep(retryDelay(++failures), signal);
       }
     }
@@ -134,14 +134,14 @@ export class Leadership {
     if (state !== snapshot.state) {
       view.state.observe(
         await updateState(api, namespace, (stored) =>
-          withLessons(stored, snapshot.slots, snapshot.reboots.values(), now),
+          withTurnResults(stored, snapshot.slots, snapshot.reboots.values(), now),
         ),
       );
     }
     this.round = round;
-    for (const alarm of this.#duties.values()) alarm.ring();
+    for (const alarm of this.#tasks.values()) alarm.ring();
 
-    const recalls = fleet.holdings.flatMap((holding) => recallOf(holding, now) ?? []);
+    const recalls = fleet.heldSlots.flatMap((heldSlot) => recallOf(heldSlot, now) ?? []);
     await inParallel(recalls, (each) => recall(term, each));
     if (grants.length === 0) this.#granter.refusals.clear();
     else {

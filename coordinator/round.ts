@@ -1,6 +1,6 @@
 import type { Recorder } from "../shared/kube/events.ts";
 import type { Runtime } from "../shared/runtime.ts";
-import type { ClusterView } from "./cluster-view.ts";
+import type { ClusterView } from "./planner/cluster-view.ts";
 import type { Plan } from "./planner/plan.ts";
 import type { Snapshot } from "./planner/snapshot.ts";
 
@@ -22,7 +22,7 @@ export interface Term extends Runtime {
 }
 
 /** Work that follows the plan in the background, so that it never delays a grant. */
-export interface Duty {
+export interface Task {
   name: string;
   /** The least time between two runs. */
   pause: number;

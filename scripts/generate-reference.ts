@@ -5,6 +5,7 @@ import * as z from "zod";
 import { agentMetrics } from "../agent/metrics.ts";
 import { addFleetGauges } from "../coordinator/metrics/fleet-gauges.ts";
 import { CoordinatorMetrics } from "../coordinator/metrics/metrics.ts";
+import { CAUSES, type CauseTraits } from "../shared/api/causes.ts";
 import { NodeRebootStatus } from "../shared/api/node-reboot.ts";
 import { PolicySpec, PolicyStatus } from "../shared/api/policy.ts";
 import { REPO_ROOT } from "../test/rig/binaries.ts";
@@ -85,6 +86,23 @@ function page(title: string, ...blocks: string[]): string {
   return `${[NOTICE, `# ${title}`, ...blocks].join("\n\n")}\n`;
 }
 
+const PASSES: Record<CauseTraits["passes"], string> = {
+  Queue: "As turns end",
+  Time: "Yes",
+  MaxDelay: "At `maxDelay`",
+  Never: "No",
+};
+
+function causeRows(): string[][] {
+  return Object.entries(CAUSES).map(([cause, { code, meaning, passes, fix }]) => [
+    `\`${code}\``,
+    `\`${cause}\``,
+    meaning,
+    PASSES[passes],
+    fix,
+  ]);
+}
+
 export function referencePages(): Record<string, string> {
   return {
     "docs/reference/rebootpolicy.md": page(
@@ -93,6 +111,12 @@ export function referencePages(): Record<string, string> {
         "A duration is Go's, plus `d` for 24 hours: `90s`, `1h30m`, `1.5h`, `7d`.",
       sections("spec", PolicySpec, true),
       sections("status", PolicyStatus, false),
+    ),
+    "docs/reference/reasons.md": page(
+      "Wait reasons",
+      "Every reason has a `code` and a finer `cause`. Both are stable, so alerts and scripts may match on them.\n" +
+        "`rota why NODE` names the object behind each, with a fix to paste.",
+      table(["Code", "Cause", "Meaning", "Passes by itself", "Fix"], causeRows()),
     ),
     "docs/reference/nodereboot.md": page(
       "NodeReboot",

@@ -4,6 +4,7 @@ import { messageOf } from "../../shared/errors.ts";
 import { keyOf, type Pod } from "../../shared/kube/objects.ts";
 import { Pods } from "../../shared/kube/resources.ts";
 import { hasCode } from "../../shared/kube/transport.ts";
+import { askPatch } from "../../shared/marks/pod.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { overrunNotice } from "../../shared/rules/workload-notices.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
@@ -12,7 +13,7 @@ import { LOOK_UP_INTERVAL, type Surveyor } from "../soak/surveyor.ts";
 import type { Moment, TurnContext } from "../turn/context.ts";
 import { aborted, mayAbort, type Progress, stalled, waiting } from "../turn/transitions.ts";
 import { ExecRunner } from "./exec-runner.ts";
-import { askedFor, askPatch, hasHooks, podHookLimits, podQuestions } from "./pod-hooks.ts";
+import { askedFor, hasHooks, podHookLimits, podQuestions } from "./pod-hooks.ts";
 import { judge, policyQuestions, type Question } from "./verdict.ts";
 
 /** Asks a phase's hooks of every kind, and says whether the turn may go on. */

@@ -1,20 +1,12 @@
 import * as names from "../../shared/api/names.ts";
 import type { NodeRebootStatus, Turn } from "../../shared/api/node-reboot.ts";
 import { phaseSince } from "../../shared/api/turn.ts";
-import { parsedIf } from "../../shared/json.ts";
-import type { Patch } from "../../shared/kube/api.ts";
 import { keyOf, type Pod } from "../../shared/kube/objects.ts";
+import { type Asked, askedOf } from "../../shared/marks/pod.ts";
 import { delayDeadline, parseHookKeys } from "../../shared/rules/workload-rules.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
 import { visitOf } from "../turn/transitions.ts";
 import { answerOf, type Question } from "./verdict.ts";
-
-/** As the annotation `rota.dev/asked`: what a pod has been asked, and in which stay in which phase. */
-export interface Asked {
-  phase: Turn["phase"];
-  visit: string;
-  keys: string[];
-}
 
 const LISTS: Partial<Record<Turn["phase"], string>> = {
   BeforeReboot: names.BEFORE_REBOOT_HOOKS,
@@ -39,27 +31,6 @@ export function hasHooks(pod: Pod): boolean {
 /** A pod with hooks is told every phase, so that it can tell a drain from an abort. */
 export function askedFor(pod: Pod, turn: Turn): Asked {
   return { phase: turn.phase, visit: visitOf(turn), keys: hookKeysOf(pod, LISTS[turn.phase]) };
-}
-
-function askedOf({ metadata }: Pod): Asked | undefined {
-  return parsedIf<Asked>(metadata.annotations?.[names.ASKED], ({ keys }) => parseHookKeys(keys.join(",")));
-}
-
-/** Asks, and clears the answers of the phase that ends and the one that starts, in one patch. Without `wanted`, tidies up. */
-export function askPatch(pod: Pod, wanted?: Asked): Patch | undefined {
-  const { annotations = {} } = pod.metadata;
-  const record = wanted && JSON.stringify(wanted);
-  if (annotations[names.ASKED] === record && (!wanted || annotations[names.PHASE] === wanted.phase)) return undefined;
-  const answers = [...(askedOf(pod)?.keys ?? []), ...(wanted?.keys ?? [])].map((key) => [key, null]);
-  return {
-    metadata: {
-      annotations: {
-        ...Object.fromEntries(answers),
-        [names.PHASE]: wanted?.phase ?? null,
-        [names.ASKED]: record ?? null,
-      },
-    },
-  };
 }
 
 /** When an app team's hook fails, and when it stops counting. */

@@ -1,3 +1,5 @@
+import type { Blocker } from "../../shared/api/reasons.ts";
+
 /** What the agent needs from its machine. The turn sees the machine through this alone. */
 export interface Host {
   /** Read afresh on every call. Throws if the boot id cannot be read. */
@@ -37,12 +39,7 @@ export interface SourceReading {
   engine?: { status: string; newVersion: string; lastCheckedTime: number };
 }
 
-export interface HostObstacle {
-  code: "Inhibited" | "RivalActive";
-  subject: string;
-  message: string;
-  unblockedBy: string;
-}
+export type HostObstacle = Blocker;
 
 export type RebootAnswer =
   /** Accepted, or a shutdown was already under way. */

@@ -1,5 +1,6 @@
 import { readlink } from "node:fs/promises";
 import { join } from "node:path";
+import { because } from "../../shared/api/causes.ts";
 import { messageOf } from "../../shared/errors.ts";
 import { plainText } from "../../shared/text.ts";
 import { readSettings, resolveOnHost } from "./files.ts";
@@ -12,7 +13,7 @@ const UNIT_FOLDERS = ["/etc/systemd/system", "/run/systemd/system"];
 
 export async function locksmithObstacles(hostRoot: string): Promise<HostObstacle[]> {
   const rival = (message: string): HostObstacle => ({
-    code: "RivalActive",
+    ...because("RivalOnHost"),
     subject: "locksmithd",
     message,
     unblockedBy: "Run `systemctl mask --now locksmithd.service` on the node.",

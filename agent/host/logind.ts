@@ -1,3 +1,4 @@
+import { because } from "../../shared/api/causes.ts";
 import { messageOf } from "../../shared/errors.ts";
 import { plainText } from "../../shared/text.ts";
 import { BusError, type HostBus } from "./bus.ts";
@@ -18,7 +19,7 @@ export async function inhibitorObstacles(bus: HostBus, { optional }: { optional:
     if (optional && error instanceof BusError && error.fate === "Undelivered") return [];
     return [
       {
-        code: "Inhibited",
+        ...because("LogindUnreachable"),
         subject: "logind",
         message: `Cannot ask logind whether anything inhibits a reboot (${messageOf(error)}).`,
         unblockedBy: "Check systemd-logind.service and --dbus-address, or use --reboot-method command.",
@@ -65,7 +66,7 @@ function blocksShutdown([what, , , mode]: Inhibitor): boolean {
 function obstacleOf([, who, why]: Inhibitor): HostObstacle {
   const holder = plainText(who, 60);
   return {
-    code: "Inhibited",
+    ...because("Inhibitor"),
     subject: `inhibitor/${holder}`,
     message: `"${holder}" holds a logind lock that blocks shutdown: ${plainText(why)}`,
     unblockedBy: "Let it finish, or stop it. `systemd-inhibit --list` on the node shows the process.",

@@ -1,4 +1,5 @@
-import { REBOOT_REQUESTED } from "../../shared/api/names.ts";
+import { because } from "../../shared/api/causes.ts";
+import { MAX_REQUEST_LENGTH, REBOOT_REQUESTED } from "../../shared/api/names.ts";
 import type { HostRecord, Need, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { startedAt } from "../../shared/api/turn.ts";
@@ -23,7 +24,6 @@ export interface Sighting {
 }
 
 const VERSIONS_KEPT = 5;
-export const MAX_REQUEST_LENGTH = 1024;
 export const MOST_UNCLEARED_REBOOTS = 3;
 
 /** The status, brought up to date with the machine and the Node. */
@@ -112,7 +112,7 @@ export function needBlockers(
   const blockers: Blocker[] = [];
   if (isHopeless(status)) {
     blockers.push({
-      code: "Halted",
+      ...because("NeedNotCleared"),
       subject: `node/${name}`,
       message: `${status.unclearedReboots} reboots in a row did not clear the need (${status.need?.sources.join(", ")}), so this node has stopped.`,
       unblockedBy: `Find what keeps asking for a reboot. For one more, run: rota request ${name}`,
@@ -122,7 +122,7 @@ export function needBlockers(
   if (doubted) {
     const message = `The need cannot be confirmed. ${doubted.problem}`;
     blockers.push({
-      code: "Held",
+      ...because("SourceUnreadable"),
       subject: `source/${doubted.source}`,
       message,
       unblockedBy: "Make the source readable again.",

@@ -1,9 +1,14 @@
-import { fleetOf, isCounted, type Member } from "../../coordinator/planner/fleet.ts";
-import { learntState } from "../../coordinator/planner/lessons.ts";
-import { invalidBlocker, NO_POLICY } from "../../coordinator/planner/pool-checks.ts";
-import { rivalBlocker } from "../../coordinator/planner/rivals.ts";
-import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
-import { releaseAdvice } from "../../coordinator/planner/stalls.ts";
+import {
+  currentState,
+  fleetOf,
+  invalidBlocker,
+  isCounted,
+  type Member,
+  NO_POLICY,
+  releaseAdvice,
+  rivalBlocker,
+  type Snapshot,
+} from "../../coordinator/planner/index.ts";
 import { conditionOf } from "../../shared/kube/objects.ts";
 import { groupBy } from "../../shared/maps.ts";
 import { listOf } from "../../shared/text.ts";
@@ -89,9 +94,9 @@ export function fleetChecks(snapshot: Snapshot, namespace: string, now: number):
         fix: "Check its nodeSelector and priority.",
       })),
   ];
-  const state = learntState(snapshot, now);
+  const state = currentState(snapshot, now);
   const stops = [
-    ...fleet.holdings.flatMap(({ slot: { holder }, stall }) =>
+    ...fleet.heldSlots.flatMap(({ slot: { holder }, stall }) =>
       stall
         ? problem("fail", { message: `${holder} has stalled. ${stall.message}`, unblockedBy: releaseAdvice(holder) })
         : [],

@@ -1,5 +1,5 @@
-import { ClusterView } from "../../coordinator/cluster-view.ts";
-import { leaderOf } from "../../coordinator/leader.ts";
+import { ClusterView } from "../../coordinator/planner/index.ts";
+import { leaderOf } from "../../shared/api/leader.ts";
 import { print } from "../output.ts";
 import { hasCrds, NO_EXTRAS, readFleet, readWorkloads } from "../read/cluster.ts";
 import { noLeaderNotice } from "../read/notices.ts";

@@ -1,4 +1,4 @@
-import type { Policy } from "../../coordinator/planner/policies.ts";
+import type { Policy } from "../../coordinator/planner/index.ts";
 import { STATE_CONFIG_MAP } from "../../shared/api/names.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { listOf } from "../../shared/text.ts";

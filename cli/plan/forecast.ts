@@ -1,8 +1,7 @@
-import { fleetOf, type Pool } from "../../coordinator/planner/fleet.ts";
-import { type Plan, plan } from "../../coordinator/planner/plan.ts";
-import { isQueueing } from "../../coordinator/planner/queue.ts";
-import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
+import { fleetOf, type Plan, type Pool, plan, type Snapshot } from "../../coordinator/planner/index.ts";
+import { because, CAUSES } from "../../shared/api/causes.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
+import { isQueueing } from "../../shared/api/reasons.ts";
 import { startedAt } from "../../shared/api/turn.ts";
 import { groupBy } from "../../shared/maps.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
@@ -45,7 +44,7 @@ const MOST_WORK = 1_000_000;
 /** Runs the real planner forward on a virtual clock, from one turn's end or deadline to the next. */
 export function forecast(start: Snapshot, began: number, mostWork: number = MOST_WORK): Forecast {
   const world = new World(start);
-  const { pools, holdings } = fleetOf(start, began);
+  const { pools, heldSlots } = fleetOf(start, began);
   const turnLengths = [...pools.values()].map(turnLengthOf);
   const lengthOf = (name: string): number => turnLengths.find(({ policy }) => policy === name)?.length ?? GUESSED_TURN;
   const waves: Wave[] = [];
@@ -53,13 +52,13 @@ export function forecast(start: Snapshot, began: number, mostWork: number = MOST
 
   let current = plan(world.snapshot(began), began);
   world.learn(current, began);
-  for (const holding of holdings) {
-    const { slot, member, stall } = holding;
+  for (const heldSlot of heldSlots) {
+    const { slot, member, stall } = heldSlot;
     if (stall) never.push({ node: slot.holder, reasons: [stalledTurn(slot.holder, stall.message)] });
     if (stall || !member) continue;
     const since = slot.turn ? startedAt(slot.turn) : began;
     const end = Math.max(since + lengthOf(slot.policy), began + SECOND);
-    world.adopt(holding, member, end);
+    world.adopt(heldSlot, member, end);
     waves.push({ wave: 0, policy: slot.policy, nodes: [slot.holder], start: iso(since), end: iso(end), waitedFor: [] });
   }
 
@@ -114,7 +113,7 @@ function turnLengthOf(pool: Pool): Forecast["turnLengths"][number] {
 }
 
 function stalledTurn(node: string, message: string): Blocker {
-  return { code: "Stalled", subject: `slot/${node}`, message, unblockedBy: `See: rota why ${node}` };
+  return { ...because("TurnStalled"), subject: `slot/${node}`, message, unblockedBy: `See: rota why ${node}` };
 }
 
 function windowAt(pool: Pool | undefined, now: number): Wave["window"] {
@@ -134,8 +133,8 @@ function dependsOnTurns(reason: Blocker): boolean {
 /** The node's reasons that time alone will not end. */
 function lasting({ waiting, fleet }: Plan, node: string): Blocker[] {
   const hasWindowBudgets = fleet.members.get(node)?.pool?.policy.schedule.budgets.some((each) => each !== undefined);
-  const reasons = (waiting.get(node) ?? []).filter(({ code, subject, until }) => {
-    const endsAtMaxDelay = (code === "Held" || code === "OutsideWindow") && /^(pod|namespace)\//.test(subject);
+  const reasons = (waiting.get(node) ?? []).filter(({ code, cause, until }) => {
+    const endsAtMaxDelay = CAUSES[cause].passes === "MaxDelay";
     return !until && !endsAtMaxDelay && !(code === "NoBudget" && hasWindowBudgets);
   });
   return reasons.every(isQueueing) ? reasons : reasons.filter((reason) => !isQueueing(reason));

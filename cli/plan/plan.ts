@@ -1,6 +1,4 @@
-import { ClusterView } from "../../coordinator/cluster-view.ts";
-import { isRivalOperator, rivalAgentOf } from "../../coordinator/planner/rivals.ts";
-import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
+import { ClusterView, isRivalOperator, rivalAgentOf, type Snapshot } from "../../coordinator/planner/index.ts";
 import { UserError } from "../../shared/errors.ts";
 import { listOf } from "../../shared/text.ts";
 import { formatDuration } from "../../shared/time/duration.ts";

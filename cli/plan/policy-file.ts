@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { parseAllDocuments } from "yaml";
-import { type Policy, policyOf } from "../../coordinator/planner/policies.ts";
+import { type Policy, policyOf } from "../../coordinator/planner/index.ts";
 import { messageOf, UserError } from "../../shared/errors.ts";
 import { RebootPolicies } from "../../shared/kube/resources.ts";
 

@@ -69,11 +69,10 @@ function waveLines({ waves, time }: PlanReport, screen: Screen): string[] {
   return [head, ...body];
 }
 
-function waitNote({ code, subject }: Blocker): string[] {
-  if (code === "OutsideWindow" && subject.startsWith("policy/")) return [];
-  if (code === "Canary") return [`Once the first node has soaked on ${subject.replace("version/", "")}:`];
-  if (code === "Held" && subject.startsWith("pod/"))
-    return [`When workloadRules.maxDelay ends the hold of ${subject}, or sooner:`];
+function waitNote({ code, cause, subject }: Blocker): string[] {
+  if (cause === "PolicyWindow") return [];
+  if (code === "Canary") return ["Once the first node has soaked on the new version:"];
+  if (cause === "PodHold") return [`When workloadRules.maxDelay ends the hold of ${subject}, or sooner:`];
   return [`After waiting for ${subject} (${code}):`];
 }
 

@@ -1,6 +1,4 @@
-import { fleetOf, type Member } from "../../coordinator/planner/fleet.ts";
-import type { Policy } from "../../coordinator/planner/policies.ts";
-import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
+import { fleetOf, type Member, type Policy, type Snapshot } from "../../coordinator/planner/index.ts";
 import type { Need, NodeReboot, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { parseDuration } from "../../shared/time/duration.ts";

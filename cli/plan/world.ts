@@ -1,6 +1,12 @@
-import type { Holding, Member } from "../../coordinator/planner/fleet.ts";
-import type { Plan, PlannedGrant } from "../../coordinator/planner/plan.ts";
-import type { GateVerdict, NodeInfo, Snapshot } from "../../coordinator/planner/snapshot.ts";
+import type {
+  GateVerdict,
+  HeldSlot,
+  Member,
+  NodeInfo,
+  Plan,
+  PlannedGrant,
+  Snapshot,
+} from "../../coordinator/planner/index.ts";
 import type { NodeReboot } from "../../shared/api/node-reboot.ts";
 import type { Slot } from "../../shared/api/slot.ts";
 import { type State, versionKey } from "../../shared/api/state.ts";
@@ -46,7 +52,7 @@ export class World {
     };
   }
 
-  /** Stores what a coordinator would: the lessons, and when app teams' rules began to delay a node. */
+  /** Stores what a coordinator would: what turns have shown, and when app teams' rules began to delay a node. */
   learn({ state, delayed, fleet }: Plan, now: number): boolean {
     this.#state = state;
     const newlyDelayed = [...delayed]
@@ -58,7 +64,7 @@ export class World {
   }
 
   /** Takes over a turn that is really running. */
-  adopt({ slot }: Holding, member: Member, endsAt: number): void {
+  adopt({ slot }: HeldSlot, member: Member, endsAt: number): void {
     this.#slots.set(slot.name, { ...slot, state: "Accepted", turn: undefined, renewedAt: NEVER });
     this.#running.set(slot.name, { member, endsAt });
   }

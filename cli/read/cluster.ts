@@ -1,6 +1,4 @@
-import type { ClusterView, Extras } from "../../coordinator/cluster-view.ts";
-import { doubtfulPdbs } from "../../coordinator/pdb/facts.ts";
-import { readWantedPods } from "../../coordinator/pdb/wanted-pods.ts";
+import { type ClusterView, doubtfulPdbs, type Extras, readWantedPods } from "../../coordinator/planner/index.ts";
 import { Amount } from "../../shared/api/policy.ts";
 import type { Api } from "../../shared/kube/api.ts";
 import type { KubeObject } from "../../shared/kube/objects.ts";

@@ -1,9 +1,15 @@
-import { ClusterView } from "../../coordinator/cluster-view.ts";
-import { audit, type Finding } from "../../coordinator/pdb/audit.ts";
-import { type Circumstances, circumstancesOf } from "../../coordinator/pdb/diagnosis.ts";
-import { isClosed } from "../../coordinator/pdb/pdb-info.ts";
-import { fleetOf, type Pool, turnsSinceOf } from "../../coordinator/planner/fleet.ts";
-import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
+import {
+  audit,
+  type Circumstances,
+  ClusterView,
+  circumstancesOf,
+  type Finding,
+  fleetOf,
+  isClosed,
+  type Pool,
+  type Snapshot,
+  turnsSinceOf,
+} from "../../coordinator/planner/index.ts";
 import { type PdbClass, PolicySpec } from "../../shared/api/policy.ts";
 import { ensure } from "../../shared/maps.ts";
 import { listOf } from "../../shared/text.ts";

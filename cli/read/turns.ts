@@ -1,5 +1,4 @@
-import type { Holding, Member, Pool } from "../../coordinator/planner/fleet.ts";
-import { releaseAdvice } from "../../coordinator/planner/stalls.ts";
+import { type HeldSlot, type Member, type Pool, releaseAdvice } from "../../coordinator/planner/index.ts";
 import { PHASE_RULES } from "../../shared/api/phases.ts";
 import { phaseSince, startedAt } from "../../shared/api/turn.ts";
 import { iso } from "../../shared/time/clock.ts";
@@ -19,7 +18,7 @@ export interface TurnSummary {
 
 const RECENT_TURNS = 20;
 
-export function summaryOf({ slot, member, stall }: Holding): TurnSummary {
+export function summaryOf({ slot, member, stall }: HeldSlot): TurnSummary {
   // The slot's copy leaves out the running commentary, but it outlives the Node.
   const turn = (member?.status.turn?.id === slot.grant?.id && member?.status.turn) || slot.turn;
   return {

@@ -1,6 +1,4 @@
-import type { Pool } from "../../coordinator/planner/fleet.ts";
-import { limitOf } from "../../coordinator/planner/ledger.ts";
-import { countOf } from "../../coordinator/planner/policies.ts";
+import { countOf, limitOf, type Pool } from "../../coordinator/planner/index.ts";
 import type { Amount } from "../../shared/api/policy.ts";
 import { startedAt } from "../../shared/api/turn.ts";
 import { nextAllowed, nextScheduleChange } from "../../shared/rules/schedule.ts";
@@ -19,7 +17,7 @@ export function estimateFinish(pool: Pool, queued: number, cap: number, now: num
   if (length === undefined) return undefined;
   const { schedule, spec } = pool.policy;
   const pace = Math.max(length + parseDuration(spec.minInterval), SECOND);
-  const ends = pool.holdings.map(({ slot }) => (slot.turn ? startedAt(slot.turn) : now) + length);
+  const ends = pool.heldSlots.map(({ slot }) => (slot.turn ? startedAt(slot.turn) : now) + length);
   let finish = Math.max(now, ...ends);
   for (let left = queued, time = finish, windows = 0; left > 0; windows++) {
     const opening = nextAllowed(schedule, time);

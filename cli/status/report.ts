@@ -1,11 +1,18 @@
-import { fleetOf, isCounted, isWaiting, type Member, type Pool } from "../../coordinator/planner/fleet.ts";
-import { Ledger } from "../../coordinator/planner/ledger.ts";
-import { learntState } from "../../coordinator/planner/lessons.ts";
-import { intervalBlockers, invalidBlocker } from "../../coordinator/planner/pool-checks.ts";
-import { isQueueing } from "../../coordinator/planner/queue.ts";
-import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
-import { policyStatusOf } from "../../coordinator/status/policy-status.ts";
+import {
+  currentState,
+  fleetOf,
+  intervalBlockers,
+  invalidBlocker,
+  isCounted,
+  isWaiting,
+  Ledger,
+  type Member,
+  type Pool,
+  policyStatusOf,
+  type Snapshot,
+} from "../../coordinator/planner/index.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
+import { isQueueing } from "../../shared/api/reasons.ts";
 import type { Override } from "../../shared/api/state.ts";
 import { conditionOf } from "../../shared/kube/objects.ts";
 import { groupBy } from "../../shared/maps.ts";
@@ -30,8 +37,9 @@ export interface PolicyProgress {
 }
 
 /** The nodes that wait for one kind of reason, with the reason of the first. */
-export interface WaitGroup extends Omit<Blocker, "code"> {
+export interface WaitGroup extends Omit<Blocker, "code" | "cause"> {
   code: Blocker["code"] | "Undecided";
+  cause: Blocker["cause"] | "Undecided";
   nodes: string[];
   /** Whether all of them have this very reason. */
   shared: boolean;
@@ -60,11 +68,12 @@ type Reason = Omit<WaitGroup, "nodes" | "shared">;
 
 const UNDECIDED: Reason = {
   code: "Undecided",
+  cause: "Undecided",
   subject: "coordinator",
   message: "The coordinator has not yet given a slot or a reason.",
   unblockedBy: "If this lasts, run: rota doctor",
 };
-const PASSING = new Set<Reason["code"]>(["Canary", "OutsideWindow", "Frozen", "Undecided"]);
+const PASSING = new Set<Reason["code"]>(["Canary", "OutsideWindow", "Frozen"]);
 
 export function statusReport(
   snapshot: Snapshot,
@@ -72,7 +81,7 @@ export function statusReport(
   now: number,
 ): StatusReport {
   const fleet = fleetOf(snapshot, now);
-  const state = learntState(snapshot, now);
+  const state = currentState(snapshot, now);
   const isShown = (name: string): boolean => selected?.has(name) ?? true;
   const members = [...fleet.members.values()].filter(({ node }) => isShown(node.name));
   const ledger = new Ledger(fleet, snapshot.maxUnavailable, now);
@@ -83,8 +92,8 @@ export function statusReport(
 
   const progressOf = (whole: Pool): PolicyProgress => {
     const members = whole.members.filter(({ node }) => isShown(node.name));
-    const holdings = whole.holdings.filter(({ slot }) => isShown(slot.holder));
-    const { upToDate, inTurn, stalled, waiting, nextWindow } = policyStatusOf({ ...whole, members, holdings }, now);
+    const heldSlots = whole.heldSlots.filter(({ slot }) => isShown(slot.holder));
+    const { upToDate, inTurn, stalled, waiting, nextWindow } = policyStatusOf({ ...whole, members, heldSlots }, now);
     const queued = members.filter((member) => reasons.get(member)?.every(passesByItself)).length;
     const isMoving = leader && stalled === 0 && queued + inTurn > 0;
     const finish = isMoving ? estimateFinish(whole, queued, cap, now) : undefined;
@@ -104,7 +113,7 @@ export function statusReport(
     ],
     policies: pools.map(progressOf).filter(({ nodes, inTurn }) => !selected || nodes + inTurn > 0),
     versions: versionsOf(members),
-    turns: fleet.holdings
+    turns: fleet.heldSlots
       .filter(({ slot }) => isShown(slot.holder))
       .map(summaryOf)
       .sort((a, b) => Number(!a.stall) - Number(!b.stall) || a.startedAt.localeCompare(b.startedAt)),
@@ -123,8 +132,8 @@ function reasonsOf(member: Member, ledger: Ledger, { slots }: Snapshot, now: num
   return live.length > 0 ? live : stored;
 }
 
-function passesByItself({ code, ...rest }: Reason): boolean {
-  return PASSING.has(code) || isQueueing({ ...rest, code: code as Blocker["code"] });
+function passesByItself({ code, cause }: Reason): boolean {
+  return cause === "Undecided" || PASSING.has(code) || isQueueing({ cause });
 }
 
 /** What may need a person comes first, and the plain queue last. */
@@ -132,10 +141,10 @@ function groupsOf(reasons: ReadonlyMap<Member, Reason[]>): WaitGroup[] {
   const entries = [...reasons].flatMap(([{ node }, own]) => own.map((reason) => ({ node: node.name, reason })));
   return [...groupBy(entries, ({ reason }) => `${reason.code} ${passesByItself(reason)}`).values()]
     .map((group) => {
-      const { code, subject, message, unblockedBy, until } = group[0]?.reason ?? UNDECIDED;
+      const { code, cause, subject, message, unblockedBy, until } = group[0]?.reason ?? UNDECIDED;
       const nodes = [...new Set(group.map(({ node }) => node))];
       const shared = group.every(({ reason }) => reason.message === message);
-      return { code, subject, message, unblockedBy, until, nodes, shared };
+      return { code, cause, subject, message, unblockedBy, until, nodes, shared };
     })
     .sort((a, b) => Number(passesByItself(a)) - Number(passesByItself(b)) || b.nodes.length - a.nodes.length);
 }

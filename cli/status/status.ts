@@ -1,5 +1,5 @@
-import { ClusterView } from "../../coordinator/cluster-view.ts";
-import { leaderOf } from "../../coordinator/leader.ts";
+import { ClusterView } from "../../coordinator/planner/index.ts";
+import { leaderOf } from "../../shared/api/leader.ts";
 import { LEADER_LEASE, REBOOT_REQUESTED } from "../../shared/api/names.ts";
 import { UserError } from "../../shared/errors.ts";
 import { Cache, named, whole } from "../../shared/kube/cache.ts";

@@ -1,10 +1,14 @@
-import { MAX_REQUEST_LENGTH } from "../../agent/status/need.ts";
-import { fleetOf, isWaiting, type Member } from "../../coordinator/planner/fleet.ts";
-import { learntState } from "../../coordinator/planner/lessons.ts";
-import { invalidBlocker } from "../../coordinator/planner/pool-checks.ts";
-import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
-import { describeStall } from "../../coordinator/planner/stalls.ts";
-import { isUpToDate } from "../../coordinator/status/policy-status.ts";
+import {
+  currentState,
+  describeStall,
+  fleetOf,
+  invalidBlocker,
+  isUpToDate,
+  isWaiting,
+  type Member,
+  type Snapshot,
+} from "../../coordinator/planner/index.ts";
+import { MAX_REQUEST_LENGTH } from "../../shared/api/names.ts";
 import { type Blocker, sentenceOf } from "../../shared/api/reasons.ts";
 import type { State } from "../../shared/api/state.ts";
 import { haltBlocker, haltBlockers } from "../../shared/rules/stops.ts";
@@ -23,7 +27,7 @@ export function verdictOf(
   now: number,
 ): Verdict {
   const fleet = fleetOf(snapshot, now);
-  const state = learntState(snapshot, now);
+  const state = currentState(snapshot, now);
   const members = [...fleet.members.values()].filter(
     ({ node, pool }) => requests.has(node.name) && pool && !node.ignored,
   );
@@ -36,7 +40,7 @@ export function verdictOf(
     return (!isUpToDate(member) || isUnseen) && !isGivenUp(member);
   });
   const pools = new Set(pending.map(({ pool }) => pool));
-  for (const { slot, stall, pool } of fleet.holdings) {
+  for (const { slot, stall, pool } of fleet.heldSlots) {
     const isInTheWay = pools.has(pool) && pool?.policy.spec.maxStalled === 0;
     if (stall && (isWhole || requests.has(slot.holder) || isInTheWay)) {
       return {

@@ -1,11 +1,17 @@
-import { type Fleet, isCounted, isWaiting, type Member } from "../../coordinator/planner/fleet.ts";
-import { type Plan, plan } from "../../coordinator/planner/plan.ts";
-import { GATES_PENDING, NO_POLICY } from "../../coordinator/planner/pool-checks.ts";
-import { isQueueing } from "../../coordinator/planner/queue.ts";
-import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
-import { deadNodeAdvice } from "../../coordinator/planner/stalls.ts";
+import {
+  deadNodeAdvice,
+  type Fleet,
+  isCounted,
+  isWaiting,
+  type Member,
+  NO_POLICY,
+  type Plan,
+  plan,
+  type Snapshot,
+} from "../../coordinator/planner/index.ts";
+import { CAUSES } from "../../shared/api/causes.ts";
 import type { HostRecord, Need, PastTurn, Turn } from "../../shared/api/node-reboot.ts";
-import { type Blocker, isSameReason } from "../../shared/api/reasons.ts";
+import { type Blocker, isQueueing, isSameReason } from "../../shared/api/reasons.ts";
 import type { State } from "../../shared/api/state.ts";
 import { conditionOf } from "../../shared/kube/objects.ts";
 import { haltBlocker, holdBlocker } from "../../shared/rules/stops.ts";
@@ -45,14 +51,12 @@ export interface WhyScope {
   hasAgentPod?: boolean;
 }
 
-const ABOUT_WORKLOADS = /^(pod|pdb|namespace)\//;
-
 /** Undefined if there is neither such a Node nor a slot in its name. */
 export function whyReport(name: string, snapshot: Snapshot, scope: WhyScope, now: number): WhyReport | undefined {
   const live = plan(snapshot, now, new Set([name]));
   const member = live.fleet.members.get(name);
-  const holding = live.fleet.holdings.find(({ slot }) => slot.holder === name);
-  if (!member && !holding) return undefined;
+  const heldSlot = live.fleet.heldSlots.find(({ slot }) => slot.holder === name);
+  if (!member && !heldSlot) return undefined;
   const status = member?.status ?? {};
   const required = conditionOf(status, "RebootRequired");
   const turn = turnOf(name, live.fleet);
@@ -60,7 +64,7 @@ export function whyReport(name: string, snapshot: Snapshot, scope: WhyScope, now
     node: name,
     time: iso(now),
     state: turn ? "InTurn" : stateAtRest(status),
-    policy: (member ?? holding)?.pool?.policy.name,
+    policy: (member ?? heldSlot)?.pool?.policy.name,
     host: status.host,
     need: status.need && { ...status.need, message: required?.message },
     notices: [
@@ -78,12 +82,12 @@ function stateAtRest(status: Member["status"]): WhyReport["state"] {
   return conditionOf(status, "RebootRequired")?.status === "False" ? "UpToDate" : "Unknown";
 }
 
-function turnOf(name: string, { members, holdings }: Fleet): WhyReport["turn"] {
-  const holding = holdings.find(({ slot }) => slot.holder === name);
+function turnOf(name: string, { members, heldSlots }: Fleet): WhyReport["turn"] {
+  const heldSlot = heldSlots.find(({ slot }) => slot.holder === name);
   const own = members.get(name)?.status.turn;
-  const turn = own ?? (holding?.slot.state === "Accepted" ? holding.slot.turn : undefined);
+  const turn = own ?? (heldSlot?.slot.state === "Accepted" ? heldSlot.slot.turn : undefined);
   const { timeline = [], hooks = [], abort, rolledBack } = turn ?? {};
-  if (holding) return { ...summaryOf(holding), timeline, hooks, abort, rolledBack };
+  if (heldSlot) return { ...summaryOf(heldSlot), timeline, hooks, abort, rolledBack };
   if (!own) return undefined;
   // Its slot was released, and its agent is finishing the turn or has yet to hear of it.
   const [startedAt = "", phaseSince = ""] = [timeline[0]?.at, timeline.at(-1)?.at];
@@ -117,11 +121,11 @@ function noticesOf(member: Member, { halts }: State, { namespace, hasAgentPod }:
 function reasonsOf(member: Member, live: Plan, { hasWorkloads }: WhyScope, now: number): Reason[] {
   const { node, status } = member;
   const stored = status.waitReasons ?? [];
-  const fresh = (live.waiting.get(node.name) ?? []).filter(({ subject }) => subject !== GATES_PENDING);
+  const fresh = (live.waiting.get(node.name) ?? []).filter(({ cause }) => cause !== "GatesPending");
   // Only the coordinator asks the gates.
   const kept = stored.filter(
     (reason) =>
-      !isQueueing(reason) && (reason.code === "Gate" || (!hasWorkloads && ABOUT_WORKLOADS.test(reason.subject))),
+      !isQueueing(reason) && (reason.code === "Gate" || (!hasWorkloads && CAUSES[reason.cause].needsWorkloads)),
   );
   const known = [...kept, ...fresh.filter((blocker) => !kept.some((reason) => isSameReason(reason, blocker)))];
   const storedAs = (blocker: Blocker): Reason | undefined =>
@@ -141,13 +145,13 @@ function isAboutOthers(blocker: Blocker): boolean {
 }
 
 /** Who holds the slots, who is down, and how many have waited longer. */
-function othersOf({ pool, status, node }: Member, { code, subject }: Blocker, fleet: Fleet, now: number): string {
+function othersOf({ pool, status, node }: Member, { code, cause }: Blocker, fleet: Fleet, now: number): string {
   const isRelevant = (other: Member | undefined, otherPool: Member["pool"]): boolean =>
-    subject === "control-plane"
+    cause === "ControlPlaneInTurn"
       ? other?.node.controlPlane === true
-      : !subject.startsWith("policy/") || otherPool === pool;
-  const turns = fleet.holdings
-    .filter((holding) => isRelevant(holding.member, holding.pool))
+      : !["BudgetInUse", "OtherZoneInTurn"].includes(cause) || otherPool === pool;
+  const turns = fleet.heldSlots
+    .filter((heldSlot) => isRelevant(heldSlot.member, heldSlot.pool))
     .map(summaryOf)
     .map((turn) => `${turn.node} (${turn.phase} for ${span(turn.phaseSince, now)})`);
   const others = [...fleet.members.values()].filter((other) => other.node !== node && isRelevant(other, other.pool));

@@ -1,5 +1,5 @@
-import { ClusterView } from "../../coordinator/cluster-view.ts";
-import { leaderOf } from "../../coordinator/leader.ts";
+import { ClusterView } from "../../coordinator/planner/index.ts";
+import { leaderOf } from "../../shared/api/leader.ts";
 import { requireCrds } from "../../shared/kube/connect.ts";
 import { isReady } from "../../shared/kube/objects.ts";
 import { Pods } from "../../shared/kube/resources.ts";

@@ -1,9 +1,5 @@
-import { fluoRemovalPatch } from "../../agent/fluo.ts";
-import { askPatch } from "../../agent/hooks/pod-hooks.ts";
-import { marksPatch } from "../../agent/marks.ts";
-import { leaderOf } from "../../coordinator/leader.ts";
-import { relaxationOf, restorePdb } from "../../coordinator/pdb/relaxation.ts";
-import { taintPatch } from "../../coordinator/taints.ts";
+import { relaxationOf, restorePdb, taintPatch } from "../../coordinator/planner/index.ts";
+import { leaderOf } from "../../shared/api/leader.ts";
 import { LEADER_LEASE, REBOOT_REQUESTED, STATE_CONFIG_MAP } from "../../shared/api/names.ts";
 import type { NodeReboot } from "../../shared/api/node-reboot.ts";
 import { PHASE_RULES } from "../../shared/api/phases.ts";
@@ -14,6 +10,9 @@ import { named } from "../../shared/kube/cache.ts";
 import { type KubeObject, keyOf, type Lease, type Node } from "../../shared/kube/objects.ts";
 import { ConfigMaps, Leases, NodeReboots, Nodes, Pdbs, Pods, type Resource } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
+import { fluoRemovalPatch } from "../../shared/marks/fluo.ts";
+import { marksPatch } from "../../shared/marks/node.ts";
+import { askPatch } from "../../shared/marks/pod.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { listOf } from "../../shared/text.ts";
 import { counted } from "../output.ts";
@@ -59,10 +58,10 @@ async function prepare(session: Session): Promise<Change> {
     ...held.map((slot) => ({ step: freeingStep(slot), run: () => freeSlot(session, slot) })),
   ];
   const tidying = [...(await markChores(api, nodes)), ...(isRunning ? [] : await recordChores(session, nodes, leases))];
-  const chores = [...safeguards, ...tidying];
-  if (chores.length === 0) return nothingToDo("Rota has left nothing to clean up.");
+  const pending = [...safeguards, ...tidying];
+  if (pending.length === 0) return nothingToDo("Rota has left nothing to clean up.");
   return {
-    steps: chores.map(({ step }) => step),
+    steps: pending.map(({ step }) => step),
     warnings: isRunning
       ? [
           "Rota is still running, so it is paused and keeps its records. Uninstall it and run this again, or: rota resume",

@@ -1,4 +1,4 @@
-import { withLessons } from "../../coordinator/planner/lessons.ts";
+import { withTurnResults } from "../../coordinator/planner/index.ts";
 import { slotsOf } from "../../shared/api/slot.ts";
 import { type Halt, type Pause, readState, STATE_FIX, type State, updateState } from "../../shared/api/state.ts";
 import { UserError } from "../../shared/errors.ts";
@@ -54,7 +54,7 @@ export function resume(named: string | undefined, flags: PolicyFlags & ResumeSco
     ]);
     if (stored.problem) throw new UserError(`${stored.problem} ${STATE_FIX}`);
     // A rollback that no coordinator has stored yet would halt again straight afterwards.
-    const learn = (state: State): State => withLessons(state, slotsOf(leases), reboots, clock.now());
+    const learn = (state: State): State => withTurnResults(state, slotsOf(leases), reboots, clock.now());
     const state = learn(stored);
     const lifted = liftedBy(scope, state);
     const notes = remaining(without(state, lifted));

@@ -1,4 +1,4 @@
-import { deadNodeAdvice } from "../../coordinator/planner/stalls.ts";
+import { deadNodeAdvice } from "../../coordinator/planner/index.ts";
 import { PHASE_RULES } from "../../shared/api/phases.ts";
 import { freePatch, type Slot, slotOf, slotsOf } from "../../shared/api/slot.ts";
 import { UserError } from "../../shared/errors.ts";

@@ -3,8 +3,9 @@ import type { Gate } from "../../shared/api/policy.ts";
 import { ApiError } from "../../shared/kube/transport.ts";
 import { plainText } from "../../shared/text.ts";
 import { formatDuration, SECOND } from "../../shared/time/duration.ts";
-import { checkPrometheus, prometheusProblem } from "./prometheus.ts";
-import { checkResource, resourceProblem } from "./resource.ts";
+import { gateProblem } from "../planner/gate-syntax.ts";
+import { checkPrometheus } from "./prometheus.ts";
+import { checkResource } from "./resource.ts";
 import { codeOf, type GateDeps, GateShut } from "./verdict.ts";
 
 const DEADLINE = 10 * SECOND;
@@ -31,13 +32,6 @@ export async function checkGate(gate: Gate, deps: GateDeps): Promise<GateResult>
     deps.signal.removeEventListener("abort", end);
     end();
   }
-}
-
-/** What is wrong with a gate whatever the state of the cluster, with the field and the fix. */
-export function gateProblem({ prometheus, resource }: Gate, field: string): string | undefined {
-  if (prometheus && !resource) return prometheusProblem(prometheus, `${field}.prometheus`);
-  if (resource && !prometheus) return resourceProblem(resource, `${field}.resource`);
-  return `${field}: give exactly one of prometheus and resource.`;
 }
 
 async function passOrThrow(gate: Gate, deps: GateDeps): Promise<void> {

@@ -1,17 +1,18 @@
+import { because } from "../../shared/api/causes.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { plainText } from "../../shared/text.ts";
 import { isWaiting } from "../planner/fleet.ts";
 import type { Policy } from "../planner/policies.ts";
 import { isFresh } from "../planner/pool-checks.ts";
 import type { GateVerdict } from "../planner/snapshot.ts";
-import type { Duty, Round, Term } from "../round.ts";
+import type { Round, Task, Term } from "../round.ts";
 import { checkGate } from "./check.ts";
 
 /** Gates have no watch, so they are asked again this often, but only while a node waits for them. */
 const CHECK_INTERVAL = 3_000;
 
 /** Checks each policy's gates on its own, so that a slow one delays no other policy. */
-export class GateKeeper implements Duty {
+export class GateKeeper implements Task {
   readonly name = "gates";
   readonly pause = 100;
   readonly verdicts = new Map<string, GateVerdict>();
@@ -45,7 +46,7 @@ export class GateKeeper implements Duty {
       if (answer.passed) return [];
       return [
         {
-          code: "Gate",
+          ...because("GateShut"),
           subject: `gate/${plainText(gate.name)}`,
           message: answer.message,
           unblockedBy: answer.unblockedBy,

@@ -34,19 +34,6 @@ const Success = z.object({
 });
 const BadQuery = z.object({ errorType: z.literal("bad_data"), error: z.string() });
 
-export function prometheusProblem({ url, noAlerts, query }: PrometheusGate, field: string): string | undefined {
-  // The URL is not quoted back, as it may hold a password.
-  if (!/^https?:\/\//.test(url) || !URL.canParse(url)) {
-    return `${field}.url: not a URL. Write one such as http://prometheus.monitoring:9090.`;
-  }
-  const { username, password } = new URL(url);
-  if (username || password) {
-    return `${field}.url: holds credentials, which every node can read. Put a token in a Secret and give secretName.`;
-  }
-  if ((noAlerts === undefined) === (query === undefined)) return `${field}: give exactly one of noAlerts and query.`;
-  return undefined;
-}
-
 /** Throws GateShut unless the gate passes. */
 export async function checkPrometheus(gate: PrometheusGate, deps: GateDeps): Promise<void> {
   const credentials = gate.secretName ? await readCredentials(gate.secretName, deps) : {};

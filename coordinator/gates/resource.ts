@@ -1,30 +1,13 @@
 import type { Gate } from "../../shared/api/policy.ts";
 import { type KubeObject, keyOf } from "../../shared/kube/objects.ts";
 import { plainText } from "../../shared/text.ts";
-import { compileJsonPath } from "./json-path.ts";
+import { compileJsonPath } from "../planner/json-path.ts";
 import { type GateDeps, GateShut } from "./verdict.ts";
 
 type ResourceGate = NonNullable<Gate["resource"]>;
 
 /** A gate is checked again and again, so it must not page through every pod of a large cluster. */
 const MAX_OBJECTS = 5000;
-const API_VERSION = /^([a-z0-9][-a-z0-9.]*\/)?[a-z0-9]+$/;
-
-export function resourceProblem({ apiVersion, kind, jsonPath }: ResourceGate, field: string): string | undefined {
-  if (!API_VERSION.test(apiVersion)) {
-    return `${field}.apiVersion: "${plainText(apiVersion)}" is not an API version. Write one such as v1 or ceph.rook.io/v1.`;
-  }
-  if (apiVersion === "v1" && kind === "Secret") {
-    return `${field}.kind: a gate on a Secret would let a policy's author guess its content. Use a ConfigMap.`;
-  }
-  try {
-    compileJsonPath(jsonPath);
-    return undefined;
-  } catch {
-    const example = '{.status.conditions[?(@.type=="Ready")].status}';
-    return `${field}.jsonPath: "${plainText(jsonPath)}" is not a JSONPath. Write a single one, such as ${example}.`;
-  }
-}
 
 /** Throws GateShut unless there is an object, and every match on every object equals what the gate says. */
 export async function checkResource(gate: ResourceGate, deps: GateDeps): Promise<void> {

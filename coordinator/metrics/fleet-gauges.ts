@@ -5,9 +5,9 @@ import { WAIT_CODES } from "../../shared/api/reasons.ts";
 import { conditionOf } from "../../shared/kube/objects.ts";
 import { groupBy } from "../../shared/maps.ts";
 import { pauseBlockers } from "../../shared/rules/stops.ts";
-import type { Finding } from "../pdb/audit.ts";
 import type { Member, Pool } from "../planner/fleet.ts";
 import { limitOf } from "../planner/ledger.ts";
+import type { Finding } from "../planner/pdb/audit.ts";
 import type { Plan } from "../planner/plan.ts";
 
 export interface Sight {
@@ -54,7 +54,7 @@ function ofPool(name: string, help: string, read: (pool: Pool, sight: Sight) => 
 
 function hasUnreadableSource({ status }: Member): boolean {
   if (conditionOf(status, "RebootRequired")?.reason === "SourceUnreadable") return true;
-  return status.obstacles?.some(({ subject }) => subject.startsWith("source/")) ?? false;
+  return status.obstacles?.some(({ cause }) => cause === "SourceUnreadable") ?? false;
 }
 
 /** Labels are policies and fixed codes, never nodes, pods or versions, so the series do not grow with the cluster. */
@@ -94,14 +94,14 @@ const DEFINITIONS: Definition[] = [
     "Nodes whose agent cannot tell whether they need a reboot.",
     (members) => members.filter(hasUnreadableSource).length,
   ),
-  ofPool("rota_slots_held", "Slots that are held.", ({ holdings }) => holdings.length),
+  ofPool("rota_slots_held", "Slots that are held.", ({ heldSlots }) => heldSlots.length),
   ofPool("rota_slots_limit", "The present budget, in nodes.", (pool, { now }) => limitOf(pool, now)),
   {
     name: "rota_turns_stalled",
     help: "Turns that hold a slot and need a person.",
     labelNames: ["policy"],
     read: ({ plan: { fleet } }) => {
-      const stalled = fleet.holdings.flatMap(({ stall, pool }) =>
+      const stalled = fleet.heldSlots.flatMap(({ stall, pool }) =>
         stall ? (pool?.policy.name ?? NO_POLICY_LABEL) : [],
       );
       return tally("policy", [...fleet.pools.keys(), NO_POLICY_LABEL], stalled);

@@ -1,8 +1,8 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { type Outcome, TURN_PHASES } from "../../shared/api/phases.ts";
 import { type EndedTurn, EndedTurns } from "../ended-turns.ts";
-import type { Leadership } from "../leadership.ts";
-import type { Duty } from "../round.ts";
+import type { Finding } from "../planner/pdb/audit.ts";
+import type { Round, Task } from "../round.ts";
 import { addFleetGauges, NO_POLICY_LABEL } from "./fleet-gauges.ts";
 
 const AGENT_OUTCOMES: Outcome[] = ["Completed", "RolledBack", "Aborted"];
@@ -54,7 +54,7 @@ export class CoordinatorMetrics {
   };
 
   /** For one term of leadership. */
-  turnCounter(): Duty {
+  turnCounter(): Task {
     const ended = new EndedTurns();
     return {
       name: "metrics",
@@ -68,7 +68,7 @@ export class CoordinatorMetrics {
     };
   }
 
-  scrape(leadership: Pick<Leadership, "round" | "findings"> | undefined, now: number): Promise<string> {
+  scrape(leadership: { round?: Round; findings: Finding[] } | undefined, now: number): Promise<string> {
     const registry = Registry.merge([this.registry]);
     this.#leader.set(leadership ? 1 : 0);
     this.#planning.set(leadership?.round ? 1 : 0);

@@ -101,10 +101,10 @@ function abortNews({ member, turn: { id, outcome, policy, targetVersion: version
   ];
 }
 
-function stallsIn({ holdings, members }: Fleet): Item[] {
+function stallsIn({ heldSlots, members }: Fleet): Item[] {
   const stalls: Item[] = [];
   const event = "TurnStalled";
-  for (const { slot, stall } of holdings) {
+  for (const { slot, stall } of heldSlots) {
     if (!stall) continue;
     const { holder: node, policy, grant, turn } = slot;
     const [title, message] = [`Turn stalled on ${node}`, describeStall(stall, node)];

@@ -1,5 +1,5 @@
 import { childOf } from "../../shared/time/alarm.ts";
-import type { Duty, Round, Term } from "../round.ts";
+import type { Round, Task, Term } from "../round.ts";
 import { type News, NewsDesk } from "./news.ts";
 import type { Sink } from "./sinks.ts";
 
@@ -11,12 +11,12 @@ const REQUEST_TIMEOUT = 10_000;
 export const MOST_QUEUED = 100;
 
 /** One for each sink, so that a dead one does not hold up the other. */
-export function notifiers(term: Surroundings, sinks: readonly Sink[], count: Count): Duty[] {
+export function notifiers(term: Surroundings, sinks: readonly Sink[], count: Count): Task[] {
   return sinks.map((sink) => new Notifier(term, sink, count));
 }
 
 /** Sends news in order, in the background. */
-class Notifier implements Duty {
+class Notifier implements Task {
   readonly name: string;
   readonly pause = 200;
   readonly #term: Surroundings;

@@ -1,13 +1,14 @@
+import { because } from "../../shared/api/causes.ts";
 import { PHASE_RULES } from "../../shared/api/phases.ts";
 import type { PolicySpec } from "../../shared/api/policy.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { keyOf } from "../../shared/kube/objects.ts";
 import { ensure } from "../../shared/maps.ts";
 import { evictionRefusal, isDrained, isHealthy, isResident, type PodInfo } from "../../shared/rules/pods.ts";
-import { type Circumstances, circumstancesOf, classesOf, explain } from "../pdb/diagnosis.ts";
-import { type Obstacle, obstaclesTo } from "../pdb/obstacles.ts";
-import { isClosed } from "../pdb/pdb-info.ts";
 import { type Fleet, turnsSinceOf } from "./fleet.ts";
+import { type Circumstances, circumstancesOf, classesOf, explain } from "./pdb/diagnosis.ts";
+import { type Obstacle, obstaclesTo } from "./pdb/obstacles.ts";
+import { isClosed } from "./pdb/pdb-info.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { byName, type Coverage, type Workloads } from "./workloads.ts";
 
@@ -43,7 +44,7 @@ export class DrainChecks {
       for (const pod of coverage.pods) ensure(this.#behindClosedPdbs, pod.node, () => []).push({ pod, coverage });
     }
     for (const pdb of this.#turnsSince.keys()) this.#claims.set(pdb, 0);
-    for (const { slot } of fleet.holdings) {
+    for (const { slot } of fleet.heldSlots) {
       const phase = slot.turn?.phase ?? "BeforeReboot";
       if (slot.grant && phase !== "Aborting")
         this.take(slot.holder, slot.grant.policySpec, PHASE_RULES[phase].mayHaveRebooted);
@@ -100,7 +101,9 @@ export class DrainChecks {
     });
     if (!crowded) return [];
     const message = `PDB ${crowded.pdb.key} has no room for this node beside the turns that are running.`;
-    return [{ code: "NoBudget", subject: `pdb/${crowded.pdb.key}`, message, unblockedBy: "Wait for a turn to end." }];
+    return [
+      { ...because("PdbInUse"), subject: `pdb/${crowded.pdb.key}`, message, unblockedBy: "Wait for a turn to end." },
+    ];
   }
 
   /** Claims room for the node's drain, and names the PDBs that it will touch. */
@@ -133,12 +136,12 @@ export class DrainChecks {
       // A PDB that a running turn has closed is part of the queue, and `crowding` reports it.
       if (pod.ready && this.#turnsSince.has(key)) return undefined;
       const message = `Pod ${keyOf(pod)} cannot be evicted: PDB ${key} is closed for the moment.`;
-      return { code: "DrainBlocked", subject, message, unblockedBy: "Wait for its pods to become Ready." };
+      return { ...because("PdbClosed"), subject, message, unblockedBy: "Wait for its pods to become Ready." };
     }
     const { problem, fix } = explain(pdbClass, pdbs, pod.ready);
     const reapingAdvice = wouldReap ? REAPING_ADVICE : "Or set pdbReaper.mode: Relax in the policy.";
     return {
-      code: "DrainBlocked",
+      ...because("PdbCannotOpen"),
       subject,
       message: `Pod ${keyOf(pod)} cannot be evicted: ${problem} (${pdbClass}).`,
       unblockedBy: remedies.length > 0 ? `${fix} ${reapingAdvice}` : fix,

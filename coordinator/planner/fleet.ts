@@ -17,7 +17,7 @@ export interface Member {
   joining: boolean;
 }
 
-export interface Holding {
+export interface HeldSlot {
   slot: Slot;
   /** Unset if the Node is gone. */
   member?: Member;
@@ -30,20 +30,20 @@ export interface Holding {
 export interface Pool {
   policy: Policy;
   members: Member[];
-  holdings: Holding[];
+  heldSlots: HeldSlot[];
 }
 
 export interface Fleet {
   members: Map<string, Member>;
   pools: Map<string, Pool>;
-  holdings: Holding[];
+  heldSlots: HeldSlot[];
 }
 
 export const JOINING_SPAN = 15 * 60_000;
 const UNREPORTED: NodeRebootStatus = {};
 
 export function fleetOf({ nodes, reboots, slots, policies }: Snapshot, now: number): Fleet {
-  const pools = ranked(policies).map<Pool>((policy) => ({ policy, members: [], holdings: [] }));
+  const pools = ranked(policies).map<Pool>((policy) => ({ policy, members: [], heldSlots: [] }));
   const members = new Map<string, Member>();
   for (const node of nodes.values()) {
     const found = reboots.get(node.name);
@@ -57,7 +57,7 @@ export function fleetOf({ nodes, reboots, slots, policies }: Snapshot, now: numb
   }
 
   const byName = new Map(pools.map((pool) => [pool.policy.name, pool]));
-  const holdings: Holding[] = [];
+  const heldSlots: HeldSlot[] = [];
   for (const slot of slots) {
     if (slot.state === "Free") continue;
     const namesake = members.get(slot.holder);
@@ -65,16 +65,16 @@ export function fleetOf({ nodes, reboots, slots, policies }: Snapshot, now: numb
     if (namesake && (!namesake.slot || slot.state === "Accepted" || namesake.slot.state === "Reserved"))
       namesake.slot = slot;
     const member = isOrphaned(slot, namesake?.node) ? undefined : namesake;
-    const holding = {
+    const heldSlot = {
       slot,
       member,
       pool: member?.pool ?? byName.get(slot.policy),
       stall: stallOf(slot, namesake?.node, now),
     };
-    holdings.push(holding);
-    holding.pool?.holdings.push(holding);
+    heldSlots.push(heldSlot);
+    heldSlot.pool?.heldSlots.push(heldSlot);
   }
-  return { members, pools: byName, holdings };
+  return { members, pools: byName, heldSlots };
 }
 
 /** Ignored and joining nodes are left out of every budget. */
@@ -87,9 +87,9 @@ export function isWaiting({ status, slot }: Member): boolean {
 }
 
 /** By PDB, when the earliest running turn that has pods under it was granted. */
-export function turnsSinceOf({ holdings }: Fleet): Map<string, number> {
+export function turnsSinceOf({ heldSlots }: Fleet): Map<string, number> {
   const since = new Map<string, number>();
-  for (const { slot } of holdings) {
+  for (const { slot } of heldSlots) {
     const at = Date.parse(slot.grant?.at ?? "");
     for (const pdb of slot.grant?.pdbs ?? []) since.set(pdb, Math.min(since.get(pdb) ?? at, at));
   }

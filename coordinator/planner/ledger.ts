@@ -1,3 +1,4 @@
+import { because, type Cause } from "../../shared/api/causes.ts";
 import { PHASE_RULES } from "../../shared/api/phases.ts";
 import type { Amount } from "../../shared/api/policy.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
@@ -18,13 +19,15 @@ interface Absence {
 /** One limit, and who counts against it. */
 class Account {
   readonly absent = new Map<string, Absence>();
+  readonly #whileInTurn: Cause;
   readonly #subject: string;
   readonly #rule: string;
   readonly #limit: number;
   /** Thousands of nodes wait for the same reason, so it is worded once. */
   readonly #verdicts = new Map<string, Blocker[]>();
 
-  constructor(subject: string, rule: string, limit: number) {
+  constructor(whileInTurn: Cause, subject: string, rule: string, limit: number) {
+    this.#whileInTurn = whileInTurn;
     this.#subject = subject;
     this.#rule = rule;
     this.#limit = limit;
@@ -42,11 +45,13 @@ class Account {
     return ensure(this.#verdicts, isAway ? `budget ${candidate}` : "budget", () => {
       if (this.#limit === 0) {
         const subject = `${this.#subject}/limit`;
-        return [{ code: "NoBudget", subject, message: `${this.#rule}.`, unblockedBy: "Raise that limit." }];
+        return [{ ...because("ZeroBudget"), subject, message: `${this.#rule}.`, unblockedBy: "Raise that limit." }];
       }
       const others = [...this.absent.values()].filter(({ name }) => name !== candidate);
       const down = others.filter((absence) => absence.down);
-      return [blame("NoBudget", this.#subject, this.#rule, down.length >= this.#limit ? down : others)];
+      return [
+        blame([this.#whileInTurn, "NodesDown"], this.#subject, this.#rule, down.length >= this.#limit ? down : others),
+      ];
     });
   }
 
@@ -57,23 +62,28 @@ class Account {
       const down = elsewhere.filter((absence) => absence.down);
       const rule = `Only one ${key} reboots at a time (this node is in ${zone})`;
       return elsewhere.length > 0
-        ? [blame("OtherTopology", this.#subject, rule, down.length > 0 ? down : elsewhere)]
+        ? [blame(["OtherZoneInTurn", "OtherZoneDown"], this.#subject, rule, down.length > 0 ? down : elsewhere)]
         : [];
     });
   }
 }
 
 /** Where nodes that are down are enough to block, the subject is one of them: no turn's end will help. */
-function blame(code: Blocker["code"], subject: string, rule: string, absences: Absence[]): Blocker {
+function blame([whileInTurn, whileDown]: [Cause, Cause], subject: string, rule: string, absences: Absence[]): Blocker {
   const down = absences.filter((absence) => absence.down).sort((a, b) => (a.name < b.name ? -1 : 1));
   const names = listOf(down.map(({ name, down: why }) => `${name} (${why})`));
   const [first] = down;
   if (first && down.length === absences.length) {
     const unblockedBy = `Bring ${first.name} back. ${deadNodeAdvice(first.name)}`;
-    return { code, subject: `node/${first.name}`, message: `${rule}. Unavailable: ${names}.`, unblockedBy };
+    return {
+      ...because(whileDown),
+      subject: `node/${first.name}`,
+      message: `${rule}. Unavailable: ${names}.`,
+      unblockedBy,
+    };
   }
   return {
-    code,
+    ...because(whileInTurn),
     subject,
     message: `${rule}, and other nodes are in their turns.`,
     unblockedBy: "Wait for a turn to end.",
@@ -83,18 +93,31 @@ function blame(code: Blocker["code"], subject: string, rule: string, absences: A
 /** The limits on how many nodes may be away (G1), kept current as a pass makes its grants. */
 export class Ledger {
   readonly #pools = new Map<Pool, Account>();
-  readonly #controlPlane = new Account("control-plane", "Control-plane nodes go one at a time", 1);
+  readonly #controlPlane = new Account(
+    "ControlPlaneInTurn",
+    "control-plane",
+    "Control-plane nodes go one at a time",
+    1,
+  );
   readonly #cluster?: Account;
 
   constructor(fleet: Fleet, cap: Amount | undefined, now: number) {
     for (const pool of fleet.pools.values()) {
       const { name } = pool.policy;
       const limit = limitOf(pool, now);
-      this.#pools.set(pool, new Account(`policy/${name}`, `Policy ${name} allows ${limit} unavailable`, limit));
+      this.#pools.set(
+        pool,
+        new Account("BudgetInUse", `policy/${name}`, `Policy ${name} allows ${limit} unavailable`, limit),
+      );
     }
     if (cap !== undefined) {
       const limit = countOf(cap, [...fleet.members.values()].filter(isCounted).length);
-      this.#cluster = new Account("cluster", `--max-unavailable allows ${limit} unavailable in the cluster`, limit);
+      this.#cluster = new Account(
+        "ClusterBudgetInUse",
+        "cluster",
+        `--max-unavailable allows ${limit} unavailable in the cluster`,
+        limit,
+      );
     }
     for (const member of fleet.members.values()) {
       const { ready, cordoned, marked, name } = member.node;
@@ -106,7 +129,7 @@ export class Ledger {
       const down = ready ? whileReady : "NotReady";
       this.#add({ name, down, zone: zoneOf(member) }, member.pool, member.node.controlPlane);
     }
-    for (const { slot, member, pool } of fleet.holdings) {
+    for (const { slot, member, pool } of fleet.heldSlots) {
       const zone = (member && zoneOf(member)) ?? slot.grant?.zone;
       this.#add({ name: slot.holder, zone }, pool, member?.node.controlPlane || (slot.grant?.controlPlane ?? false));
     }

@@ -1,3 +1,4 @@
+import { because, type Cause } from "../../shared/api/causes.ts";
 import { IGNORE } from "../../shared/api/names.ts";
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
@@ -17,20 +18,25 @@ export function nodeBlockers(member: Member, policy: Policy, lifted: readonly Ov
   const { node, status } = member;
   const { topologyKey } = policy.spec;
   const blockers: Blocker[] = status.obstacles?.slice() ?? [];
-  const held = (subject: string, message: string, unblockedBy: string, until?: string): void => {
-    blockers.push({ code: "Held", subject, message, unblockedBy, until });
+  const held = (cause: Cause, subject: string, message: string, unblockedBy: string, until?: string): void => {
+    blockers.push({ ...because(cause), subject, message, unblockedBy, until });
   };
   if (node.hold !== undefined && !lifted.includes("holds")) blockers.push(holdBlocker(node.name, node.hold));
   if (node.ignored)
-    held(`label/${IGNORE}`, `The node is labelled ${IGNORE}.`, `Run: kubectl label node ${node.name} ${IGNORE}-`);
+    held(
+      "NodeIgnored",
+      `label/${IGNORE}`,
+      `The node is labelled ${IGNORE}.`,
+      `Run: kubectl label node ${node.name} ${IGNORE}-`,
+    );
   if (member.joining) {
     const until = stamp(node.createdAt + JOINING_SPAN);
-    held("joining", "The node is still joining the cluster.", "Wait for it to become Ready.", until);
+    held("NodeJoining", "joining", "The node is still joining the cluster.", "Wait for it to become Ready.", until);
   }
-  if (node.removedBy) held("removal", `${node.removedBy} is removing this node.`, "Wait for it to go.");
+  if (node.removedBy) held("NodeLeaving", "removal", `${node.removedBy} is removing this node.`, "Wait for it to go.");
   if (topologyKey && zoneOf(member) === undefined) {
     blockers.push({
-      code: "OtherTopology",
+      ...because("TopologyLabelMissing"),
       subject: `label/${topologyKey}`,
       message: `Policy ${policy.name} goes by ${topologyKey}, and this node has no such label.`,
       unblockedBy: `Run: kubectl label node ${node.name} ${topologyKey}=VALUE`,
@@ -49,7 +55,7 @@ function backOffBlockers(
   const blockers: Blocker[] = [];
   if (backOff?.policyRevision === policy.revision && Date.parse(backOff.until) > now) {
     blockers.push({
-      code: "BackOff",
+      ...because("TurnAborted"),
       subject: "last-turn",
       message: `The last turn was aborted. ${backOff.message}`,
       unblockedBy: `It is tried again at ${stamp(Date.parse(backOff.until))}, when the policy changes, or on: rota request ${node}`,
@@ -62,7 +68,8 @@ function backOffBlockers(
       Math.min(FIRST_OFFER_BACK_OFF * 2 ** (missedOffer.count - 1), LONGEST_OFFER_BACK_OFF);
     const message = "The node's agent did not accept its slot, so it may be down.";
     const unblockedBy = "Check its rota-agent pod. The slot is offered again when the agent restarts.";
-    if (end > now) blockers.push({ code: "BackOff", subject: "agent", message, unblockedBy, until: iso(end) });
+    if (end > now)
+      blockers.push({ ...because("OfferMissed"), subject: "agent", message, unblockedBy, until: iso(end) });
   }
   return blockers;
 }

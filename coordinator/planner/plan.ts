@@ -1,5 +1,6 @@
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
+import { isQueueing } from "../../shared/api/reasons.ts";
 import { type Grant, slotName } from "../../shared/api/slot.ts";
 import { liftedAt, type Overridable, type State, versionKey } from "../../shared/api/state.ts";
 import { ensure } from "../../shared/maps.ts";
@@ -16,13 +17,13 @@ import { NEVER } from "../../shared/time/alarm.ts";
 import { DrainChecks } from "./drain-checks.ts";
 import { type Fleet, fleetOf, isWaiting, type Member, type Pool } from "./fleet.ts";
 import { Ledger, zoneOf } from "./ledger.ts";
-import { withLessons } from "./lessons.ts";
 import { nodeBlockers } from "./node-checks.ts";
 import { gateBlockers, intervalBlockers, invalidBlocker, NO_POLICY, stalledBlockers } from "./pool-checks.ts";
-import { isQueueing, overtakingBlocker, queueOf } from "./queue.ts";
+import { overtakingBlocker, queueOf } from "./queue.ts";
 import { rivalBlocker } from "./rivals.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { silenceDeadline } from "./stalls.ts";
+import { withTurnResults } from "./turn-results.ts";
 import { afterBlockers, canaryBlocker } from "./version-checks.ts";
 
 /** A grant as the planner decides it. The coordinator that writes it adds who, when and an id. */
@@ -89,7 +90,7 @@ class Pass {
 
   constructor(snapshot: Snapshot, now: number) {
     const fleet = fleetOf(snapshot, now);
-    const state = withLessons(snapshot.state, snapshot.slots, snapshot.reboots.values(), now);
+    const state = withTurnResults(snapshot.state, snapshot.slots, snapshot.reboots.values(), now);
     this.plan = {
       grants: [],
       waiting: new Map(),
@@ -105,10 +106,10 @@ class Pass {
     this.#ledger = new Ledger(fleet, snapshot.maxUnavailable, now);
     this.#drains = new DrainChecks(snapshot, fleet, now);
     this.#lifted = liftedAt(state, now);
-    this.#takenSlots = new Set(fleet.holdings.map(({ slot }) => slot.name));
+    this.#takenSlots = new Set(fleet.heldSlots.map(({ slot }) => slot.name));
     this.#rivals = [...snapshot.workloads.rivalOperators].slice(0, 1).map(rivalBlocker);
 
-    for (const { slot, member, pool } of fleet.holdings) {
+    for (const { slot, member, pool } of fleet.heldSlots) {
       this.#noteTurnTo(slot.grant?.os, slot.grant?.targetVersion);
       if (slot.state === "Accepted") this.#wakeAt(silenceDeadline(slot));
       // Until its cordon takes over, a node in a turn is the worst place for an evicted pod.

@@ -4,7 +4,7 @@ import { messageOf } from "../../shared/errors.ts";
 import type { LabelSelector } from "../../shared/kube/objects.ts";
 import { compileSchedule, type Schedule } from "../../shared/rules/schedule.ts";
 import { plainText } from "../../shared/text.ts";
-import { gateProblem } from "../gates/check.ts";
+import { gateProblem } from "./gate-syntax.ts";
 
 export interface Policy {
   name: string;

@@ -1,3 +1,4 @@
+import { because } from "../../shared/api/causes.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import type { Slot } from "../../shared/api/slot.ts";
 import { iso } from "../../shared/time/clock.ts";
@@ -11,10 +12,9 @@ import { releaseAdvice } from "./stalls.ts";
 
 /** How long a passed gate counts. */
 export const GATE_FRESHNESS = 15_000;
-export const GATES_PENDING = "gates";
 
 export const NO_POLICY: Blocker = {
-  code: "NoPolicy",
+  ...because("NoPolicy"),
   subject: "rebootpolicies",
   message: "No RebootPolicy selects this node.",
   unblockedBy: "Apply one, such as: kubectl apply -f manifests/examples/default.yaml",
@@ -23,7 +23,7 @@ export const NO_POLICY: Blocker = {
 export function invalidBlocker({ name, problem }: Policy): Blocker {
   const unblockedBy = `Run: kubectl edit rebootpolicy ${name}`;
   return {
-    code: "InvalidPolicy",
+    ...because("InvalidPolicy"),
     subject: `policy/${name}`,
     message: `Policy ${name} is invalid. ${problem}`,
     unblockedBy,
@@ -33,15 +33,15 @@ export function invalidBlocker({ name, problem }: Policy): Blocker {
 /** A stalled turn counts under the policy that granted it too, so that relabelling its node hides nothing. */
 export function stalledBlockers(pool: Pool, fleet: Fleet): Blocker[] {
   const { name, spec } = pool.policy;
-  const stalled = fleet.holdings.filter(
-    (holding) => holding.stall && (holding.pool === pool || holding.slot.policy === name),
+  const stalled = fleet.heldSlots.filter(
+    (heldSlot) => heldSlot.stall && (heldSlot.pool === pool || heldSlot.slot.policy === name),
   );
   if (stalled.length <= spec.maxStalled) return [];
   const [holder = ""] = stalled.map(({ slot }) => slot.holder).sort();
   const lost = stalled.some(({ slot, member }) => slot.holder === holder && !member);
   return [
     {
-      code: "Stalled",
+      ...because("TurnStalled"),
       subject: `node/${holder}`,
       message: `The turn of ${holder} has stalled${lost ? ", as its Node was deleted" : ""}, and policy ${name} allows ${spec.maxStalled} stalled.`,
       unblockedBy: `See: rota why ${holder}. ${releaseAdvice(holder)}`,
@@ -63,7 +63,9 @@ export function intervalBlockers(policy: Policy, slots: readonly Slot[], now: nu
   const end = intervalEnd(policy, slots);
   if (end <= now) return [];
   const message = `Policy ${policy.name} leaves ${policy.spec.minInterval} after each completed turn.`;
-  return [{ code: "MinInterval", subject: `policy/${policy.name}`, message, unblockedBy: "Wait.", until: iso(end) }];
+  return [
+    { ...because("MinInterval"), subject: `policy/${policy.name}`, message, unblockedBy: "Wait.", until: iso(end) },
+  ];
 }
 
 /** A pass from before the policy's last turn ended says nothing about what that turn did. */
@@ -89,5 +91,5 @@ export function gateBlockers(
   if (verdict?.policyRevision === policy.revision && verdict.blockers.length > 0) return verdict.blockers;
   if (isFresh(verdict, policy, slots, now)) return [];
   const message = `The gates of policy ${policy.name} are being checked.`;
-  return [{ code: "Gate", subject: GATES_PENDING, message, unblockedBy: "Wait for them to answer." }];
+  return [{ ...because("GatesPending"), subject: "gates", message, unblockedBy: "Wait for them to answer." }];
 }

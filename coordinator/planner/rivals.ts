@@ -1,3 +1,4 @@
+import { because } from "../../shared/api/causes.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { keyOf } from "../../shared/kube/objects.ts";
 import type { PodInfo } from "../../shared/rules/pods.ts";
@@ -27,7 +28,7 @@ export function isRivalOperator(pod: PodInfo): boolean {
 
 export function rivalBlocker(pod: PodInfo): Blocker {
   return {
-    code: "RivalActive",
+    ...because("RivalPod"),
     subject: `pod/${keyOf(pod)}`,
     message: `${goesBy(pod, [...RIVAL_AGENTS, ...RIVAL_OPERATORS])} is still running, as pod ${keyOf(pod)}, and may reboot this node too.`,
     unblockedBy: "Uninstall it.",

@@ -1,3 +1,4 @@
+import { because } from "../../shared/api/causes.ts";
 import type { HostRecord } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { stamp } from "../../shared/rules/schedule.ts";
@@ -17,7 +18,7 @@ function compareVersions(a: string, b: string): number {
 
 export function canaryBlocker(version: string): Blocker {
   return {
-    code: "Canary",
+    ...because("CanaryRunning"),
     subject: `version/${version}`,
     message: `No turn has soaked on ${version} yet, so only one node goes to it.`,
     unblockedBy: "Wait for that node's turn to complete.",
@@ -34,7 +35,7 @@ export function afterBlockers(
   if (!policy.spec.after) return [];
   const { policy: first, delay } = policy.spec.after;
   const wait = (message: string, unblockedBy: string, until?: string): Blocker[] => [
-    { code: "After", subject: `policy/${first}`, message, unblockedBy, until },
+    { ...because("AfterPolicy"), subject: `policy/${first}`, message, unblockedBy, until },
   ];
   // A node that has not reported may run this OS.
   const peers = (fleet.pools.get(first)?.members ?? []).filter(

@@ -4,7 +4,7 @@ import { matches } from "../../shared/kube/selectors.ts";
 import { ensure } from "../../shared/maps.ts";
 import { isResident, isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
 import type { NamespaceInfo } from "../../shared/rules/workload-rules.ts";
-import type { PdbInfo } from "../pdb/pdb-info.ts";
+import type { PdbInfo } from "./pdb/pdb-info.ts";
 import { isRivalOperator, rivalAgentOf } from "./rivals.ts";
 
 /** A PDB and the unfinished pods that its owner's selector matches. */

@@ -3,7 +3,7 @@ import type { Blocker } from "../../shared/api/reasons.ts";
 import { NodeReboots } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import { CONCURRENT_CALLS, inParallel } from "../../shared/parallel.ts";
-import type { Duty, Round, Term } from "../round.ts";
+import type { Round, Task, Term } from "../round.ts";
 import {
   bookkeepingOf,
   reasonsChange,
@@ -19,7 +19,7 @@ const WRITES_PER_LANE = 25;
 const BACKLOG_PER_LANE = 100;
 
 /** Writes the coordinator's part of each NodeReboot. */
-export class NodePublisher implements Duty {
+export class NodePublisher implements Task {
   readonly name = "node status";
   readonly pause = 50;
   readonly #term: Term;

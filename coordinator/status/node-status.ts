@@ -1,11 +1,9 @@
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
-import { type Blocker, type WaitReason, withSince, withTransitionTime } from "../../shared/api/reasons.ts";
+import { type Blocker, isQueueing, type WaitReason, withSince, withTransitionTime } from "../../shared/api/reasons.ts";
 import { conditionOf } from "../../shared/kube/objects.ts";
 import { iso } from "../../shared/time/clock.ts";
 import type { Member } from "../planner/fleet.ts";
 import type { Plan } from "../planner/plan.ts";
-import { GATES_PENDING } from "../planner/pool-checks.ts";
-import { isQueueing } from "../planner/queue.ts";
 import { describeStall, stallOf } from "../planner/stalls.ts";
 
 export const SETTLE_TIME = 750;
@@ -62,8 +60,8 @@ export function reasonsToStore(
   const lasting = blockers.filter((blocker) => !isQueueing(blocker));
   if (lasting.length === 0 && blockers.length > 0) {
     // That the gates are being checked is true only for a moment, so it is stored only for want of anything else.
-    const queueing = blockers.filter(({ subject }) => subject !== GATES_PENDING);
-    const isStandIn = queueing.length > 0 && stored.some(({ subject }) => subject === GATES_PENDING);
+    const queueing = blockers.filter(({ cause }) => cause !== "GatesPending");
+    const isStandIn = queueing.length > 0 && stored.some(({ cause }) => cause === "GatesPending");
     if (stored.length > 0 && stored.every(isQueueing) && !isStandIn) return undefined;
     return (queueing.length > 0 ? queueing : blockers).map((blocker) =>
       withSince({ ...blocker, until: undefined }, stored, now),
@@ -85,7 +83,7 @@ export function settleTimeOf(reasons: readonly Blocker[], stored: readonly Block
 }
 
 function isSame(a: Blocker, b: Blocker | undefined): boolean {
-  return a.code === b?.code && a.subject === b.subject && a.message === b.message && a.unblockedBy === b.unblockedBy;
+  return a.cause === b?.cause && a.subject === b.subject && a.message === b.message && a.unblockedBy === b.unblockedBy;
 }
 
 export function reasonsChange(reasons: readonly WaitReason[]): StatusChange {

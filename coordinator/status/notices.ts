@@ -5,9 +5,9 @@ import { ensure } from "../../shared/maps.ts";
 import { haltBlocker } from "../../shared/rules/stops.ts";
 import { overrunNotice, ruleNotice } from "../../shared/rules/workload-notices.ts";
 import { subjectOf, workloadBlockers, workloadRulesOf } from "../../shared/rules/workload-rules.ts";
-import { audit, type Finding } from "../pdb/audit.ts";
-import { type Circumstances, circumstancesOf } from "../pdb/diagnosis.ts";
 import { type Pool, turnsSinceOf } from "../planner/fleet.ts";
+import { audit, type Finding } from "../planner/pdb/audit.ts";
+import { type Circumstances, circumstancesOf } from "../planner/pdb/diagnosis.ts";
 import { describeStall } from "../planner/stalls.ts";
 import type { Round } from "../round.ts";
 
@@ -34,7 +34,7 @@ export function nodeNotices({ plan: { fleet, state } }: Round): Notice[] {
     return object ? [{ resource: Nodes, object, type: "Warning", reason, message, occasion }] : [];
   };
   return [
-    ...fleet.holdings.flatMap(({ slot: { holder, grant, turn }, stall }) =>
+    ...fleet.heldSlots.flatMap(({ slot: { holder, grant, turn }, stall }) =>
       stall ? warn(holder, "TurnStalled", describeStall(stall, holder), `${grant?.id} ${turn?.phase}`) : [],
     ),
     ...state.halts.flatMap((halt) => warn(halt.node, "Halted", sentenceOf(haltBlocker(halt)), halt.since)),

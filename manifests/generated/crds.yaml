@@ -167,6 +167,9 @@ spec:
                           - RivalActive
                           - BackOff
                         description: "Stable: alerts may match on it."
+                      cause:
+                        description: Finer than the code, and as stable. See [wait reasons](reasons.md).
+                        type: string
                       subject:
                         type: string
                         description: The object behind it.
@@ -615,6 +618,9 @@ spec:
                           - RivalActive
                           - BackOff
                         description: "Stable: alerts may match on it."
+                      cause:
+                        description: Finer than the code, and as stable. See [wait reasons](reasons.md).
+                        type: string
                       subject:
                         type: string
                         description: The object behind it.

@@ -10,6 +10,8 @@ export const PHASE = "rota.dev/phase";
 export const MARKS = "rota.dev/marks";
 /** Node annotation: that Rota keeps FLUO's keys on this Node, and what it last wrote. Agent. */
 export const FLUO_RECORD = "rota.dev/fluo";
+/** Node annotation: the API server's refusal, while the agent cannot write its NodeReboot. Agent. */
+export const STATUS_REFUSED = "rota.dev/status-refused";
 /** Pod annotation: which question `rota.dev/phase` belongs to, so that an old answer never counts. Agent. */
 export const ASKED = "rota.dev/asked";
 /** Label on the agent's Evictions, which the admission policies select on. Agent. */
@@ -32,6 +34,8 @@ export const SLOT_COMPLETED_AT = "rota.dev/completed-at";
 
 /** Written by people. */
 export const REBOOT_REQUESTED = "rota.dev/reboot-requested";
+/** Only this much of a request's value is stored and compared. */
+export const MAX_REQUEST_LENGTH = 1024;
 export const HOLD = "rota.dev/hold";
 export const IGNORE = "rota.dev/ignore";
 export const WINDOW = "rota.dev/window";

@@ -1,14 +1,17 @@
 import * as z from "zod";
+import { whole } from "../kube/cache.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { Condition } from "./condition.ts";
 import { OUTCOMES, PHASES, TURN_PHASES } from "./phases.ts";
 import type { PolicySpec } from "./policy.ts";
-import { WAIT_CODES } from "./reasons.ts";
+import { type Blocker, WAIT_CODES, type WaitReason } from "./reasons.ts";
+import { withCause } from "./stored-causes.ts";
 
 const Time = z.string().meta({ format: "date-time" });
 
-const Blocker = z.object({
+const Reason = z.object({
   code: z.enum(WAIT_CODES).describe("Stable: alerts may match on it."),
+  cause: z.string().optional().describe("Finer than the code, and as stable. See [wait reasons](reasons.md)."),
   subject: z.string().describe("The object behind it."),
   message: z.string(),
   unblockedBy: z.string(),
@@ -70,7 +73,7 @@ const DrainRecord = z.object({
     }),
   ),
   volumes: z.array(z.string()).describe("The PersistentVolumes that must detach."),
-  windows: z.array(Blocker.pick({ subject: true }).extend({ text: z.string() })).describe("App teams' windows."),
+  windows: z.array(Reason.pick({ subject: true }).extend({ text: z.string() })).describe("App teams' windows."),
 });
 
 const HookRecord = z.object({
@@ -143,7 +146,7 @@ export const NodeRebootStatus = z
     host: HostRecord.describe("Agent. The machine, as of its present boot."),
     need: Need.describe("Agent. Why the node needs a reboot."),
     servedRequest: z.string().describe("Agent. The last value of `rota.dev/reboot-requested` that got its reboot."),
-    obstacles: z.array(Blocker).describe("Agent. Reasons to wait that only the node can see."),
+    obstacles: z.array(Reason).describe("Agent. Reasons to wait that only the node can see."),
     unclearedReboots: z.int().describe("Agent. Reboots in a row that did not clear the need."),
     backOff: z
       .object({
@@ -163,12 +166,15 @@ export const NodeRebootStatus = z
     offer: z.object({ slot: z.string(), id: z.string() }).describe("Coordinator. The slot that is this node's."),
     missedOffer: z.object({ at: Time, count: z.int() }).describe("Coordinator. Offers that the agent did not accept."),
     delayedSince: Time.describe("Coordinator. When app teams' rules first kept the node from a turn."),
-    waitReasons: z.array(Blocker.extend({ since: Time })).describe("Coordinator. Why it is not yet this node's turn."),
+    waitReasons: z.array(Reason.extend({ since: Time })).describe("Coordinator. Why it is not yet this node's turn."),
     waitingFor: z.string().describe("Coordinator. The codes of those reasons."),
   })
   .partial();
 
-export type NodeRebootStatus = z.output<typeof NodeRebootStatus>;
+export type NodeRebootStatus = Omit<z.output<typeof NodeRebootStatus>, "obstacles" | "waitReasons"> & {
+  obstacles?: Blocker[];
+  waitReasons?: WaitReason[];
+};
 export type HostRecord = z.output<typeof HostRecord>;
 export type Need = z.output<typeof Need>;
 export type Turn = z.output<typeof Turn>;
@@ -182,4 +188,12 @@ export type HookRecord = z.output<typeof HookRecord>;
 
 export interface NodeReboot extends KubeObject {
   status?: NodeRebootStatus;
+}
+
+/** A NodeReboot as any release has stored it, in today's form. */
+export function nodeRebootOf(stored: NodeReboot): NodeReboot {
+  const { status } = stored;
+  if (!status?.obstacles && !status?.waitReasons) return whole(stored);
+  const obstacles = status.obstacles?.map(withCause);
+  return { ...whole(stored), status: { ...status, obstacles, waitReasons: status.waitReasons?.map(withCause) } };
 }

@@ -1,31 +1,13 @@
 import { iso } from "../time/clock.ts";
+import { CAUSES, type Cause, type WaitCode } from "./causes.ts";
 import type { Condition } from "./condition.ts";
 
-export const WAIT_CODES = [
-  "NoPolicy",
-  "InvalidPolicy",
-  "Paused",
-  "Halted",
-  "Stalled",
-  "Frozen",
-  "OutsideWindow",
-  "Held",
-  "NoBudget",
-  "OtherTopology",
-  "MinInterval",
-  "Canary",
-  "After",
-  "Gate",
-  "DrainBlocked",
-  "Inhibited",
-  "RivalActive",
-  "BackOff",
-] as const;
-export type WaitCode = (typeof WAIT_CODES)[number];
+export { WAIT_CODES, type WaitCode } from "./causes.ts";
 
 /** A reason to wait (G7). Status, Events, metrics and the command line all render this value. */
 export interface Blocker {
   code: WaitCode;
+  cause: Cause;
   /** The object behind it, such as "pod/db/backup-7". */
   subject: string;
   message: string;
@@ -38,7 +20,12 @@ export type WaitReason = Blocker & { since: string };
 
 /** Its wording may have changed. */
 export function isSameReason(a: Blocker, b: Blocker): boolean {
-  return a.code === b.code && a.subject === b.subject;
+  return a.cause === b.cause && a.subject === b.subject;
+}
+
+/** Whether it only says that it is other nodes' turn. Such reasons come and go each time a node moves. */
+export function isQueueing({ cause }: Pick<Blocker, "cause">): boolean {
+  return CAUSES[cause].passes === "Queue";
 }
 
 export function withSince(blocker: Blocker, previous: readonly WaitReason[], now: number): WaitReason {

@@ -1,3 +1,4 @@
+import { because, type Cause } from "../api/causes.ts";
 import * as names from "../api/names.ts";
 import type { PolicySpec } from "../api/policy.ts";
 import type { Blocker } from "../api/reasons.ts";
@@ -129,15 +130,17 @@ export function isDrained(pod: PodInfo, drain: PolicySpec["drain"]): boolean {
 
 /** Why the policy forbids evicting a pod that the drain has to remove. */
 export function evictionRefusal(pod: PodInfo, drain: PolicySpec["drain"]): Blocker | undefined {
-  const refuse = (loss: string, field: string): Blocker => ({
-    code: "DrainBlocked",
+  const refuse = (cause: Cause, loss: string, field: string): Blocker => ({
+    ...because(cause),
     subject: `pod/${keyOf(pod)}`,
     message: `Pod ${keyOf(pod)} ${loss}.`,
     unblockedBy: `Remove the pod, or set drain.${field}: Evict.`,
   });
   if (isTerminating(pod)) return undefined;
   if (pod.role === "Unmanaged" && drain.unmanagedPods === "Block") {
-    return refuse("has no controller, so nothing would recreate it", "unmanagedPods");
+    return refuse("UnmanagedPod", "has no controller, so nothing would recreate it", "unmanagedPods");
   }
-  return pod.emptyDir && drain.emptyDirPods === "Block" ? refuse("would lose its emptyDir", "emptyDirPods") : undefined;
+  return pod.emptyDir && drain.emptyDirPods === "Block"
+    ? refuse("EmptyDirPod", "would lose its emptyDir", "emptyDirPods")
+    : undefined;
 }

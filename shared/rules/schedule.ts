@@ -1,3 +1,4 @@
+import { because } from "../api/causes.ts";
 import type { Amount, PolicySpec } from "../api/policy.ts";
 import type { Blocker } from "../api/reasons.ts";
 import type { Overridable } from "../api/state.ts";
@@ -44,14 +45,14 @@ export function scheduleBlockers(
   if (thaw > now) {
     const until = stamp(thaw);
     const message = `Policy ${policy} is frozen until ${until}.`;
-    blockers.push({ code: "Frozen", subject, message, unblockedBy: waitOrOverride("freezes"), until });
+    blockers.push({ ...because("Freeze"), subject, message, unblockedBy: waitOrOverride("freezes"), until });
   }
   const { windows } = schedule;
   if (!lifted.includes("windows") && windows.length > 0 && !windows.some((window) => isOpen(window, now))) {
     const opening = nextAllowed({ ...schedule, freezes }, now);
     const until = opening === undefined ? undefined : stamp(opening);
     const message = `Policy ${policy} has no open window. ${until ? `The next opens at ${until}.` : "None opens within a year."}`;
-    blockers.push({ code: "OutsideWindow", subject, message, unblockedBy: waitOrOverride("windows"), until });
+    blockers.push({ ...because("PolicyWindow"), subject, message, unblockedBy: waitOrOverride("windows"), until });
   }
   return blockers;
 }

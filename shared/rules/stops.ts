@@ -1,3 +1,4 @@
+import { because } from "../api/causes.ts";
 import { HOLD, STATE_CONFIG_MAP } from "../api/names.ts";
 import type { Need } from "../api/node-reboot.ts";
 import type { Blocker } from "../api/reasons.ts";
@@ -9,11 +10,12 @@ import { plainText } from "../text.ts";
 
 export function pauseBlockers(state: State, policy: string): Blocker[] {
   const subject = `configmap/${STATE_CONFIG_MAP}`;
-  if (state.problem) return [{ code: "Paused", subject, message: state.problem, unblockedBy: STATE_FIX }];
+  if (state.problem)
+    return [{ ...because("StateUnreadable"), subject, message: state.problem, unblockedBy: STATE_FIX }];
   return state.pauses
     .filter((pause) => pause.policy === undefined || pause.policy === policy)
     .map((pause) => ({
-      code: "Paused",
+      ...because("Paused"),
       subject: pause.policy ? `policy/${policy}` : subject,
       message: `${pause.policy ? `Policy ${policy}` : "Rota"} is paused${pause.reason ? `: ${plainText(pause.reason)}` : ""}.`,
       unblockedBy: `Run: rota resume${pause.policy ? ` ${policy}` : ""}`,
@@ -34,14 +36,14 @@ function applies(halt: Halt, policy: string, os: string | undefined, need: Need 
 export function haltBlocker({ os, version, policy, node }: Halt): Blocker {
   if (version === undefined) {
     return {
-      code: "Halted",
+      ...because("PolicyHalted"),
       subject: `policy/${policy}`,
       message: `Policy ${policy} is halted: ${node} rebooted for an update and came back on its old version.`,
       unblockedBy: `Find out why, then run: rota resume ${policy}`,
     };
   }
   return {
-    code: "Halted",
+    ...because("VersionHalted"),
     subject: `version/${version}`,
     message: `${os ?? "OS"} ${version} is halted: ${node} rebooted for it and came back on its old version.`,
     unblockedBy:
@@ -52,7 +54,7 @@ export function haltBlocker({ os, version, policy, node }: Halt): Blocker {
 
 export function holdBlocker(node: string, reason: string): Blocker {
   return {
-    code: "Held",
+    ...because("NodeHold"),
     subject: `node/${node}`,
     message: `The node has the annotation ${HOLD}: ${plainText(reason) || "no reason given"}.`,
     unblockedBy: `Run: rota unhold ${node}`,

@@ -1,3 +1,4 @@
+import { because } from "../api/causes.ts";
 import * as names from "../api/names.ts";
 import type { NodeRebootStatus } from "../api/node-reboot.ts";
 import type { PolicySpec } from "../api/policy.ts";
@@ -116,13 +117,13 @@ export function workloadBlockers(
   const windows = lifted.includes("windows") ? [] : windowBlockers(rules.windows, policyWindows, now);
   if (lifted.includes("holds")) return windows;
   const holds = rules.holds.map<Blocker>(({ source, reason }) => ({
-    code: "Held",
+    ...because("PodHold"),
     subject: subjectOf(source),
     message: `Pod ${keyOf(source)} holds this node: ${reason}.`,
     unblockedBy: `Let the pod finish, or run: kubectl annotate pod -n ${source.namespace} ${source.name} ${names.HOLD}-`,
   }));
   const malformed = rules.malformed.map<Blocker>(({ source, problem }) => ({
-    code: "Held",
+    ...because("MalformedAnnotation"),
     subject: subjectOf(source),
     message: `${subjectOf(source)} has a malformed annotation. ${problem}`,
     unblockedBy: "Correct or remove the annotation.",
@@ -139,7 +140,7 @@ export function windowBlockers(windows: readonly WorkloadWindow[], policyWindows
   const atFault = windows.filter(({ text }) => until === undefined || !isOpen(parseWindowText(text), now));
   const outlook = until ? `All this node's windows are next open at ${until}.` : "This node's windows never overlap.";
   return atFault.map(({ subject, text }) => ({
-    code: "OutsideWindow",
+    ...because("WorkloadWindow"),
     subject,
     message: `${subject} allows reboots only in "${plainText(text)}". ${outlook}`,
     unblockedBy: `${until ? "Wait, or change" : "Change"} its ${names.WINDOW} annotation.`,

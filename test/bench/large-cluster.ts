@@ -1,3 +1,4 @@
+import { because } from "../../shared/api/causes.ts";
 import { DEFAULT_NAMESPACE, PENDING_TAINT, SLOT_POLICY } from "../../shared/api/names.ts";
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import { TURN_PHASES } from "../../shared/api/phases.ts";
@@ -152,7 +153,7 @@ function nodeReboot(index: number): Manifest {
     assignment: { policy: "default" },
     waitReasons: [
       {
-        code: "NoBudget",
+        ...because("BudgetInUse"),
         subject: "policy/default",
         message: "Policy default allows 1 unavailable, and other nodes are in their turns.",
         unblockedBy: "Wait for a turn to end.",

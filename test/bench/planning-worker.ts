@@ -1,5 +1,5 @@
 import { limitHeapGrowth } from "../../cli/daemons/v8.ts";
-import { ClusterView } from "../../coordinator/cluster-view.ts";
+import { ClusterView } from "../../coordinator/planner/cluster-view.ts";
 import { plan } from "../../coordinator/planner/plan.ts";
 import { DEFAULT_NAMESPACE } from "../../shared/api/names.ts";
 import { Api } from "../../shared/kube/api.ts";

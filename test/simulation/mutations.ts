@@ -16,7 +16,7 @@ export interface Mutation {
 export const MUTATIONS: Mutation[] = [
   {
     name: "the grant's second read",
-    file: "coordinator/granting.ts",
+    file: "coordinator/grants/granting.ts",
     find: "view.slots.refresh(), ",
     replace: "",
     caughtAs: /^G1: /,
@@ -37,7 +37,7 @@ export const MUTATIONS: Mutation[] = [
   },
   {
     name: "the cordon's ownership record",
-    file: "agent/marks.ts",
+    file: "shared/marks/node.ts",
     find: "target.cordon && (ours.cordon || !isCordoned)",
     replace: "target.cordon",
     caughtAs: /^G5: .* someone else's cordon/,

@@ -1,4 +1,4 @@
-import { type PdbInfo, pdbInfoOf } from "../../coordinator/pdb/pdb-info.ts";
+import { type PdbInfo, pdbInfoOf } from "../../coordinator/planner/pdb/pdb-info.ts";
 import { Workloads } from "../../coordinator/planner/workloads.ts";
 import type { Turn } from "../../shared/api/node-reboot.ts";
 import { PolicySpec } from "../../shared/api/policy.ts";

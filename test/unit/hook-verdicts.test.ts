@@ -1,9 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { askedFor, askPatch, podQuestions } from "../../agent/hooks/pod-hooks.ts";
+import { askedFor, podQuestions } from "../../agent/hooks/pod-hooks.ts";
 import { answerOf, judge, policyQuestions } from "../../agent/hooks/verdict.ts";
 import { AFTER_UNCORDON_HOOKS, BEFORE_REBOOT_HOOKS, PHASE } from "../../shared/api/names.ts";
 import type { NodeRebootStatus, Turn } from "../../shared/api/node-reboot.ts";
 import type { Pod } from "../../shared/kube/objects.ts";
+import { askPatch } from "../../shared/marks/pod.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { DAY, MINUTE, SECOND } from "../../shared/time/duration.ts";
 import { NOW, node, patched, pod, turnIn } from "./drain-fixtures.ts";

@@ -1,10 +1,12 @@
 import { describe, expect, test } from "vitest";
-import { fluoPatch, fluoRemovalPatch, isFluoRequested } from "../../agent/fluo.ts";
+import { fluoPatch, isFluoRequested } from "../../agent/fluo.ts";
 import type { Boot } from "../../agent/host/host.ts";
-import { marksFor, marksPatch } from "../../agent/marks.ts";
+import { marksFor } from "../../agent/turn/marks.ts";
 import { AUTOSCALER_KEEP, EXCLUDE_FROM_LOAD_BALANCERS, FLUO_PREFIX, PHASE } from "../../shared/api/names.ts";
 import type { NodeRebootStatus, Turn } from "../../shared/api/node-reboot.ts";
 import type { Labels, Node } from "../../shared/kube/objects.ts";
+import { fluoRemovalPatch } from "../../shared/marks/fluo.ts";
+import { marksPatch } from "../../shared/marks/node.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { NOW, node, patched, turnIn } from "./drain-fixtures.ts";
 

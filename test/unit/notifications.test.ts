@@ -4,7 +4,7 @@ import { describe, expect, type TestContext, test } from "vitest";
 import { type News, NewsDesk } from "../../coordinator/notifications/news.ts";
 import { MOST_QUEUED, notifiers } from "../../coordinator/notifications/notifier.ts";
 import { sinksOf } from "../../coordinator/notifications/sinks.ts";
-import { policyStatusOf } from "../../coordinator/status/policy-status.ts";
+import { policyStatusOf } from "../../coordinator/planner/policy-status.ts";
 import { serve } from "../rig/prometheus.ts";
 import { numbered, START, World } from "./snapshots.ts";
 
@@ -111,15 +111,15 @@ describe("delivery", () => {
     const clock = { now: () => START, monotonic: () => 0, sleep: async (time: number) => void waits.push(time) };
     const log = pino({}, { write: (line: string) => logs.push(line) });
     const sinks = sinksOf({ notifyUrl: `${url.replace("//", "//rota:p%40ss@")}/s3cret` });
-    const [duty] = notifiers({ clock, log, signal: t.signal }, sinks, (_, result) => results.push(result));
+    const [task] = notifiers({ clock, log, signal: t.signal }, sinks, (_, result) => results.push(result));
 
     const world = new World(nodes, { maxUnavailable: "100%" });
     world.request();
     world.grant();
-    await duty?.run(world.round());
+    await task?.run(world.round());
     world.advance("1s");
     for (const node of nodes) world.abort(node);
-    await duty?.run(world.round());
+    await task?.run(world.round());
     await expect.poll(() => results.length, { timeout: 25_000 }).toBe(nodes.length);
     expect(logs.join()).not.toMatch(/s3cret|127\.0\.0\.1/);
     return { requests, results, waits };

@@ -1,12 +1,12 @@
 import { describe, expect, test } from "vitest";
-import { audit } from "../../coordinator/pdb/audit.ts";
-import { reapingsOf } from "../../coordinator/pdb/chores.ts";
-import { circumstancesOf } from "../../coordinator/pdb/diagnosis.ts";
-import { obstaclesTo } from "../../coordinator/pdb/obstacles.ts";
 import { DrainChecks } from "../../coordinator/planner/drain-checks.ts";
 import type { Fleet } from "../../coordinator/planner/fleet.ts";
+import { audit } from "../../coordinator/planner/pdb/audit.ts";
+import { circumstancesOf } from "../../coordinator/planner/pdb/diagnosis.ts";
+import { obstaclesTo } from "../../coordinator/planner/pdb/obstacles.ts";
 import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
 import type { Workloads } from "../../coordinator/planner/workloads.ts";
+import { reapingsOf } from "../../coordinator/reaper/pending.ts";
 import type { Round } from "../../coordinator/round.ts";
 import { REAPER_OPT_OUT, RELAXED } from "../../shared/api/names.ts";
 import type { ContainerStatus, Pdb, Pod } from "../../shared/kube/objects.ts";
@@ -16,7 +16,7 @@ import { NOW, type PodOptions, pdb, pod, policyWith, workloadsOf } from "./drain
 
 const OWNED = { ownerReferences: [{ apiVersion: "x/v1", kind: "Cluster", name: "db", uid: "1", controller: true }] };
 const OPTED_OUT = { annotations: { [REAPER_OPT_OUT]: "true" } };
-const NO_TURNS: Fleet = { members: new Map(), pools: new Map(), holdings: [] };
+const NO_TURNS: Fleet = { members: new Map(), pools: new Map(), heldSlots: [] };
 const BACKING_OFF = { waiting: { reason: "CrashLoopBackOff" } };
 
 function members(count: number, options: PodOptions = {}): Pod[] {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { audit } from "../../coordinator/pdb/audit.ts";
-import { circumstancesOf } from "../../coordinator/pdb/diagnosis.ts";
-import { pdbInfoOf } from "../../coordinator/pdb/pdb-info.ts";
+import { audit } from "../../coordinator/planner/pdb/audit.ts";
+import { circumstancesOf } from "../../coordinator/planner/pdb/diagnosis.ts";
+import { pdbInfoOf } from "../../coordinator/planner/pdb/pdb-info.ts";
 import { podInfoOf } from "../../shared/rules/pods.ts";
 import { workloadRulesOf } from "../../shared/rules/workload-rules.ts";
 import { DAY } from "../../shared/time/duration.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { hasLapsed, relaxPatch, restorePatch, type SpecChange } from "../../coordinator/pdb/relaxation.ts";
+import { hasLapsed, relaxPatch, restorePatch, type SpecChange } from "../../coordinator/planner/pdb/relaxation.ts";
 import type { Pdb, PdbSpec } from "../../shared/kube/objects.ts";
 import { patched, pdb } from "./drain-fixtures.ts";
 

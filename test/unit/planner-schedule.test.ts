@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { observed } from "../../agent/status/need.ts";
 import { GATE_FRESHNESS } from "../../coordinator/planner/pool-checks.ts";
-import { taintPatch } from "../../coordinator/taints.ts";
+import { taintPatch } from "../../coordinator/planner/taints.ts";
 import { HOLD, PENDING_TAINT } from "../../shared/api/names.ts";
 import type { Overridable } from "../../shared/api/state.ts";
 import type { Node } from "../../shared/kube/objects.ts";

@@ -1,5 +1,5 @@
 import { begun, closed, ended, entered, rebooted } from "../../agent/turn/transitions.ts";
-import { pdbInfoOf } from "../../coordinator/pdb/pdb-info.ts";
+import { pdbInfoOf } from "../../coordinator/planner/pdb/pdb-info.ts";
 import { type Plan, plan } from "../../coordinator/planner/plan.ts";
 import { type Policy, policyOf } from "../../coordinator/planner/policies.ts";
 import { type GateVerdict, type NodeInfo, nodeInfoOf, type Snapshot } from "../../coordinator/planner/snapshot.ts";

@@ -3,7 +3,13 @@ import { reasonsToStore, SETTLE_TIME, settleTimeOf } from "../../coordinator/sta
 import { numbered, World } from "./snapshots.ts";
 
 const GATES = [{ name: "ceph", resource: { apiVersion: "x/v1", kind: "Ceph", jsonPath: "{.ok}", equals: "yes" } }];
-const SHUT = { code: "Gate", subject: "gate/ceph", message: "Gate ceph is shut.", unblockedBy: "Wait." } as const;
+const SHUT = {
+  code: "Gate",
+  cause: "GateShut",
+  subject: "gate/ceph",
+  message: "Gate ceph is shut.",
+  unblockedBy: "Wait.",
+} as const;
 
 function answerGates(world, blockers) {
   world.gates.set("default", {

@@ -1076,6 +1076,9 @@ spec:
                           - RivalActive
                           - BackOff
                         description: "Stable: alerts may match on it."
+                      cause:
+                        description: Finer than the code, and as stable. See [wait reasons](reasons.md).
+                        type: string
                       subject:
                         type: string
                         description: The object behind it.
@@ -1524,6 +1527,9 @@ spec:
                           - RivalActive
                           - BackOff
                         description: "Stable: alerts may match on it."
+                      cause:
+                        description: Finer than the code, and as stable. See [wait reasons](reasons.md).
+                        type: string
                       subject:
                         type: string
                         description: The object behind it.

@@ -1,6 +1,7 @@
 import { EventEmitter } from "node:events";
 import { Agent } from "../../../agent/agent.ts";
 import type { Host, RebootAnswer, SourceReading } from "../../../agent/host/host.ts";
+import { because } from "../../../shared/api/causes.ts";
 import type { NodeSetup } from "../scenario.ts";
 import { isReady } from "./api-server.ts";
 import { Process, Site, type Surroundings } from "./process.ts";
@@ -161,7 +162,7 @@ export class Machine extends EventEmitter<Events> {
     const { timeline } = this.#world;
     const answer = <T>(value: T, delay = 1) => new Promise<T>((resolve) => process.after(delay, () => resolve(value)));
     const inhibitor = {
-      code: "Inhibited",
+      ...because("Inhibitor"),
       subject: "backup",
       message: "A backup runs.",
       unblockedBy: "Wait.",

@@ -1,25 +1,25 @@
-import { type Outcome, PHASE_RULES } from "../shared/api/phases.ts";
-import { freePatch, type Slot } from "../shared/api/slot.ts";
-import { Leases, NodeReboots, Nodes } from "../shared/kube/resources.ts";
-import { unless } from "../shared/kube/transport.ts";
-import { NEVER } from "../shared/time/alarm.ts";
-import { iso } from "../shared/time/clock.ts";
-import type { Holding } from "./planner/fleet.ts";
-import type { Round, Term } from "./round.ts";
+import { type Outcome, PHASE_RULES } from "../../shared/api/phases.ts";
+import { freePatch, type Slot } from "../../shared/api/slot.ts";
+import { Leases, NodeReboots, Nodes } from "../../shared/kube/resources.ts";
+import { unless } from "../../shared/kube/transport.ts";
+import { NEVER } from "../../shared/time/alarm.ts";
+import { iso } from "../../shared/time/clock.ts";
+import type { HeldSlot } from "../planner/fleet.ts";
+import type { Round, Term } from "../round.ts";
 
 /** The slots that the coordinator takes back. An accepted one only ever because its Node is gone (G4). */
 
 const OFFER_TIMEOUT = 15_000;
 
 interface Recall {
-  holding: Holding;
+  heldSlot: HeldSlot;
   outcome: Outcome;
   why: "stranded reservation" | "offer no longer wanted" | "offer not accepted" | "Node deleted";
 }
 
-export function recallOf(holding: Holding, now: number): Recall | undefined {
-  const { slot, member, pool } = holding;
-  const withdraw = (why: Recall["why"]): Recall => ({ holding, outcome: "Withdrawn", why });
+export function recallOf(heldSlot: HeldSlot, now: number): Recall | undefined {
+  const { slot, member, pool } = heldSlot;
+  const withdraw = (why: Recall["why"]): Recall => ({ heldSlot, outcome: "Withdrawn", why });
   // This coordinator settles its own reservations before it plans again.
   if (slot.state === "Reserved") return withdraw("stranded reservation");
   if (slot.state === "Offered") {
@@ -31,7 +31,7 @@ export function recallOf(holding: Holding, now: number): Recall | undefined {
   const mayRelease = [slot.grant?.policySpec, pool?.policy.spec].some(
     (spec) => spec?.reboot.lostNodePolicy === "Release",
   );
-  return isHarmless || mayRelease ? { holding, outcome: "NodeLost", why: "Node deleted" } : undefined;
+  return isHarmless || mayRelease ? { heldSlot, outcome: "NodeLost", why: "Node deleted" } : undefined;
 }
 
 export function nextOfferExpiry(slots: readonly Slot[]): number {
@@ -41,8 +41,8 @@ export function nextOfferExpiry(slots: readonly Slot[]): number {
   );
 }
 
-export async function recall({ api, clock, log, view }: Term, { holding, outcome, why }: Recall): Promise<void> {
-  const { slot, member } = holding;
+export async function recall({ api, clock, log, view }: Term, { heldSlot, outcome, why }: Recall): Promise<void> {
+  const { slot, member } = heldSlot;
   if (outcome === "NodeLost") {
     // The cache may only be late with a Node that another coordinator has seen.
     const node = await api.get(Nodes, { name: slot.holder });

@@ -1,10 +1,7 @@
-import * as names from "../shared/api/names.ts";
-import type { Turn } from "../shared/api/node-reboot.ts";
-import { PHASE_RULES } from "../shared/api/phases.ts";
-import { isSameJson, parsedIf } from "../shared/json.ts";
-import type { Patch } from "../shared/kube/api.ts";
-import type { Labels, Node } from "../shared/kube/objects.ts";
-import { hooksOf, visitOf } from "./turn/transitions.ts";
+import * as names from "../api/names.ts";
+import { isSameJson, parsedIf } from "../json.ts";
+import type { Patch } from "../kube/api.ts";
+import type { Labels, Node } from "../kube/objects.ts";
 
 /** What a turn puts on its Node. As the annotation `rota.dev/marks`, it lists the ones that are Rota's own (G5). */
 export interface Marks {
@@ -19,27 +16,6 @@ export interface Marks {
 type Changes = Record<string, string | null>;
 
 const NO_MARKS: Marks = { visit: "", hooks: [], cordon: false, labels: {}, annotations: {} };
-const FLUO_LABELS: Partial<Record<Turn["phase"], string>> = {
-  BeforeReboot: "before-reboot",
-  AfterReboot: "after-reboot",
-};
-
-export function marksFor(turn: Turn, fluoCompat: boolean): Marks {
-  const { cordoned } = PHASE_RULES[turn.phase];
-  const fluoLabel = fluoCompat && FLUO_LABELS[turn.phase];
-  return {
-    visit: visitOf(turn),
-    hooks: hooksOf(turn).flatMap(({ annotation }) => annotation ?? []),
-    cordon: cordoned,
-    labels: {
-      [names.PHASE]: turn.phase,
-      ...(cordoned &&
-        turn.policySpec.drain.excludeFromLoadBalancers && { [names.EXCLUDE_FROM_LOAD_BALANCERS]: "true" }),
-      ...(fluoLabel && { [names.FLUO_PREFIX + fluoLabel]: "true" }),
-    },
-    annotations: turn.phase === "Aborting" ? {} : { [names.AUTOSCALER_KEEP]: "true", [names.KARPENTER_KEEP]: "true" },
-  };
-}
 
 /**
  * The one patch that takes the Node to the wanted marks, or to none. A mark and the record that it is ours travel

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
-import { RELAXED } from "../../shared/api/names.ts";
-import { parsedIf } from "../../shared/json.ts";
-import type { Api, Patch } from "../../shared/kube/api.ts";
-import type { Key, ManagedFields, Pdb, PdbSpec } from "../../shared/kube/objects.ts";
-import { Pdbs } from "../../shared/kube/resources.ts";
+import { RELAXED } from "../../../shared/api/names.ts";
+import { parsedIf } from "../../../shared/json.ts";
+import type { Api, Patch } from "../../../shared/kube/api.ts";
+import type { Key, ManagedFields, Pdb, PdbSpec } from "../../../shared/kube/objects.ts";
+import { Pdbs } from "../../../shared/kube/resources.ts";
 
 /** New values for fields of a PDB's spec, where `null` is an absent field. */
 export type SpecChange = { [Field in keyof PdbSpec]?: PdbSpec[Field] | null };

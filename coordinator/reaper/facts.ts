@@ -2,11 +2,8 @@ import type { Api } from "../../shared/kube/api.ts";
 import type { KubeObject } from "../../shared/kube/objects.ts";
 import { Pdbs, resource } from "../../shared/kube/resources.ts";
 import { inParallel } from "../../shared/parallel.ts";
-import type { Coverage, Workloads } from "../planner/workloads.ts";
-import type { Duty, Round, Term } from "../round.ts";
-import { needsWantedPods } from "./diagnosis.ts";
-import { isClosed } from "./pdb-info.ts";
-import { readWantedPods } from "./wanted-pods.ts";
+import { doubtfulPdbs, readWantedPods } from "../planner/pdb/wanted-pods.ts";
+import type { Round, Task, Term } from "../round.ts";
 
 const RIGHT_CHECK_INTERVAL = 3_000;
 const SCALE_CHECK_INTERVAL = 60_000;
@@ -17,18 +14,13 @@ const AccessReviews = resource<KubeObject & { status: { allowed: boolean } }>(
   "selfsubjectaccessreviews",
 );
 
-/** The PDBs that cannot be judged without their owners' scale. */
-export function doubtfulPdbs(workloads: Workloads): Coverage[] {
-  return [...workloads.coverages.values()].filter(({ pdb }) => !pdb.exemption && isClosed(pdb) && needsWantedPods(pdb));
-}
-
 async function mayPatchPdbs(api: Api): Promise<boolean> {
   const spec = { resourceAttributes: { group: "policy", resource: Pdbs.plural, verb: "patch" } };
   return (await api.create(AccessReviews, { metadata: {}, spec })).status.allowed;
 }
 
 /** Looks up what judging PDBs needs and no watch delivers: the right to reap, and owners' scales. */
-export class PdbFacts implements Duty {
+export class PdbFacts implements Task {
   readonly name = "PDB facts";
   readonly pause = 100;
   mayReap = false;

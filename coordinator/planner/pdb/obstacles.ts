@@ -1,7 +1,7 @@
-import type { PdbClass } from "../../shared/api/policy.ts";
-import { matches } from "../../shared/kube/selectors.ts";
-import { isHealthy, isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
-import type { Coverage, Workloads } from "../planner/workloads.ts";
+import type { PdbClass } from "../../../shared/api/policy.ts";
+import { matches } from "../../../shared/kube/selectors.ts";
+import { isHealthy, isTerminating, type PodInfo } from "../../../shared/rules/pods.ts";
+import type { Coverage, Workloads } from "../workloads.ts";
 import { type Circumstances, classesOf } from "./diagnosis.ts";
 import { isClosed, type PdbInfo } from "./pdb-info.ts";
 import type { SpecChange } from "./relaxation.ts";

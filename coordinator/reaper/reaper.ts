@@ -1,3 +1,4 @@
+import { because } from "../../shared/api/causes.ts";
 import { RELAXED } from "../../shared/api/names.ts";
 import { type Blocker, sentenceOf } from "../../shared/api/reasons.ts";
 import { isSameJson } from "../../shared/json.ts";
@@ -8,7 +9,11 @@ import { ensure } from "../../shared/maps.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { plainText } from "../../shared/text.ts";
 import { REAPING_ADVICE } from "../planner/drain-checks.ts";
-import type { Duty, Round, Term } from "../round.ts";
+import { needsWantedPods } from "../planner/pdb/diagnosis.ts";
+import type { PdbInfo } from "../planner/pdb/pdb-info.ts";
+import { FIELD_MANAGER, relaxPatch, restorePdb } from "../planner/pdb/relaxation.ts";
+import { readWantedPods } from "../planner/pdb/wanted-pods.ts";
+import type { Round, Task, Term } from "../round.ts";
 import {
   type Drain,
   drainsOf,
@@ -17,11 +22,7 @@ import {
   pdbsToRestore,
   type Reaping,
   reapingsOf,
-} from "./chores.ts";
-import { needsWantedPods } from "./diagnosis.ts";
-import type { PdbInfo } from "./pdb-info.ts";
-import { FIELD_MANAGER, relaxPatch, restorePdb } from "./relaxation.ts";
-import { readWantedPods } from "./wanted-pods.ts";
+} from "./pending.ts";
 
 /** How often one turn makes the same change before it leaves the PDB to whatever keeps undoing it. */
 const MOST_ATTEMPTS = 3;
@@ -30,7 +31,7 @@ const RETRY_INTERVAL = 5_000;
 const REFUSALS = [400, 403, 422];
 
 /** Relaxes, deletes and restores PDBs, and force-deletes stuck pods: all that needs the added right. */
-export class Reaper implements Duty {
+export class Reaper implements Task {
   readonly name = "reaper";
   readonly pause = 20;
   /** By draining node, what the reaper cannot do for it. */
@@ -59,8 +60,8 @@ export class Reaper implements Duty {
     const reap = (reaping: Reaping) => () => this.#noting(reaping.drain, `pdb/${reaping.pdb.key}`, this.#reap(reaping));
     const forceDelete = (due: ForceDeletion) => () =>
       this.#noting(due.drain, `pod/${keyOf(due.pod)}`, this.#forceDelete(due));
-    const chores = [...reapings.map(reap), ...deletions.filter(({ dueAt }) => dueAt <= now).map(forceDelete)];
-    const notes = inParallel(chores, (chore) => chore());
+    const pending = [...reapings.map(reap), ...deletions.filter(({ dueAt }) => dueAt <= now).map(forceDelete)];
+    const notes = inParallel(pending, (work) => work());
     await Promise.allSettled([restoring, notes]);
     this.#publish((await notes).flat());
     await restoring;
@@ -135,7 +136,7 @@ export class Reaper implements Duty {
 
   #giveUp(pdb: PdbInfo, drain: Drain): Blocker {
     const blocker: Blocker = {
-      code: "DrainBlocked",
+      ...because("ReapingReverted"),
       subject: `pdb/${pdb.key}`,
       message: `Something has reverted Rota's change to PDB ${pdb.key} ${MOST_ATTEMPTS} times, so Rota has given up on it for this turn.`,
       unblockedBy: "Correct the PDB at its source, such as its GitOps repository.",
@@ -160,9 +161,9 @@ export class Reaper implements Duty {
     return undefined;
   }
 
-  async #noting({ node }: Drain, subject: string, chore: Promise<Blocker | undefined>): Promise<[string, Blocker][]> {
+  async #noting({ node }: Drain, subject: string, work: Promise<Blocker | undefined>): Promise<[string, Blocker][]> {
     try {
-      const note = await chore;
+      const note = await work;
       return note ? [[node, note]] : [];
     } catch (error) {
       if (!hasCode(error, ...REFUSALS)) throw error;
@@ -171,7 +172,7 @@ export class Reaper implements Duty {
           ? ["the coordinator may not", REAPING_ADVICE]
           : [`the API server refuses: ${plainText(error.message)}`, "Correct that object, or the admission rule."];
       const message = `The policy asks Rota to act on ${subject}, but ${cause}.`;
-      return [[node, { code: "DrainBlocked", subject, message, unblockedBy }]];
+      return [[node, { ...because("ReapingRefused"), subject, message, unblockedBy }]];
     }
   }
 

@@ -1,8 +1,10 @@
-import type { Api } from "../../shared/kube/api.ts";
-import type { OwnerReference } from "../../shared/kube/objects.ts";
-import { groupBy } from "../../shared/maps.ts";
-import { isTerminating } from "../../shared/rules/pods.ts";
-import type { Coverage } from "../planner/workloads.ts";
+import type { Api } from "../../../shared/kube/api.ts";
+import type { OwnerReference } from "../../../shared/kube/objects.ts";
+import { groupBy } from "../../../shared/maps.ts";
+import { isTerminating } from "../../../shared/rules/pods.ts";
+import type { Coverage, Workloads } from "../workloads.ts";
+import { needsWantedPods } from "./diagnosis.ts";
+import { isClosed } from "./pdb-info.ts";
 
 /** How many pods a PDB would cover if their controllers had all they want. An owner with no scale wants what it has. */
 export async function readWantedPods(api: Api, { pdb, pods }: Coverage): Promise<number> {
@@ -20,4 +22,9 @@ async function readReplicas(api: Api, namespace: string, owner: OwnerReference):
   if (!resource?.hasScale) return undefined;
   const scale = await api.scale(resource, { name: owner.name, namespace: resource.namespaced ? namespace : undefined });
   return scale?.spec?.replicas;
+}
+
+/** The PDBs that cannot be judged without their owners' scale. */
+export function doubtfulPdbs(workloads: Workloads): Coverage[] {
+  return [...workloads.coverages.values()].filter(({ pdb }) => !pdb.exemption && isClosed(pdb) && needsWantedPods(pdb));
 }

@@ -1,9 +1,9 @@
-import type { PdbClass, PolicySpec } from "../../shared/api/policy.ts";
-import { ensure } from "../../shared/maps.ts";
-import { hasBuiltInScale, isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
-import { listOf } from "../../shared/text.ts";
-import { parseDuration } from "../../shared/time/duration.ts";
-import type { Coverage } from "../planner/workloads.ts";
+import type { PdbClass, PolicySpec } from "../../../shared/api/policy.ts";
+import { ensure } from "../../../shared/maps.ts";
+import { hasBuiltInScale, isTerminating, type PodInfo } from "../../../shared/rules/pods.ts";
+import { listOf } from "../../../shared/text.ts";
+import { parseDuration } from "../../../shared/time/duration.ts";
+import type { Coverage } from "../workloads.ts";
 import { isClosed, type PdbInfo } from "./pdb-info.ts";
 
 type ReaperSettings = PolicySpec["pdbReaper"];

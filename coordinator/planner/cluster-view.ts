@@ -1,18 +1,18 @@
-import { STATE_CONFIG_MAP } from "../shared/api/names.ts";
-import type { NodeReboot } from "../shared/api/node-reboot.ts";
-import type { RebootPolicy } from "../shared/api/policy.ts";
-import { type Slot, slotOf } from "../shared/api/slot.ts";
-import { EMPTY_STATE, type State, stateOf } from "../shared/api/state.ts";
-import { Cache, type CacheOptions, named, whole } from "../shared/kube/cache.ts";
-import type { ConfigMap, KubeObject, Lease, Node, Pdb, Pod } from "../shared/kube/objects.ts";
-import * as resources from "../shared/kube/resources.ts";
-import { type PodInfo, podInfoOf } from "../shared/rules/pods.ts";
-import { type NamespaceInfo, namespaceInfoOf } from "../shared/rules/workload-rules.ts";
-import type { Runtime } from "../shared/runtime.ts";
+import { STATE_CONFIG_MAP } from "../../shared/api/names.ts";
+import { type NodeReboot, nodeRebootOf } from "../../shared/api/node-reboot.ts";
+import type { RebootPolicy } from "../../shared/api/policy.ts";
+import { type Slot, slotOf } from "../../shared/api/slot.ts";
+import { EMPTY_STATE, type State, stateOf } from "../../shared/api/state.ts";
+import { Cache, type CacheOptions, named } from "../../shared/kube/cache.ts";
+import type { ConfigMap, KubeObject, Lease, Node, Pdb, Pod } from "../../shared/kube/objects.ts";
+import * as resources from "../../shared/kube/resources.ts";
+import { type PodInfo, podInfoOf } from "../../shared/rules/pods.ts";
+import { type NamespaceInfo, namespaceInfoOf } from "../../shared/rules/workload-rules.ts";
+import type { Runtime } from "../../shared/runtime.ts";
 import { type PdbInfo, pdbInfoOf } from "./pdb/pdb-info.ts";
-import { type Policy, policyOf } from "./planner/policies.ts";
-import { type NodeInfo, nodeInfoOf, type Snapshot } from "./planner/snapshot.ts";
-import { Workloads } from "./planner/workloads.ts";
+import { type Policy, policyOf } from "./policies.ts";
+import { type NodeInfo, nodeInfoOf, type Snapshot } from "./snapshot.ts";
+import { Workloads } from "./workloads.ts";
 
 /** What a snapshot holds beyond the cluster's objects. */
 export type Extras = Pick<Snapshot, "gates" | "maxUnavailable" | "mayReap">;
@@ -40,7 +40,7 @@ export class ClusterView {
     const projectNode = (node: Node): NodeInfo => nodeInfoOf(node, this.nodes.items.get(node.metadata.name));
 
     this.nodes = cache({ resource: resources.Nodes, project: projectNode });
-    this.reboots = cache({ resource: resources.NodeReboots, project: whole });
+    this.reboots = cache({ resource: resources.NodeReboots, project: nodeRebootOf });
     this.slots = cache({ resource: resources.Leases, scope: { namespace }, project: slotOf });
     this.policies = cache({ resource: resources.RebootPolicies, project: policyOf });
     this.state = cache({ resource: resources.ConfigMaps, scope: named(STATE_CONFIG_MAP, namespace), project: stateOf });

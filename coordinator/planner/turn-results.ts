@@ -10,7 +10,12 @@ const SOAKED_VERSIONS_KEPT = 200;
  * The state with what turns have shown since it was stored: rollbacks become halts, and soaks end canaries.
  * It is the same object if there is nothing new. The planner obeys this, so a halt needs no write to take effect.
  */
-export function withLessons(stored: State, slots: readonly Slot[], reboots: Iterable<NodeReboot>, now: number): State {
+export function withTurnResults(
+  stored: State,
+  slots: readonly Slot[],
+  reboots: Iterable<NodeReboot>,
+  now: number,
+): State {
   let state = stored;
   if (state.problem) return state;
   for (const { metadata, status } of reboots) {
@@ -31,8 +36,8 @@ export function withLessons(stored: State, slots: readonly Slot[], reboots: Iter
   return overrides.length === state.overrides.length ? state : { ...state, overrides };
 }
 
-export function learntState({ state, slots, reboots }: Snapshot, now: number): State {
-  return withLessons(state, slots, reboots.values(), now);
+export function currentState({ state, slots, reboots }: Snapshot, now: number): State {
+  return withTurnResults(state, slots, reboots.values(), now);
 }
 
 function withRollback(state: State, node: string, turn: Turn | PastTurn, now: number): State {

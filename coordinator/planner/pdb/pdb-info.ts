@@ -1,4 +1,4 @@
-import { REAPER_OPT_OUT } from "../../shared/api/names.ts";
+import { REAPER_OPT_OUT } from "../../../shared/api/names.ts";
 import {
   conditionOf,
   controllerOf,
@@ -6,7 +6,7 @@ import {
   type LabelSelector,
   type Pdb,
   type PdbSpec,
-} from "../../shared/kube/objects.ts";
+} from "../../../shared/kube/objects.ts";
 import { hasLapsed, relaxationOf } from "./relaxation.ts";
 
 export interface PdbInfo {

@@ -53,7 +53,7 @@ export function addReadingCommands(program: Command): void {
     summary: "find the PDBs that would block a drain for ever",
     details: "It looks at every namespace, and works on any cluster, with Rota or without.",
     examples: [["rota pdbs --context production", "Audit a cluster"]],
-  }).action(async (flags) => (await import("./pdbs.ts")).pdbs(flags));
+  }).action(async (flags) => (await import("../read/pdbs.ts")).pdbs(flags));
 
   add({
     usage: "doctor",

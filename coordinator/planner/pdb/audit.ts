@@ -1,8 +1,8 @@
-import type { PdbClass } from "../../shared/api/policy.ts";
-import { matches } from "../../shared/kube/selectors.ts";
-import { ensure } from "../../shared/maps.ts";
-import { isResident, type PodInfo } from "../../shared/rules/pods.ts";
-import type { Coverage, Workloads } from "../planner/workloads.ts";
+import type { PdbClass } from "../../../shared/api/policy.ts";
+import { matches } from "../../../shared/kube/selectors.ts";
+import { ensure } from "../../../shared/maps.ts";
+import { isResident, type PodInfo } from "../../../shared/rules/pods.ts";
+import type { Coverage, Workloads } from "../workloads.ts";
 import { type Circumstances, classesOf, type Explanation, explain } from "./diagnosis.ts";
 import { refuses } from "./obstacles.ts";
 import { isClosed, type PdbInfo } from "./pdb-info.ts";

@@ -1,27 +1,15 @@
-import { PENDING_TAINT } from "../shared/api/names.ts";
-import { messageOf } from "../shared/errors.ts";
-import type { Patch } from "../shared/kube/api.ts";
-import type { Taint } from "../shared/kube/objects.ts";
-import { Nodes } from "../shared/kube/resources.ts";
-import { unless } from "../shared/kube/transport.ts";
-import { inParallel } from "../shared/parallel.ts";
-import type { Duty, Round, Term } from "./round.ts";
+import { messageOf } from "../../shared/errors.ts";
+import type { Patch } from "../../shared/kube/api.ts";
+import { Nodes } from "../../shared/kube/resources.ts";
+import { unless } from "../../shared/kube/transport.ts";
+import { inParallel } from "../../shared/parallel.ts";
+import { taintPatch } from "../planner/taints.ts";
+import type { Round, Task, Term } from "../round.ts";
 
 const RETRY_INTERVAL = 10_000;
 
-function isOurs({ key }: Taint): boolean {
-  return key === PENDING_TAINT;
-}
-
-/** A merge patch replaces the whole list, so this must go with the resourceVersion that the list was read at. */
-export function taintPatch(taints: readonly Taint[] = [], wanted: boolean): Patch | undefined {
-  if (taints.some(isOurs) === wanted) return undefined;
-  const others = taints.filter((taint) => !isOurs(taint));
-  return { spec: { taints: wanted ? [...others, { key: PENDING_TAINT, effect: "PreferNoSchedule" }] : others } };
-}
-
 /** Keeps the soft taint on the nodes that the plan names, and off all others. */
-export class Tainter implements Duty {
+export class Tainter implements Task {
   readonly name = "taints";
   readonly pause = 20;
   readonly #term: Term;

@@ -1,15 +1,24 @@
-import type { Blocker } from "../shared/api/reasons.ts";
-import { freePatch, type Grant, isHeldFor, offerPatch, reservePatch, type Slot, slotOf } from "../shared/api/slot.ts";
-import { messageOf } from "../shared/errors.ts";
-import { Leases, NodeReboots, Nodes } from "../shared/kube/resources.ts";
-import { hasCode, unless } from "../shared/kube/transport.ts";
-import { inParallel } from "../shared/parallel.ts";
-import { plainText } from "../shared/text.ts";
-import { iso } from "../shared/time/clock.ts";
-import { type PlannedGrant, plan } from "./planner/plan.ts";
-import type { Snapshot } from "./planner/snapshot.ts";
-import { takeRollCall } from "./roll-call.ts";
-import type { Term } from "./round.ts";
+import { because } from "../../shared/api/causes.ts";
+import type { Blocker } from "../../shared/api/reasons.ts";
+import {
+  freePatch,
+  type Grant,
+  isHeldFor,
+  offerPatch,
+  reservePatch,
+  type Slot,
+  slotOf,
+} from "../../shared/api/slot.ts";
+import { messageOf } from "../../shared/errors.ts";
+import { Leases, NodeReboots, Nodes } from "../../shared/kube/resources.ts";
+import { hasCode, unless } from "../../shared/kube/transport.ts";
+import { inParallel } from "../../shared/parallel.ts";
+import { plainText } from "../../shared/text.ts";
+import { iso } from "../../shared/time/clock.ts";
+import { type PlannedGrant, plan } from "../planner/plan.ts";
+import type { Snapshot } from "../planner/snapshot.ts";
+import type { Term } from "../round.ts";
+import { refreshNodes } from "./refresh-nodes.ts";
 
 type Reservation = Slot & { grant: Grant };
 
@@ -44,7 +53,7 @@ export class Granter {
       const message = `It is this node's turn, but the coordinator cannot grant it: ${plainText(messageOf(error), 400)}`;
       const unblockedBy = "Check the coordinator's rights, and any quota or webhook on Leases. See: rota doctor";
       for (const { node } of hasCode(error, 400, 403, 422) ? grants : []) {
-        this.refusals.set(node, [{ code: "Held", subject: "coordinator", message, unblockedBy }]);
+        this.refusals.set(node, [{ ...because("GrantRefused"), subject: "coordinator", message, unblockedBy }]);
       }
       throw error;
     }
@@ -84,7 +93,7 @@ export class Granter {
     await Promise.all([view.slots.refresh(), view.policies.refresh()]);
     const grants = reservations.map(({ grant }) => grant);
     const [gone] = await Promise.all([
-      takeRollCall(this.#term, grants),
+      refreshNodes(this.#term, grants),
       view.state.refresh(),
       ...grants.map(async ({ node: name }) => view.nodes.observe(await api.get(Nodes, { name }))),
       ...grants.map(async ({ node: name }) => view.reboots.observe(await api.get(NodeReboots, { name }))),

@@ -3,11 +3,11 @@ import { hasBuiltInScale, isTerminating, type PodInfo } from "../../shared/rules
 import { NEVER } from "../../shared/time/alarm.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
 import { turnsSinceOf } from "../planner/fleet.ts";
+import { circumstancesOf, needsWantedPods } from "../planner/pdb/diagnosis.ts";
+import { obstaclesTo, type Remedy } from "../planner/pdb/obstacles.ts";
+import { isClosed, type PdbInfo } from "../planner/pdb/pdb-info.ts";
+import { isInPlace } from "../planner/pdb/relaxation.ts";
 import type { Round } from "../round.ts";
-import { circumstancesOf, needsWantedPods } from "./diagnosis.ts";
-import { obstaclesTo, type Remedy } from "./obstacles.ts";
-import { isClosed, type PdbInfo } from "./pdb-info.ts";
-import { isInPlace } from "./relaxation.ts";
 
 /** What the reaper has to do for the drains that are running. It follows from the cluster alone, so a crash loses nothing. */
 
@@ -31,7 +31,7 @@ export interface ForceDeletion {
 
 /** Only once the agent has made its last checks, so that a turn which gives up there costs no PDB. */
 export function drainsOf({ snapshot, plan }: Round): Drain[] {
-  return plan.fleet.holdings.flatMap(({ slot: { holder, grant, turn } }) => {
+  return plan.fleet.heldSlots.flatMap(({ slot: { holder, grant, turn } }) => {
     if (!grant || turn?.phase !== "Draining" || !turn.drain) return [];
     const targets = new Set(turn.drain.targets.map(({ uid }) => uid));
     const pods = snapshot.workloads.on(holder).pods.filter((pod) => targets.has(pod.uid));

@@ -1,19 +1,19 @@
-import { IGNORE } from "../shared/api/names.ts";
-import type { Grant } from "../shared/api/slot.ts";
-import type { LabelSelector } from "../shared/kube/objects.ts";
-import { Nodes } from "../shared/kube/resources.ts";
-import { matches, selectorText } from "../shared/kube/selectors.ts";
-import { unless } from "../shared/kube/transport.ts";
-import { inParallel } from "../shared/parallel.ts";
-import type { Policy } from "./planner/policies.ts";
-import { CONTROL_PLANE_LABELS } from "./planner/snapshot.ts";
-import type { Term } from "./round.ts";
+import { IGNORE } from "../../shared/api/names.ts";
+import type { Grant } from "../../shared/api/slot.ts";
+import type { LabelSelector } from "../../shared/kube/objects.ts";
+import { Nodes } from "../../shared/kube/resources.ts";
+import { matches, selectorText } from "../../shared/kube/selectors.ts";
+import { unless } from "../../shared/kube/transport.ts";
+import { inParallel } from "../../shared/parallel.ts";
+import type { Policy } from "../planner/policies.ts";
+import { CONTROL_PLANE_LABELS } from "../planner/snapshot.ts";
+import type { Term } from "../round.ts";
 
 /**
  * Brings the cached Nodes up to date in all that these grants' limits depend on (G1), and resolves to the ones that are
  * gone. Thousands of whole Nodes are too much to list for each grant, so this lists names and reads those that differ.
  */
-export async function takeRollCall({ api, view }: Term, grants: readonly Grant[]): Promise<Set<string>> {
+export async function refreshNodes({ api, view }: Term, grants: readonly Grant[]): Promise<Set<string>> {
   const cached = view.nodes.items;
   const misfiledUnder = async ([labelSelector, selector]: [string, LabelSelector]): Promise<string[]> => {
     // The API server refuses a selector with a value that no label can have. That must not stop every grant.

@@ -24,14 +24,14 @@ export function addWritingCommands(program: Command): void {
       ["rota request node-1 node-2", "Reboot two nodes, each in its turn"],
       ["rota request -l pool=web --ignore freezes,windows --for 6h", "Roll out an urgent fix now"],
     ],
-  }).action(async (nodes, flags) => (await import("./request.ts")).request(nodes, flags));
+  }).action(async (nodes, flags) => (await import("../write/request.ts")).request(nodes, flags));
 
   add({
     usage: "hold [node...]",
     summary: "keep nodes from starting a turn",
     flags: [selectorFlag(), flag("--reason <text>", "shown to whoever asks why the node waits")],
     examples: [['rota hold node-1 --reason "debugging a disk"', "Keep one node up"]],
-  }).action(async (nodes, flags) => (await import("./hold.ts")).hold(nodes, flags));
+  }).action(async (nodes, flags) => (await import("../write/hold.ts")).hold(nodes, flags));
 
   add({
     usage: "unhold [node...]",
@@ -39,7 +39,7 @@ export function addWritingCommands(program: Command): void {
     details: "A pod's hold stays: it is the pod's own annotation.",
     flags: [selectorFlag()],
     examples: [["rota unhold node-1", "Let it take its turn"]],
-  }).action(async (nodes, flags) => (await import("./hold.ts")).unhold(nodes, flags));
+  }).action(async (nodes, flags) => (await import("../write/hold.ts")).unhold(nodes, flags));
 
   add({
     usage: "pause [policy]",
@@ -53,7 +53,7 @@ export function addWritingCommands(program: Command): void {
       ['rota pause --reason "incident 4711"', "Stop everything"],
       ["rota pause cassandra", "Stop one policy"],
     ],
-  }).action(async (policy, flags) => (await import("./pause.ts")).pause(policy, flags));
+  }).action(async (policy, flags) => (await import("../write/pause.ts")).pause(policy, flags));
 
   add({
     usage: "resume [policy]",
@@ -68,14 +68,14 @@ export function addWritingCommands(program: Command): void {
       ["rota resume cassandra", "Lift one policy's pause and halt"],
       ["rota resume --os-version 4230.2.1", "Try a halted version again"],
     ],
-  }).action(async (policy, flags) => (await import("./pause.ts")).resume(policy, flags));
+  }).action(async (policy, flags) => (await import("../write/pause.ts")).resume(policy, flags));
 
   add({
     usage: "release <node>",
     summary: "free the slot of a node whose turn is stuck",
     details: "It also works once the Node is deleted.",
     examples: [["rota release node-1", "Let the rollout go on without a node that did not come back"]],
-  }).action(async (node, flags) => (await import("./release.ts")).release(node, flags));
+  }).action(async (node, flags) => (await import("../write/release.ts")).release(node, flags));
 
   add({
     usage: "cleanup",
@@ -84,5 +84,5 @@ export function addWritingCommands(program: Command): void {
       "It works in mid-turn, and with the agents, the coordinator and the CRDs gone. " +
       "If a coordinator still runs, it is paused. The chart runs this on uninstall.",
     examples: [["rota cleanup", "See what Rota has left behind, and remove it"]],
-  }).action(async (flags) => (await import("./cleanup.ts")).cleanup(flags));
+  }).action(async (flags) => (await import("../write/cleanup.ts")).cleanup(flags));
 }

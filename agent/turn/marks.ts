@@ -1,0 +1,27 @@
+import * as names from "../../shared/api/names.ts";
+import type { Turn } from "../../shared/api/node-reboot.ts";
+import { PHASE_RULES } from "../../shared/api/phases.ts";
+import type { Marks } from "../../shared/marks/node.ts";
+import { hooksOf, visitOf } from "./transitions.ts";
+
+const FLUO_LABELS: Partial<Record<Turn["phase"], string>> = {
+  BeforeReboot: "before-reboot",
+  AfterReboot: "after-reboot",
+};
+
+export function marksFor(turn: Turn, fluoCompat: boolean): Marks {
+  const { cordoned } = PHASE_RULES[turn.phase];
+  const fluoLabel = fluoCompat && FLUO_LABELS[turn.phase];
+  return {
+    visit: visitOf(turn),
+    hooks: hooksOf(turn).flatMap(({ annotation }) => annotation ?? []),
+    cordon: cordoned,
+    labels: {
+      [names.PHASE]: turn.phase,
+      ...(cordoned &&
+        turn.policySpec.drain.excludeFromLoadBalancers && { [names.EXCLUDE_FROM_LOAD_BALANCERS]: "true" }),
+      ...(fluoLabel && { [names.FLUO_PREFIX + fluoLabel]: "true" }),
+    },
+    annotations: turn.phase === "Aborting" ? {} : { [names.AUTOSCALER_KEEP]: "true", [names.KARPENTER_KEEP]: "true" },
+  };
+}

@@ -1,0 +1,28 @@
+/** All that the command line uses of the coordinator. */
+
+export { ClusterView, type Extras } from "./cluster-view.ts";
+export {
+  type Fleet,
+  fleetOf,
+  type HeldSlot,
+  isCounted,
+  isWaiting,
+  type Member,
+  type Pool,
+  turnsSinceOf,
+} from "./fleet.ts";
+export { Ledger, limitOf } from "./ledger.ts";
+export { audit, type Finding } from "./pdb/audit.ts";
+export { type Circumstances, circumstancesOf } from "./pdb/diagnosis.ts";
+export { isClosed } from "./pdb/pdb-info.ts";
+export { relaxationOf, restorePdb } from "./pdb/relaxation.ts";
+export { doubtfulPdbs, readWantedPods } from "./pdb/wanted-pods.ts";
+export { type Plan, type PlannedGrant, plan } from "./plan.ts";
+export { countOf, type Policy, policyOf } from "./policies.ts";
+export { isUpToDate, policyStatusOf } from "./policy-status.ts";
+export { intervalBlockers, invalidBlocker, NO_POLICY } from "./pool-checks.ts";
+export { isRivalOperator, rivalAgentOf, rivalBlocker } from "./rivals.ts";
+export type { GateVerdict, NodeInfo, Snapshot } from "./snapshot.ts";
+export { deadNodeAdvice, describeStall, releaseAdvice } from "./stalls.ts";
+export { taintPatch } from "./taints.ts";
+export { currentState, withTurnResults } from "./turn-results.ts";

@@ -1,0 +1,110 @@
+export const WAIT_CODES = [
+  "NoPolicy",
+  "InvalidPolicy",
+  "Paused",
+  "Halted",
+  "Stalled",
+  "Frozen",
+  "OutsideWindow",
+  "Held",
+  "NoBudget",
+  "OtherTopology",
+  "MinInterval",
+  "Canary",
+  "After",
+  "Gate",
+  "DrainBlocked",
+  "Inhibited",
+  "RivalActive",
+  "BackOff",
+] as const;
+export type WaitCode = (typeof WAIT_CODES)[number];
+
+export interface CauseTraits {
+  code: WaitCode;
+  /**
+   * What ends it with no help: other nodes' turns, time or the cluster's own recovery, or `workloadRules.maxDelay`.
+   * `Queue` reasons come and go each time a node moves.
+   */
+  passes: "Queue" | "Time" | "MaxDelay" | "Never";
+  /** It cannot be judged without the cluster's pods, PDBs and namespaces. */
+  needsWorkloads?: true;
+  meaning: string;
+  fix: string;
+}
+
+type Row = [code: WaitCode, passes: CauseTraits["passes"], meaning: string, fix: string];
+
+const platform = (...[code, passes, meaning, fix]: Row): CauseTraits => ({ code, passes, meaning, fix });
+const workloads = (...row: Row): CauseTraits => ({ ...platform(...row), needsWorkloads: true });
+
+/** Every reason for which a node can wait. The names are stable, and the manual's table is generated from this one. */
+// biome-ignore format: one row a line
+export const CAUSES = {
+  NoPolicy: platform("NoPolicy", "Never", "No RebootPolicy selects the node", "Apply one"),
+  InvalidPolicy: platform("InvalidPolicy", "Never", "Its policy has a bad field, which the message names", "`kubectl edit rebootpolicy NAME`"),
+
+  Paused: platform("Paused", "Never", "Someone ran `rota pause`", "`rota resume`"),
+  StateUnreadable: platform("Paused", "Never", "`rota-state` cannot be read", "Correct or delete it"),
+
+  VersionHalted: platform("Halted", "Never", "The staged version is halted", "See [a halt](../operating.md#a-halt)"),
+  PolicyHalted: platform("Halted", "Never", "An update of unknown version failed under this policy", "`rota resume POLICY`"),
+  NeedNotCleared: platform("Halted", "Never", "Three reboots in a row did not clear this node's need", "Find what keeps asking. `rota request` allows one more"),
+
+  TurnStalled: platform("Stalled", "Never", "More turns have stalled than `maxStalled` allows", "See [a stalled turn](../operating.md#a-stalled-turn)"),
+
+  Freeze: platform("Frozen", "Time", "One of the policy's freezes is on", "`rota request --ignore freezes`"),
+  PolicyWindow: platform("OutsideWindow", "Time", "None of the policy's windows is open", "`rota request --ignore windows`"),
+  WorkloadWindow: workloads("OutsideWindow", "MaxDelay", "An app team's `rota.dev/window` is closed", "Change it, or `rota request --ignore windows`"),
+
+  NodeHold: platform("Held", "Never", "The Node has `rota.dev/hold`", "`rota unhold NODE`"),
+  PodHold: workloads("Held", "MaxDelay", "A pod has `rota.dev/hold`", "Let it finish, or `rota request --ignore holds`"),
+  MalformedAnnotation: workloads("Held", "MaxDelay", "A pod or its namespace has an annotation that Rota cannot read", "Correct or remove it"),
+  FluoPaused: platform("Held", "Never", "The Node has FLUO's `reboot-paused`", "Remove the annotation"),
+  NodeIgnored: platform("Held", "Never", "The Node is labelled `rota.dev/ignore`", "Remove the label"),
+  NodeJoining: platform("Held", "Time", "The Node is new, and has not been Ready yet", "Check its kubelet"),
+  NodeLeaving: platform("Held", "Never", "An autoscaler or a deletion is removing the Node", "None: it needs no reboot"),
+  SourceUnreadable: platform("Held", "Never", "The source that asked for the reboot cannot be read", "Make it readable"),
+  GrantRefused: platform("Held", "Never", "The API server refuses the coordinator's write of the slot", "`rota doctor`. Check quotas and webhooks on Leases"),
+
+  BudgetInUse: platform("NoBudget", "Queue", "Other nodes' turns use the policy's budget", "Raise `maxUnavailable`"),
+  ClusterBudgetInUse: platform("NoBudget", "Queue", "Other nodes' turns use the coordinator's `--max-unavailable`", "Raise it"),
+  ControlPlaneInTurn: platform("NoBudget", "Queue", "Another control-plane node is in its turn", "None"),
+  PdbInUse: workloads("NoBudget", "Queue", "Running turns use all the room in one of its pods' PDBs", "Give the PDB more room"),
+  LongerWaitFirst: platform("NoBudget", "Queue", "A node that has waited since before this one's last turn goes first", "None"),
+  ZeroBudget: platform("NoBudget", "Never", "The budget is 0", "Raise it"),
+  NodesDown: platform("NoBudget", "Never", "Nodes that are NotReady or cordoned use the whole budget", "Bring them back, delete them, or label them `rota.dev/ignore`"),
+
+  OtherZoneInTurn: platform("OtherTopology", "Queue", "A node with another value of `topologyKey` is in its turn", "None"),
+  OtherZoneDown: platform("OtherTopology", "Never", "A node with another value of `topologyKey` is NotReady or cordoned", "Bring it back, delete it, or label it `rota.dev/ignore`"),
+  TopologyLabelMissing: platform("OtherTopology", "Never", "The Node lacks the policy's `topologyKey`", "Label it"),
+
+  MinInterval: platform("MinInterval", "Queue", "The policy's last turn ended too recently", "Shorten `minInterval`"),
+  CanaryRunning: platform("Canary", "Time", "The first node on this version has not finished its soak", "None"),
+  AfterPolicy: platform("After", "Time", "The version has not run long enough under the policy that goes first", "See that policy's rollout"),
+
+  GateShut: platform("Gate", "Never", "A gate is shut, or cannot be asked", "Mend what the gate watches"),
+  GatesPending: platform("Gate", "Queue", "The gates are being checked", "None"),
+
+  PdbCannotOpen: workloads("DrainBlocked", "Never", "A PDB over one of its pods will not open by waiting", "`rota pdbs`, and [Drains and PDBs](../pdbs.md)"),
+  PdbClosed: workloads("DrainBlocked", "Time", "A PDB over one of its pods is closed for the moment", "Make its pods Ready"),
+  UnmanagedPod: workloads("DrainBlocked", "Never", "A pod has no controller", "Remove it, or set `drain.unmanagedPods: Evict`"),
+  EmptyDirPod: workloads("DrainBlocked", "Never", "A pod would lose its `emptyDir`", "Remove it, or set `drain.emptyDirPods: Evict`"),
+  ReapingRefused: workloads("DrainBlocked", "Never", "The API server refuses the reaper's write", "Set the chart's `allowReaping`, or mend the admission rule"),
+  ReapingReverted: workloads("DrainBlocked", "Never", "Something keeps undoing the reaper's change to a PDB", "Correct the PDB at its source"),
+
+  Inhibitor: platform("Inhibited", "Never", "A logind inhibitor on the host blocks shutdown", "Let it finish, or stop it"),
+  LogindUnreachable: platform("Inhibited", "Never", "logind cannot be asked", "See [Hosts](../hosts.md#logind)"),
+
+  RivalPod: workloads("RivalActive", "Never", "Another rebooter's pod is running", "See [Migration](../migration.md)"),
+  RivalOnHost: platform("RivalActive", "Never", "Another rebooter is active on the host", "See [Hosts](../hosts.md)"),
+
+  TurnAborted: platform("BackOff", "Time", "Its last turn aborted", "Edit the policy, or `rota request NODE`"),
+  OfferMissed: platform("BackOff", "Time", "Its agent did not accept its slot", "Check the agent's pod"),
+} as const satisfies Record<string, CauseTraits>;
+export type Cause = keyof typeof CAUSES;
+
+/** The two fields that say what kind of reason a Blocker is. */
+export function because(cause: Cause): { code: WaitCode; cause: Cause } {
+  return { code: CAUSES[cause].code, cause };
+}
