@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../errors.ts";
+import { plainText } from "../text.ts";
 import type { Clock } from "../time/clock.ts";
-import { retryDelay } from "../time/retry.ts";
+import { jittered, retryDelay } from "../time/retry.ts";
 import type { Api, Scope } from "./api.ts";
 import { type KubeObject, keyOf } from "./objects.ts";
+import { isOlder } from "./resource-version.ts";
 import type { Resource } from "./resources.ts";
 import { hasCode, type WatchEvent } from "./transport.ts";
 
@@ -12,6 +14,8 @@ export interface CacheOptions<T extends KubeObject, V> {
   scope?: Scope;
   /** What to keep of an object, or undefined to leave it out. A change that it hides wakes nobody. */
   project(object: T): V | undefined;
+  /** What to keep of an object for which `project` or `onChange` throws. Without it, the object is the cache's `problem`. */
+  unreadable?(object: T, error: unknown): V | undefined;
   onChange?(next: V | undefined, previous: V | undefined): void;
   /** Called after any change, and when the cache goes in or out of sync. */
   wake(): void;
@@ -19,7 +23,15 @@ export interface CacheOptions<T extends KubeObject, V> {
   watchSeconds?: number;
 }
 
-/** The problem that every cache has at first. */
+/** One version of one object. With no `value` and no `failure` it is deleted, or left out. */
+interface Update<T, V> {
+  version: string;
+  value?: V;
+  failure?: string;
+  object?: T;
+}
+
+/** The problem that every cache has at first. To tell it from others, ask `isStarting`. */
 export const NOT_LISTED = "not listed yet";
 const SOUND_WATCH = 1_000;
 const SLOW_FAILURE = 10_000;
@@ -30,9 +42,13 @@ export class Cache<T extends KubeObject, V = T> {
   readonly #clock: Clock;
   readonly #options: CacheOptions<T, V>;
   readonly #items = new Map<string, V>();
-  readonly #versions = new Map<string, number>();
+  readonly #versions = new Map<string, string>();
+  /** The objects that could not be taken in. Each keeps its earlier value, because a missing one would mean deleted. */
+  readonly #failed = new Map<string, { version: string; failure: string }>();
   /** Everything up to this resourceVersion has been seen. */
-  #position = 0;
+  #position: string | undefined;
+  /** The newest reply that was observed ahead of the watch. */
+  #observed: string | undefined;
   #problem: string | undefined = NOT_LISTED;
 
   constructor({ api, clock }: { api: Api; clock: Clock }, options: CacheOptions<T, V>) {
@@ -47,16 +63,27 @@ export class Cache<T extends KubeObject, V = T> {
 
   /** Why the contents cannot be trusted, or undefined while in sync. */
   get problem(): string | undefined {
-    return this.#problem && `${this.#options.resource.plural}: ${this.#problem}`;
+    const [failed] = this.#failed;
+    const problem = this.#problem ?? (failed && `${failed[0]} cannot be read (${failed[1].failure})`);
+    return problem && `${this.#options.resource.plural}: ${problem}`;
+  }
+
+  /** The only problem is that the first list has not come yet, which is not worth a warning. */
+  get isStarting(): boolean {
+    return this.#problem === NOT_LISTED;
   }
 
   versionOf(key: string): string {
-    return String(this.#versions.get(key) ?? this.#position);
+    return this.#versions.get(key) ?? this.#position ?? "0";
   }
 
   /** Takes in the reply to a write or a read, so that nobody acts on what came before it. */
   observe(object: T | undefined): void {
-    if (object && versionOf(object) > this.#position) this.#apply({ type: "MODIFIED", object });
+    if (!object) return;
+    const { resourceVersion } = object.metadata;
+    if (this.#position && !isOlder(this.#position, resourceVersion)) return;
+    if (!isOlder(resourceVersion, this.#observed)) this.#observed = resourceVersion;
+    this.#store(keyOf(object.metadata), this.#read(object));
   }
 
   /** Catches up by a consistent list, whatever the watch is doing. */
@@ -69,25 +96,40 @@ export class Cache<T extends KubeObject, V = T> {
     return this.#list({ ...this.#options.scope, resourceVersion: "0" });
   }
 
-  async #list(scope: Scope): Promise<void> {
-    const { resource, project } = this.#options;
-    const seenBefore = this.#position;
-    const listed = new Map<string, [V, number]>();
-    const version = await this.#api.eachPage(resource, scope, (objects) => {
+  async #list(scope: Scope, isRepeat = false): Promise<void> {
+    const { resource, unreadable } = this.#options;
+    const seenBefore = [this.#position, this.#observed];
+    const listed = new Map<string, Update<T, V>>();
+    const position = await this.#api.eachPage(resource, scope, (objects) => {
       for (const object of objects) {
         const key = keyOf(object.metadata);
-        const known = this.#versions.get(key) === versionOf(object);
-        const value = known ? this.#items.get(key) : project(object);
-        if (value !== undefined) listed.set(key, [value, versionOf(object)]);
+        const version = object.metadata.resourceVersion;
+        const isKnown = this.#versions.get(key) === version;
+        const { value, failure }: Partial<Update<T, V>> = isKnown
+          ? { value: this.#items.get(key) }
+          : this.#read(object);
+        // A large cluster's objects would not fit in memory, so only those that `unreadable` may need are kept.
+        if (value !== undefined || failure)
+          listed.set(key, { version, value, failure, object: this.#failed.has(key) ? object : undefined });
       }
     });
-    const position = Number(version);
     // Only restoring etcd from a backup puts a list behind what was seen before it began.
-    if (position < seenBefore) this.#versions.clear();
-    else if (position < this.#position) return;
-    for (const key of this.#items.keys()) if (!listed.has(key)) this.#store(key, undefined, position);
-    for (const [key, [value, objectVersion]] of listed) this.#store(key, value, objectVersion);
+    const isRestored = seenBefore.some((seen) => isOlder(position, seen));
+    if (isRestored) this.#forgetVersions();
+    else if (isOlder(position, this.#position)) return;
     this.#position = position;
+    for (const known of [this.#failed, this.#items, this.#versions])
+      for (const key of [...known.keys()]) if (!listed.has(key)) this.#store(key, { version: position });
+    for (const [key, update] of listed) this.#store(key, update);
+    // After a restore, a version that was taken for known may belong to another write.
+    if (isRestored) this.#forgetVersions();
+    if (!isRepeat && (isRestored || (unreadable && this.#failed.size > 0))) await this.#list(scope, true);
+  }
+
+  #forgetVersions(): void {
+    this.#versions.clear();
+    this.#failed.clear();
+    this.#observed = undefined;
   }
 
   /** Lists once, failing if that does, and then keeps up in the background. */
@@ -111,6 +153,8 @@ export class Cache<T extends KubeObject, V = T> {
         if (!listed) await this.#relist();
         listed = true;
         await this.#watch(signal);
+        // What failed may never change again, so each new watch begins with another try.
+        if (this.#failed.size > 0 && !signal.aborted) await this.refresh();
       } catch (error) {
         // A watch that resumed would replay what it missed while seeming current. A list catches up in one step.
         listed = false;
@@ -130,29 +174,59 @@ export class Cache<T extends KubeObject, V = T> {
 
   #watch(signal: AbortSignal): Promise<void> {
     const { resource, scope = {}, watchSeconds = 300 } = this.#options;
-    const from = { resourceVersion: String(this.#position), timeoutSeconds: String(watchSeconds) };
-    const event = (event: WatchEvent<T>): void => {
-      if (versionOf(event.object) <= this.#position) return;
-      if (event.type !== "BOOKMARK") this.#apply(event);
-      this.#position = versionOf(event.object);
+    const from = { resourceVersion: this.#position ?? "0", timeoutSeconds: String(jittered(watchSeconds, 0.8, 1.2)) };
+    const event = ({ type, object }: WatchEvent<T>): void => {
+      const version = object.metadata.resourceVersion;
+      if (version === this.#position || isOlder(version, this.#position)) return;
+      this.#position = version;
+      if (type !== "BOOKMARK")
+        this.#store(keyOf(object.metadata), type === "DELETED" ? { version } : this.#read(object));
     };
     return this.#api.watch(resource, scope, from, { event }, signal);
   }
 
-  #apply({ type, object }: WatchEvent<T>): void {
-    const value = type === "DELETED" ? undefined : this.#options.project(object);
-    this.#store(keyOf(object.metadata), value, versionOf(object));
+  #read(object: T): Update<T, V> {
+    try {
+      return { version: object.metadata.resourceVersion, value: this.#options.project(object), object };
+    } catch (error) {
+      return this.#standIn(object.metadata.resourceVersion, object, error);
+    }
   }
 
-  #store(key: string, value: V | undefined, version: number): void {
-    if (version < (this.#versions.get(key) ?? 0)) return;
-    if (value === undefined) this.#versions.delete(key);
-    else this.#versions.set(key, version);
-    const previous = this.#items.get(key);
-    if (isDeepStrictEqual(previous, value)) return;
-    if (value === undefined) this.#items.delete(key);
-    else this.#items.set(key, value);
-    this.#options.onChange?.(value, previous);
+  #standIn(version: string, object: T | undefined, error: unknown): Update<T, V> {
+    try {
+      if (object && this.#options.unreadable) return { version, value: this.#options.unreadable(object, error) };
+    } catch {
+      // The first error says more.
+    }
+    return { version, failure: plainText(messageOf(error)) || "no reason given" };
+  }
+
+  #store(key: string, { version, value, failure, object }: Update<T, V>): void {
+    if (isOlder(version, this.#failed.get(key)?.version ?? this.#versions.get(key))) return;
+    if (failure) {
+      this.#failed.set(key, { version, failure });
+      this.#options.wake();
+      return;
+    }
+    const hasRecovered = this.#failed.delete(key);
+    const [previous, previousVersion] = [this.#items.get(key), this.#versions.get(key)];
+    // What is left out ahead of the watch keeps its version, or a lagging event would bring it back.
+    put(this.#versions, key, value !== undefined || isOlder(this.#position, version) ? version : undefined);
+    if (isDeepStrictEqual(previous, value)) {
+      if (hasRecovered) this.#options.wake();
+      return;
+    }
+    put(this.#items, key, value);
+    try {
+      this.#options.onChange?.(value, previous);
+    } catch (error) {
+      if (value !== undefined) {
+        put(this.#items, key, previous);
+        put(this.#versions, key, previousVersion);
+      }
+      this.#store(key, this.#standIn(version, object, error));
+    }
     this.#options.wake();
   }
 
@@ -172,6 +246,7 @@ export function named(name: string, namespace?: string): Scope {
   return { namespace, fieldSelector: `metadata.name=${name}` };
 }
 
-function versionOf({ metadata }: KubeObject): number {
-  return Number(metadata.resourceVersion);
+function put<V>(map: Map<string, V>, key: string, value: V | undefined): void {
+  if (value === undefined) map.delete(key);
+  else map.set(key, value);
 }

@@ -19,12 +19,16 @@ export interface Notice {
 
 const MAX_MESSAGE_LENGTH = 1000;
 const REMEMBERED = 50_000;
+/** One for each node of the largest cluster. Beyond it the oldest are dropped. */
+export const MAX_QUEUED_EVENTS = 5_000;
 
 export class Recorder {
   readonly #runtime: Runtime;
   readonly #component: string;
   readonly #sent = new Set<string>();
-  #queue: Promise<void> = Promise.resolve();
+  readonly #queue: Notice[] = [];
+  #sending: Promise<void> | undefined;
+  #isDropping = false;
 
   constructor(runtime: Runtime, component: string) {
     this.#runtime = runtime;
@@ -37,18 +41,36 @@ export class Recorder {
     if (this.#sent.has(id)) return;
     if (this.#sent.size >= REMEMBERED) this.#sent.clear();
     this.#sent.add(id);
-    this.#queue = this.#queue
-      .then(() => sendEvent(this.#runtime, this.#component, notice))
-      .catch((error) => {
-        // Whoever records it next has it sent again, unless it was refused.
-        if (!hasCode(error, 400, 403, 404, 422)) this.#sent.delete(id);
-        this.#runtime.log.warn({ reason: notice.reason, error: messageOf(error) }, "Could not send an Event");
-      });
+    const { name, namespace, uid } = notice.object;
+    const message = plainText(notice.message, MAX_MESSAGE_LENGTH);
+    this.#queue.push({ ...notice, object: { name, namespace, uid }, message });
+    if (this.#queue.length > MAX_QUEUED_EVENTS) this.#dropOldest();
+    this.#sending ??= this.#sendAll();
   }
 
   /** Resolves once everything recorded so far has been sent or given up. */
-  flush(): Promise<void> {
-    return this.#queue;
+  async flush(): Promise<void> {
+    await this.#sending;
+  }
+
+  #dropOldest(): void {
+    for (const dropped of this.#queue.splice(0, 1)) this.#sent.delete(idOf(dropped));
+    if (!this.#isDropping) this.#runtime.log.warn("Events cannot be sent as fast as they come. Dropping the oldest");
+    this.#isDropping = true;
+  }
+
+  async #sendAll(): Promise<void> {
+    for (let notice = this.#queue.shift(); notice; notice = this.#queue.shift()) {
+      try {
+        await sendEvent(this.#runtime, this.#component, notice);
+      } catch (error) {
+        // Whoever records it next has it sent again, unless it was refused.
+        if (!hasCode(error, 400, 403, 404, 422)) this.#sent.delete(idOf(notice));
+        this.#runtime.log.warn({ reason: notice.reason, error: messageOf(error) }, "Could not send an Event");
+      }
+    }
+    this.#sending = undefined;
+    this.#isDropping = false;
   }
 }
 

@@ -21,6 +21,8 @@ export class Timeline {
   constructor(seed: number, traced: boolean) {
     this.#state = seed;
     if (traced) this.trace = [];
+    // Rota jitters its retries. A process plays one run at a time, so that can come from the seed too.
+    Math.random = () => this.between(0, 999) / 1000;
   }
 
   /** A whole number from `least` to `most`, by a linear congruential generator. */
