@@ -756,8 +756,9 @@ spec:
                   default: 1
                   description: Nodes that may be in a turn, NotReady or cordoned at once. A percentage rounds down, to at least 1. 0 grants nothing.
                   x-kubernetes-int-or-string: true
+                  pattern: ^([0-9]{1,9}|(100|[1-9]?[0-9])%)$
                   x-kubernetes-validations:
-                    - rule: "type(self) == int ? self >= 0 : self.matches('^(100|[1-9]?[0-9])%$')"
+                    - rule: "type(self) in [string] && self.endsWith('%') ? self == '100%' || size(self) < 4 : int(self) >= 0"
                       message: must be a count of 0 or more, or a percentage from "0%" to "100%"
                   maxLength: 16
                 maxStalled:
@@ -833,8 +834,9 @@ spec:
                       maxUnavailable:
                         description: Replaces the policy's while open. The strictest open window applies.
                         x-kubernetes-int-or-string: true
+                        pattern: ^([0-9]{1,9}|(100|[1-9]?[0-9])%)$
                         x-kubernetes-validations:
-                          - rule: "type(self) == int ? self >= 0 : self.matches('^(100|[1-9]?[0-9])%$')"
+                          - rule: "type(self) in [string] && self.endsWith('%') ? self == '100%' || size(self) < 4 : int(self) >= 0"
                             message: must be a count of 0 or more, or a percentage from "0%" to "100%"
                         maxLength: 16
                     required:

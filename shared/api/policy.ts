@@ -9,7 +9,7 @@ import { KEY_PATTERN, RESERVED_KEY } from "./names.ts";
 export const PDB_CLASSES = ["Misconfigured", "CrashLoop", "Unready", "Overlapping"] as const;
 export type PdbClass = (typeof PDB_CLASSES)[number];
 
-const PERCENTAGE = "^(100|[1-9]?[0-9])%$";
+const AMOUNT_PATTERN = "^([0-9]{1,9}|(100|[1-9]?[0-9])%)$";
 
 function text(pattern: string, form: string, maxLength = 64): z.ZodString {
   return z.string(`must be ${form}`).max(maxLength).regex(new RegExp(pattern), `must be ${form}`).meta({ form });
@@ -41,11 +41,22 @@ const TimeZone = z.string().max(64).default("UTC").describe("An IANA name, such 
 const AMOUNT_FORM = 'must be a count of 0 or more, or a percentage from "0%" to "100%"';
 
 export const Amount = z
-  .union([z.int(AMOUNT_FORM).min(0, AMOUNT_FORM), z.string().regex(new RegExp(PERCENTAGE), AMOUNT_FORM)], AMOUNT_FORM)
+  .union(
+    [z.int(AMOUNT_FORM).min(0, AMOUNT_FORM), z.string().regex(new RegExp(AMOUNT_PATTERN), AMOUNT_FORM)],
+    AMOUNT_FORM,
+  )
+  // Templates quote their numbers, so "2" is a count too.
+  .overwrite((amount) => (typeof amount === "string" && /^\d+$/.test(amount) ? Number(amount) : amount))
   .meta({
     "x-kubernetes-int-or-string": true,
+    // Before 1.34, CEL's cost estimate ignores an int-or-string's maxLength, so no rule can afford to scan one.
+    // It prices `==` on its type as a scan too. The pattern is exact, and the rule puts the usual mistakes into words.
+    pattern: AMOUNT_PATTERN,
     "x-kubernetes-validations": [
-      { rule: `type(self) == int ? self >= 0 : self.matches('${PERCENTAGE}')`, message: AMOUNT_FORM },
+      {
+        rule: "type(self) in [string] && self.endsWith('%') ? self == '100%' || size(self) < 4 : int(self) >= 0",
+        message: AMOUNT_FORM,
+      },
     ],
     maxLength: 16,
   });
