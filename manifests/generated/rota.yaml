@@ -304,6 +304,19 @@ spec:
               drop: [ALL]
           terminationMessagePolicy: FallbackToLogsOnError
 ---
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: rota-critical-pods
+  namespace: rota-system
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: quota
+spec:
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

@@ -36,6 +36,16 @@ tolerations: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
 
+{{/*
+The spec of a ResourceQuota. Outside kube-system, GKE creates no pod of a critical priority unless a quota names that
+priority. This one sets no limit, so it changes nothing on other clusters.
+*/}}
+{{- define "rota.criticalPods" -}}
+scopeSelector:
+  matchExpressions:
+    - {scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}
+{{- end }}
+
 {{- define "rota.notWindows" -}}
 {key: kubernetes.io/os, operator: NotIn, values: [windows]}
 {{- end }}

@@ -52,6 +52,15 @@ metadata:
   annotations: {{- toYaml $hook | nindent 4 }}
 {{ include "rota.binding" (dict "root" . "kind" "Role" "name" "rota-cleanup") }}
 ---
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: rota-cleanup
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "rota.labels" "cleanup" | nindent 4 }}
+  annotations: {{- toYaml $hook | nindent 4 }}
+spec: {{- include "rota.criticalPods" . | nindent 2 }}
+---
 apiVersion: batch/v1
 kind: Job
 metadata:
