@@ -5,7 +5,9 @@ import { parse, parseAllDocuments } from "yaml";
 import { PolicySpec } from "../../shared/api/policy.ts";
 import { REPO_ROOT } from "../rig/binaries.ts";
 import { CHART, renderChart } from "../rig/helm.ts";
+import { ServiceAccounts } from "../rig/rota-process.ts";
 import { installedPlane } from "../rig/simulate.ts";
+import { until } from "../rig/wait.ts";
 import { rebootPolicy } from "../rig/workloads.ts";
 
 const APPLY = ["apply", "--dry-run=server", "--validate=strict", "-f", "-"];
@@ -56,7 +58,8 @@ test("the API server accepts every YAML example in the manual and in manifests/e
     for (const { metadata } of items.filter(({ metadata }) => !namespaces.has(metadata?.namespace))) {
       namespaces.add(metadata.namespace);
       await plane.kubectl(["create", "namespace", metadata.namespace]);
-      await plane.kubectl(["wait", "--for=create", "serviceaccount/default", "--namespace", metadata.namespace]);
+      const account = { name: "default", namespace: metadata.namespace };
+      await until("the namespace admits pods", () => plane.api.get(ServiceAccounts, account));
     }
     if (items.length > 0) await plane.kubectl(APPLY, JSON.stringify({ apiVersion: "v1", kind: "List", items }));
   }

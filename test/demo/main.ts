@@ -8,6 +8,7 @@ import { ControlPlane } from "../rig/control-plane.ts";
 import { install } from "../rig/install.ts";
 import { sweep } from "../rig/janitor.ts";
 import { NEW_VERSION, OLD_VERSION } from "../rig/machine.ts";
+import { kubernetesMinor } from "../rig/versions.ts";
 import { showLive } from "./live.ts";
 import { recordPicture } from "./picture.ts";
 import { DATABASE, DOWNTIME, NODES, SOAK, WEB } from "./scenario.ts";
@@ -25,9 +26,9 @@ let cluster: Cluster | undefined;
 let stopShowing: (() => void) | undefined;
 let ending = false;
 
-async function setUp(): Promise<Cluster> {
-  console.log("Building Rota and starting the control plane on loopback...");
-  const [plane] = await Promise.all([ControlPlane.start(), bundle()]);
+async function setUp(kubernetes: string): Promise<Cluster> {
+  console.log(`Building Rota and starting Kubernetes ${kubernetes} on loopback...`);
+  const [plane] = await Promise.all([ControlPlane.start({ kubernetes }), bundle()]);
   console.log("Installing: kubectl apply -k manifests");
   await install(plane);
 
@@ -50,13 +51,15 @@ async function setUp(): Promise<Cluster> {
 }
 
 async function demo(): Promise<boolean> {
-  const { picture } = parseArgs({ options: { picture: { type: "string" } } }).values;
+  const { values } = parseArgs({ options: { picture: { type: "string" }, kubernetes: { type: "string" } } });
+  const { picture } = values;
+  const kubernetes = kubernetesMinor(values.kubernetes);
   console.log(INTRODUCTION);
-  const cluster = await setUp();
+  const cluster = await setUp(kubernetes);
   console.log(`\nTo look for yourself, in another terminal:
 
   export KUBECONFIG=${cluster.plane.kubeconfig}
-  alias kubectl=${await binary("kubectl")}
+  alias kubectl=${await binary("kubectl", kubernetes)}
   kubectl get lease -n rota-system -L rota.dev/phase
   kubectl get nodereboots
 

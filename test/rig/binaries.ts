@@ -1,83 +1,74 @@
 import { accessSync, constants, statSync } from "node:fs";
-import { mkdir, rm, symlink } from "node:fs/promises";
-import { basename, delimiter, dirname, join } from "node:path";
+import { delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { execa } from "execa";
 import { UserError } from "../../shared/errors.ts";
+import { cached } from "./cache.ts";
 import { unpackDebian } from "./debian.ts";
+import { kubernetesMinor } from "./versions.ts";
 
 export const REPO_ROOT = join(dirname(fileURLToPath(import.meta.url)), "../..");
 const TOOLS = join(REPO_ROOT, ".cache/tools");
 
-/** conda-forge packages, by the folder that they are installed into. */
-const bundles = {
-  "kubernetes-1.34": ["kubernetes-server=1.34", "kubernetes-client=1.34"],
-  etcd: ["etcd"],
-  helm: ["kubernetes-helm"],
-  dbus: ["dbus"],
-  prometheus: ["prometheus"],
-  actionlint: ["actionlint"],
+/** For each program, the folder that it is installed into and its conda-forge package. */
+const tools = {
+  etcd: ["etcd", "etcd"],
+  etcdctl: ["etcd", "etcd"],
+  helm: ["helm", "kubernetes-helm"],
+  "dbus-daemon": ["dbus", "dbus"],
+  prometheus: ["prometheus", "prometheus"],
+  actionlint: ["actionlint", "actionlint"],
 } as const;
 /** conda-forge has no promtool. Debian and Ubuntu have it in one of these, by release. */
 const PROMTOOL_PACKAGES = ["promtool", "prometheus"];
-type Bundle = keyof typeof bundles | "promtool";
 
-const providers = {
-  etcd: "etcd",
-  etcdctl: "etcd",
-  "kube-apiserver": "kubernetes-1.34",
-  "kube-controller-manager": "kubernetes-1.34",
-  "kube-scheduler": "kubernetes-1.34",
-  kubelet: "kubernetes-1.34",
-  kubectl: "kubernetes-1.34",
-  helm: "helm",
-  "dbus-daemon": "dbus",
-  prometheus: "prometheus",
-  promtool: "promtool",
-  actionlint: "actionlint",
-} as const satisfies Record<string, Bundle>;
-export type BinaryName = keyof typeof providers;
-
-const installs = new Map<Bundle, Promise<void>>();
+type KubernetesProgram = "kube-apiserver" | "kube-controller-manager" | "kube-scheduler" | "kubelet" | "kubectl";
+export type BinaryName = keyof typeof tools | "promtool" | KubernetesProgram;
 
 /** The path of a program: from PATH, or else installed from conda-forge or apt into `.cache/`. */
-export async function binary(name: BinaryName): Promise<string> {
-  // kubectl is supported only within one version of the server, so prefer the one that came with it.
-  const preferred = name === "kubectl" ? [dirname(await binary("kube-apiserver"))] : [];
-  const bundle = providers[name];
-  const cached = join(TOOLS, bundle, "bin");
-  const found = findExecutable(name, [...preferred, ...pathFolders(), cached]);
+export async function binary(name: BinaryName, minor: string = kubernetesMinor()): Promise<string> {
+  if (isKubernetes(name)) return kubernetesProgram(name, minor);
+  const onPath = findExecutable(name, pathFolders());
+  if (onPath) return onPath;
+  if (name === "promtool") return join(await cached(join(TOOLS, name), promtoolFromApt), "bin", name);
+  const [folder, provider] = tools[name];
+  return join(await cached(join(TOOLS, folder), (prefix) => fromConda([provider], name, prefix)), "bin", name);
+}
+
+function isKubernetes(name: BinaryName): name is KubernetesProgram {
+  return name.startsWith("kube");
+}
+
+async function kubernetesProgram(name: KubernetesProgram, minor: string): Promise<string> {
+  const folder = join(TOOLS, `kubernetes-${minor}`);
+  const found = findExecutable(name, [join(folder, "bin")]) ?? (await ofMinorOnPath(name, minor));
   if (found) return found;
-
-  if (!installs.has(bundle)) installs.set(bundle, install(bundle, name));
-  await installs.get(bundle);
-  return join(cached, name);
+  const packages = [`kubernetes-server=${minor}`, `kubernetes-client=${minor}`];
+  return join(await cached(folder, (prefix) => fromConda(packages, `${name} ${minor}`, prefix)), "bin", name);
 }
 
-async function install(bundle: Bundle, wanted: BinaryName): Promise<void> {
-  await mkdir(TOOLS, { recursive: true });
-  // A conda prefix cannot be moved. So each caller fills its own and the first symlink wins,
-  // which needs no lock and never shows half an install.
-  const prefix = join(TOOLS, `.${bundle}-${process.pid}-${Date.now()}`);
-  try {
-    await (bundle === "promtool" ? promtoolFromApt(prefix) : fromConda(bundle, wanted, prefix));
-    await symlink(basename(prefix), join(TOOLS, bundle));
-  } catch (error) {
-    await rm(prefix, { recursive: true, force: true });
-    if (!findExecutable(wanted, [join(TOOLS, bundle, "bin")])) throw error;
+/** A program of another minor would pass tests for a Kubernetes that they never ran on. */
+export async function ofMinorOnPath(name: KubernetesProgram, minor: string): Promise<string | undefined> {
+  const args = name === "kubectl" ? ["version", "--client"] : ["--version"];
+  const options = { env: { PATH: process.env.PATH, KUBECONFIG: "/nonexistent" }, extendEnv: false, reject: false };
+  const candidates = pathFolders().map((folder) => join(folder, name));
+  for (const path of candidates.filter(isExecutable)) {
+    const { stdout } = await execa(path, args, options);
+    if (/\bv(\d+\.\d+)\./.exec(stdout ?? "")?.[1] === minor) return path;
   }
+  return undefined;
 }
 
-async function fromConda(bundle: keyof typeof bundles, wanted: BinaryName, prefix: string): Promise<void> {
+async function fromConda(packages: string[], wanted: string, prefix: string): Promise<void> {
   const installer = ["micromamba", "mamba", "conda"].map((name) => findExecutable(name, pathFolders())).find(Boolean);
   if (!installer) {
     throw new UserError(
       `${wanted} is not on PATH. Install micromamba (mamba or conda will do), and it will be fetched from conda-forge.`,
     );
   }
-  console.error(`Installing ${bundles[bundle].join(" and ")} from conda-forge into .cache/ (once)`);
+  console.error(`Installing ${packages.join(" and ")} from conda-forge into .cache/ (once)`);
   const channel = ["--override-channels", "-c", "conda-forge"];
-  await execa(installer, ["create", "--yes", "--quiet", "--prefix", prefix, ...channel, ...bundles[bundle]]);
+  await execa(installer, ["create", "--yes", "--quiet", "--prefix", prefix, ...channel, ...packages]);
 }
 
 async function promtoolFromApt(prefix: string): Promise<void> {

@@ -9,9 +9,12 @@ import { type BinaryName, binary, REPO_ROOT } from "./binaries.ts";
 import { Daemon, isolatedEnv } from "./daemon.ts";
 import { removeFolder, tempFolder } from "./janitor.ts";
 import { freePort } from "./ports.ts";
+import { kubernetesMinor } from "./versions.ts";
 import { until } from "./wait.ts";
 
 export interface ControlPlaneOptions {
+  /** A minor, such as "1.30". Default: RIG_KUBERNETES, or else the newest. */
+  kubernetes?: string;
   /** No controller-manager and no scheduler. */
   apiServerOnly?: boolean;
   /** Pack pods onto few nodes, instead of the scheduler's default of spreading them. */
@@ -44,6 +47,7 @@ const GO_ENV = { GOGC: "300" };
 
 /** A real etcd, kube-apiserver, controller-manager and scheduler on loopback. */
 export class ControlPlane {
+  readonly minor: string;
   readonly folder = tempFolder("plane");
   readonly adminToken = randomUUID();
   /** The serving certificate and the CA that signed it. */
@@ -58,8 +62,12 @@ export class ControlPlane {
   apiServer!: Daemon;
   #connection: Connection | undefined;
 
+  private constructor(minor: string) {
+    this.minor = minor;
+  }
+
   static async start(options: ControlPlaneOptions = {}): Promise<ControlPlane> {
-    const plane = new ControlPlane();
+    const plane = new ControlPlane(kubernetesMinor(options.kubernetes));
     try {
       await plane.#startEtcd(options);
       await plane.#startApiServer(options);
@@ -95,7 +103,7 @@ export class ControlPlane {
   async kubectl(args: string[], input = ""): Promise<string> {
     const flags = ["--kubeconfig", this.kubeconfig, "--cache-dir", join(this.folder, "kubectl-cache")];
     const options = { input, cwd: REPO_ROOT, env: isolatedEnv(), extendEnv: false };
-    return (await execa(await binary("kubectl"), [...flags, ...args], options)).stdout;
+    return (await execa(await binary("kubectl", this.minor), [...flags, ...args], options)).stdout;
   }
 
   /** Returns the file's path. */
@@ -216,7 +224,7 @@ export class ControlPlane {
   }
 
   async #run(name: BinaryName, args: string[]): Promise<Daemon> {
-    const daemon = new Daemon(name, [await binary(name), ...args], GO_ENV).start();
+    const daemon = new Daemon(name, [await binary(name, this.minor), ...args], GO_ENV).start();
     this.daemons.push(daemon);
     return daemon;
   }

@@ -3,6 +3,7 @@ import { parseAllDocuments } from "yaml";
 import { DEFAULT_NAMESPACE } from "../../shared/api/names.ts";
 import { binary, REPO_ROOT } from "./binaries.ts";
 import { isolatedEnv } from "./daemon.ts";
+import { kubernetesMinor } from "./versions.ts";
 import type { Manifest } from "./workloads.ts";
 
 export const CHART = "manifests/chart";
@@ -14,7 +15,7 @@ export async function helm(args: string[], values?: object): Promise<string> {
   return (await execa(await binary("helm"), [...args, ...flags], options)).stdout;
 }
 
-export async function renderChart(values: object = {}): Promise<Manifest[]> {
-  const text = await helm(["template", "rota", CHART, "--kube-version=1.34.0"], values);
+export async function renderChart(values: object = {}, chart: string = CHART): Promise<Manifest[]> {
+  const text = await helm(["template", "rota", chart, `--kube-version=${kubernetesMinor()}.0`], values);
   return parseAllDocuments(text).flatMap((document) => document.toJS() ?? []);
 }

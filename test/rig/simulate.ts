@@ -22,7 +22,19 @@ export interface Scenario {
 /** A cluster for the length of one test. It returns once every agent has reported and a coordinator leads. */
 export async function simulate(t: TestContext, scenario: Scenario): Promise<Cluster> {
   const { nodes, machines, policy = {}, coordinator = {} } = scenario;
-  const cluster = await Cluster.on(await installedPlane(t, scenario.controlPlane));
+  const cluster = closeAfter(t, await Cluster.on(await installedPlane(t, scenario.controlPlane)));
+  if (scenario.reaping) await cluster.kubectl("apply", "-k", "manifests/reaping");
+  if (policy) await cluster.setPolicy(policy);
+  if (coordinator !== false && coordinator.inPods) cluster.runCoordinatorsInPods(coordinator);
+  else if (coordinator) await cluster.startCoordinator(coordinator);
+  const specs = Array.isArray(nodes) ? nodes.map((name) => [name, {}] as const) : Object.entries(nodes);
+  await Promise.all(specs.map(([name, own]) => cluster.addMachine(name, { ...machines, ...own })));
+  if (coordinator) await cluster.until("a coordinator leads", () => cluster.leader());
+  return cluster;
+}
+
+/** Closes the cluster when the test ends, and describes it if the test has failed. */
+export function closeAfter(t: TestContext, cluster: Cluster): Cluster {
   // These run last to first, so the cluster closes before its control plane is wiped.
   t.onTestFinished(async ({ task }) => {
     let failed = task.result?.state === "fail";
@@ -36,14 +48,6 @@ export async function simulate(t: TestContext, scenario: Scenario): Promise<Clus
       await cluster.close();
     }
   });
-
-  if (scenario.reaping) await cluster.kubectl("apply", "-k", "manifests/reaping");
-  if (policy) await cluster.setPolicy(policy);
-  if (coordinator !== false && coordinator.inPods) cluster.runCoordinatorsInPods(coordinator);
-  else if (coordinator) await cluster.startCoordinator(coordinator);
-  const specs = Array.isArray(nodes) ? nodes.map((name) => [name, {}] as const) : Object.entries(nodes);
-  await Promise.all(specs.map(([name, own]) => cluster.addMachine(name, { ...machines, ...own })));
-  if (coordinator) await cluster.until("a coordinator leads", () => cluster.leader());
   return cluster;
 }
 
