@@ -20,6 +20,9 @@ jobs:
         node: ["20.19", "24"]
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The upgrade tests build an earlier commit.
+          fetch-depth: 0
       - uses: actions/setup-node@v4
         with:
           node-version: ${{ matrix.node }}

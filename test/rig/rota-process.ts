@@ -60,6 +60,12 @@ export class RotaProcess extends Daemon {
     return this.#proxy;
   }
 
+  /** From its next start it runs this `rota.js`, such as an earlier release's. */
+  use(program: string): this {
+    this.command[1] = program;
+    return this;
+  }
+
   /** Rewrites the kubeconfig in place. */
   async renewToken(pod?: Pod): Promise<void> {
     const token = await tokenFor(this.#plane.api, this.#role, pod);
