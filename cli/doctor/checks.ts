@@ -9,7 +9,9 @@ import {
   rivalBlocker,
   type Snapshot,
 } from "../../coordinator/planner/index.ts";
+import { AGENT_LABELS } from "../../shared/api/names.ts";
 import { conditionOf } from "../../shared/kube/objects.ts";
+import { matches } from "../../shared/kube/selectors.ts";
 import { groupBy } from "../../shared/maps.ts";
 import { listOf } from "../../shared/text.ts";
 import { counted } from "../output.ts";
@@ -117,10 +119,13 @@ export function fleetChecks(snapshot: Snapshot, namespace: string, now: number):
 
 function agentProblems(members: Member[], { workloads }: Snapshot, namespace: string): Problem[] {
   const fix = agentAdvice(namespace);
+  // Each of the chart's `agent.pools` has a DaemonSet of its own, so only the labels are common to all agents.
   const hasReadyPod = ({ node }: Member): boolean =>
     workloads
       .on(node.name)
-      .pods.some((pod) => pod.namespace === namespace && pod.owner?.name === "rota-agent" && pod.ready);
+      .pods.some(
+        (pod) => pod.namespace === namespace && pod.ready && matches({ matchLabels: AGENT_LABELS }, pod.labels),
+      );
   const reported = members.filter(({ status }) => status.host);
   const versions = [...new Set(reported.map(({ status }) => String(status.host?.agentVersion)))];
   const mixed: Problem = { result: "warn", message: `The agents run several versions: ${listOf(versions)}.`, fix };

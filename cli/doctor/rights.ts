@@ -32,6 +32,10 @@ function rightsOf(namespace: string): Record<string, Right[]> {
     "rota-coordinator": [
       ...both,
       { verb: "watch", resource: "namespaces" },
+      { verb: "get", group: "apps", resource: "replicasets" },
+      { verb: "get", group: "apps", resource: "statefulsets" },
+      { verb: "get", group: "batch", resource: "jobs" },
+      { verb: "get", resource: "replicationcontrollers" },
       { verb: "watch", group: "rota.dev", resource: "rebootpolicies" },
       { verb: "patch", ...reboots, subresource: "status" },
       { verb: "create", ...leases },

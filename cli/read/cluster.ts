@@ -1,4 +1,11 @@
-import { type ClusterView, doubtfulPdbs, type Extras, readWantedPods } from "../../coordinator/planner/index.ts";
+import {
+  type ClusterView,
+  doubtfulPdbs,
+  type Extras,
+  pdbsNeedingTemplates,
+  readTemplates,
+  readWantedPods,
+} from "../../coordinator/planner/index.ts";
 import { Amount } from "../../shared/api/policy.ts";
 import type { Api } from "../../shared/kube/api.ts";
 import type { KubeObject } from "../../shared/kube/objects.ts";
@@ -55,6 +62,9 @@ export async function sketchNodes(api: Api, { nodes }: ClusterView): Promise<voi
 export async function readWorkloads(api: Api, view: ClusterView): Promise<void> {
   await Promise.all([view.namespaces.refresh(), view.pdbs.refresh()]);
   await view.pods.refresh();
+  await inParallel(pdbsNeedingTemplates(view.workloads), async (coverage) => {
+    coverage.templates = await unless(readTemplates(api, coverage), 403);
+  });
   await inParallel(doubtfulPdbs(view.workloads), async (coverage) => {
     coverage.wantedPods = await unless(readWantedPods(api, coverage), 403);
   });

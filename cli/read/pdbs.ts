@@ -6,8 +6,11 @@ import {
   type Finding,
   fleetOf,
   isClosed,
+  isExempt,
   type Pool,
+  pdbsNeedingTemplates,
   type Snapshot,
+  standingOf,
   turnsSinceOf,
 } from "../../coordinator/planner/index.ts";
 import { type PdbClass, PolicySpec } from "../../shared/api/policy.ts";
@@ -24,6 +27,8 @@ interface PdbReport {
   /** Closed, but not found at fault: they may open by themselves, or are exempt. */
   closed: { pdb: string; exemption?: string }[];
   relaxed: string[];
+  /** In a drain's way, but whoever asks may not read their pods' templates. */
+  unjudged: string[];
 }
 
 export function pdbs(flags: OperatorFlags): Promise<void> {
@@ -54,6 +59,9 @@ function pdbReport(snapshot: Snapshot, now: number): PdbReport {
   const findings = auditAll(snapshot, now);
   const atFault = new Set(findings.map(({ pdb }) => pdb.key));
   const coverages = [...snapshot.workloads.coverages.values()];
+  const unjudged = pdbsNeedingTemplates(snapshot.workloads).flatMap((each) =>
+    standingOf(each) === "Unknown" ? each.pdb.key : [],
+  );
   return {
     checked: coverages.length,
     findings: findings.map(({ pdb, pdbClass, problem, fix, nodes }) => ({
@@ -64,13 +72,17 @@ function pdbReport(snapshot: Snapshot, now: number): PdbReport {
       nodes,
     })),
     closed: coverages
-      .filter(({ pdb, pods }) => pods.size > 0 && isClosed(pdb) && !atFault.has(pdb.key))
-      .map(({ pdb }) => ({ pdb: pdb.key, exemption: pdb.exemption })),
+      .filter(({ pdb, pods }) => pods.size > 0 && isClosed(pdb) && !atFault.has(pdb.key) && !unjudged.includes(pdb.key))
+      .map((coverage) => {
+        const standing = standingOf(coverage);
+        return { pdb: coverage.pdb.key, exemption: isExempt(standing) ? standing : undefined };
+      }),
+    unjudged,
     relaxed: coverages.filter(({ pdb }) => pdb.relaxed).map(({ pdb }) => pdb.key),
   };
 }
 
-function renderPdbs({ checked, findings, closed, relaxed }: PdbReport, screen: Screen): string[] {
+function renderPdbs({ checked, findings, closed, relaxed, unjudged }: PdbReport, screen: Screen): string[] {
   const most = screen.wide ? Number.POSITIVE_INFINITY : 5;
   const faulty = new Set(findings.map(({ pdb }) => pdb)).size;
   const headline =
@@ -91,6 +103,7 @@ function renderPdbs({ checked, findings, closed, relaxed }: PdbReport, screen: S
     [
       ...line("Closed for the moment", passing),
       ...line("Closed, and left to their owners", exempt),
+      ...line("Not judged, because you may not read their pods' controllers", unjudged),
       ...line("Relaxed by Rota for a drain", relaxed),
     ],
   );

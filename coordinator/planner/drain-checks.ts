@@ -127,11 +127,16 @@ export class DrainChecks {
     return !this.#turnsSince.has(coverage.pdb.key) || classesOf(coverage, circumstances).length > 0;
   }
 
-  #blockerOf({ pod, pdbs, pdbClass, remedies, worthTrying }: Obstacle, { pdbReaper }: PolicySpec): Blocker | undefined {
+  #blockerOf(obstacle: Obstacle, { pdbReaper }: PolicySpec): Blocker | undefined {
+    const { pod, pdbs, pdbClass, remedies, worthTrying, unjudged } = obstacle;
     const { key } = pdbs.reduce((first, pdb) => (pdb.key < first.key ? pdb : first));
     const wouldReap = pdbReaper.mode !== "Report" && remedies.length > 0;
     if (worthTrying || (wouldReap && this.#mayReap)) return undefined;
     const subject = `pdb/${key}`;
+    if (unjudged) {
+      const message = `PDB ${key} keeps pod ${keyOf(pod)}, and Rota has not yet read the pod's template to see whether an operator manages it.`;
+      return { ...because("PdbClosed"), subject, message, unblockedBy: "Wait. If this stays, run: rota doctor" };
+    }
     if (!pdbClass) {
       // A PDB that a running turn has closed is part of the queue, and `crowding` reports it.
       if (pod.ready && this.#turnsSince.has(key)) return undefined;

@@ -14,6 +14,7 @@ export {
 export { Ledger, limitOf } from "./ledger.ts";
 export { audit, type Finding } from "./pdb/audit.ts";
 export { type Circumstances, circumstancesOf } from "./pdb/diagnosis.ts";
+export { isExempt, pdbsNeedingTemplates, readTemplates, standingOf } from "./pdb/exemption.ts";
 export { isClosed } from "./pdb/pdb-info.ts";
 export { relaxationOf, restorePdb } from "./pdb/relaxation.ts";
 export { doubtfulPdbs, readWantedPods } from "./pdb/wanted-pods.ts";

@@ -50,7 +50,16 @@ export interface NodeInfo {
   removedBy?: string;
 }
 
-export const CONTROL_PLANE_LABELS = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+/** Some installers split the control plane, so that a node may run only etcd or only an API server. */
+export const CONTROL_PLANE_LABELS = [
+  "control-plane",
+  "controlplane",
+  "master",
+  "etcd",
+  "api-server",
+  "scheduler",
+  "kube-controller-manager",
+].map((role) => `node-role.kubernetes.io/${role}`);
 
 /** A Node that never became Ready has had its condition since about when it registered. */
 const REGISTRATION_SPAN = 60_000;

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { COORDINATOR_LABELS } from "../../shared/api/names.ts";
+import type { Labels } from "../../shared/kube/objects.ts";
 import { matches } from "../../shared/kube/selectors.ts";
 import { ensure } from "../../shared/maps.ts";
 import { isResident, isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
@@ -13,6 +14,8 @@ export interface Coverage {
   pods: Set<PodInfo>;
   /** How many pods their controllers want, where that has been looked up since the pods last changed in number. */
   wantedPods?: number;
+  /** By their controllers' UIDs, the template's labels, or `null` if it has gone. Only while the PDB is in a drain's way. */
+  templates?: ReadonlyMap<string, Labels | null>;
 }
 
 /** A node's pods, summed up so that a pass over a quiet node looks at none of them. */

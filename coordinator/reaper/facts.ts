@@ -1,12 +1,15 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Api } from "../../shared/kube/api.ts";
 import type { KubeObject } from "../../shared/kube/objects.ts";
 import { Pdbs, resource } from "../../shared/kube/resources.ts";
 import { inParallel } from "../../shared/parallel.ts";
+import { pdbsNeedingTemplates, readTemplates, standingOf } from "../planner/pdb/exemption.ts";
 import { doubtfulPdbs, readWantedPods } from "../planner/pdb/wanted-pods.ts";
+import type { Workloads } from "../planner/workloads.ts";
 import type { Round, Task, Term } from "../round.ts";
 
 const RIGHT_CHECK_INTERVAL = 3_000;
-const SCALE_CHECK_INTERVAL = 60_000;
+const OWNER_CHECK_INTERVAL = 60_000;
 
 const AccessReviews = resource<KubeObject & { status: { allowed: boolean } }>(
   "authorization.k8s.io/v1",
@@ -19,14 +22,14 @@ async function mayPatchPdbs(api: Api): Promise<boolean> {
   return (await api.create(AccessReviews, { metadata: {}, spec })).status.allowed;
 }
 
-/** Looks up what judging PDBs needs and no watch delivers: the right to reap, and owners' scales. */
+/** Looks up what judging PDBs needs and no watch delivers: the right to reap, and owners' templates and scales. */
 export class PdbFacts implements Task {
   readonly name = "PDB facts";
   readonly pause = 100;
   mayReap = false;
   readonly #term: Term;
   #rightCheckedAt = Number.NEGATIVE_INFINITY;
-  #scalesCheckedAt = Number.NEGATIVE_INFINITY;
+  #ownersCheckedAt = Number.NEGATIVE_INFINITY;
 
   constructor(term: Term) {
     this.#term = term;
@@ -45,9 +48,33 @@ export class PdbFacts implements Task {
       this.mayReap = mayReap;
     }
 
-    const doubtful = doubtfulPdbs(snapshot.workloads);
-    const isDue = now - this.#scalesCheckedAt >= SCALE_CHECK_INTERVAL;
-    if (isDue) this.#scalesCheckedAt = now;
+    const isDue = now - this.#ownersCheckedAt >= OWNER_CHECK_INTERVAL;
+    if (isDue) this.#ownersCheckedAt = now;
+    const lookedUp =
+      (await this.#lookUpTemplates(snapshot.workloads, isDue)) + (await this.#lookUpScales(snapshot.workloads, isDue));
+    if (wantsToReap) return this.#rightCheckedAt + RIGHT_CHECK_INTERVAL;
+    return lookedUp > 0 ? this.#ownersCheckedAt + OWNER_CHECK_INTERVAL : undefined;
+  }
+
+  /** Each of these two resolves to how many PDBs depend on what it looks up. */
+  async #lookUpTemplates(workloads: Workloads, isDue: boolean): Promise<number> {
+    const { api, replan } = this.#term;
+    const needing = new Set(pdbsNeedingTemplates(workloads));
+    if (isDue) for (const each of workloads.coverages.values()) if (!needing.has(each)) each.templates = undefined;
+    await inParallel(
+      [...needing].filter((coverage) => isDue || standingOf(coverage) === "Unknown"),
+      async (coverage) => {
+        const templates = await readTemplates(api, coverage);
+        if (!isDeepStrictEqual(templates, coverage.templates)) replan();
+        coverage.templates = templates;
+      },
+    );
+    return needing.size;
+  }
+
+  async #lookUpScales(workloads: Workloads, isDue: boolean): Promise<number> {
+    const { api, replan } = this.#term;
+    const doubtful = doubtfulPdbs(workloads);
     await inParallel(
       doubtful.filter(({ wantedPods }) => isDue || wantedPods === undefined),
       async (coverage) => {
@@ -56,7 +83,6 @@ export class PdbFacts implements Task {
         coverage.wantedPods = wantedPods;
       },
     );
-    if (wantsToReap) return this.#rightCheckedAt + RIGHT_CHECK_INTERVAL;
-    return doubtful.length > 0 ? this.#scalesCheckedAt + SCALE_CHECK_INTERVAL : undefined;
+    return doubtful.length;
   }
 }

@@ -4,6 +4,7 @@ import { NEVER } from "../../shared/time/alarm.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
 import { turnsSinceOf } from "../planner/fleet.ts";
 import { circumstancesOf, needsWantedPods } from "../planner/pdb/diagnosis.ts";
+import { isExempt, standingOf } from "../planner/pdb/exemption.ts";
 import { obstaclesTo, type Remedy } from "../planner/pdb/obstacles.ts";
 import { isClosed, type PdbInfo } from "../planner/pdb/pdb-info.ts";
 import { isInPlace } from "../planner/pdb/relaxation.ts";
@@ -41,13 +42,14 @@ export function drainsOf({ snapshot, plan }: Round): Drain[] {
   });
 }
 
-/** Relaxed PDBs that no drain needs any longer, or whose owners have had their say. */
+/** Relaxed PDBs that no drain needs any longer, whose owners have had their say, or that turn out to be an operator's. */
 export function pdbsToRestore({ snapshot }: Round, drains: readonly Drain[]): PdbInfo[] {
   const staying = drains.flatMap(({ policy, pods }) =>
     policy.pdbReaper.mode === "Relax" ? pods.filter((pod) => !isTerminating(pod)) : [],
   );
   return [...snapshot.workloads.coverages.values()]
-    .filter(({ pdb, pods }) => pdb.relaxed && (pdb.lapsed || pdb.exemption || !staying.some((pod) => pods.has(pod))))
+    .filter(({ pdb }) => pdb.relaxed)
+    .filter((each) => each.pdb.lapsed || isExempt(standingOf(each)) || !staying.some((pod) => each.pods.has(pod)))
     .map(({ pdb }) => pdb);
 }
 

@@ -10,6 +10,7 @@ import { inParallel } from "../../shared/parallel.ts";
 import { plainText } from "../../shared/text.ts";
 import { REAPING_ADVICE } from "../planner/drain-checks.ts";
 import { needsWantedPods } from "../planner/pdb/diagnosis.ts";
+import { readTemplates, standingOf } from "../planner/pdb/exemption.ts";
 import type { PdbInfo } from "../planner/pdb/pdb-info.ts";
 import { FIELD_MANAGER, relaxPatch, restorePdb } from "../planner/pdb/relaxation.ts";
 import { readWantedPods } from "../planner/pdb/wanted-pods.ts";
@@ -119,13 +120,15 @@ export class Reaper implements Task {
     return undefined;
   }
 
-  /** The PDB as it is now, if that and its owners' scale are still what it was judged on. */
+  /** The PDB as it is now, if that and its pods' templates and scale are still what it was judged on. */
   async #confirmed(judged: PdbInfo): Promise<Pdb | undefined> {
     const { api, replan, view } = this.#term;
     const current = await api.get(Pdbs, judged);
     view.pdbs.observe(current);
     const coverage = view.workloads.coverages.get(judged.key);
     if (!coverage || !isSameJson(coverage.pdb, judged)) return undefined;
+    if (!judged.handedBack) coverage.templates = await readTemplates(api, coverage);
+    if (standingOf(coverage) !== "Ordinary") return void replan();
     if (!needsWantedPods(judged)) return current;
     const judgedOn = coverage.wantedPods;
     coverage.wantedPods = await readWantedPods(api, coverage);

@@ -43,6 +43,10 @@ rules:
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
   # To tell a PDB that can never open from one whose workload is short of a pod.
   - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
+  # To tell a PDB that selects a label which an operator moves from pod to pod.
+  - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
   - {apiGroups: [rota.dev], resources: [rebootpolicies, nodereboots], verbs: [get, list, watch]}
   - {apiGroups: [rota.dev], resources: [rebootpolicies/status, nodereboots/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}

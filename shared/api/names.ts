@@ -44,6 +44,8 @@ export const BEFORE_REBOOT_HOOKS = "rota.dev/before-reboot-hooks";
 export const AFTER_UNCORDON_HOOKS = "rota.dev/after-uncordon-hooks";
 /** PDB annotation: any value but "false" keeps the reaper away, and has the drain try. */
 export const REAPER_OPT_OUT = "rota.dev/no-reap";
+/** PDB annotation: "true" hands the reaper a PDB that looks like an operator's. */
+export const REAPER_OPT_IN = "rota.dev/reap";
 
 /** Other projects' keys, which the agent sets during a turn unless someone else has. */
 export const AUTOSCALER_KEEP = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
@@ -53,6 +55,8 @@ export const FLUO_PREFIX = "flatcar-linux-update.v1.flatcar-linux.net/";
 
 /** The labels of the coordinator's pods, which a drain evicts last. */
 export const COORDINATOR_LABELS = { "app.kubernetes.io/name": "rota", "app.kubernetes.io/component": "coordinator" };
+
+export const AGENT_LABELS = { ...COORDINATOR_LABELS, "app.kubernetes.io/component": "agent" };
 
 /** The key of a label or an annotation. */
 export const KEY_PATTERN = "^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";

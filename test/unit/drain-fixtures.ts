@@ -69,7 +69,10 @@ export function workloadsOf(pods: Pod[], pdbs: Pdb[], wantedPods?: number): Work
   workloads.setNamespace({ name: "shop", uid: "uid-shop", labels: { team: "shop" } });
   for (const info of pdbs.map<PdbInfo>(pdbInfoOf)) workloads.setPdb(info);
   for (const each of pods) workloads.setPod(podInfoOf(each));
-  for (const coverage of workloads.coverages.values()) coverage.wantedPods = wantedPods;
+  const templates = new Map(
+    pods.map(podInfoOf).map(({ owner, labels }) => [owner?.uid ?? "", { app: labels.app ?? "" }]),
+  );
+  for (const coverage of workloads.coverages.values()) Object.assign(coverage, { wantedPods, templates });
   return workloads;
 }
 

@@ -3,7 +3,7 @@ import { matches } from "../../../shared/kube/selectors.ts";
 import { ensure } from "../../../shared/maps.ts";
 import { isResident, type PodInfo } from "../../../shared/rules/pods.ts";
 import type { Coverage, Workloads } from "../workloads.ts";
-import { type Circumstances, classesOf, type Explanation, explain } from "./diagnosis.ts";
+import { type Circumstances, classesOf, type Explanation, explain, standingIn } from "./diagnosis.ts";
 import { refuses } from "./obstacles.ts";
 import { isClosed, type PdbInfo } from "./pdb-info.ts";
 
@@ -15,7 +15,7 @@ export interface Finding extends Explanation {
 }
 
 /**
- * Every PDB that would block a drain for ever. A PDB that a controller owns or that has opted out is never judged.
+ * Every PDB that would block a drain for ever. An operator's, or one that has opted out, is never judged.
  * `circumstancesOn` gives the settings for a node's pods, or undefined to pass them over.
  */
 export function audit(workloads: Workloads, circumstancesOn: (node: string) => Circumstances | undefined): Finding[] {
@@ -24,7 +24,7 @@ export function audit(workloads: Workloads, circumstancesOn: (node: string) => C
     const { pdb } = coverage;
     const { classes = [], namespaceSelector } = circumstancesOn(pod.node)?.reaper ?? {};
     const inScope = matches(namespaceSelector, workloads.namespaces.get(pdb.namespace)?.labels);
-    if (pdb.exemption || !inScope || !classes.includes(pdbClass)) return;
+    if (!inScope || !classes.includes(pdbClass)) return;
     const key = `${pdb.key} ${pdbClass}`;
     const finding = ensure(findings, key, () => {
       const pdbs = involved.map((each) => each.pdb);
@@ -42,6 +42,7 @@ export function audit(workloads: Workloads, circumstancesOn: (node: string) => C
       if (isResident(pod)) continue;
       const coverages = load.hasOverlap ? workloads.over(pod) : closed.filter(({ pods }) => pods.has(pod));
       for (const coverage of coverages) {
+        if (standingIn(circumstances, coverage) !== "Ordinary") continue;
         if (coverages.length > 1) add(coverage, "Overlapping", pod, coverages);
         for (const pdbClass of classesOf(coverage, circumstances)) {
           if (pdbClass === "Misconfigured" || refuses(coverage.pdb, pod)) add(coverage, pdbClass, pod, [coverage]);

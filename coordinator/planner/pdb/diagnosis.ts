@@ -4,6 +4,7 @@ import { hasBuiltInScale, isTerminating, type PodInfo } from "../../../shared/ru
 import { listOf } from "../../../shared/text.ts";
 import { parseDuration } from "../../../shared/time/duration.ts";
 import type { Coverage } from "../workloads.ts";
+import { type Standing, standingOf } from "./exemption.ts";
 import { isClosed, type PdbInfo } from "./pdb-info.ts";
 
 type ReaperSettings = PolicySpec["pdbReaper"];
@@ -15,6 +16,7 @@ export interface Circumstances {
   turnsSince: ReadonlyMap<string, number>;
   /** A PDB is diagnosed once in a pass, however many nodes its pods are on. */
   diagnoses: Map<Coverage, PdbClass[]>;
+  standings: Map<Coverage, Standing>;
 }
 
 export function circumstancesOf(
@@ -22,7 +24,11 @@ export function circumstancesOf(
   now: number,
   turnsSince: ReadonlyMap<string, number>,
 ): Circumstances {
-  return { reaper, now, turnsSince, diagnoses: new Map() };
+  return { reaper, now, turnsSince, diagnoses: new Map(), standings: new Map() };
+}
+
+export function standingIn(circumstances: Circumstances, coverage: Coverage): Standing {
+  return ensure(circumstances.standings, coverage, () => standingOf(coverage));
 }
 
 /** Why a PDB will not open by waiting. Empty if it is open, or merely closed for the moment. */

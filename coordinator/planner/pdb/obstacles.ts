@@ -2,7 +2,8 @@ import type { PdbClass } from "../../../shared/api/policy.ts";
 import { matches } from "../../../shared/kube/selectors.ts";
 import { isHealthy, isTerminating, type PodInfo } from "../../../shared/rules/pods.ts";
 import type { Coverage, Workloads } from "../workloads.ts";
-import { type Circumstances, classesOf } from "./diagnosis.ts";
+import { type Circumstances, classesOf, standingIn } from "./diagnosis.ts";
+import { isExempt } from "./exemption.ts";
 import { isClosed, type PdbInfo } from "./pdb-info.ts";
 import type { SpecChange } from "./relaxation.ts";
 
@@ -16,6 +17,8 @@ export interface Obstacle {
   remedies: Remedy[];
   /** An operator may lift it after the cordon, so the drain tries. */
   worthTrying?: boolean;
+  /** It is not known yet whether an operator manages it. */
+  unjudged?: boolean;
 }
 
 export interface Remedy {
@@ -33,19 +36,20 @@ export function obstaclesTo(
   if (pod.phase !== "Running" || isTerminating(pod)) return [];
   const [strictest, ...others] = coverages
     .filter(({ pdb }) => matches(pdb.spec.selector, pod.labels))
-    .sort(strictestFirst);
+    .sort((a, b) => strictestFirst(a, b, circumstances));
   if (!strictest) return [];
   const { classes, namespaceSelector } = circumstances.reaper;
   const inScope = matches(namespaceSelector, workloads.namespaces.get(pod.namespace)?.labels);
   const enabled = inScope ? classes : [];
-  const obstacles = others.length > 0 ? [overlapOf(pod, strictest, others, enabled)] : [];
+  const obstacles = others.length > 0 ? [overlapOf(pod, strictest, others, enabled, circumstances)] : [];
   if (refuses(strictest.pdb, pod)) obstacles.push(closureOf(pod, strictest, enabled, circumstances));
   return obstacles;
 }
 
 /** The PDB that goes on protecting a pod under several: one that Rota may not change, or else the strictest. */
-function strictestFirst({ pdb: a }: Coverage, { pdb: b }: Coverage): number {
-  return Number(!!b.exemption) - Number(!!a.exemption) || a.allowed - b.allowed || (a.name < b.name ? -1 : 1);
+function strictestFirst(a: Coverage, b: Coverage, circumstances: Circumstances): number {
+  const exempt = (coverage: Coverage): number => Number(isExempt(standingIn(circumstances, coverage)));
+  return exempt(b) - exempt(a) || a.pdb.allowed - b.pdb.allowed || (a.pdb.name < b.pdb.name ? -1 : 1);
 }
 
 export function refuses(pdb: PdbInfo, pod: PodInfo): boolean {
@@ -62,8 +66,10 @@ function closureOf(
   circumstances: Circumstances,
 ): Obstacle {
   const { pdb } = coverage;
-  if (pdb.exemption) return { pod, pdbs: [pdb], remedies: [], worthTrying: true };
+  const standing = standingIn(circumstances, coverage);
+  if (isExempt(standing)) return { pod, pdbs: [pdb], remedies: [], worthTrying: true };
   const classes = classesOf(coverage, circumstances);
+  if (standing === "Unknown") return { pod, pdbs: [pdb], remedies: [], unjudged: classes.length > 0 };
   const covered = classes.filter((pdbClass) => enabled.includes(pdbClass));
   const change = openingFor(pod, coverage, covered);
   const pdbClass = pod.ready ? classes[0] : (covered.at(-1) ?? classes.at(-1));
@@ -84,18 +90,26 @@ function roomForOne({ pdb, pods, wantedPods = 0 }: Coverage): SpecChange | undef
   return { minAvailable: healthy - 1, maxUnavailable: null };
 }
 
-function overlapOf(pod: PodInfo, kept: Coverage, others: Coverage[], enabled: readonly PdbClass[]): Obstacle {
+function overlapOf(
+  pod: PodInfo,
+  kept: Coverage,
+  others: Coverage[],
+  enabled: readonly PdbClass[],
+  circumstances: Circumstances,
+): Obstacle {
+  const pdbs = [kept, ...others].map(({ pdb }) => pdb);
+  const standings = [kept, ...others].map((coverage) => standingIn(circumstances, coverage));
+  if (standings.includes("Unknown")) return { pod, pdbs, remedies: [], unjudged: true };
   const remedies = others.flatMap((coverage) => {
-    const change = !coverage.pdb.exemption && withoutPod(coverage, pod, kept);
+    const change = standingIn(circumstances, coverage) === "Ordinary" && withoutPod(coverage, pod, kept);
     return change ? [{ pdb: coverage.pdb, change }] : [];
   });
-  const pdbs = [kept, ...others].map(({ pdb }) => pdb);
   return {
     pod,
     pdbs,
     pdbClass: "Overlapping",
     remedies: enabled.includes("Overlapping") && remedies.length === others.length ? remedies : [],
-    worthTrying: pdbs.filter(({ exemption }) => !exemption).length <= 1,
+    worthTrying: standings.filter((standing) => standing === "Ordinary").length <= 1,
   };
 }
 

@@ -1,12 +1,5 @@
-import { REAPER_OPT_OUT } from "../../../shared/api/names.ts";
-import {
-  conditionOf,
-  controllerOf,
-  keyOf,
-  type LabelSelector,
-  type Pdb,
-  type PdbSpec,
-} from "../../../shared/kube/objects.ts";
+import { conditionOf, keyOf, type LabelSelector, type Pdb, type PdbSpec } from "../../../shared/kube/objects.ts";
+import { type Exemption, isHandedBack, ownExemptionOf } from "../../../shared/rules/operator-pdbs.ts";
 import { hasLapsed, relaxationOf } from "./relaxation.ts";
 
 export interface PdbInfo {
@@ -26,8 +19,10 @@ export interface PdbInfo {
   healthy: number;
   desiredHealthy: number;
   expected: number;
-  /** Why Rota leaves it alone and lets the drain try. */
-  exemption?: "owned by a controller" | "opted out";
+  /** Only what the PDB itself shows. `standingOf` also looks at its pods. */
+  exemption?: Exemption;
+  /** Someone has said that it is the reaper's, whatever its pods suggest. */
+  handedBack: boolean;
   /** It carries Rota's record of a change that is still to be undone. */
   relaxed: boolean;
   /** That change is no longer in place, because the owner has overwritten it or it is half undone. */
@@ -53,16 +48,11 @@ export function pdbInfoOf(pdb: Pdb): PdbInfo {
     healthy: status?.currentHealthy ?? 0,
     desiredHealthy: status?.desiredHealthy ?? 0,
     expected: status?.expectedPods ?? 0,
-    exemption: exemptionOf(pdb),
+    exemption: ownExemptionOf(pdb),
+    handedBack: isHandedBack(pdb),
     relaxed: relaxation !== undefined,
     lapsed: hasLapsed(pdb),
   };
-}
-
-function exemptionOf(pdb: Pdb): PdbInfo["exemption"] {
-  if (controllerOf(pdb)) return "owned by a controller";
-  const optOut = pdb.metadata.annotations?.[REAPER_OPT_OUT];
-  return optOut !== undefined && optOut !== "false" ? "opted out" : undefined;
 }
 
 export function isClosed({ current, allowed }: PdbInfo): boolean {

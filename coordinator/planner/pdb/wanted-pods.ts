@@ -4,6 +4,7 @@ import { groupBy } from "../../../shared/maps.ts";
 import { isTerminating } from "../../../shared/rules/pods.ts";
 import type { Coverage, Workloads } from "../workloads.ts";
 import { needsWantedPods } from "./diagnosis.ts";
+import { standingOf } from "./exemption.ts";
 import { isClosed } from "./pdb-info.ts";
 
 /** How many pods a PDB would cover if their controllers had all they want. An owner with no scale wants what it has. */
@@ -26,5 +27,7 @@ async function readReplicas(api: Api, namespace: string, owner: OwnerReference):
 
 /** The PDBs that cannot be judged without their owners' scale. */
 export function doubtfulPdbs(workloads: Workloads): Coverage[] {
-  return [...workloads.coverages.values()].filter(({ pdb }) => !pdb.exemption && isClosed(pdb) && needsWantedPods(pdb));
+  return [...workloads.coverages.values()].filter(
+    (coverage) => isClosed(coverage.pdb) && needsWantedPods(coverage.pdb) && standingOf(coverage) === "Ordinary",
+  );
 }
