@@ -1,55 +1,48 @@
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import type { V1PodSpec } from "@kubernetes/client-node";
 import { expect, test } from "vitest";
 import { DEFAULT_NAMESPACE as namespace } from "../../shared/api/names.ts";
 import { Leases, NodeReboots, RebootPolicies } from "../../shared/kube/resources.ts";
-import { REPO_ROOT } from "../rig/binaries.ts";
+import { bundle } from "../rig/bundle.ts";
 import { Cluster, runRota } from "../rig/cluster.ts";
 import { ControlPlane } from "../rig/control-plane.ts";
+import { earlierRelease } from "../rig/earlier-release.ts";
 import { CHART, helm } from "../rig/helm.ts";
 import { untilAdmissionIsCurrent } from "../rig/install.ts";
-import { tempFolder } from "../rig/janitor.ts";
 
 const HOOK = "example.com/drained";
 
-/** The chart as an earlier release might have had it: its CRD lacks a field. */
-function earlierChart(): string {
-  const folder = tempFolder("chart");
-  cpSync(join(REPO_ROOT, CHART), folder, { recursive: true });
-  const crds = join(folder, "templates/crds.yaml");
-  writeFileSync(crds, readFileSync(crds, "utf8").replace(/^( +)forceDeleteAfter:$/m, "$1retired:"));
-  return folder;
-}
-
-test("helm installs, upgrades CRDs and agents in mid-turn, and uninstalls in mid-turn without leaving a mark", async (t) => {
-  const plane = await ControlPlane.start();
+test("helm upgrades the earlier release's CRDs and agents in mid-turn, and uninstalls in mid-turn without leaving a mark", async (t) => {
+  const earlier = await earlierRelease();
+  const plane = await ControlPlane.start({ kubernetes: earlier.kubernetes });
   t.onTestFinished(() => plane.stop());
   const target = ["--kubeconfig", plane.kubeconfig];
-  await helm(["install", "rota", earlierChart(), "--create-namespace", ...target]);
+  await helm(["install", "rota", earlier.chart, "--create-namespace", ...target], { allowReaping: true });
   await untilAdmissionIsCurrent(plane);
   const cluster = await Cluster.on(plane);
   t.onTestFinished(() => cluster.close());
   t.onTestFailed(() => console.log(cluster.processes.map((daemon) => daemon.tail(30)).join("\n")));
   await cluster.setPolicy({ hooks: { afterDrain: [{ annotation: HOOK }] } });
   await cluster.startCoordinator();
-  await cluster.addMachine("a");
+  const a = await cluster.addMachine("a", { startAgent: false });
+  a.agent.use(earlier.program).start();
   await cluster.stageUpdate("a");
   await cluster.untilAsked("a", "AfterDrain");
-  const hasField = async () => (await cluster.kubectl("get", "crd", "-o", "json")).includes('"forceDeleteAfter":');
-  expect(await hasField()).toBe(false);
+  const quoteCount = () =>
+    cluster.setPolicy({ maxUnavailable: "2", nodeSelector: { matchLabels: { no: "node" } } }, "quoted");
+  await expect(quoteCount()).rejects.toThrow("maxUnavailable");
 
-  const a = cluster.host("a");
   const oldPod = a.agentPod?.metadata.uid;
-  await helm(["upgrade", "rota", CHART, ...target], { logLevel: "debug" });
-  expect(await hasField()).toBe(true);
+  await helm(["upgrade", "rota", CHART, "--reuse-values", ...target], { logLevel: "debug" });
+  await expect.poll(quoteCount).toBeUndefined();
+  const kept = ["resourcequota/rota-critical-pods", "clusterrolebinding/rota-reaping"];
+  expect((await cluster.kubectl("get", ...kept, "--namespace", namespace, "-o", "name")).split("\n")).toHaveLength(2);
   const newPod = await cluster.until(
     "the agent's pod is replaced",
     () => a.agentPod?.metadata.uid !== oldPod && a.agentPod,
   );
   await a.agent.stop();
   await a.agent.renewToken(newPod);
-  a.agent.start();
+  a.agent.use(await bundle()).start();
   await cluster.annotate("a", { [HOOK]: "true" });
   await cluster.untilRolledOut("a");
   expect(cluster.status("a").history).toMatchObject([{ outcome: "Completed" }]);
@@ -73,7 +66,7 @@ test("helm installs, upgrades CRDs and agents in mid-turn, and uninstalls in mid
   await expect.poll(() => cluster.leftoverMarks()).toEqual([]);
   expect(await plane.api.list(Leases, { namespace })).toEqual([]);
   expect(await plane.api.list(NodeReboots)).toEqual([]);
-  expect(await plane.api.list(RebootPolicies)).toHaveLength(1);
+  expect(await plane.api.list(RebootPolicies)).toHaveLength(2);
   const kinds = "daemonsets,deployments,jobs,serviceaccounts,clusterroles,validatingadmissionpolicies";
   expect(await cluster.kubectl("get", kinds, "-A", "-l", "app.kubernetes.io/name=rota", "-o", "name")).toBe("");
   expect(a.reboots).toHaveLength(1);
