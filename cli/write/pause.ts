@@ -1,4 +1,6 @@
 import { withTurnResults } from "../../coordinator/planner/index.ts";
+import { STATE_CONFIG_MAP } from "../../shared/api/names.ts";
+import { nodeRebootOf } from "../../shared/api/node-reboot.ts";
 import { slotsOf } from "../../shared/api/slot.ts";
 import { type Halt, type Pause, readState, STATE_FIX, type State, updateState } from "../../shared/api/state.ts";
 import { UserError } from "../../shared/errors.ts";
@@ -35,10 +37,14 @@ export function pause(named: string | undefined, flags: PolicyFlags & { reason?:
 
 /** Pausing again keeps the first time, and the first reason unless there is a new one. */
 export async function addPause({ api, clock, namespace }: Session, wanted: Omit<Pause, "since">): Promise<void> {
-  await updateState(api, namespace, (state) => {
+  const withPause = (state: State): State => {
     const earlier = state.pauses.find(({ policy }) => policy === wanted.policy);
     const next = { ...wanted, reason: wanted.reason ?? earlier?.reason, since: earlier?.since ?? iso(clock.now()) };
     return { ...state, pauses: [...state.pauses.filter((each) => each !== earlier), next] };
+  };
+  await updateState(api, namespace, withPause, (dropped) => {
+    const nodes = listOf(dropped.flatMap(({ nodes }) => nodes).map((node) => plainText(node)));
+    process.stderr.write(`${STATE_CONFIG_MAP} was full, so the overrides that end soonest were cancelled: ${nodes}.\n`);
   });
 }
 
@@ -54,7 +60,8 @@ export function resume(named: string | undefined, flags: PolicyFlags & ResumeSco
     ]);
     if (stored.problem) throw new UserError(`${stored.problem} ${STATE_FIX}`);
     // A rollback that no coordinator has stored yet would halt again straight afterwards.
-    const learn = (state: State): State => withTurnResults(state, slotsOf(leases), reboots, clock.now());
+    const learn = (state: State): State =>
+      withTurnResults(state, slotsOf(leases), reboots.map(nodeRebootOf), clock.now());
     const state = learn(stored);
     const lifted = liftedBy(scope, state);
     const notes = remaining(without(state, lifted));

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { checkJson } from "../json.ts";
 import { whole } from "../kube/cache.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { Condition } from "./condition.ts";
@@ -6,8 +7,12 @@ import { OUTCOMES, PHASES, TURN_PHASES } from "./phases.ts";
 import type { PolicySpec } from "./policy.ts";
 import { type Blocker, WAIT_CODES, type WaitReason } from "./reasons.ts";
 import { withCause } from "./stored-causes.ts";
+import { StoredPolicy } from "./stored-policy.ts";
 
-const Time = z.string().meta({ format: "date-time" });
+export const Time = z
+  .string()
+  .refine((text) => !Number.isNaN(Date.parse(text)), "not a time")
+  .meta({ format: "date-time" });
 
 const Reason = z.object({
   code: z.enum(WAIT_CODES).describe("Stable: alerts may match on it."),
@@ -125,6 +130,9 @@ const Turn = z.object({
   soaked: z.boolean().optional().describe("The soak passed, rather than timed out."),
 });
 
+/** A turn as it is read back, from a NodeReboot or a slot. What a newer Rota has added to it is kept. */
+export const StoredTurn: z.ZodType<Turn> = Turn.extend({ policySpec: StoredPolicy }).loose();
+
 const PastTurn = Turn.pick({
   id: true,
   policy: true,
@@ -188,12 +196,31 @@ export type HookRecord = z.output<typeof HookRecord>;
 
 export interface NodeReboot extends KubeObject {
   status?: NodeRebootStatus;
+  /** Never stored. Names a field of the status that is left out, because it cannot be read. */
+  unreadable?: string;
 }
+
+const STORED_FIELDS = new Map<string, z.ZodType>(Object.entries({ ...NodeRebootStatus.shape, turn: StoredTurn }));
+/** The coordinator works these out afresh, so nothing waits for one that cannot be read. */
+const DERIVED_FIELDS = ["waitReasons", "waitingFor"];
 
 /** A NodeReboot as any release has stored it, in today's form. */
 export function nodeRebootOf(stored: NodeReboot): NodeReboot {
-  const { status } = stored;
-  if (!status?.obstacles && !status?.waitReasons) return whole(stored);
-  const obstacles = status.obstacles?.map(withCause);
-  return { ...whole(stored), status: { ...status, obstacles, waitReasons: status.waitReasons?.map(withCause) } };
+  const reboot = whole(stored);
+  if (!stored.status) return reboot;
+  const status: NodeRebootStatus = { ...stored.status };
+  for (const [field, written] of Object.entries(status)) {
+    const schema = STORED_FIELDS.get(field);
+    if (!schema || written === undefined) continue;
+    const { value, problem } = checkJson(schema, written, `status.${field}`);
+    if (problem === undefined) {
+      if (field === "turn") status.turn = value as Turn;
+      continue;
+    }
+    Reflect.deleteProperty(status, field);
+    if (!DERIVED_FIELDS.includes(field)) reboot.unreadable ??= problem;
+  }
+  if (status.obstacles) status.obstacles = status.obstacles.map(withCause);
+  if (status.waitReasons) status.waitReasons = status.waitReasons.map(withCause);
+  return { ...reboot, status };
 }

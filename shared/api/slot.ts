@@ -1,30 +1,35 @@
-import { parsedIf } from "../json.ts";
+import * as z from "zod";
+import { readAnnotation } from "../json.ts";
 import type { Patch } from "../kube/api.ts";
 import { type Lease, microTime } from "../kube/objects.ts";
 import { iso } from "../time/clock.ts";
 import * as names from "./names.ts";
-import type { Turn } from "./node-reboot.ts";
-import { type Outcome, TURN_PHASES } from "./phases.ts";
-import type { PolicySpec } from "./policy.ts";
+import { StoredTurn, Time, type Turn } from "./node-reboot.ts";
+import type { Outcome } from "./phases.ts";
+import { StoredPolicy } from "./stored-policy.ts";
 
 /** What the coordinator decided, as the slot carries it. It outlives the Node. */
-export interface Grant {
-  id: string;
-  node: string;
-  nodeUid: string;
+const Grant = z.object({
+  id: z.string().min(1),
+  node: z.string(),
+  nodeUid: z.string(),
   /** The coordinator that made it. */
-  by: string;
-  at: string;
-  policy: string;
-  policyRevision: string;
-  policySpec: PolicySpec;
-  os?: string;
-  targetVersion?: string;
-  zone?: string;
-  controlPlane: boolean;
+  by: z.string(),
+  at: Time,
+  policy: z.string(),
+  policyRevision: z.string(),
+  policySpec: StoredPolicy,
+  os: z.string().optional(),
+  targetVersion: z.string().optional(),
+  zone: z.string().optional(),
+  controlPlane: z.boolean(),
   /** The PDBs of the pods that the turn will evict or take down, as "namespace/name". */
-  pdbs: string[];
-}
+  pdbs: z.array(z.string()),
+});
+export type Grant = z.output<typeof Grant>;
+
+/** A Lease's annotations may take 256 KiB, and the agent's copy of its turn needs most of that. */
+export const MOST_GRANT_BYTES = 64 * 1024;
 
 export interface Slot {
   name: string;
@@ -37,6 +42,8 @@ export interface Slot {
   /** A free slot keeps its last grant and turn. */
   grant?: Grant;
   turn?: Turn;
+  /** Why a held slot has no grant. No agent can finish such a turn. */
+  unreadable?: string;
   renewedAt: number;
   outcome?: string;
   releasedAt?: number;
@@ -56,14 +63,10 @@ export function slotOf({ metadata, spec }: Lease): Slot | undefined {
   if (!policy) return undefined;
   const { name, namespace, resourceVersion, labels = {}, annotations = {} } = metadata;
   const holder = spec?.holderIdentity ?? "";
-  const grant = parsedIf<Grant>(
-    annotations[names.SLOT_GRANT],
-    ({ id, policySpec, pdbs }) => !!id && !!policySpec && !!pdbs,
-  );
-  const turn = parsedIf<Turn>(
-    annotations[names.SLOT_TURN],
-    ({ id, phase, timeline }) => id === grant?.id && TURN_PHASES.includes(phase) && Array.isArray(timeline),
-  );
+  const { value: grant, problem = "it is missing" } = readAnnotation(Grant, annotations[names.SLOT_GRANT]);
+  // An agent writes its copy again if it cannot be read.
+  const copy = grant && readAnnotation(StoredTurn, annotations[names.SLOT_TURN]).value;
+  const turn = copy?.id === grant?.id && copy?.timeline.length ? copy : undefined;
   const label = labels[names.PHASE];
   const pending = grant && !turn && (label === "Reserved" || label === "Offered") ? label : undefined;
   return {
@@ -75,6 +78,7 @@ export function slotOf({ metadata, spec }: Lease): Slot | undefined {
     holder,
     grant,
     turn,
+    unreadable: holder && !grant ? `${names.SLOT_GRANT}: ${problem}` : undefined,
     renewedAt: Date.parse(spec?.renewTime ?? metadata.creationTimestamp),
     outcome: annotations[names.SLOT_OUTCOME],
     releasedAt: Date.parse(annotations[names.SLOT_RELEASED_AT] ?? "") || undefined,

@@ -1,16 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
-import { messageOf, UserError } from "../errors.ts";
+import { UserError } from "../errors.ts";
 import type { Api } from "../kube/api.ts";
 import type { ConfigMap } from "../kube/objects.ts";
 import { ConfigMaps } from "../kube/resources.ts";
 import { unless } from "../kube/transport.ts";
 import { STATE_CONFIG_MAP } from "./names.ts";
+import { decodeState, encodeState, MOST_CONFIG_MAP_BYTES, requireRoomForOverrides } from "./stored-state.ts";
 
 export interface Pause {
   /** Unset pauses every policy. */
   policy?: string;
   reason?: string;
   since: string;
+  /** Never stored. Names a field that is badly written. The pause holds all the same. */
+  flaw?: string;
 }
 
 /** Halts an OS version everywhere or, where the version was not known, one policy. */
@@ -42,6 +45,8 @@ export interface State {
   rollbacks: Record<string, string>;
   /** Never stored. Set if the ConfigMap cannot be understood, which stops every turn. */
   problem?: string;
+  /** Never stored. Names the other fields that are badly written. They lift and prove nothing. */
+  flaws?: string[];
 }
 
 export const EMPTY_STATE: State = { formatVersion: 1, pauses: [], halts: [], overrides: [], soaked: [], rollbacks: {} };
@@ -49,19 +54,12 @@ const DATA_KEY = "state.json";
 const WRITE_ATTEMPTS = 8;
 
 export function stateOf(configMap: ConfigMap | undefined): State {
-  try {
-    const state: State = { ...EMPTY_STATE, ...JSON.parse(configMap?.data?.[DATA_KEY] ?? "{}") };
-    if (state.formatVersion !== 1) throw new Error(`it has format ${state.formatVersion}, from a newer Rota`);
-    const isWhole =
-      [...state.pauses, ...state.halts].every(({ since }) => typeof since === "string") &&
-      state.overrides.every(({ nodes, ignore }) => Array.isArray(nodes) && Array.isArray(ignore)) &&
-      Array.isArray(state.soaked) &&
-      Object.values(state.rollbacks).every((time) => typeof time === "string");
-    if (!isWhole) throw new Error("an entry lacks a field");
-    return state;
-  } catch (error) {
-    return { ...EMPTY_STATE, problem: `The ConfigMap ${STATE_CONFIG_MAP} cannot be read: ${messageOf(error)}.` };
-  }
+  const { value, problem } = decodeState(configMap?.data?.[DATA_KEY] ?? "{}");
+  return value ?? unreadableState(problem);
+}
+
+export function unreadableState(problem: string): State {
+  return { ...EMPTY_STATE, problem: `The ConfigMap ${STATE_CONFIG_MAP} cannot be read: ${problem}.` };
 }
 
 export const STATE_FIX = `Correct its ${DATA_KEY}, or delete it, which lifts every pause.`;
@@ -70,24 +68,40 @@ export async function readState(api: Api, namespace: string): Promise<State> {
   return stateOf(await api.get(ConfigMaps, { namespace, name: STATE_CONFIG_MAP }));
 }
 
-/** Applies `change` by compare-and-swap, creating the ConfigMap if need be. It never overwrites what it cannot read. */
-export async function updateState(api: Api, namespace: string, change: (state: State) => State): Promise<ConfigMap> {
+/**
+ * Applies `change` by compare-and-swap, creating the ConfigMap if need be. It never overwrites what it cannot read.
+ * `onDropped` hears of overrides that had to make room.
+ */
+export async function updateState(
+  api: Api,
+  namespace: string,
+  change: (state: State) => State,
+  onDropped?: (overrides: Override[]) => void,
+): Promise<ConfigMap> {
   const key = { namespace, name: STATE_CONFIG_MAP };
-  const dataOf = (state: State): Record<string, string> => ({ [DATA_KEY]: JSON.stringify(state, null, 1) });
   for (let attempt = 1; attempt <= WRITE_ATTEMPTS; attempt++) {
     const current = await api.get(ConfigMaps, key);
     const state = stateOf(current);
     if (state.problem) throw new UserError(`${state.problem} ${STATE_FIX}`);
     const next = change(state);
     if (current && isDeepStrictEqual(next, state)) return current;
-    const data = { ...current?.data, ...dataOf(next) };
+    requireRoomForOverrides(state, next);
+    const { text, dropped } = encodeState(next, roomIn(current));
+    const data = { ...current?.data, [DATA_KEY]: text };
     const write = current
       ? api.replace(ConfigMaps, { ...current, data })
       : api.create(ConfigMaps, { metadata: key, data });
     const written = await unless(write, 409);
-    if (written) return written;
+    if (!written) continue;
+    if (dropped.length > 0) onDropped?.(dropped);
+    return written;
   }
   throw new UserError(`Others keep changing the ConfigMap ${STATE_CONFIG_MAP}. Try again.`);
+}
+
+function roomIn(configMap: (ConfigMap & { binaryData?: Record<string, string> }) | undefined): number {
+  const others = Object.values({ ...configMap?.binaryData, ...configMap?.data, [DATA_KEY]: "" });
+  return others.reduce((room, text) => room - Buffer.byteLength(text), MOST_CONFIG_MAP_BYTES);
 }
 
 export function versionKey(os: string | undefined, version: string): string {

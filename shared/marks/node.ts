@@ -1,5 +1,6 @@
+import * as z from "zod";
 import * as names from "../api/names.ts";
-import { isSameJson, parsedIf } from "../json.ts";
+import { isSameJson, readAnnotation } from "../json.ts";
 import type { Patch } from "../kube/api.ts";
 import type { Labels, Node } from "../kube/objects.ts";
 
@@ -15,6 +16,15 @@ export interface Marks {
 
 type Changes = Record<string, string | null>;
 
+const Keys = z.record(z.string(), z.string()).catch({});
+/** Each part stands alone, so that one damaged part does not leave the other marks behind. */
+const StoredMarks: z.ZodType<Marks> = z.object({
+  visit: z.string().catch(""),
+  hooks: z.array(z.string()).catch([]),
+  cordon: z.boolean().catch(false),
+  labels: Keys,
+  annotations: Keys,
+});
 const NO_MARKS: Marks = { visit: "", hooks: [], cordon: false, labels: {}, annotations: {} };
 
 /**
@@ -23,9 +33,7 @@ const NO_MARKS: Marks = { visit: "", hooks: [], cordon: false, labels: {}, annot
  */
 export function marksPatch({ metadata, spec }: Node, wanted?: Marks): Patch | undefined {
   const recorded = metadata.annotations?.[names.MARKS];
-  const ours =
-    parsedIf<Marks>(recorded, ({ hooks, labels, annotations }) => Array.isArray(hooks) && labels && annotations) ??
-    NO_MARKS;
+  const ours = readAnnotation(StoredMarks, recorded).value ?? NO_MARKS;
   const target = wanted ?? NO_MARKS;
   // The phase label is Rota's by its name.
   const phase = metadata.labels?.[names.PHASE];

@@ -1,6 +1,7 @@
+import * as z from "zod";
 import * as names from "../api/names.ts";
-import type { TurnPhase } from "../api/phases.ts";
-import { parsedIf } from "../json.ts";
+import { TURN_PHASES, type TurnPhase } from "../api/phases.ts";
+import { readAnnotation } from "../json.ts";
 import type { Patch } from "../kube/api.ts";
 import type { Pod } from "../kube/objects.ts";
 import { parseHookKeys } from "../rules/workload-rules.ts";
@@ -12,8 +13,23 @@ export interface Asked {
   keys: string[];
 }
 
+/** The pod's owner can edit the record, and Rota clears the keys that it lists. */
+const StoredAsked: z.ZodType<Asked> = z.object({
+  phase: z.enum(TURN_PHASES),
+  visit: z.string(),
+  keys: z.array(z.string()).refine(areHookKeys),
+});
+
+function areHookKeys(keys: string[]): boolean {
+  try {
+    return parseHookKeys(keys.join(",")) !== undefined;
+  } catch {
+    return false;
+  }
+}
+
 export function askedOf({ metadata }: Pod): Asked | undefined {
-  return parsedIf<Asked>(metadata.annotations?.[names.ASKED], ({ keys }) => parseHookKeys(keys.join(",")));
+  return readAnnotation(StoredAsked, metadata.annotations?.[names.ASKED]).value;
 }
 
 /** Asks, and clears the answers of the phase that ends and the one that starts, in one patch. Without `wanted`, tidies up. */

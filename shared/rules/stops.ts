@@ -17,7 +17,7 @@ export function pauseBlockers(state: State, policy: string): Blocker[] {
     .map((pause) => ({
       ...because("Paused"),
       subject: pause.policy ? `policy/${policy}` : subject,
-      message: `${pause.policy ? `Policy ${policy}` : "Rota"} is paused${pause.reason ? `: ${plainText(pause.reason)}` : ""}.`,
+      message: `${pause.policy ? `Policy ${policy}` : "Rota"} is paused${pause.reason ? `: ${plainText(pause.reason)}` : ""}.${pause.flaw ? ` The pause is badly written in ${STATE_CONFIG_MAP} (${pause.flaw}).` : ""}`,
       unblockedBy: `Run: rota resume${pause.policy ? ` ${policy}` : ""}`,
     }));
 }

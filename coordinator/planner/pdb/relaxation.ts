@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { RELAXED } from "../../../shared/api/names.ts";
-import { parsedIf } from "../../../shared/json.ts";
+import { readAnnotation } from "../../../shared/json.ts";
 import type { Api, Patch } from "../../../shared/kube/api.ts";
 import type { Key, ManagedFields, Pdb, PdbSpec } from "../../../shared/kube/objects.ts";
 import { Pdbs } from "../../../shared/kube/resources.ts";
@@ -35,10 +35,15 @@ const Change = z.strictObject({
     .nullish(),
 });
 /** The PDB's owner can edit the record, and the planner matches pods against its selector for the whole cluster. */
-const StoredRelaxation = z.object({ original: Change, applied: Change, managedFields: z.array(z.object({})) });
+const StoredRelaxation = z.looseObject({
+  original: Change,
+  applied: Change,
+  managedFields: z.array(z.looseObject({})),
+});
+const LastApplied = z.object({ spec: z.looseObject({}) });
 
 export function relaxationOf({ metadata }: Pdb): Relaxation | undefined {
-  return parsedIf<Relaxation>(metadata.annotations?.[RELAXED], (record) => StoredRelaxation.safeParse(record).success);
+  return readAnnotation(StoredRelaxation, metadata.annotations?.[RELAXED]).value as Relaxation | undefined;
 }
 
 export function hasLapsed(pdb: Pdb): boolean {
@@ -106,8 +111,8 @@ function isStillOurs(pdb: Pdb, { applied, original, declared }: Relaxation, fiel
 }
 
 function declaredOf({ metadata }: Pdb): PdbSpec | undefined {
-  return parsedIf<Pdb>(metadata.annotations?.["kubectl.kubernetes.io/last-applied-configuration"], ({ spec }) => spec)
-    ?.spec;
+  const applied = metadata.annotations?.["kubectl.kubernetes.io/last-applied-configuration"];
+  return readAnnotation(LastApplied, applied).value?.spec;
 }
 
 /** A manager that has not written since gets its old entry back. One that has, has said what it owns. */
