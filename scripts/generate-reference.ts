@@ -10,11 +10,12 @@ import { NodeRebootStatus } from "../shared/api/node-reboot.ts";
 import { PolicySpec, PolicyStatus } from "../shared/api/policy.ts";
 import { REPO_ROOT } from "../test/rig/binaries.ts";
 
-/** The parts of JSON Schema that a page shows, and `form`, which is Rota's own. */
+/** The parts of JSON Schema that a page shows, and `form` and `lateDefault`, which are Rota's own. */
 interface Schema {
   type?: string;
   description?: string;
   default?: unknown;
+  lateDefault?: unknown;
   enum?: string[];
   form?: string;
   anyOf?: Schema[];
@@ -53,7 +54,8 @@ function typeOf(schema: Schema): string {
 
 function defaultOf(schema: Schema, isRequired: boolean): string {
   if (isRequired) return "required";
-  const value = typeof schema.default === "object" ? Object.values(schema.default ?? {}).join(", ") : schema.default;
+  const given = schema.default ?? schema.lateDefault;
+  const value = typeof given === "object" ? Object.values(given ?? {}).join(", ") : given;
   return value === undefined || value === "" ? "" : `\`${value}\``;
 }
 

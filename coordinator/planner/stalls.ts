@@ -1,8 +1,10 @@
 import { IGNORE } from "../../shared/api/names.ts";
-import { SLOT_DURATION, type Slot } from "../../shared/api/slot.ts";
-import { rebootDeadline } from "../../shared/api/turn.ts";
+import type { Slot } from "../../shared/api/slot.ts";
+import { silenceDeadline } from "../../shared/api/turn.ts";
 import { plainText } from "../../shared/text.ts";
 import type { NodeInfo } from "./snapshot.ts";
+
+export { silenceDeadline };
 
 export interface Stall {
   reason: "NodeLost" | "RebootTimeout" | "AgentSilent" | "TurnStalled";
@@ -12,11 +14,6 @@ export interface Stall {
 /** Whether the Node that the slot was granted to is gone. A new Node of the same name is another machine. */
 export function isOrphaned(slot: Slot, node: NodeInfo | undefined): boolean {
   return !node || (slot.grant !== undefined && slot.grant.nodeUid !== node.uid);
-}
-
-/** When an accepted slot stalls if nothing more is heard from its agent. */
-export function silenceDeadline({ turn, grant, renewedAt }: Slot): number {
-  return turn?.phase === "Rebooting" && grant ? rebootDeadline(turn, grant.policySpec) : renewedAt + SLOT_DURATION;
 }
 
 /** Judged from the slot alone, because the agent of a stalled node is often down. */

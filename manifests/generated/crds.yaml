@@ -102,6 +102,11 @@ spec:
                     agentStartedAt:
                       type: string
                       format: date-time
+                    features:
+                      description: What the agent can do. The coordinator relies on nothing else.
+                      type: array
+                      items:
+                        type: string
                   required:
                     - bootId
                     - bootedAt
@@ -163,6 +168,7 @@ spec:
                           - After
                           - Gate
                           - DrainBlocked
+                          - WorkloadDegraded
                           - Inhibited
                           - RivalActive
                           - BackOff
@@ -215,6 +221,46 @@ spec:
                     - message
                     - policyRevision
                   description: Agent. Set by an aborted turn. Editing the policy or a new request ends it.
+                surgeFailures:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      namespace:
+                        type: string
+                      name:
+                        type: string
+                        description: The Deployment's.
+                      uid:
+                        type: string
+                      generation:
+                        type: integer
+                        description: The failure counts until the Deployment has another.
+                      failure:
+                        type: string
+                        enum:
+                          - NotReady
+                          - NoRoom
+                          - Refused
+                        description: What became of the replacement.
+                      pdb:
+                        description: The PDB that required the surge, as namespace/name.
+                        type: string
+                      message:
+                        type: string
+                        description: What the replacement, the scheduler or the API server said.
+                      since:
+                        type: string
+                        format: date-time
+                    required:
+                      - namespace
+                      - name
+                      - uid
+                      - generation
+                      - failure
+                      - message
+                      - since
+                  description: Agent. The surges that aborted its turns, one for each Deployment.
                 turn:
                   type: object
                   properties:
@@ -614,6 +660,7 @@ spec:
                           - After
                           - Gate
                           - DrainBlocked
+                          - WorkloadDegraded
                           - Inhibited
                           - RivalActive
                           - BackOff
@@ -1220,6 +1267,43 @@ spec:
                       x-kubernetes-validations:
                         - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                           message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                    waitForJobs:
+                      description: How long to wait after the cordon for pods that run to completion. It does not count against `timeout`.
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                          message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                    surge:
+                      description: How a Deployment's replacement starts before its pod is evicted.
+                      type: object
+                      properties:
+                        mode:
+                          description: "`Never` evicts without a replacement."
+                          type: string
+                          enum:
+                            - Auto
+                            - Never
+                        readyTimeout:
+                          description: How long a replacement that has a node may take to be Ready. Then the turn aborts.
+                          type: string
+                          maxLength: 64
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                              message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                        noRoomTimeout:
+                          description: How long a replacement may be unschedulable, or refused by a quota.
+                          type: string
+                          maxLength: 64
+                          x-kubernetes-validations:
+                            - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                              message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                        noRoomPolicy:
+                          description: After that, `Evict` takes the pod without a replacement, and `Abort` gives the turn up.
+                          type: string
+                          enum:
+                            - Evict
+                            - Abort
                 reboot:
                   description: How long a node may be away.
                   default: {}
@@ -1393,7 +1477,14 @@ spec:
                                 message: must have values with In and NotIn, and none with Exists and DoesNotExist
                     maxDelay:
                       default: 7d
-                      description: How long they may keep a node from its turn, from when they first do. Also the longest `rota.dev/min-soak`.
+                      description: How long they may keep a node from its turn, from when they first do.
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                          message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                    maxSoak:
+                      description: "The most that `rota.dev/min-soak` can ask. Default: `maxDelay`."
                       type: string
                       maxLength: 64
                       x-kubernetes-validations:

@@ -14,6 +14,7 @@ export const WAIT_CODES = [
   "After",
   "Gate",
   "DrainBlocked",
+  "WorkloadDegraded",
   "Inhibited",
   "RivalActive",
   "BackOff",
@@ -60,6 +61,8 @@ export const CAUSES = {
   NodeHold: platform("Held", "Never", "The Node has `rota.dev/hold`", "`rota unhold NODE`"),
   PodHold: workloads("Held", "MaxDelay", "A pod has `rota.dev/hold`", "Let it finish, or `rota request --ignore holds`"),
   MalformedAnnotation: workloads("Held", "MaxDelay", "A pod or its namespace has an annotation that Rota cannot read", "Correct or remove it"),
+  ReplacementNotReady: workloads("Held", "MaxDelay", "A Deployment's replacement did not get Ready in its last turn", "Mend the Deployment, or give its pods `rota.dev/surge: \"false\"`"),
+  AgentOutdated: platform("Held", "Never", "The policy sets a field that the node's agent is too old to obey", "Upgrade the agent, or remove the field"),
   FluoPaused: platform("Held", "Never", "The Node has FLUO's `reboot-paused`", "Remove the annotation"),
   NodeIgnored: platform("Held", "Never", "The Node is labelled `rota.dev/ignore`", "Remove the label"),
   NodeJoining: platform("Held", "Time", "The Node is new, and has not been Ready yet", "Check its kubelet"),
@@ -88,10 +91,15 @@ export const CAUSES = {
 
   PdbCannotOpen: workloads("DrainBlocked", "Never", "A PDB over one of its pods will not open by waiting", "`rota pdbs`, and [Drains and PDBs](../pdbs.md)"),
   PdbClosed: workloads("DrainBlocked", "Time", "A PDB over one of its pods is closed for the moment", "Make its pods Ready"),
+  SurgeFailed: workloads("DrainBlocked", "Time", "A surge that the drain cannot do without has failed", "Make room for one more pod, or mend the Deployment"),
   UnmanagedPod: workloads("DrainBlocked", "Never", "A pod has no controller", "Remove it, or set `drain.unmanagedPods: Evict`"),
   EmptyDirPod: workloads("DrainBlocked", "Never", "A pod would lose its `emptyDir`", "Remove it, or set `drain.emptyDirPods: Evict`"),
   ReapingRefused: workloads("DrainBlocked", "Never", "The API server refuses the reaper's write", "Set the chart's `allowReaping`, or mend the admission rule"),
   ReapingReverted: workloads("DrainBlocked", "Never", "Something keeps undoing the reaper's change to a PDB", "Correct the PDB at its source"),
+
+  MemberDown: workloads("WorkloadDegraded", "MaxDelay", "A StatefulSet with a member here is as short as it may be", "Mend the other member, give the set a PDB, or `rota request --ignore workloads`"),
+  MemberInTurn: workloads("WorkloadDegraded", "Queue", "Another policy's turn has a member of a StatefulSet with one here", "None"),
+  MutualWait: workloads("WorkloadDegraded", "MaxDelay", "Two nodes each run the member that the other waits for", "Mend either member, or `rota request --ignore workloads`"),
 
   Inhibitor: platform("Inhibited", "Never", "A logind inhibitor on the host blocks shutdown", "Let it finish, or stop it"),
   LogindUnreachable: platform("Inhibited", "Never", "logind cannot be asked", "See [Hosts](../hosts.md#logind)"),

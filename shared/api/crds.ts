@@ -31,6 +31,7 @@ function structural(schema: z.ZodType): object {
       if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
       if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
       delete jsonSchema.form;
+      delete jsonSchema.lateDefault;
       delete jsonSchema.propertyNames;
     },
   });

@@ -14,6 +14,8 @@ export const FLUO_RECORD = "rota.dev/fluo";
 export const STATUS_REFUSED = "rota.dev/status-refused";
 /** Pod annotation: which question `rota.dev/phase` belongs to, so that an old answer never counts. Agent. */
 export const ASKED = "rota.dev/asked";
+/** Pod annotation: what a surge took from the pod, as JSON. Agent. */
+export const DETACHED = "rota.dev/detached";
 /** Label on the agent's Evictions, which the admission policies select on. Agent. */
 export const DRAIN = "rota.dev/drain";
 /** Node taint. Coordinator. */
@@ -39,6 +41,8 @@ export const MAX_REQUEST_LENGTH = 1024;
 export const HOLD = "rota.dev/hold";
 export const IGNORE = "rota.dev/ignore";
 export const WINDOW = "rota.dev/window";
+/** Pod annotation: "false" has it evicted without a replacement beside it. */
+export const SURGE = "rota.dev/surge";
 export const MIN_SOAK = "rota.dev/min-soak";
 export const BEFORE_REBOOT_HOOKS = "rota.dev/before-reboot-hooks";
 export const AFTER_UNCORDON_HOOKS = "rota.dev/after-uncordon-hooks";
@@ -57,6 +61,11 @@ export const FLUO_PREFIX = "flatcar-linux-update.v1.flatcar-linux.net/";
 export const COORDINATOR_LABELS = { "app.kubernetes.io/name": "rota", "app.kubernetes.io/component": "coordinator" };
 
 export const AGENT_LABELS = { ...COORDINATOR_LABELS, "app.kubernetes.io/component": "agent" };
+
+/** The pod label by which a Deployment's ReplicaSets tell their pods apart. A surge removes it. */
+export const TEMPLATE_HASH = "pod-template-hash";
+/** The pod annotation by which cluster-autoscaler is asked not to interrupt it. */
+export const SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 
 /** The key of a label or an annotation. */
 export const KEY_PATTERN = "^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";

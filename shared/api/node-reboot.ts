@@ -32,6 +32,7 @@ const HostRecord = z.object({
   seenReady: z.boolean().describe("The Node has been Ready, so it is no longer joining."),
   agentVersion: z.string(),
   agentStartedAt: Time,
+  features: z.array(z.string()).optional().describe("What the agent can do. The coordinator relies on nothing else."),
 });
 
 const Need = z.object({
@@ -79,6 +80,17 @@ const DrainRecord = z.object({
   ),
   volumes: z.array(z.string()).describe("The PersistentVolumes that must detach."),
   windows: z.array(Reason.pick({ subject: true }).extend({ text: z.string() })).describe("App teams' windows."),
+});
+
+const SurgeFailure = z.object({
+  namespace: z.string(),
+  name: z.string().describe("The Deployment's."),
+  uid: z.string(),
+  generation: z.int().describe("The failure counts until the Deployment has another."),
+  failure: z.enum(["NotReady", "NoRoom", "Refused"]).describe("What became of the replacement."),
+  pdb: z.string().optional().describe("The PDB that required the surge, as namespace/name."),
+  message: z.string().describe("What the replacement, the scheduler or the API server said."),
+  since: Time,
 });
 
 const HookRecord = z.object({
@@ -166,6 +178,7 @@ export const NodeRebootStatus = z
         workloadSince: Time.optional().describe("When an app team's rule first aborted a turn."),
       })
       .describe("Agent. Set by an aborted turn. Editing the policy or a new request ends it."),
+    surgeFailures: z.array(SurgeFailure).describe("Agent. The surges that aborted its turns, one for each Deployment."),
     turn: Turn.describe("Agent. The turn in progress."),
     history: z.array(PastTurn).describe("Agent. The last few turns, newest first."),
     assignment: z
@@ -192,6 +205,7 @@ export type Baseline = z.output<typeof Baseline>;
 export type Workload = z.output<typeof Workload>;
 export type Resident = z.output<typeof Resident>;
 export type DrainRecord = z.output<typeof DrainRecord>;
+export type SurgeFailure = z.output<typeof SurgeFailure>;
 export type HookRecord = z.output<typeof HookRecord>;
 
 export interface NodeReboot extends KubeObject {

@@ -65,6 +65,14 @@ function timeoutPolicy(description: string): z.ZodDefault<z.ZodEnum<{ Fail: "Fai
   return z.enum(["Fail", "Continue"]).default("Fail").describe(description);
 }
 
+/**
+ * A default that the programs apply where they read the field. Format 1 refuses a policy with a field that it does not
+ * know, so the CRD must not fill one in. The field stays unset in the parsed policy too, which shows what was asked for.
+ */
+function lateDefault<S extends z.ZodType>(schema: S, value: z.output<S>): z.ZodOptional<S> {
+  return schema.optional().meta({ lateDefault: value });
+}
+
 const Requirement = rule(
   z.strictObject({
     key: Name,
@@ -140,6 +148,21 @@ const Hooks = z.strictObject({
   onAbort: hooks("When a turn is given up, after its marks are undone."),
 });
 
+const SURGE_DEFAULTS = { mode: "Auto", readyTimeout: "10m", noRoomTimeout: "3m", noRoomPolicy: "Evict" } as const;
+
+const Surge = z.strictObject({
+  mode: lateDefault(z.enum(["Auto", "Never"]), SURGE_DEFAULTS.mode).describe("`Never` evicts without a replacement."),
+  readyTimeout: lateDefault(Duration, SURGE_DEFAULTS.readyTimeout).describe(
+    "How long a replacement that has a node may take to be Ready. Then the turn aborts.",
+  ),
+  noRoomTimeout: lateDefault(Duration, SURGE_DEFAULTS.noRoomTimeout).describe(
+    "How long a replacement may be unschedulable, or refused by a quota.",
+  ),
+  noRoomPolicy: lateDefault(z.enum(["Evict", "Abort"]), SURGE_DEFAULTS.noRoomPolicy).describe(
+    "After that, `Evict` takes the pod without a replacement, and `Abort` gives the turn up.",
+  ),
+});
+
 const Drain = z.strictObject({
   mode: z.enum(["Evict", "Skip"]).default("Evict").describe("`Skip` cordons, and reboots with the pods in place."),
   timeout: Duration.default("15m").describe("How long pods may take to leave and their volumes to detach."),
@@ -155,6 +178,10 @@ const Drain = z.strictObject({
   ),
   excludeFromLoadBalancers: z.boolean().default(false).describe("Leave external load balancers while cordoned."),
   loadBalancerDelay: Duration.default("30s").describe("With that, the wait between the cordon and the first eviction."),
+  waitForJobs: lateDefault(Duration, "0s").describe(
+    "How long to wait after the cordon for pods that run to completion. It does not count against `timeout`.",
+  ),
+  surge: Surge.optional().describe("How a Deployment's replacement starts before its pod is evicted."),
 });
 
 const Reboot = z.strictObject({
@@ -190,9 +217,8 @@ const PdbReaper = z.strictObject({
 
 const WorkloadRules = z.strictObject({
   namespaceSelector: Selector.default({}).describe("The namespaces whose holds, windows, hooks and soaks count."),
-  maxDelay: Duration.default("7d").describe(
-    "How long they may keep a node from its turn, from when they first do. Also the longest `rota.dev/min-soak`.",
-  ),
+  maxDelay: Duration.default("7d").describe("How long they may keep a node from its turn, from when they first do."),
+  maxSoak: Duration.optional().describe("The most that `rota.dev/min-soak` can ask. Default: `maxDelay`."),
   hookTimeout: Duration.default("30m").describe("How long a pod may take to answer its hook."),
 });
 
@@ -291,6 +317,19 @@ export type PolicyStatus = z.output<typeof PolicyStatus>;
 export type Amount = z.output<typeof Amount>;
 export type Gate = z.output<typeof Gate>;
 export type Hook = z.output<typeof Hook>;
+
+export function surgeOf({ drain }: PolicySpec): Required<z.output<typeof Surge>> {
+  return { ...SURGE_DEFAULTS, ...drain.surge };
+}
+
+/** In milliseconds. 0 is off. */
+export function waitForJobsOf({ drain }: PolicySpec): number {
+  return drain.waitForJobs === undefined ? 0 : parseDuration(drain.waitForJobs);
+}
+
+export function maxSoakOf({ workloadRules }: PolicySpec): string {
+  return workloadRules.maxSoak ?? workloadRules.maxDelay;
+}
 
 export interface RebootPolicy extends KubeObject {
   spec?: unknown;

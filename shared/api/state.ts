@@ -26,7 +26,7 @@ export interface Halt {
   since: string;
 }
 
-export type Overridable = "freezes" | "windows" | "holds";
+export type Overridable = "freezes" | "windows" | "holds" | "workloads";
 
 export interface Override {
   nodes: string[];

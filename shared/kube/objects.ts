@@ -112,6 +112,7 @@ export interface Pod extends KubeObject {
   spec: PodSpec;
   status?: {
     phase?: string;
+    startTime?: string;
     conditions?: Condition[];
     containerStatuses?: ContainerStatus[];
     initContainerStatuses?: ContainerStatus[];
@@ -149,13 +150,32 @@ export interface DaemonSet extends KubeObject {
   spec: { template: { spec: PodSpec } };
 }
 
+export interface Deployment extends KubeObject {
+  spec: {
+    replicas?: number;
+    selector?: LabelSelector;
+    minReadySeconds?: number;
+    strategy?: { type?: string; rollingUpdate?: { maxSurge?: number | string; maxUnavailable?: number | string } };
+    template: { spec: PodSpec };
+  };
+}
+
+export interface StatefulSet extends KubeObject {
+  spec: {
+    replicas?: number;
+    selector?: LabelSelector;
+    ordinals?: { start?: number };
+    updateStrategy?: { rollingUpdate?: { maxUnavailable?: number | string } };
+  };
+}
+
 export interface Scale extends KubeObject {
   spec?: { replicas?: number };
   status?: { selector?: string };
 }
 
 export interface Claim extends KubeObject {
-  spec?: { volumeName?: string };
+  spec?: { volumeName?: string; accessModes?: string[] };
 }
 
 export interface VolumeAttachment extends KubeObject {

@@ -13,6 +13,8 @@ import {
   type Pod,
 } from "../kube/objects.ts";
 import { matches } from "../kube/selectors.ts";
+import { type Detachment, detachmentOf } from "../marks/detached.ts";
+import { deploymentNameOf, type JobTraits, jobTraitsOf, type ReplicaTraits, replicaTraitsOf } from "./pod-traits.ts";
 
 /** What Rota needs to know of any pod. The coordinator keeps one for every pod in the cluster, so it stays small. */
 export interface PodInfo {
@@ -21,6 +23,7 @@ export interface PodInfo {
   uid: string;
   node: string;
   labels: Labels;
+  /** For a detached pod, the ReplicaSet that it was taken from. */
   owner?: OwnerReference;
   role: "Workload" | "DaemonSet" | "Mirror" | "Unmanaged";
   phase: "Pending" | "Running" | "Finished";
@@ -37,6 +40,12 @@ export interface PodInfo {
   deleted?: boolean;
   /** The annotations by which its owners steer Rota. */
   rules?: Labels;
+  /** Set for a Deployment's pod. */
+  replica?: ReplicaTraits;
+  /** Set for a pod that runs to completion. */
+  job?: JobTraits;
+  /** A surge's record. It outlasts the surge if someone else puts the label back: see `isDetached`. */
+  detachment?: Detachment;
 }
 
 const RULE_KEYS = [names.HOLD, names.WINDOW, names.MIN_SOAK, names.BEFORE_REBOOT_HOOKS, names.AFTER_UNCORDON_HOOKS];
@@ -49,9 +58,11 @@ const STABLE_RUN = 10 * 60_000;
 
 export function podInfoOf(pod: Pod): PodInfo {
   const { metadata, spec, status = {} } = pod;
-  const owner = controllerOf(pod);
+  const detachment = detachmentOf(pod);
+  const owner = controllerOf(pod) ?? formerOwnerOf(detachment);
+  const deployment = deploymentNameOf(owner, metadata.labels?.[names.TEMPLATE_HASH] ?? detachment?.hash);
   const ready = isReady(pod);
-  const unreadySince = Date.parse(conditionOf(status, "Ready")?.lastTransitionTime ?? metadata.creationTimestamp);
+  const since = Date.parse(conditionOf(status, "Ready")?.lastTransitionTime ?? metadata.creationTimestamp);
   const rules = RULE_KEYS.flatMap((key) =>
     metadata.annotations?.[key] === undefined ? [] : [[key, metadata.annotations[key].slice(0, MAX_RULE_LENGTH)]],
   );
@@ -67,12 +78,20 @@ export function podInfoOf(pod: Pod): PodInfo {
     ready,
     emptyDir: spec.volumes?.some((volume) => volume.emptyDir) ?? false,
     reachesHost: spec.hostPID || spec.volumes?.some((volume) => volume.hostPath),
-    unreadySince: ready ? undefined : unreadySince,
-    crashRestarts: ready ? undefined : crashRestartsOf(status, unreadySince),
+    unreadySince: ready ? undefined : since,
+    crashRestarts: ready ? undefined : crashRestartsOf(status, since),
     graceEndsAt: metadata.deletionTimestamp ? Date.parse(metadata.deletionTimestamp) : undefined,
     deleted: metadata.deletionGracePeriodSeconds === 0,
     rules: rules.length > 0 ? Object.fromEntries(rules) : undefined,
+    replica: deployment ? replicaTraitsOf(pod, deployment, ready ? since : undefined) : undefined,
+    job: jobTraitsOf(pod),
+    detachment,
   };
+}
+
+function formerOwnerOf(detachment: Detachment | undefined): OwnerReference | undefined {
+  const { name = "", uid = "" } = detachment?.replicaSet ?? {};
+  return detachment && { apiVersion: "apps/v1", kind: "ReplicaSet", name, uid, controller: true };
 }
 
 function phaseOf({ phase }: NonNullable<Pod["status"]>): PodInfo["phase"] {
@@ -111,6 +130,11 @@ export function hasBuiltInScale({ owner }: PodInfo): boolean {
 
 export function isTerminating(pod: PodInfo): boolean {
   return pod.graceEndsAt !== undefined;
+}
+
+/** Whether a surge has taken it from its ReplicaSet. */
+export function isDetached({ detachment, labels }: PodInfo): boolean {
+  return detachment !== undefined && labels[names.TEMPLATE_HASH] === undefined;
 }
 
 export function isHealthy(pod: PodInfo): boolean {

@@ -1,5 +1,5 @@
 import { MIN_SOAK } from "../api/names.ts";
-import type { PolicySpec } from "../api/policy.ts";
+import { maxSoakOf, type PolicySpec } from "../api/policy.ts";
 import type { Notice } from "../kube/events.ts";
 import { Namespaces, Pods } from "../kube/resources.ts";
 import type { RuleSource } from "./workload-rules.ts";
@@ -18,6 +18,7 @@ export function overrunNotice(source: RuleSource, node: string, policy: PolicySp
 }
 
 export function soakCutNotice(source: RuleSource, node: string, policy: PolicySpec, occasion: string): Notice {
-  const message = `${MIN_SOAK} is longer than workloadRules.maxDelay, so for this pod node ${node} soaks only ${policy.workloadRules.maxDelay}.`;
+  const field = policy.workloadRules.maxSoak === undefined ? "maxDelay" : "maxSoak";
+  const message = `${MIN_SOAK} is longer than workloadRules.${field}, so for this pod node ${node} soaks only ${maxSoakOf(policy)}.`;
   return ruleNotice(source, "MaxDelayExceeded", message, `${node} ${occasion} soak`);
 }
