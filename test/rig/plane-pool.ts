@@ -2,6 +2,7 @@ import type { Api } from "../../shared/kube/api.ts";
 import type { KubeObject, Pod } from "../../shared/kube/objects.ts";
 import { Namespaces, Pods, type Resource, resource } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
+import { ADMISSION, untilAdmissionIsCurrent, untilWebhooksAreCurrent } from "./admission-probes.ts";
 import { ControlPlane, type ControlPlaneOptions } from "./control-plane.ts";
 import { install } from "./install.ts";
 import { until } from "./wait.ts";
@@ -22,6 +23,10 @@ interface Reusable {
   kinds: Resource[];
   /** What the install made, by UID, with the version of what a test must not change. */
   installed: Map<string, string | undefined>;
+}
+
+interface Crd extends KubeObject {
+  spec: { group: string; names: { kind: string; plural: string }; versions: { name: string; served: boolean }[] };
 }
 
 const idle: Reusable[] = [];
@@ -75,9 +80,15 @@ async function wipe({ plane, kinds, installed }: Reusable): Promise<boolean> {
   const versions = new Map(found.map((entry) => [entry.object.metadata.uid, versionOf(entry)]));
   if ([...installed].some(([uid, version]) => version !== undefined && versions.get(uid) !== version)) return false;
 
-  const added = found.filter(({ object }) => !installed.has(object.metadata.uid));
-  // The API server would go on applying these for a moment after their deletion.
-  if (added.some(({ kind }) => /^(admissionregistration|apiextensions)\./.test(kind.apiVersion))) return false;
+  const isAdded = ({ object }: Found): boolean => !installed.has(object.metadata.uid);
+  let added = found.filter(isAdded);
+  const admission = added.filter(({ kind }) => kind.apiVersion === ADMISSION);
+  const crds = added.filter(({ kind }) => kind.kind === "CustomResourceDefinition");
+  if (admission.length + crds.length > 0) {
+    await removeAdmission(plane, admission);
+    await Promise.all(crds.map((crd) => removeCrd(api, crd)));
+    added = (await listAll(api, kinds)).filter(isAdded);
+  }
   const last = new Set([Pods.plural, Namespaces.plural]);
   await Promise.all(added.filter(({ kind }) => !last.has(kind.plural)).map((entry) => remove(api, entry)));
 
@@ -92,6 +103,25 @@ async function wipe({ plane, kinds, installed }: Reusable): Promise<boolean> {
   await until("the last test's pods are gone", podsAreGone, { interval: 50, timeout: 20_000 });
   await Promise.all(added.filter(({ kind }) => kind.plural === Namespaces.plural).map((entry) => remove(api, entry)));
   return true;
+}
+
+/** These go first, because they may refuse the rest of the wipe. */
+async function removeAdmission(plane: ControlPlane, entries: Found[]): Promise<void> {
+  await Promise.all(entries.map((entry) => remove(plane.api, entry)));
+  const kinds = [...new Set(entries.map(({ kind }) => kind))];
+  const webhooks = kinds.filter(({ kind }) => kind.endsWith("WebhookConfiguration"));
+  for (const kind of webhooks) await untilWebhooksAreCurrent(plane, kind);
+  if (kinds.length > webhooks.length) await untilAdmissionIsCurrent(plane);
+}
+
+async function removeCrd(api: Api, crd: Found): Promise<void> {
+  const { group, names, versions } = (crd.object as Crd).spec;
+  const kind = resource(`${group}/${versions.find(({ served }) => served)?.name}`, names.kind, names.plural);
+  await Promise.all((await listAll(api, [kind])).map((entry) => remove(api, entry)));
+  await remove(api, crd);
+  const isGone = async (): Promise<boolean> =>
+    !(await api.get(crd.kind, crd.object.metadata)) && !(await api.discover(kind.apiVersion, kind.kind));
+  await until(`${kind.kind} is no longer served`, isGone, { interval: 50, timeout: 20_000 });
 }
 
 function isWaitingCoordinator({ metadata, spec }: Pod): boolean {
