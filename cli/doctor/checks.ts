@@ -51,11 +51,12 @@ function onNodes(result: Check["result"], members: Member[], what: string, fix: 
 export function surroundingsChecks(snapshot: Snapshot, now: number): Check[] {
   const { workloads, nodes, reboots } = snapshot;
   const pods = [...workloads.rivalOperators, ...[...nodes.keys()].flatMap((name) => workloads.on(name).rival ?? [])];
-  const onHosts = [...reboots.values()].flatMap(({ metadata, status }) =>
-    (status?.obstacles ?? [])
-      .filter(({ code }) => code === "RivalActive")
-      .map((rival) => ({ ...rival, message: `${metadata.name}: ${rival.message}` })),
-  );
+  const onHosts = [...reboots.values()].flatMap(({ metadata, status }) => {
+    // An earlier release's agent tells of a rival only while its node waits.
+    const found = [...(status?.host?.warnings ?? []), ...(status?.obstacles ?? [])];
+    const rival = found.find(({ cause }) => cause === "RivalOnHost");
+    return rival ? { ...rival, message: `${metadata.name}: ${rival.message}` } : [];
+  });
   const rivals = [...pods.slice(0, 1).map(rivalBlocker), ...onHosts].map((rival) => problem("fail", rival));
   const blocking = [...new Set(auditAll(snapshot, now).map(({ pdb }) => pdb.key))];
   const message = `${counted(blocking.length, "PDB")} would block a drain for ever: ${listOf(blocking)}.`;
@@ -73,13 +74,6 @@ export function fleetChecks(snapshot: Snapshot, namespace: string, now: number):
   const fleet = fleetOf(snapshot, now);
   const members = [...fleet.members.values()].filter(isCounted);
   const pools = [...fleet.pools.values()];
-  const unreadable = groupBy(members, ({ status }) => {
-    const required = conditionOf(status, "RebootRequired");
-    return required?.status === "Unknown" ? required.message : undefined;
-  });
-  const sources = [...unreadable].flatMap(([message, group]) =>
-    message ? onNodes("fail", group, message, "Make the source readable, or change the agents' --reboot-source.") : [],
-  );
   const policies = [
     ...pools.filter(({ policy }) => policy.problem).map(({ policy }) => problem("fail", invalidBlocker(policy))),
     ...onNodes(
@@ -111,10 +105,34 @@ export function fleetChecks(snapshot: Snapshot, namespace: string, now: number):
       agentProblems(members, snapshot, namespace),
       `${counted(members.length, "node has", "nodes have")} an agent.`,
     ),
-    ...checked("Sources", sources, "No agent has trouble reading its reboot source."),
+    ...checked("Sources", sourceProblems(members), "No agent has trouble reading its reboot source."),
     ...checked("Policies", policies, "Every node has a valid policy."),
     ...checked("Turns", stops, "Nothing is stalled, halted or paused."),
   ];
+}
+
+function sourceProblems(members: Member[]): Problem[] {
+  const found = members.flatMap((member) => {
+    const required = conditionOf(member.status, "RebootRequired");
+    const fix =
+      required?.reason === "UpdateFailing"
+        ? "Mend the update server, or the way to it."
+        : "Make the source readable, or change the agents' --reboot-source.";
+    const problems: Problem[] = [
+      ...(required?.status === "Unknown"
+        ? [problem("fail", { message: required.message ?? "", unblockedBy: fix })]
+        : []),
+      ...(member.status.host?.warnings ?? [])
+        .filter(({ cause }) => cause !== "RivalOnHost")
+        .map((warning) => problem("warn", warning)),
+    ];
+    return problems.map((each) => ({ ...each, member }));
+  });
+  return [...groupBy(found, ({ message }) => message).values()].flatMap((group) => {
+    const [first] = group;
+    const affected = group.map(({ member }) => member);
+    return first ? onNodes(first.result, affected, first.message, first.fix ?? "") : [];
+  });
 }
 
 function agentProblems(members: Member[], { workloads }: Snapshot, namespace: string): Problem[] {

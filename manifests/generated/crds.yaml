@@ -102,6 +102,35 @@ spec:
                     agentStartedAt:
                       type: string
                       format: date-time
+                    partition:
+                      description: The update that Flatcar would boot, even after a reset of update_engine.
+                      type: object
+                      properties:
+                        version:
+                          type: string
+                        sentinelAt:
+                          description: When its staging touched the sentinel file, in Unix milliseconds.
+                          type: number
+                        unstagedAt:
+                          description: When an earlier update was unstaged, likewise.
+                          type: number
+                    warnings:
+                      description: What `rota doctor` says of the machine.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          message:
+                            type: string
+                          unblockedBy:
+                            type: string
+                          cause:
+                            type: string
+                            description: "`RivalOnHost`, `SentinelUnheard` or `VersionUnreadable`."
+                        required:
+                          - message
+                          - unblockedBy
+                          - cause
                     features:
                       description: What the agent can do. The coordinator relies on nothing else.
                       type: array
@@ -135,6 +164,9 @@ spec:
                     targetVersion:
                       description: The staged version, if it is known.
                       type: string
+                    bootsUpdate:
+                      description: The reboot would boot an update, though no updater asks for it.
+                      type: boolean
                     request:
                       description: The value of `rota.dev/reboot-requested` that is still to serve.
                       type: string

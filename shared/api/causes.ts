@@ -103,6 +103,8 @@ export const CAUSES = {
 
   Inhibitor: platform("Inhibited", "Never", "A logind inhibitor on the host blocks shutdown", "Let it finish, or stop it"),
   LogindUnreachable: platform("Inhibited", "Never", "logind cannot be asked", "See [Hosts](../hosts.md#logind)"),
+  UpdateInProgress: platform("Inhibited", "Time", "update_engine is downloading or installing an update", "None"),
+  BootNotMarkedGood: platform("Inhibited", "Time", "Flatcar has not marked this boot good, so another reboot could undo an update", "None, if update_engine is running"),
 
   RivalPod: workloads("RivalActive", "Never", "Another rebooter's pod is running", "See [Migration](../migration.md)"),
   RivalOnHost: platform("RivalActive", "Never", "Another rebooter is active on the host", "See [Hosts](../hosts.md)"),

@@ -23,6 +23,16 @@ const Reason = z.object({
   until: Time.optional().describe("When it ends by itself, if that is known."),
 });
 
+const HostWarning = Reason.pick({ message: true, unblockedBy: true }).extend({
+  cause: z.string().describe("`RivalOnHost`, `SentinelUnheard` or `VersionUnreadable`."),
+});
+
+const Partition = z.object({
+  version: z.string().optional(),
+  sentinelAt: z.number().optional().describe("When its staging touched the sentinel file, in Unix milliseconds."),
+  unstagedAt: z.number().optional().describe("When an earlier update was unstaged, likewise."),
+});
+
 const HostRecord = z.object({
   bootId: z.string(),
   bootedAt: Time,
@@ -32,6 +42,8 @@ const HostRecord = z.object({
   seenReady: z.boolean().describe("The Node has been Ready, so it is no longer joining."),
   agentVersion: z.string(),
   agentStartedAt: Time,
+  partition: Partition.optional().describe("The update that Flatcar would boot, even after a reset of update_engine."),
+  warnings: z.array(HostWarning).optional().describe("What `rota doctor` says of the machine."),
   features: z.array(z.string()).optional().describe("What the agent can do. The coordinator relies on nothing else."),
 });
 
@@ -39,6 +51,7 @@ const Need = z.object({
   since: Time,
   sources: z.array(z.enum(["update-engine", "fleetlock", "sentinel", "request", "max-uptime", "fluo"])),
   targetVersion: z.string().optional().describe("The staged version, if it is known."),
+  bootsUpdate: z.boolean().optional().describe("The reboot would boot an update, though no updater asks for it."),
   request: z.string().optional().describe("The value of `rota.dev/reboot-requested` that is still to serve."),
 });
 
@@ -197,6 +210,7 @@ export type NodeRebootStatus = Omit<z.output<typeof NodeRebootStatus>, "obstacle
   waitReasons?: WaitReason[];
 };
 export type HostRecord = z.output<typeof HostRecord>;
+export type HostWarning = z.output<typeof HostWarning>;
 export type Need = z.output<typeof Need>;
 export type Turn = z.output<typeof Turn>;
 export type PastTurn = z.output<typeof PastTurn>;
