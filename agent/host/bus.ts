@@ -1,10 +1,9 @@
 import { addAbortListener, EventEmitter } from "node:events";
-import type { Socket } from "node:net";
-import type { Message, MessageBus } from "dbus-next";
 import { messageOf, UserError } from "../../shared/errors.ts";
 import { plainText } from "../../shared/text.ts";
 import type { Clock } from "../../shared/time/clock.ts";
 import { formatDuration, SECOND } from "../../shared/time/duration.ts";
+import type { MethodCall } from "./bus-wire.ts";
 
 const DEADLINE = 10 * SECOND;
 const ERROR_PREFIX = "org.freedesktop.DBus.Error.";
@@ -17,14 +16,7 @@ const DAEMON = {
   interface: "org.freedesktop.DBus",
 };
 
-export interface MethodCall {
-  destination: string;
-  path: string;
-  interface: string;
-  member: string;
-  signature?: string;
-  body?: unknown[];
-}
+export type { MethodCall };
 
 export class BusError extends Error {
   /** Only an unanswered call may have had its effect. */
@@ -55,7 +47,7 @@ export class HostBus {
   #connection: Promise<Connection> | undefined;
 
   constructor(address: string, clock: Clock, signal: AbortSignal) {
-    // Given no address, dbus-next would look for a bus in the environment. Other forms can start programs.
+    // Only the socket that is named: never a bus from the environment, or an address that starts a program.
     const socket = /^unix:path=([^,;:=]+)(,guid=\w+)?$/.exec(address)?.[1];
     if (!socket) {
       throw new UserError(
@@ -73,7 +65,7 @@ export class HostBus {
     this.#cues.on("cue", cue);
   }
 
-  /** Resolves to the reply's values. Rejects only with a BusError. */
+  /** Resolves to the reply's values, in the forms that `bus-wire.ts` gives. Rejects only with a BusError. */
   async call(call: MethodCall): Promise<unknown[]> {
     this.#connection ??= this.#connect().catch((error) => {
       this.#connection = undefined;
@@ -83,19 +75,15 @@ export class HostBus {
   }
 
   async #connect(): Promise<Connection> {
-    const { default: dbus } = await import("dbus-next");
-    // "socket=" is dbus-next's name for a path that needs no native module.
-    const bus = dbus.sessionBus({ busAddress: `unix:socket=${this.#socket}`, authMethods: ["EXTERNAL"] });
-    const stream = streamOf(bus);
+    const { openWire } = await import("./bus-wire.ts");
     const lost = new AbortController();
     const drop = (reason: unknown): void => {
       lost.abort(reason);
-      stream.destroy();
+      wire.stream.destroy();
     };
     const onShutdown = addAbortListener(this.#signal, () => drop("the agent is stopping"));
-    bus.on("error", drop);
-    onRefusedHello(bus, drop);
-    stream.once("close", () => {
+    const wire = openWire(this.#socket, drop);
+    wire.stream.once("close", () => {
       onShutdown[Symbol.dispose]();
       drop("the bus closed the connection");
     });
@@ -103,53 +91,30 @@ export class HostBus {
     const call = async (method: MethodCall): Promise<unknown[]> => {
       const settled = new AbortController();
       const onLost = addAbortListener(lost.signal, () => settled.abort());
-      try {
-        const reply = await Promise.race([
-          bus.call(new dbus.Message(method)),
-          this.#clock.sleep(DEADLINE, settled.signal),
-        ]);
-        if (reply) return reply.body;
-        // Starting afresh also frees what dbus-next keeps for a call that is never answered.
-        drop(`no reply within ${formatDuration(DEADLINE)}`);
-      } catch (error) {
-        if (error instanceof dbus.DBusError) throw errorFromReply(error.type, error.text);
-        drop(error);
-      } finally {
-        onLost[Symbol.dispose]();
-        settled.abort();
-      }
+      const reply = await Promise.race([wire.call(method).catch(drop), this.#clock.sleep(DEADLINE, settled.signal)]);
+      onLost[Symbol.dispose]();
+      settled.abort();
+      if (reply?.errorName) throw errorFromReply(reply.errorName, String(reply.values[0] ?? ""));
+      if (reply) return reply.values;
+      // Starting afresh also frees what is kept for a call that is never answered.
+      drop(`no reply within ${formatDuration(DEADLINE)}`);
       throw new BusError("Unanswered", messageOf(lost.signal.reason));
     };
 
     try {
-      // One round trip at least, so that a call on this connection is known to have reached a bus.
-      await call({ ...DAEMON, member: "GetId" });
+      await call({ ...DAEMON, member: "Hello" });
       for (const rule of this.#matchRules) await call({ ...DAEMON, member: "AddMatch", signature: "s", body: [rule] });
     } catch (error) {
       drop(error);
       throw error;
     }
-    bus.on("message", ({ type }) => type === dbus.MessageType.SIGNAL && this.#cues.emit("cue"));
+    wire.onSignal(() => this.#cues.emit("cue"));
     addAbortListener(lost.signal, () => {
       this.#connection = undefined;
       this.#cues.emit("cue");
     });
     return { call };
   }
-}
-
-/** dbus-next neither reports a closed socket nor fails the calls that wait on it, so we watch the socket itself. */
-function streamOf(bus: MessageBus): Socket {
-  return (bus as MessageBus & { _connection: { stream: Socket } })._connection.stream;
-}
-
-/** dbus-next would pass the refusal to a promise that nobody can catch, which ends the process. */
-function onRefusedHello(bus: MessageBus, drop: (reason: string) => void): void {
-  bus.once("message", ({ errorName, body }: Message) => {
-    if (!errorName) return;
-    Object.assign(bus, { _methodReturnHandlers: {} });
-    drop(`${errorName}: ${body[0]}`);
-  });
 }
 
 function errorFromReply(name: string, text: string): BusError {
