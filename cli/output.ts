@@ -1,3 +1,4 @@
+import { stringify } from "yaml";
 import type { OperatorFlags } from "./session.ts";
 
 export function isForMachines({ output }: OperatorFlags): boolean {
@@ -7,7 +8,6 @@ export function isForMachines({ output }: OperatorFlags): boolean {
 /** Prints the report as `-o` asks, or else its lines for people. */
 export async function print(flags: OperatorFlags, report: object, render: () => string[]): Promise<void> {
   if (flags.output === "yaml") {
-    const { stringify } = await import("yaml");
     process.stdout.write(stringify(report, { aliasDuplicateObjects: false, lineWidth: 0, version: "1.1" }));
   } else {
     process.stdout.write(`${flags.output === "json" ? JSON.stringify(report, null, 2) : render().join("\n")}\n`);

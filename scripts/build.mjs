@@ -3,24 +3,8 @@ import { build } from "esbuild";
 
 const [outdir = "dist", entry = "cli/main.ts"] = process.argv.slice(2);
 
-/**
- * Rota uses only the client's kubeconfig reader. That imports the generated API clients and node-fetch, a third of the
- * bundle, for two methods that Rota never calls: makeApiClient and applyToFetchOptions.
- */
-const kubeconfigOnly = {
-  name: "kubeconfig-only",
-  setup({ onResolve, onLoad }) {
-    onResolve({ filter: /^(\.\/gen\/index\.js|node-fetch)$/ }, ({ importer, path }) =>
-      /client-node.dist.config\.js$/.test(importer) ? { path, namespace: "left-out" } : undefined,
-    );
-    onLoad({ filter: /./, namespace: "left-out" }, () => ({
-      contents: "export let Headers, createConfiguration, ServerConfiguration;",
-    }));
-  },
-};
-
 await rm(outdir, { recursive: true, force: true });
-await build({
+const { metafile } = await build({
   entryPoints: { rota: entry },
   outdir,
   bundle: true,
@@ -32,10 +16,19 @@ await build({
   format: "esm",
   platform: "node",
   target: "node20",
-  // dbus-next asks for these, but works without them.
-  external: ["usocket", "x11"],
+  // The D-Bus library asks for this only for a kind of address that Rota refuses.
+  external: ["abstract-socket"],
   banner: { js: 'import{createRequire as __banner}from"node:module";const require=__banner(import.meta.url);' },
-  plugins: [kubeconfigOnly],
+  metafile: true,
   logLevel: "warning",
 });
+
+// Split off by `import()`, a CommonJS module has only a default export, though its types and the tests see named ones.
+for (const [file, { imports }] of Object.entries(metafile.inputs)) {
+  const lazy = imports.find(({ kind, path }) => kind === "dynamic-import" && metafile.inputs[path]?.format === "cjs");
+  if (lazy)
+    throw new Error(
+      `${file} loads CommonJS with import("${lazy.original}"). Import it statically, in a file that is loaded lazily.`,
+    );
+}
 await chmod(`${outdir}/rota.js`, 0o755);

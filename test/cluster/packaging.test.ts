@@ -2,11 +2,13 @@ import { cpSync, existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { beforeAll, expect, test } from "vitest";
+import { parse } from "yaml";
 import manifest from "../../package.json" with { type: "json" };
 import { binary, REPO_ROOT } from "../rig/binaries.ts";
 import { isolatedEnv } from "../rig/daemon.ts";
 import { tempFolder } from "../rig/janitor.ts";
 import { simulate } from "../rig/simulate.ts";
+import { everyCommandLine } from "./every-command.ts";
 
 const QUIET = ["--no-audit", "--no-fund", "--prefer-offline"];
 let source: string;
@@ -39,7 +41,7 @@ test.for(Object.entries(origins))(
   "installed from %s, Rota reboots a node and answers its commands",
   // From a git URL, npm installs every development dependency first.
   { timeout: 600_000 },
-  async ([, origin], t) => {
+  async ([name, origin], t) => {
     const project = tempFolder("install");
     writeFileSync(join(project, "package.json"), "{}");
     await execa("npm", ["install", ...QUIET, await origin()], { cwd: project });
@@ -70,7 +72,18 @@ test.for(Object.entries(origins))(
     const policy = join(modules, "rota/manifests/examples/default.yaml");
     expect(await run(rota, "plan", "--all", "-f", policy)).toContain("default");
     expect(await run(rota, "doctor")).toMatch(/CRD/);
-    expect(JSON.parse(await run(rota, "pdbs", "-o", "json"))).toBeTypeOf("object");
+    expect(await run(rota, "__complete", "--", "-n", "rota-system", "why", "")).toBe("a");
+    // Both origins hold the same bundle.
+    if (name !== "npm pack") return;
+
+    for (const { words, format } of everyCommandLine()) {
+      const output = await run(rota, ...words);
+      const line = `rota ${words.join(" ")}`;
+      // YAML would take JSON too, so it has to begin with a plain key.
+      expect(output, line).toMatch(format === "yaml" ? /^\w+:/ : /\S/);
+      if (format === "json" || format === "yaml")
+        expect(Object.keys(format === "json" ? JSON.parse(output) : parse(output)), line).not.toEqual([]);
+    }
   },
 );
 
