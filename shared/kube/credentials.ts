@@ -1,114 +1,87 @@
-import { existsSync, readFileSync } from "node:fs";
-import type { Agent } from "node:http";
-import type { RequestOptions } from "node:https";
-import { homedir } from "node:os";
-import { delimiter, dirname, join } from "node:path";
-// The package's index would load every generated API client.
-import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
-import { messageOf, UserError } from "../errors.ts";
+import type { OutgoingHttpHeaders } from "node:http";
+import { type Context, type CredentialSource, loadContext, pemOf } from "./credentials/context.ts";
+import { identityOf, impersonationOf } from "./credentials/identity.ts";
+import { environmentProxy } from "./credentials/proxy-rules.ts";
+import { openRoute, type Route, type RouteSpec } from "./credentials/route.ts";
 
-export interface CredentialSource {
-  kubeconfig?: string;
-  context?: string;
-  /** Fall back to ~/.kube/config, as kubectl does. The agent and the coordinator never do. */
-  useHomeConfig?: boolean;
+export type { CredentialSource };
+
+/** All that a request needs to be let in. */
+export interface Access {
+  route: Route;
+  headers: OutgoingHttpHeaders;
+  expiresAt?: number;
 }
 
-/** Short enough to pick up a rotated token long before the old one expires. */
-const RELOAD_INTERVAL = 60_000;
-
-/** Request options for the API server, on one pool of connections that lasts as long as the certificates do. */
+/** Reads what kubectl reads. Its pool of connections lasts as long as the certificates do. */
 export class Credentials {
   readonly server: string;
   readonly #source: CredentialSource;
-  #options?: Promise<RequestOptions>;
-  #loadedAt = 0;
-  #pool?: { certificates: string; agent: Agent };
+  #context: Context;
+  /** Just read, so there is no need to read it again. */
+  #isContextFresh = true;
+  #access?: Access;
+  #loading?: Promise<Access>;
+  #pool?: { spec: string; route: Route };
 
   constructor(source: CredentialSource) {
-    this.#source = source;
-    this.server = serverOf(loadConfig(source));
+    this.#context = loadContext(source);
+    this.server = this.#context.server;
+    // `kubectl config use-context` in another terminal must not change whom a running command speaks as.
+    this.#source = { ...source, context: this.#context.name };
   }
 
-  options(): Promise<RequestOptions> {
-    if (!this.#options || performance.now() - this.#loadedAt > RELOAD_INTERVAL) {
-      this.#loadedAt = performance.now();
-      this.#options = this.#load();
-      this.#options.catch(() => this.forget());
-    }
-    return this.#options;
+  /** Requests that come together share one login. */
+  async access(): Promise<Access> {
+    if (this.#access && Date.now() < (this.#access.expiresAt ?? Number.POSITIVE_INFINITY)) return this.#access;
+    this.#loading ??= this.#load().finally(() => {
+      this.#loading = undefined;
+    });
+    return this.#loading;
   }
 
-  forget(): void {
-    this.#options = undefined;
+  /** For one that the API server has refused. A late refusal does not cost its successor. */
+  forget(refused: Access): void {
+    if (this.#access === refused) this.#access = undefined;
   }
 
   close(): void {
-    this.#pool?.agent.destroy();
+    this.#pool?.route.agent.destroy();
   }
 
-  async #load(): Promise<RequestOptions> {
-    const options: RequestOptions = {};
-    await loadConfig(this.#source).applyToHTTPSOptions(options);
-    const certificates = `${options.ca}${options.cert}`;
-    if (this.#pool?.certificates !== certificates) {
-      // The library builds the right agent for the proxy and the certificates, but with a connection per request.
-      const agent = Object.assign(options.agent as Agent & { options: object }, {
-        keepAlive: true,
-        maxFreeSockets: 16,
-      });
-      Object.assign(agent.options, { keepAlive: true });
-      this.#pool = { certificates, agent };
-    }
-    return { agent: this.#pool.agent, headers: options.headers, auth: options.auth };
+  async #load(): Promise<Access> {
+    const context = this.#reread();
+    const { server, cluster, user, isPod } = context;
+    const impersonation = impersonationOf(user);
+    const { authorization, cert, key, expiresAt } = await identityOf(context, !this.#source.neverPrompt);
+    const route = await this.#routeFor({
+      server,
+      proxy: cluster["proxy-url"] || (isPod ? undefined : environmentProxy(server)),
+      serverName: cluster["tls-server-name"],
+      isUnverified: cluster["insecure-skip-tls-verify"],
+      ca: pemOf(cluster, cluster["certificate-authority-data"], cluster["certificate-authority"]),
+      cert,
+      key,
+    });
+    this.#access = { route, expiresAt, headers: { ...impersonation, ...(authorization && { authorization }) } };
+    return this.#access;
   }
-}
 
-function loadConfig({ kubeconfig, context, useHomeConfig }: CredentialSource): KubeConfig {
-  const config = new KubeConfig();
-  const listed = (process.env.KUBECONFIG ?? "").split(delimiter).filter(Boolean);
-  const files = kubeconfig ? [kubeconfig] : listed;
-  const homeConfig = join(homedir(), ".kube", "config");
-  if (files.length === 0 && useHomeConfig && existsSync(homeConfig)) files.push(homeConfig);
-
-  if (files.length > 0) loadFiles(config, files);
-  else if (process.env.KUBERNETES_SERVICE_HOST) config.loadFromCluster();
-  else throw new UserError("No kubeconfig was found, and this is not a pod. Pass --kubeconfig or set KUBECONFIG.");
-
-  if (context) config.setCurrentContext(context);
-  return config;
-}
-
-/** As in kubectl, missing files in a list are passed over, and the first file to define a name wins. */
-function loadFiles(config: KubeConfig, files: string[]): void {
-  const present = files.filter((file) => existsSync(file));
-  if (present.length === 0) {
-    throw new UserError(`The kubeconfig ${files.join(", ")} does not exist. Correct --kubeconfig or KUBECONFIG.`);
-  }
-  for (const file of present) {
-    const part = new KubeConfig();
+  /** Takes up a token that was rotated in the file, and keeps what it has if the file no longer describes this server. */
+  #reread(): Context {
     try {
-      // The library knows kubectl's `tokenFile` only under a name of its own.
-      part.loadFromString(readFileSync(file, "utf8").replace(/\btokenFile(?="?\s*:)/g, "token-file"));
-      part.makePathsAbsolute(dirname(file));
-    } catch (cause) {
-      const problem = messageOf(cause).split("\n")[0];
-      throw new UserError(`${file} is not a usable kubeconfig (${problem}). Check it with kubectl config view.`, {
-        cause,
-      });
+      const latest = this.#isContextFresh ? this.#context : loadContext(this.#source);
+      if (latest.server === this.server) this.#context = latest;
+    } catch {
+      // It was a pipe, or it is being written.
     }
-    config.clusters.push(...part.clusters);
-    config.users.push(...part.users.map((user) => ({ ...user, token: user.token?.trim() })));
-    config.contexts.push(...part.contexts);
-    config.currentContext ||= part.currentContext;
+    this.#isContextFresh = false;
+    return this.#context;
   }
-}
 
-function serverOf(config: KubeConfig): string {
-  const server = config.getCurrentCluster()?.server;
-  if (server) return server;
-  const known = config.contexts.map(({ name }) => name).join(", ") || "none";
-  throw new UserError(
-    `The kubeconfig has no cluster for the context "${config.currentContext ?? ""}". Pass --context (it has: ${known}).`,
-  );
+  async #routeFor(wanted: RouteSpec): Promise<Route> {
+    const spec = JSON.stringify(wanted);
+    if (this.#pool?.spec !== spec) this.#pool = { spec, route: await openRoute(wanted) };
+    return this.#pool.route;
+  }
 }

@@ -72,26 +72,28 @@ export class HttpTransport implements Transport {
     signal: AbortSignal | undefined,
     read: (response: IncomingMessage) => Promise<T>,
   ): Promise<T> {
-    const { headers, ...options } = await this.#credentials.options();
+    const access = await this.#credentials.access();
     const url = urlOf(this.#credentials.server, request);
-    const body = request.body === undefined ? undefined : JSON.stringify(request.body);
+    const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
     const sentAt = performance.now();
     const outgoing = (url.protocol === "https:" ? httpsRequest : httpRequest)(url, {
-      ...options,
+      ...access.route,
       signal,
       method: request.method,
-      headers: { ...headers, ...headersOf(request, body) },
+      headers: { ...access.headers, ...headersOf(request, body) },
     });
     // Node leaves Nagle's algorithm on for TLS, which can hold a request back until a delayed ACK.
     outgoing.setNoDelay(true);
-    const timer = setTimeout(() => outgoing.destroy(new Error(`no answer in ${deadline / 1000} s`)), deadline);
+    let timer: NodeJS.Timeout | undefined;
     try {
       return await new Promise<T>((resolve, reject) => {
+        // Not by destroying the request, which reports nothing while it waits for a proxy.
+        timer = setTimeout(() => reject(new Error(`no answer in ${deadline / 1000} s`)), deadline);
         outgoing.on("error", reject).on("response", (response) => {
           const serverTime = Date.parse(response.headers.date ?? "");
           if (serverTime) this.#onServerTime(serverTime, performance.now() - sentAt);
           // The token may have been rotated since it was read.
-          if (response.statusCode === 401) this.#credentials.forget();
+          if (response.statusCode === 401) this.#credentials.forget(access);
           // A server that vanishes without a word would otherwise leave a watch deaf until its deadline.
           response.socket.setKeepAlive(true, TCP_KEEP_ALIVE);
           response.on("error", reject);
@@ -115,18 +117,18 @@ function urlOf(server: string, { apiVersion, namespace, plural, name, subresourc
   const group = apiVersion.includes("/") ? "apis" : "api";
   const parts = [group, ...apiVersion.split("/"), namespace && "namespaces", namespace, plural, name, subresource];
   const path = parts.flatMap((part) => (part ? [encodeURIComponent(part)] : [])).join("/");
-  const url = new URL(`${server.replace(/\/$/, "")}/${path}`);
+  const url = new URL(`${server}/${path}`);
   for (const [key, value] of Object.entries(query ?? {})) if (value) url.searchParams.set(key, value);
   return url;
 }
 
-function headersOf({ method, asTable }: Request, body: string | undefined): Record<string, string | number> {
+function headersOf({ method, asTable }: Request, body: Buffer | undefined): Record<string, string | number> {
   return {
     "User-Agent": "rota",
     Accept: asTable ? TABLE : "application/json",
     ...(body !== undefined && {
       "Content-Type": method === "PATCH" ? "application/merge-patch+json" : "application/json",
-      "Content-Length": Buffer.byteLength(body),
+      "Content-Length": body.length,
     }),
   };
 }
