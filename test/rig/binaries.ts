@@ -18,6 +18,8 @@ const tools = {
   "dbus-daemon": ["dbus", "dbus"],
   prometheus: ["prometheus", "prometheus"],
   actionlint: ["actionlint", "actionlint"],
+  openssl: ["openssl", "openssl"],
+  script: ["util-linux", "util-linux"],
 } as const;
 /** conda-forge has no promtool. Debian and Ubuntu have it in one of these, by release. */
 const PROMTOOL_PACKAGES = ["promtool", "prometheus"];
