@@ -4,6 +4,7 @@ import { plainText } from "../../shared/text.ts";
 import { print } from "../output.ts";
 import { prose, screenOf } from "../screen.ts";
 import { type OperatorFlags, type Session, withSession } from "../session.ts";
+import { Progress, renderOutcome } from "./progress.ts";
 
 export interface WriteFlags extends OperatorFlags {
   yes?: boolean;
@@ -17,7 +18,8 @@ export interface Change {
   warnings?: string[];
   /** What to know afterwards, also if there was nothing to do. */
   notes?: string[];
-  apply(): Promise<void>;
+  /** Writes to many objects go through `progress`. */
+  apply(progress: Progress): Promise<void>;
 }
 
 const LONGEST_LINE = 1000;
@@ -42,13 +44,29 @@ export function runChange(flags: WriteFlags, prepare: (session: Session) => Prom
         throw new UserError(`This would ${steps.join("; ")}. There is no terminal to ask on, so pass --yes.`);
       await confirm([`On ${session.server} this will:`, ...items]);
     }
-    if (changed) await change.apply();
+    if (changed) await apply(change, steps, flags);
     const done = flags.yes ? ["Done:", ...items] : ["Done."];
     await print(flags, { changed, steps, notes: [...warnings, ...notes] }, () => [
       ...(changed ? done : []),
       ...wrapped(notes),
     ]);
   });
+}
+
+/** A change that stops halfway says what it did to each object, before it fails. */
+async function apply(change: Change, steps: string[], flags: WriteFlags): Promise<void> {
+  const progress = new Progress();
+  try {
+    await change.apply(progress);
+  } catch (error) {
+    const { outcomes } = progress;
+    const changed = outcomes.some(({ done, unknown }) => done.length + unknown.length > 0);
+    if (outcomes.length > 0)
+      await print(flags, { changed, steps, notes: [], outcomes }, () => outcomes.flatMap(renderOutcome));
+    throw error;
+  } finally {
+    progress.close();
+  }
 }
 
 /** On stderr, which leaves stdout to `-o json`. */

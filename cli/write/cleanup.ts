@@ -13,18 +13,18 @@ import { unless } from "../../shared/kube/transport.ts";
 import { fluoRemovalPatch } from "../../shared/marks/fluo.ts";
 import { marksPatch } from "../../shared/marks/node.ts";
 import { askPatch } from "../../shared/marks/pod.ts";
-import { inParallel } from "../../shared/parallel.ts";
 import { listOf } from "../../shared/text.ts";
 import { counted } from "../output.ts";
 import { readLeaderLease, type Session } from "../session.ts";
 import { type Change, nothingToDo, runChange, type WriteFlags } from "./change.ts";
 import { addPause } from "./pause.ts";
+import type { Progress } from "./progress.ts";
 import { freeingStep, freeSlot } from "./release.ts";
 import { isOwnRequest } from "./request-value.ts";
 
 interface Chore {
   step: string;
-  run(): Promise<unknown>;
+  plan(progress: Progress): () => Promise<void>;
 }
 
 /** A leader renews its Lease within this time, or a standby takes it over. */
@@ -54,8 +54,10 @@ async function prepare(session: Session): Promise<Change> {
   const held = slotsOf(leases).filter(({ holder }) => holder);
   // The slots go before the marks: an agent that is still alive must not reboot a node that has been uncordoned (G2).
   const safeguards: Chore[] = [
-    ...(isRunning ? [{ step: "pause every policy", run: () => addPause(session, { reason: "rota cleanup" }) }] : []),
-    ...held.map((slot) => ({ step: freeingStep(slot), run: () => freeSlot(session, slot) })),
+    ...(isRunning
+      ? [singleChore("pause every policy", STATE_CONFIG_MAP, () => addPause(session, { reason: "rota cleanup" }))]
+      : []),
+    ...held.map((slot) => singleChore(freeingStep(slot), slot.name, () => freeSlot(session, slot))),
   ];
   const tidying = [...(await markChores(api, nodes)), ...(isRunning ? [] : await recordChores(session, nodes, leases))];
   const pending = [...safeguards, ...tidying];
@@ -67,14 +69,13 @@ async function prepare(session: Session): Promise<Change> {
           "Rota is still running, so it is paused and keeps its records. Uninstall it and run this again, or: rota resume",
         ]
       : [],
-    apply: async () => {
-      for (const { run } of safeguards) await run();
+    apply: async (progress) => {
+      const [first = [], then = []] = [safeguards, tidying].map((some) => some.map(({ plan }) => plan(progress)));
+      for (const run of first) await run();
       // One object that refuses its patch must not keep all the others marked.
       const failures: string[] = [];
-      for (const { step, run } of tidying)
-        await run().catch((error) => failures.push(`Could not ${step}: ${messageOf(error)}.`));
-      if (failures.length > 0)
-        throw new UserError(`${failures.join(" ")} The rest is done. Correct this and run it again.`);
+      for (const run of then) await run().catch((error) => failures.push(messageOf(error)));
+      if (failures.length > 0) throw new UserError(`${failures.join(" ")} Run it again for what is left.`);
     },
   };
 }
@@ -154,7 +155,13 @@ function choreFor<T extends KubeObject>(
 ): Chore[] {
   if (objects.length === 0) return [];
   const names = listOf(objects.map(({ metadata }) => keyOf(metadata)));
-  return [{ step: `${action} ${counted(objects.length, noun)}: ${names}`, run: () => inParallel(objects, work) }];
+  const all = `${action} ${counted(objects.length, noun)}`;
+  const nameOf = ({ metadata }: T): string => keyOf(metadata);
+  return [{ step: `${all}: ${names}`, plan: (progress) => progress.plan(all, objects, nameOf, work) }];
+}
+
+function singleChore(step: string, name: string, work: () => Promise<unknown>): Chore {
+  return { step, plan: (progress) => progress.plan(step, [name], String, work) };
 }
 
 /** Page by page, because all of a large cluster's pods would not fit in the uninstall Job's memory. */

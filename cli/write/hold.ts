@@ -3,7 +3,6 @@ import type { Api } from "../../shared/kube/api.ts";
 import type { Node } from "../../shared/kube/objects.ts";
 import { Nodes } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
-import { inParallel } from "../../shared/parallel.ts";
 import { listOf, plainText } from "../../shared/text.ts";
 import { nodeChoice } from "../session.ts";
 import { nothingToDo, runChange, type WriteFlags } from "./change.ts";
@@ -24,7 +23,7 @@ export function hold(names: string[], flags: HoldFlags): Promise<void> {
       steps: [`hold ${namesOf(nodes)} (${reason})`],
       warnings: ["A held node starts no turn. A turn that has begun to evict pods goes on."],
       notes: [`To let go, run: rota unhold ${flags.selector ? `-l '${flags.selector}'` : names.join(" ")}`],
-      apply: () => annotate(api, nodes, HOLD, reason),
+      apply: (progress) => progress.plan("hold the nodes", nodes, nameOf, annotator(api, HOLD, reason))(),
     };
   });
 }
@@ -44,17 +43,19 @@ export function unhold(names: string[], flags: HoldFlags): Promise<void> {
         ({ metadata }) => `lift the hold on ${metadata.name} (${plainText(metadata.annotations?.[HOLD] ?? "")})`,
       ),
       notes,
-      apply: () => annotate(api, held, HOLD, null),
+      apply: (progress) => progress.plan("lift the holds", held, nameOf, annotator(api, HOLD, null))(),
     };
   });
 }
 
 export function namesOf(nodes: readonly Node[]): string {
-  const names = nodes.map(({ metadata }) => metadata.name);
-  return listOf(names, MOST_NAMED);
+  return listOf(nodes.map(nameOf), MOST_NAMED);
 }
 
-export async function annotate(api: Api, nodes: readonly Node[], key: string, value: string | null): Promise<void> {
-  const patch = { metadata: { annotations: { [key]: value } } };
-  await inParallel(nodes, ({ metadata }) => unless(api.patch(Nodes, metadata, patch), 404));
+export function nameOf({ metadata }: Node): string {
+  return metadata.name;
+}
+
+export function annotator(api: Api, key: string, value: string | null): (node: Node) => Promise<unknown> {
+  return ({ metadata }) => unless(api.patch(Nodes, metadata, { metadata: { annotations: { [key]: value } } }), 404);
 }

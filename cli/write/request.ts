@@ -1,17 +1,17 @@
-import { REBOOT_REQUESTED } from "../../shared/api/names.ts";
+import { REBOOT_REQUESTED, STATE_CONFIG_MAP } from "../../shared/api/names.ts";
 import { type Overridable, updateState } from "../../shared/api/state.ts";
 import { UserError } from "../../shared/errors.ts";
 import { requireCrds } from "../../shared/kube/connect.ts";
 import { sendEvent } from "../../shared/kube/events.ts";
 import type { Node } from "../../shared/kube/objects.ts";
 import { Nodes } from "../../shared/kube/resources.ts";
-import { inParallel } from "../../shared/parallel.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { formatDuration, parseDuration } from "../../shared/time/duration.ts";
 import { counted } from "../output.ts";
 import { nodeChoice, requireInstallation, type Session } from "../session.ts";
 import { runChange, type WriteFlags } from "./change.ts";
-import { annotate, namesOf } from "./hold.ts";
+import { annotator, nameOf, namesOf } from "./hold.ts";
+import type { Progress } from "./progress.ts";
 import { isOwnRequest, requestValue } from "./request-value.ts";
 
 interface RequestFlags extends WriteFlags {
@@ -40,10 +40,12 @@ export function request(names: string[], flags: RequestFlags): Promise<void> {
       ],
       warnings: foreignWarning(nodes),
       notes: [`Follow it with: ${nodes.length === 1 ? `rota why ${namesOf(nodes)}` : "rota status --watch"}`],
-      apply: async () => {
+      apply: async (progress) => {
+        const annotate = annotator(api, REBOOT_REQUESTED, requestValue(clock.now()));
+        const ask = progress.plan("request the reboots", nodes, nameOf, annotate);
         // First, so that a command that is cut short leaves no request waiting without its override.
-        if (ignore) await override(session, nodes, ignore, iso(clock.now() + span));
-        await annotate(api, nodes, REBOOT_REQUESTED, requestValue(clock.now()));
+        if (ignore) await override(session, progress, nodes, ignore, iso(clock.now() + span));
+        await ask();
       },
     };
   });
@@ -61,9 +63,14 @@ function foreignWarning(nodes: Node[]): string[] {
   ];
 }
 
-async function override(session: Session, nodes: Node[], ignore: Overridable[], until: string): Promise<void> {
-  // The Events come first, so that no override is ever without its record.
-  await inParallel(nodes, ({ metadata }) =>
+async function override(
+  session: Session,
+  progress: Progress,
+  nodes: Node[],
+  ignore: Overridable[],
+  until: string,
+): Promise<void> {
+  const announce = progress.plan("record the override in Events", nodes, nameOf, ({ metadata }) =>
     sendEvent(session, "rota", {
       resource: Nodes,
       object: metadata,
@@ -73,6 +80,11 @@ async function override(session: Session, nodes: Node[], ignore: Overridable[], 
       occasion: until,
     }),
   );
-  const added = { nodes: nodes.map(({ metadata }) => metadata.name), ignore, until };
-  await updateState(session.api, session.namespace, (state) => ({ ...state, overrides: [...state.overrides, added] }));
+  const added = { nodes: nodes.map(nameOf), ignore, until };
+  const store = progress.plan("store the override, for all of these nodes", [STATE_CONFIG_MAP], String, () =>
+    updateState(session.api, session.namespace, (state) => ({ ...state, overrides: [...state.overrides, added] })),
+  );
+  // The Events come first, so that no override is ever without its record.
+  await announce();
+  await store();
 }
