@@ -12,12 +12,14 @@ export function decodeYaml(bytes: Buffer): string {
 }
 
 /** What is wrong and where, without the text, which may be secret. */
-export function yamlProblem({ message }: YAMLError): string {
+export function yamlProblem({ code, message }: YAMLError): string {
+  if (code === "RESOURCE_EXHAUSTION") return "it is nested too deeply";
   return message.split("\n")[0]?.replace(/:$/, "") ?? "";
 }
 
-export function hasInvisible(text: string): boolean {
-  return text.search(INVISIBLE) >= 0;
+/** Tabs and the ends of lines do not count, because they have their places in YAML. */
+export function indexOfInvisible(text: string): number {
+  return text.replace(/[\t\r\n]/g, " ").search(INVISIBLE);
 }
 
 /** Spells out what cannot be seen, such as `<no-break space>` or `<U+200B>`. */

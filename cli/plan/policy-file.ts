@@ -1,8 +1,9 @@
 import { createReadStream } from "node:fs";
-import { parseAllDocuments } from "yaml";
 import { type Policy, policyOf } from "../../coordinator/planner/index.ts";
 import { messageOf, UserError } from "../../shared/errors.ts";
 import { RebootPolicies } from "../../shared/kube/resources.ts";
+import { decodeYaml } from "../../shared/yaml-text.ts";
+import { readDocuments } from "./yaml-documents.ts";
 
 /** The API server's limit on one object is about the same. */
 export const MAX_FILE_SIZE = 1024 * 1024;
@@ -42,19 +43,17 @@ async function readText(path: string): Promise<string> {
     throw new Error(`it cannot be read (${messageOf(cause)}). Give -f the path of a YAML or JSON file.`, { cause });
   }
   if (size > MAX_FILE_SIZE) throw new Error("it is larger than the limit of 1 MiB. Keep only the policies in it.");
-  const text = new TextDecoder().decode(Buffer.concat(chunks));
+  const text = decodeYaml(Buffer.concat(chunks));
   if (text.includes("\0")) throw new Error("it is not UTF-8 text. Save it as UTF-8.");
   return text;
 }
 
 /** Takes what `kubectl apply` takes, and passes over objects of other projects. */
 export function parsePolicies(text: string): Policy[] {
-  const documents = parseAllDocuments(text, { merge: true }).map((document) => {
-    const [error] = document.errors;
-    if (error) throw new Error(`${error.message.split("\n")[0]?.replace(/:$/, "")}. Correct the YAML there.`);
-    // The API server takes a field with no value as left out.
-    return document.toJS({ reviver: (_key, value) => value ?? undefined }) as unknown;
-  });
+  return readDocuments(text, policiesIn);
+}
+
+function policiesIn(documents: unknown[]): Policy[] {
   const policies = documents.flatMap(objectsIn).filter(isRotas).map(checkedPolicy);
   if (policies.length > 0) return policies;
   throw new Error("it holds no policy. One begins with apiVersion: rota.dev/v1 and kind: RebootPolicy.");
@@ -64,13 +63,17 @@ function objectsIn(value: unknown): Fields[] {
   if (Array.isArray(value)) return value.flatMap(objectsIn);
   if (typeof value !== "object" || value === null) return [];
   const object = value as Fields;
-  return String(object.kind).endsWith("List") ? objectsIn(object.items) : [object];
+  return typeof object.kind === "string" && object.kind.endsWith("List") ? objectsIn(object.items) : [object];
 }
 
 /** An object that lacks a kind may be a policy with a typo, so it is checked rather than passed over. */
 function isRotas({ apiVersion, kind }: Fields): boolean {
   if (kind === "NodeReboot") return false;
-  return kind === undefined || kind === RebootPolicies.kind || String(apiVersion).startsWith("rota.dev");
+  return (
+    kind === undefined ||
+    kind === RebootPolicies.kind ||
+    (typeof apiVersion === "string" && apiVersion.startsWith("rota.dev"))
+  );
 }
 
 function checkedPolicy(object: Fields): Policy {

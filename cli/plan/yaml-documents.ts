@@ -1,0 +1,58 @@
+import { type Document, LineCounter, parseAllDocuments, type ScalarTag, visit } from "yaml";
+import { messageOf } from "../../shared/errors.ts";
+import { excerpt, indexOfInvisible, visible, yamlProblem } from "../../shared/yaml-text.ts";
+
+/** kubectl reads these as YAML 1.1 does. */
+const YES_OR_NO: ScalarTag = {
+  tag: "tag:yaml.org,2002:bool",
+  default: true,
+  test: /^(y|Y|yes|Yes|YES|on|On|ON|n|N|no|No|NO|off|Off|OFF)$/,
+  resolve: (word) => /^(y|on)/i.test(word),
+};
+
+/** Gives a file's documents to `read`. If either fails, the error shows the line that is likely to blame. */
+export function readDocuments<T>(text: string, read: (documents: unknown[]) => T): T {
+  const lineCounter = new LineCounter();
+  const documents = parseAllDocuments(text, { merge: true, customTags: [YES_OR_NO], lineCounter, logLevel: "silent" });
+  const lineAt = (offset: number): string => {
+    const { line, col } = lineCounter.linePos(offset);
+    const [whole = ""] = text.slice(offset - col + 1).split(/\r?\n/, 1);
+    return `Line ${line} reads "${excerpt(whole, col)}".`;
+  };
+  try {
+    const [error] = documents.flatMap(({ errors }) => errors);
+    if (error) throw new Error(`${yamlProblem(error)}. ${lineAt(error.pos[0])} Correct the YAML there.`);
+    return read(documents.map(plainValueOf));
+  } catch (cause) {
+    const problem = visible(messageOf(cause));
+    const [offset] = documents.flatMap((document) => invisibleOffsets(document, text));
+    if (offset === undefined) throw new Error(problem, { cause });
+    const advice = `${lineAt(offset)} Type it again, without the character that cannot be seen.`;
+    throw new Error(`${advice} As it is: ${problem.replace(` ${lineAt(offset)} Correct the YAML there.`, "")}`, {
+      cause,
+    });
+  }
+}
+
+function plainValueOf(document: Document): unknown {
+  visit(document, {
+    Alias(_key, alias, path) {
+      if (path.some((outer) => "anchor" in outer && outer.anchor === alias.source))
+        throw new Error(`*${alias.source} is inside what it stands for. Write the value out.`);
+    },
+  });
+  // The API server takes a field with no value as left out.
+  return document.toJS({ reviver: (_key, value) => value ?? undefined });
+}
+
+/** Pasting from a web page or a chat brings these. In a comment or between quotes they do no harm. */
+function invisibleOffsets(document: Document, text: string): number[] {
+  const offsets: number[] = [];
+  visit(document, {
+    Scalar(_key, { type, range }) {
+      const index = type === "PLAIN" && range ? indexOfInvisible(text.slice(range[0], range[1])) : -1;
+      if (range && index >= 0) offsets.push(range[0] + index);
+    },
+  });
+  return offsets;
+}
