@@ -2,6 +2,7 @@ import { LEADER_LEASE } from "../shared/api/names.ts";
 import { UserError } from "../shared/errors.ts";
 import type { Api } from "../shared/kube/api.ts";
 import { type Connection, connect } from "../shared/kube/connect.ts";
+import type { CredentialSource } from "../shared/kube/credentials.ts";
 import type { KubeObject, Lease, Node } from "../shared/kube/objects.ts";
 import { Leases, Nodes, resource } from "../shared/kube/resources.ts";
 import { hasCode } from "../shared/kube/transport.ts";
@@ -24,7 +25,10 @@ interface Deployment extends KubeObject {
 
 const Deployments = resource<Deployment>("apps/v1", "Deployment", "deployments");
 
-export async function withSession<T>(flags: ClusterFlags, work: (session: Session) => Promise<T>): Promise<T> {
+export async function withSession<T>(
+  flags: ClusterFlags & CredentialSource,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
   // A reader such as `head` has seen enough.
   process.stdout.on("error", ({ code }: NodeJS.ErrnoException) => process.exit(code === "EPIPE" ? 0 : 1));
   const connection = connect({ ...flags, useHomeConfig: true });

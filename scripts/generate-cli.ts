@@ -10,9 +10,13 @@ const INTRODUCTION = `# Command line
 commands at work.
 
 - Every flag is also an environment variable: \`--os-version\` is \`ROTA_OS_VERSION\`. A switch is on with true, yes, on or 1.
+- Flags go before or after the command: \`rota --context prod status\`.
 - Credentials come from \`--kubeconfig\`, \`KUBECONFIG\`, \`~/.kube/config\` or the pod, in that order. The agent and the
   coordinator never read \`~/.kube/config\`.
+- A kubeconfig works as in kubectl, with exec plugins, \`oidc\`, impersonation and proxies. Only a context's namespace is
+  not used, because \`-n\` is where Rota is installed.
 - A command that writes shows what it will do and asks. Without a terminal it needs \`--yes\`.
+- If it is interrupted, or refused for some objects, it lists which are done and which are not. In JSON that is \`outcomes\`.
 - An error is one line on stderr, and exit code 1. Colour is off in a pipe and with \`NO_COLOR\`.
 
 These flags work on every command that talks to a cluster:`;

@@ -1,5 +1,6 @@
 import { Argument, type Command } from "commander";
 import { declare } from "../declare.ts";
+import { clusterFlags } from "../flags.ts";
 
 /** Each script only passes the words so far to `rota __complete`, so that it never goes out of date. */
 const SCRIPTS: Record<string, string> = {
@@ -35,6 +36,8 @@ export function addCompletion(program: Command): void {
     summary: "print a script that completes commands, flags and names",
     details:
       "For `kubectl rota`, save the script for kubectl as an executable named kubectl_complete-rota on your PATH.",
+    // For a shell in which rota is an alias that names a cluster.
+    flags: clusterFlags().map((option) => option.hideHelp()),
     examples: [
       ["source <(rota completion bash)", "In ~/.bashrc. For zsh, the same in ~/.zshrc"],
       ["rota completion fish > ~/.config/fish/completions/rota.fish", "For fish"],
