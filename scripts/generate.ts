@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { REPO_ROOT } from "../test/rig/binaries.ts";
 import { cliReference } from "./generate-cli.ts";
 import { dashboard } from "./generate-dashboard.ts";
+import { fieldCheck } from "./generate-field-check.ts";
 import { chartCrds, kustomizeBase } from "./generate-manifests.ts";
 import { metricTables, referencePages } from "./generate-reference.ts";
 
@@ -11,7 +12,15 @@ import { metricTables, referencePages } from "./generate-reference.ts";
 type Generator = () => Record<string, string> | Promise<Record<string, string>>;
 
 /** In order: one may read what an earlier one wrote. */
-const generators: Generator[] = [chartCrds, dashboard, referencePages, cliReference, metricTables, kustomizeBase];
+const generators: Generator[] = [
+  chartCrds,
+  fieldCheck,
+  dashboard,
+  referencePages,
+  cliReference,
+  metricTables,
+  kustomizeBase,
+];
 
 const checkOnly = process.argv.includes("--check");
 

@@ -5,6 +5,7 @@ import {
   isCounted,
   type Member,
   NO_POLICY,
+  policyWarningsOf,
   releaseAdvice,
   rivalBlocker,
   type Snapshot,
@@ -32,7 +33,10 @@ const MOST_PROBLEMS = 5;
 
 export function checked(name: string, problems: Problem[], ifNone: string): Check[] {
   if (problems.length === 0) return [{ name, result: "ok", message: ifNone }];
-  return problems.slice(0, MOST_PROBLEMS).map((problem) => ({ name, ...problem }));
+  const hidden = problems.slice(MOST_PROBLEMS);
+  const result = hidden.some((problem) => problem.result === "fail") ? "fail" : "warn";
+  const more: Problem[] = hidden.length > 0 ? [{ result, message: `And ${hidden.length} more.` }] : [];
+  return [...problems.slice(0, MOST_PROBLEMS), ...more].map((problem) => ({ name, ...problem }));
 }
 
 export function problem(result: Check["result"], { message, unblockedBy }: Notice): Problem {
@@ -76,6 +80,9 @@ export function fleetChecks(snapshot: Snapshot, namespace: string, now: number):
   const pools = [...fleet.pools.values()];
   const policies = [
     ...pools.filter(({ policy }) => policy.problem).map(({ policy }) => problem("fail", invalidBlocker(policy))),
+    ...pools
+      .flatMap((pool) => policyWarningsOf(pool, fleet))
+      .map((warning) => problem(warning.reason === "MissingPolicy" ? "fail" : "warn", warning)),
     ...onNodes(
       "warn",
       members.filter(({ pool }) => !pool),
@@ -83,7 +90,7 @@ export function fleetChecks(snapshot: Snapshot, namespace: string, now: number):
       NO_POLICY.unblockedBy,
     ),
     ...pools
-      .filter((pool) => pool.members.length === 0)
+      .filter((pool) => pool.members.length === 0 && !pool.policy.problem)
       .map<Problem>(({ policy }) => ({
         result: "warn",
         message: `Policy ${policy.name} governs no node.`,

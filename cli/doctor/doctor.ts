@@ -5,6 +5,7 @@ import { hasCrds, NO_EXTRAS, readFleet, readWorkloads } from "../read/cluster.ts
 import { noLeaderNotice } from "../read/notices.ts";
 import { advice, paint, prose, type Screen, screenOf } from "../screen.ts";
 import { type OperatorFlags, readLeaderLease, type Session, withSession } from "../session.ts";
+import { annotationChecks } from "./annotations.ts";
 import { type Check, checked, fleetChecks, problem, surroundingsChecks } from "./checks.ts";
 import { rightsChecks } from "./rights.ts";
 
@@ -44,6 +45,7 @@ async function examine(session: Session): Promise<Check[]> {
     ),
     ...fleetChecks(snapshot, namespace, now),
     ...surroundingsChecks(snapshot, now),
+    ...(await annotationChecks(api)),
   ];
 }
 

@@ -1,4 +1,13 @@
-import { ClusterView, isRivalOperator, rivalAgentOf, type Snapshot } from "../../coordinator/planner/index.ts";
+import {
+  ClusterView,
+  fleetOf,
+  invalidBlocker,
+  isRivalOperator,
+  policyWarningsOf,
+  rivalAgentOf,
+  type Snapshot,
+} from "../../coordinator/planner/index.ts";
+import { sentenceOf } from "../../shared/api/reasons.ts";
 import { UserError } from "../../shared/errors.ts";
 import { listOf } from "../../shared/text.ts";
 import { formatDuration } from "../../shared/time/duration.ts";
@@ -64,9 +73,20 @@ export async function planAhead(flags: PlanFlags): Promise<void> {
       rivals.length > 0 && "As if the other rebooter that runs here were uninstalled. See: rota doctor",
       ...assumptionsOf(result, snapshot),
     ].filter((text) => text !== false);
-    const report = { ...result, assumptions };
+    const report = { ...result, warnings: warningsOf(snapshot, now), assumptions };
     await print(flags, report, () => renderPlan(report, screenOf(flags)));
   });
+}
+
+/** Mistakes in policies that no node's wait shows, because another policy governs the nodes that they were meant for. */
+function warningsOf(snapshot: Snapshot, now: number): string[] {
+  const fleet = fleetOf(snapshot, now);
+  return [...fleet.pools.values()]
+    .flatMap((pool) => [
+      ...(pool.policy.problem && pool.members.length === 0 ? [invalidBlocker(pool.policy)] : []),
+      ...policyWarningsOf(pool, fleet),
+    ])
+    .map(sentenceOf);
 }
 
 function assumptionsOf({ turnLengths }: Forecast, { policies }: Snapshot): string[] {

@@ -8,19 +8,23 @@ import type { Forecast, Wave } from "./forecast.ts";
 export interface PlanReport extends Forecast {
   /** What the plan takes for granted. */
   assumptions: string[];
+  /** Mistakes in the policies. */
+  warnings?: string[];
 }
 
 const MOST_WAVES = 30;
 const MOST_GROUPS = 10;
 
 export function renderPlan(report: PlanReport, screen: Screen): string[] {
-  const { waves, never, later, assumptions } = report;
+  const { waves, never, later, assumptions, warnings = [] } = report;
+  const warningLines = warnings.flatMap((text) => prose(screen, text)).map((line) => paint(screen, "yellow", line));
   if (waves.length + never.length + later.length === 0)
-    return prose(screen, "No node needs a reboot. To see how a rollout would go, add --all.");
+    return blocks(prose(screen, "No node needs a reboot. To see how a rollout would go, add --all."), warningLines);
   return blocks(
     prose(screen, headline(report)).map((line) => paint(screen, "bold", line)),
     waveLines(report, screen),
     neverLines(report, screen),
+    warningLines,
     assumptions.flatMap((text) => prose(screen, text)).map((line) => paint(screen, "dim", line)),
   );
 }

@@ -21,6 +21,7 @@ export { doubtfulPdbs, readWantedPods } from "./pdb/wanted-pods.ts";
 export { type Plan, type PlannedGrant, plan } from "./plan.ts";
 export { countOf, type Policy, policyOf } from "./policies.ts";
 export { isUpToDate, policyStatusOf } from "./policy-status.ts";
+export { policyWarningsOf } from "./policy-warnings.ts";
 export { intervalBlockers, invalidBlocker, NO_POLICY } from "./pool-checks.ts";
 export { isRivalOperator, rivalAgentOf, rivalBlocker } from "./rivals.ts";
 export type { GateVerdict, NodeInfo, Snapshot } from "./snapshot.ts";

@@ -1,10 +1,9 @@
-import type * as z from "zod";
 import { type Amount, PolicySpec, type PolicyStatus, type RebootPolicy } from "../../shared/api/policy.ts";
 import { messageOf } from "../../shared/errors.ts";
-import type { LabelSelector } from "../../shared/kube/objects.ts";
 import { compileSchedule, type Schedule } from "../../shared/rules/schedule.ts";
 import { plainText } from "../../shared/text.ts";
 import { gateProblem } from "./gate-syntax.ts";
+import { claimOf, describeIssues } from "./policy-mistakes.ts";
 
 export interface Policy {
   name: string;
@@ -20,38 +19,27 @@ export interface Policy {
   status?: PolicyStatus;
 }
 
-export function policyOf({ metadata, spec: written = {}, status }: RebootPolicy): Policy {
+export function policyOf({ metadata, spec: written = {}, status, ...rest }: RebootPolicy): Policy {
   const { name, uid, generation = 1 } = metadata;
   const identity = { name, uid, generation, revision: `${uid}/${generation}`, status };
+  const stray = Object.keys(rest).find((field) => field !== "apiVersion" && field !== "kind");
   try {
+    if (stray)
+      throw new Error(
+        `${stray} is not a field of a RebootPolicy. Check its spelling, and whether it belongs under spec.`,
+      );
     const parsed = PolicySpec.safeParse(written);
-    if (!parsed.success) throw new Error(describeIssues(parsed.error));
+    if (!parsed.success) throw new Error(describeIssues(parsed.error.issues));
     const spec = parsed.data;
     const problem = spec.gates.map((gate, index) => gateProblem(gate, `spec.gates[${index}]`)).find(Boolean);
     if (problem) throw new Error(problem);
     return { ...identity, spec, schedule: compileSchedule(spec) };
   } catch (error) {
-    // It keeps its nodes. If they fell to a laxer policy, a typo would open a window.
-    const { nodeSelector, priority } = (written ?? {}) as { nodeSelector?: LabelSelector; priority?: number };
-    const spec = PolicySpec.parse({
-      nodeSelector: PolicySpec.shape.nodeSelector.safeParse(nodeSelector).data,
-      priority: PolicySpec.shape.priority.safeParse(priority).data,
-    });
-    return { ...identity, spec, schedule: compileSchedule(spec), problem: plainText(messageOf(error), 600) };
+    const { selectsNone, ...claim } = claimOf(written, stray !== undefined);
+    const spec = PolicySpec.parse(claim);
+    const problem = plainText(messageOf(error), 600) + (selectsNone ? " Until then the policy selects no node." : "");
+    return { ...identity, spec, schedule: compileSchedule(spec), problem };
   }
-}
-
-function describeIssues({ issues }: z.ZodError): string {
-  return issues
-    .map((issue) => {
-      const path = issue.path.reduce<string>(
-        (text, part) => text + (typeof part === "number" ? `[${part}]` : `.${String(part)}`),
-        "spec",
-      );
-      if (issue.code !== "unrecognized_keys") return `${path}: ${issue.message}.`;
-      return `${path}.${issue.keys[0]} is not a field. Check its spelling with: kubectl explain rebootpolicy.${path.replace(/\[\d+\]/g, "")}`;
-    })
-    .join(" ");
 }
 
 /** In the order in which they claim nodes, with those that wait for each other marked invalid. */

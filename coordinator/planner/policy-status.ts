@@ -1,25 +1,29 @@
+import type { Condition } from "../../shared/api/condition.ts";
 import type { PolicyStatus } from "../../shared/api/policy.ts";
-import { withTransitionTime } from "../../shared/api/reasons.ts";
+import { sentenceOf, withTransitionTime } from "../../shared/api/reasons.ts";
 import { conditionOf } from "../../shared/kube/objects.ts";
 import { nextAllowed, stamp } from "../../shared/rules/schedule.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { isWaiting, type Member, type Pool } from "./fleet.ts";
+import type { Policy } from "./policies.ts";
+import type { PolicyWarning } from "./policy-warnings.ts";
 
 /** A node whose source cannot be read, or that has no agent, is not known to be up to date. */
 export function isUpToDate({ status, slot }: Member): boolean {
   return !slot && !status.turn && conditionOf(status, "RebootRequired")?.status === "False";
 }
 
-export function policyStatusOf({ policy, members, heldSlots }: Pool, now: number): PolicyStatus {
+export function policyStatusOf(
+  { policy, members, heldSlots }: Pool,
+  now: number,
+  warnings: readonly PolicyWarning[] = [],
+): PolicyStatus {
   const waiting = members.filter(isWaiting).length;
   const opening = nextAllowed(policy.schedule, now);
   // A node that has freed its slot and not yet closed its record may still need another turn.
   const isBusy = waiting > 0 || members.some(({ status }) => status.turn);
   const earlier = policy.status?.rollingSince;
   const betweenTurns = isBusy ? earlier : undefined;
-  const valid = policy.problem
-    ? ({ status: "False", reason: "InvalidPolicy", message: policy.problem } as const)
-    : ({ status: "True", reason: "Valid", message: "" } as const);
   return {
     observedGeneration: policy.generation,
     selected: members.length,
@@ -29,6 +33,21 @@ export function policyStatusOf({ policy, members, heldSlots }: Pool, now: number
     stalled: heldSlots.filter(({ stall }) => stall).length,
     nextWindow: opening !== undefined && opening > now ? stamp(opening) : undefined,
     rollingSince: heldSlots.length > 0 ? (earlier ?? iso(now)) : betweenTurns,
-    conditions: [withTransitionTime({ type: "Valid", ...valid }, policy.status?.conditions, now)],
+    conditions: conditionsOf(policy, warnings).map((each) => withTransitionTime(each, policy.status?.conditions, now)),
   };
+}
+
+function conditionsOf(
+  { problem }: Policy,
+  warnings: readonly PolicyWarning[],
+): Omit<Condition, "lastTransitionTime">[] {
+  const [missing, tie] = (["MissingPolicy", "SamePriority"] as const).map((reason) => {
+    const warning = warnings.find((each) => each.reason === reason);
+    return warning && { reason, message: sentenceOf(warning) };
+  });
+  const fault = problem ? { reason: "InvalidPolicy", message: problem } : missing;
+  return [
+    { type: "Valid", status: fault ? "False" : "True", reason: "Valid", message: "", ...fault },
+    ...(tie ? [{ type: "Outranked", status: "True", ...tie } as const] : []),
+  ];
 }

@@ -3,7 +3,7 @@ import type { Notice } from "../../shared/kube/events.ts";
 import { Nodes, Pdbs } from "../../shared/kube/resources.ts";
 import { ensure } from "../../shared/maps.ts";
 import { haltBlocker } from "../../shared/rules/stops.ts";
-import { overrunNotice, ruleNotice } from "../../shared/rules/workload-notices.ts";
+import { holdValueMistake, overrunNotice, ruleNotice } from "../../shared/rules/workload-notices.ts";
 import { subjectOf, workloadBlockers, workloadRulesOf } from "../../shared/rules/workload-rules.ts";
 import { type Pool, turnsSinceOf } from "../planner/fleet.ts";
 import { audit, type Finding } from "../planner/pdb/audit.ts";
@@ -46,8 +46,15 @@ export function malformedNotices({ snapshot: { workloads }, plan }: Round): Noti
   return [...plan.fleet.members.values()].flatMap(({ node, pool }) => {
     const load = workloads.on(node.name);
     if (!pool || !load.hasRules) return [];
-    const { malformed } = workloadRulesOf(load.pods, workloads.namespaces, pool.policy.spec);
-    return malformed.map(({ source, problem }) => ruleNotice(source, "MalformedAnnotation", problem, problem));
+    const { holds, malformed } = workloadRulesOf(load.pods, workloads.namespaces, pool.policy.spec);
+    const misleading = holds.flatMap(({ source, reason }) => {
+      const problem = holdValueMistake(reason);
+      return problem ? ruleNotice(source, "MisleadingAnnotation", `${problem} Remove it to end the hold.`, "") : [];
+    });
+    return [
+      ...malformed.map(({ source, problem }) => ruleNotice(source, "MalformedAnnotation", problem, problem)),
+      ...misleading,
+    ];
   });
 }
 

@@ -2,11 +2,12 @@ import { isSameJson } from "../../shared/json.ts";
 import { RebootPolicies } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import { policyStatusOf } from "../planner/policy-status.ts";
+import { policyWarningsOf } from "../planner/policy-warnings.ts";
 import type { Round, Term } from "../round.ts";
 
 export async function publishPolicies({ api, view }: Term, { plan, now }: Round): Promise<undefined> {
   for (const [name, pool] of plan.fleet.pools) {
-    const next = policyStatusOf(pool, now);
+    const next = policyStatusOf(pool, now, policyWarningsOf(pool, plan.fleet));
     if (isSameJson(next, view.policies.items.get(name)?.status)) continue;
     const status = { ...next, nextWindow: next.nextWindow ?? null, rollingSince: next.rollingSince ?? null };
     view.policies.observe(

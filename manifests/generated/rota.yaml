@@ -742,6 +742,65 @@ spec:
     - expression: variables.metadataChanged.all(k, k in ['labels', 'annotations', 'managedFields', 'resourceVersion', 'generation'])
       message: Rota may not change an object's owners or finalizers.
 ---
+# The CRD keeps a policy's unknown fields, so that the coordinator sees a typo however it was applied. That blinds the
+# API server's strict validation, which kubectl asks for. This puts it back.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rota-policy-fields
+  labels:
+    app.kubernetes.io/name: rota
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+          - rota.dev
+        apiVersions:
+          - "*"
+        resources:
+          - rebootpolicies
+        operations:
+          - CREATE
+          - UPDATE
+  matchConditions:
+    - name: strict
+      expression: request.options.?fieldValidation.orValue('') == 'Strict'
+  variables:
+    - name: unknown
+      expression: |-
+        dyn(object).filter(k, !(k in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])).map(k, ' unknown field "' + k + '".').join()
+        + dyn(object).?spec.orValue({}).filter(k, !(k in ['nodeSelector', 'priority', 'maxUnavailable', 'maxStalled', 'topologyKey', 'minInterval', 'maxUptime', 'windows', 'windowOverrunPolicy', 'freezes', 'after', 'taintPolicy', 'hooks', 'drain', 'reboot', 'soak', 'pdbReaper', 'workloadRules', 'gates'])).map(k, ' unknown field "spec.' + k + '".').join()
+        + dyn(object).?spec.?nodeSelector.orValue({}).filter(k, !(k in ['matchLabels', 'matchExpressions'])).map(k, ' unknown field "spec.nodeSelector.' + k + '".').join()
+        + dyn(object).?spec.?nodeSelector.?matchExpressions.orValue([]).map(item1, item1.filter(k, !(k in ['key', 'operator', 'values'])).map(k, ' unknown field "spec.nodeSelector.matchExpressions[].' + k + '".').join()).join()
+        + dyn(object).?spec.?windows.orValue([]).map(item1, item1.filter(k, !(k in ['days', 'start', 'schedule', 'duration', 'timeZone', 'maxUnavailable'])).map(k, ' unknown field "spec.windows[].' + k + '".').join()).join()
+        + dyn(object).?spec.?freezes.orValue([]).map(item1, item1.filter(k, !(k in ['firstDay', 'lastDay', 'timeZone'])).map(k, ' unknown field "spec.freezes[].' + k + '".').join()).join()
+        + dyn(object).?spec.?after.orValue({}).filter(k, !(k in ['policy', 'delay'])).map(k, ' unknown field "spec.after.' + k + '".').join()
+        + dyn(object).?spec.?hooks.orValue({}).filter(k, !(k in ['beforeReboot', 'afterDrain', 'afterReboot', 'afterUncordon', 'onAbort'])).map(k, ' unknown field "spec.hooks.' + k + '".').join()
+        + dyn(object).?spec.?hooks.?beforeReboot.orValue([]).map(item1, item1.filter(k, !(k in ['annotation', 'exec', 'timeout', 'timeoutPolicy'])).map(k, ' unknown field "spec.hooks.beforeReboot[].' + k + '".').join()).join()
+        + dyn(object).?spec.?hooks.?afterDrain.orValue([]).map(item1, item1.filter(k, !(k in ['annotation', 'exec', 'timeout', 'timeoutPolicy'])).map(k, ' unknown field "spec.hooks.afterDrain[].' + k + '".').join()).join()
+        + dyn(object).?spec.?hooks.?afterReboot.orValue([]).map(item1, item1.filter(k, !(k in ['annotation', 'exec', 'timeout', 'timeoutPolicy'])).map(k, ' unknown field "spec.hooks.afterReboot[].' + k + '".').join()).join()
+        + dyn(object).?spec.?hooks.?afterUncordon.orValue([]).map(item1, item1.filter(k, !(k in ['annotation', 'exec', 'timeout', 'timeoutPolicy'])).map(k, ' unknown field "spec.hooks.afterUncordon[].' + k + '".').join()).join()
+        + dyn(object).?spec.?hooks.?onAbort.orValue([]).map(item1, item1.filter(k, !(k in ['annotation', 'exec', 'timeout', 'timeoutPolicy'])).map(k, ' unknown field "spec.hooks.onAbort[].' + k + '".').join()).join()
+        + dyn(object).?spec.?drain.orValue({}).filter(k, !(k in ['mode', 'timeout', 'timeoutPolicy', 'unmanagedPods', 'emptyDirPods', 'skipPodSelector', 'forceDeleteAfter', 'excludeFromLoadBalancers', 'loadBalancerDelay', 'waitForJobs', 'surge'])).map(k, ' unknown field "spec.drain.' + k + '".').join()
+        + dyn(object).?spec.?drain.?skipPodSelector.orValue({}).filter(k, !(k in ['matchLabels', 'matchExpressions'])).map(k, ' unknown field "spec.drain.skipPodSelector.' + k + '".').join()
+        + dyn(object).?spec.?drain.?skipPodSelector.?matchExpressions.orValue([]).map(item1, item1.filter(k, !(k in ['key', 'operator', 'values'])).map(k, ' unknown field "spec.drain.skipPodSelector.matchExpressions[].' + k + '".').join()).join()
+        + dyn(object).?spec.?drain.?surge.orValue({}).filter(k, !(k in ['mode', 'readyTimeout', 'noRoomTimeout', 'noRoomPolicy'])).map(k, ' unknown field "spec.drain.surge.' + k + '".').join()
+        + dyn(object).?spec.?reboot.orValue({}).filter(k, !(k in ['timeout', 'lostNodePolicy'])).map(k, ' unknown field "spec.reboot.' + k + '".').join()
+        + dyn(object).?spec.?soak.orValue({}).filter(k, !(k in ['minDuration', 'timeout', 'timeoutPolicy'])).map(k, ' unknown field "spec.soak.' + k + '".').join()
+        + dyn(object).?spec.?pdbReaper.orValue({}).filter(k, !(k in ['mode', 'classes', 'namespaceSelector', 'crashLoopRestarts', 'unreadyAfter'])).map(k, ' unknown field "spec.pdbReaper.' + k + '".').join()
+        + dyn(object).?spec.?pdbReaper.?namespaceSelector.orValue({}).filter(k, !(k in ['matchLabels', 'matchExpressions'])).map(k, ' unknown field "spec.pdbReaper.namespaceSelector.' + k + '".').join()
+        + dyn(object).?spec.?pdbReaper.?namespaceSelector.?matchExpressions.orValue([]).map(item1, item1.filter(k, !(k in ['key', 'operator', 'values'])).map(k, ' unknown field "spec.pdbReaper.namespaceSelector.matchExpressions[].' + k + '".').join()).join()
+        + dyn(object).?spec.?workloadRules.orValue({}).filter(k, !(k in ['namespaceSelector', 'maxDelay', 'maxSoak', 'hookTimeout'])).map(k, ' unknown field "spec.workloadRules.' + k + '".').join()
+        + dyn(object).?spec.?workloadRules.?namespaceSelector.orValue({}).filter(k, !(k in ['matchLabels', 'matchExpressions'])).map(k, ' unknown field "spec.workloadRules.namespaceSelector.' + k + '".').join()
+        + dyn(object).?spec.?workloadRules.?namespaceSelector.?matchExpressions.orValue([]).map(item1, item1.filter(k, !(k in ['key', 'operator', 'values'])).map(k, ' unknown field "spec.workloadRules.namespaceSelector.matchExpressions[].' + k + '".').join()).join()
+        + dyn(object).?spec.?gates.orValue([]).map(item1, item1.filter(k, !(k in ['name', 'prometheus', 'resource'])).map(k, ' unknown field "spec.gates[].' + k + '".').join()).join()
+        + dyn(object).?spec.?gates.orValue([]).map(item1, item1.?prometheus.orValue({}).filter(k, !(k in ['url', 'noAlerts', 'query', 'secretName'])).map(k, ' unknown field "spec.gates[].prometheus.' + k + '".').join()).join()
+        + dyn(object).?spec.?gates.orValue([]).map(item1, item1.?resource.orValue({}).filter(k, !(k in ['apiVersion', 'kind', 'namespace', 'name', 'jsonPath', 'equals'])).map(k, ' unknown field "spec.gates[].resource.' + k + '".').join()).join()
+  validations:
+    - expression: variables.unknown == ''
+      messageExpression: "'strict decoding error:' + variables.unknown + ' See: kubectl explain rebootpolicy.spec'"
+---
 # An Eviction does not name the pod's node, so it takes two policies. This one makes the agent label its Evictions.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -823,3 +882,14 @@ metadata:
 spec:
   policyName: rota-coordinator-node
   validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-policy-fields
+  labels:
+    app.kubernetes.io/name: rota
+spec:
+  policyName: rota-policy-fields
+  validationActions:
+    - Deny

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { NodeReboots, RebootPolicies, type Resource } from "../kube/resources.ts";
 import { NodeRebootStatus } from "./node-reboot.ts";
 import { PolicySpec, PolicyStatus } from "./policy.ts";
+import { KEEPS_UNKNOWN_FIELDS, keepingMistakes } from "./unknown-fields.ts";
 
 type Column = [name: string, jsonPath: string, type?: string, priority?: number];
 
@@ -52,7 +53,14 @@ function crd({ kind, plural }: Resource, description: string, properties: object
           served: true,
           storage: true,
           subresources: { status: {} },
-          schema: { openAPIV3Schema: { type: "object", description, properties } },
+          schema: {
+            openAPIV3Schema: {
+              type: "object",
+              description,
+              properties,
+              ...("spec" in properties && KEEPS_UNKNOWN_FIELDS),
+            },
+          },
           additionalPrinterColumns: [...columns, ["Age", ".metadata.creationTimestamp", "date"]].map(
             ([name, jsonPath, type = "string", priority]) => ({ name, jsonPath, type, ...(priority && { priority }) }),
           ),
@@ -69,7 +77,7 @@ export const crds: object[] = [
     {
       // The name becomes a label's value on the policy's slots.
       metadata: { type: "object", properties: { name: { type: "string", maxLength: 63 } } },
-      spec: structural(PolicySpec),
+      spec: keepingMistakes(structural(PolicySpec)),
       status: structural(PolicyStatus),
     },
     [

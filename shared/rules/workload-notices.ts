@@ -1,4 +1,4 @@
-import { MIN_SOAK } from "../api/names.ts";
+import { HOLD, MIN_SOAK } from "../api/names.ts";
 import { maxSoakOf, type PolicySpec } from "../api/policy.ts";
 import type { Notice } from "../kube/events.ts";
 import { Namespaces, Pods } from "../kube/resources.ts";
@@ -10,6 +10,12 @@ export function ruleNotice(source: RuleSource, reason: string, message: string, 
   // A Namespace's Event would otherwise land in "default", which its team cannot read.
   const object = { name: source.name, uid: source.uid, namespace: source.namespace ?? source.name };
   return { resource: source.namespace ? Pods : Namespaces, object, type: "Warning", reason, message, occasion };
+}
+
+/** A hold's value is its reason, so one that reads as "no" holds all the same. */
+export function holdValueMistake(value: string): string | undefined {
+  const word = /^\s*(false|no|off|0|none|disabled)\s*$/i.exec(value)?.[1];
+  return word && `${HOLD}: "${word}" holds the node all the same, because the value is only the reason.`;
 }
 
 export function overrunNotice(source: RuleSource, node: string, policy: PolicySpec, occasion: string): Notice {

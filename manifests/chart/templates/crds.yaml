@@ -43,6 +43,7 @@ spec:
                       type: object
                       additionalProperties:
                         type: string
+                        nullable: true
                     matchExpressions:
                       maxItems: 32
                       type: array
@@ -72,6 +73,8 @@ spec:
                         x-kubernetes-validations:
                           - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                             message: must have values with In and NotIn, and none with Exists and DoesNotExist
+                        x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
                 priority:
                   default: 0
                   description: The highest that selects a node wins. Ties go by name.
@@ -170,6 +173,7 @@ spec:
                     x-kubernetes-validations:
                       - rule: has(self.start) != has(self.schedule)
                         message: must have exactly one of start and schedule
+                    x-kubernetes-preserve-unknown-fields: true
                 windowOverrunPolicy:
                   default: Abort
                   description: What happens to a turn that has not rebooted when its window closes or a freeze begins.
@@ -207,6 +211,7 @@ spec:
                     required:
                       - firstDay
                       - lastDay
+                    x-kubernetes-preserve-unknown-fields: true
                 after:
                   description: Holds a version back until it has run elsewhere.
                   type: object
@@ -226,6 +231,7 @@ spec:
                           message: must be a duration with a unit, such as 90s, 1h30m or 7d
                   required:
                     - policy
+                  x-kubernetes-preserve-unknown-fields: true
                 taintPolicy:
                   default: WhileRolling
                   description: "When waiting nodes get the soft taint. `WhileRolling`: unless paused, halted, stalled, frozen or outside a window."
@@ -281,6 +287,7 @@ spec:
                         x-kubernetes-validations:
                           - rule: has(self.annotation) != has(self.exec)
                             message: must have exactly one of annotation and exec
+                        x-kubernetes-preserve-unknown-fields: true
                     afterDrain:
                       default: []
                       description: On the drained node, just before the reboot.
@@ -323,6 +330,7 @@ spec:
                         x-kubernetes-validations:
                           - rule: has(self.annotation) != has(self.exec)
                             message: must have exactly one of annotation and exec
+                        x-kubernetes-preserve-unknown-fields: true
                     afterReboot:
                       default: []
                       description: Once the node is Ready on its new boot, still cordoned.
@@ -365,6 +373,7 @@ spec:
                         x-kubernetes-validations:
                           - rule: has(self.annotation) != has(self.exec)
                             message: must have exactly one of annotation and exec
+                        x-kubernetes-preserve-unknown-fields: true
                     afterUncordon:
                       default: []
                       description: After the uncordon, before the soak.
@@ -407,6 +416,7 @@ spec:
                         x-kubernetes-validations:
                           - rule: has(self.annotation) != has(self.exec)
                             message: must have exactly one of annotation and exec
+                        x-kubernetes-preserve-unknown-fields: true
                     onAbort:
                       default: []
                       description: When a turn is given up, after its marks are undone.
@@ -449,6 +459,8 @@ spec:
                         x-kubernetes-validations:
                           - rule: has(self.annotation) != has(self.exec)
                             message: must have exactly one of annotation and exec
+                        x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
                 drain:
                   description: How pods leave.
                   default: {}
@@ -498,6 +510,7 @@ spec:
                           type: object
                           additionalProperties:
                             type: string
+                            nullable: true
                         matchExpressions:
                           maxItems: 32
                           type: array
@@ -527,6 +540,8 @@ spec:
                             x-kubernetes-validations:
                               - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                                 message: must have values with In and NotIn, and none with Exists and DoesNotExist
+                            x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
                     forceDeleteAfter:
                       description: "Force-delete a pod still Terminating this long past its grace period. Needs `allowReaping`. Default: never."
                       type: string
@@ -583,6 +598,8 @@ spec:
                           enum:
                             - Evict
                             - Abort
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
                 reboot:
                   description: How long a node may be away.
                   default: {}
@@ -603,6 +620,7 @@ spec:
                       enum:
                         - Stall
                         - Release
+                  x-kubernetes-preserve-unknown-fields: true
                 soak:
                   description: How a node proves itself before the next one goes.
                   default: {}
@@ -631,6 +649,7 @@ spec:
                       enum:
                         - Fail
                         - Continue
+                  x-kubernetes-preserve-unknown-fields: true
                 pdbReaper:
                   description: PDBs that would block a drain for ever.
                   default: {}
@@ -669,6 +688,7 @@ spec:
                           type: object
                           additionalProperties:
                             type: string
+                            nullable: true
                         matchExpressions:
                           maxItems: 32
                           type: array
@@ -698,6 +718,8 @@ spec:
                             x-kubernetes-validations:
                               - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                                 message: must have values with In and NotIn, and none with Exists and DoesNotExist
+                            x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
                     crashLoopRestarts:
                       default: 5
                       description: The restarts after which a pod counts as crash-looping.
@@ -711,6 +733,7 @@ spec:
                       x-kubernetes-validations:
                         - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                           message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                  x-kubernetes-preserve-unknown-fields: true
                 workloadRules:
                   description: The bounds on app teams' annotations.
                   default: {}
@@ -725,6 +748,7 @@ spec:
                           type: object
                           additionalProperties:
                             type: string
+                            nullable: true
                         matchExpressions:
                           maxItems: 32
                           type: array
@@ -754,6 +778,8 @@ spec:
                             x-kubernetes-validations:
                               - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                                 message: must have values with In and NotIn, and none with Exists and DoesNotExist
+                            x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
                     maxDelay:
                       default: 7d
                       description: How long they may keep a node from its turn, from when they first do.
@@ -777,6 +803,7 @@ spec:
                       x-kubernetes-validations:
                         - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                           message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                  x-kubernetes-preserve-unknown-fields: true
                 gates:
                   default: []
                   description: All must pass for a grant. An error or an empty match waits.
@@ -806,6 +833,7 @@ spec:
                             type: object
                             additionalProperties:
                               type: string
+                              nullable: true
                           query:
                             description: Passes while it returns samples, none of them 0 or NaN.
                             type: string
@@ -821,6 +849,7 @@ spec:
                         x-kubernetes-validations:
                           - rule: has(self.noAlerts) != has(self.query)
                             message: must have exactly one of noAlerts and query
+                        x-kubernetes-preserve-unknown-fields: true
                       resource:
                         description: Reads a field of other objects.
                         type: object
@@ -859,11 +888,14 @@ spec:
                           - kind
                           - jsonPath
                           - equals
+                        x-kubernetes-preserve-unknown-fields: true
                     required:
                       - name
                     x-kubernetes-validations:
                       - rule: has(self.prometheus) != has(self.resource)
                         message: must have exactly one of prometheus and resource
+                    x-kubernetes-preserve-unknown-fields: true
+              x-kubernetes-preserve-unknown-fields: true
             status:
               type: object
               properties:
@@ -924,6 +956,7 @@ spec:
                 - inTurn
                 - stalled
                 - conditions
+          x-kubernetes-preserve-unknown-fields: true
       additionalPrinterColumns:
         - name: Nodes
           jsonPath: .status.selected
