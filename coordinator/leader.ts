@@ -1,4 +1,5 @@
-import { expiryOf, leaderOf } from "../shared/api/leader.ts";
+import { failuresPatch } from "../shared/api/failures.ts";
+import { expiryOf } from "../shared/api/leader.ts";
 import { LEADER_LEASE } from "../shared/api/names.ts";
 import { messageOf } from "../shared/errors.ts";
 import { Cache, named, whole } from "../shared/kube/cache.ts";
@@ -6,6 +7,7 @@ import { type Lease, microTime } from "../shared/kube/objects.ts";
 import { Leases } from "../shared/kube/resources.ts";
 import type { Runtime } from "../shared/runtime.ts";
 import { Alarm, childOf } from "../shared/time/alarm.ts";
+import { ClockSteps } from "./clock-steps.ts";
 
 const LEASE_DURATION = 10_000;
 const RENEW_INTERVAL = 2_500;
@@ -17,6 +19,7 @@ export class Election {
   readonly #identity: string;
   readonly #alarm: Alarm;
   readonly #lease: Cache<Lease>;
+  readonly #steps: ClockSteps;
   #term?: AbortController;
   #renewedAt = Number.NEGATIVE_INFINITY;
 
@@ -24,6 +27,7 @@ export class Election {
     this.#runtime = runtime;
     this.#identity = identity;
     this.#alarm = new Alarm(runtime.clock);
+    this.#steps = new ClockSteps(runtime.clock);
     const scope = named(LEADER_LEASE, runtime.namespace);
     this.#lease = new Cache(runtime, { resource: Leases, scope, project: whole, wake: this.#alarm.ring });
   }
@@ -64,13 +68,22 @@ export class Election {
     return this.#current()?.spec?.holderIdentity === this.#identity;
   }
 
+  /** Until when another replica leads. A step of the clock neither deposes it nor lets a dead one keep the Lease. */
+  #rivalLeadsUntil(lease: Lease | undefined): number {
+    const { holderIdentity, renewTime } = lease?.spec ?? {};
+    if (!holderIdentity || holderIdentity === this.#identity || !renewTime) return 0;
+    const renewedAt = Date.parse(renewTime);
+    return expiryOf(lease) - renewedAt + this.#steps.correct("renewal", renewedAt);
+  }
+
   async #campaign(): Promise<number> {
     const { api, clock, namespace } = this.#runtime;
     const lease = this.#current();
     const now = clock.now();
     const began = clock.monotonic();
     if (!this.#holds() && this.#lease.problem) return now + RETRY_INTERVAL;
-    if (!this.#holds() && leaderOf(lease, now)) return expiryOf(lease);
+    const rivalUntil = this.#rivalLeadsUntil(lease);
+    if (now < rivalUntil) return rivalUntil;
     if (this.#holds() && began - this.#renewedAt < RENEW_INTERVAL)
       return now + this.#renewedAt + RENEW_INTERVAL - began;
 
@@ -80,8 +93,9 @@ export class Election {
       renewTime: microTime(now),
       ...(!this.#holds() && { acquireTime: microTime(now) }),
     };
-    const mayTake = (current: Lease): boolean => (leaderOf(current, clock.now()) ?? this.#identity) === this.#identity;
-    const written = lease && (await api.update(Leases, lease, (current) => (mayTake(current) ? { spec } : undefined)));
+    const patch = this.#term ? { spec } : { ...failuresPatch(this.#identity, []), spec };
+    const mayTake = (current: Lease): boolean => this.#rivalLeadsUntil(current) <= clock.now();
+    const written = lease && (await api.update(Leases, lease, (current) => (mayTake(current) ? patch : undefined)));
     this.#lease.observe(written ?? (await api.create(Leases, { metadata: { name: LEADER_LEASE, namespace }, spec })));
     if (this.#holds()) this.#renewedAt = began;
     return now + RENEW_INTERVAL;

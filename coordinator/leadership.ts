@@ -1,15 +1,21 @@
+import { type Failure, failuresPatch } from "../shared/api/failures.ts";
+import { LEADER_LEASE } from "../shared/api/names.ts";
 import type { Amount } from "../shared/api/policy.ts";
 import { updateState } from "../shared/api/state.ts";
 import { messageOf } from "../shared/errors.ts";
-import { NOT_LISTED } from "../shared/kube/cache.ts";
+import { isSameJson } from "../shared/json.ts";
 import { Recorder } from "../shared/kube/events.ts";
+import { Leases } from "../shared/kube/resources.ts";
 import { inParallel } from "../shared/parallel.ts";
 import type { Runtime } from "../shared/runtime.ts";
 import { Alarm, NEVER } from "../shared/time/alarm.ts";
 import { retryDelay } from "../shared/time/retry.ts";
+import { ClockSteps } from "./clock-steps.ts";
+import { FailureLog, type Job } from "./failure-log.ts";
 import { GateKeeper } from "./gates/keeper.ts";
 import { Granter } from "./grants/granting.ts";
-import { deleteSpareSlots, nextOfferExpiry, recall, recallOf } from "./grants/slot-upkeep.ts";
+import { GrantRefusals } from "./grants/refusals.ts";
+import { deleteSpareSlots, nextOfferExpiry, recall, recallNotes, recallOf } from "./grants/slot-upkeep.ts";
 import { Tainter } from "./grants/tainter.ts";
 import { ClusterView } from "./planner/cluster-view.ts";
 import type { Finding } from "./planner/pdb/audit.ts";
@@ -32,6 +38,13 @@ export interface LeadershipOptions {
   tasks?: (term: Term) => Task[];
 }
 
+const STORING_STATE: Job = { what: "store halts and soaked versions in the ConfigMap rota-state" };
+const TELLING_OVERRUNS: Job = { what: "tell app teams that maxDelay has passed" };
+const READING: Job = { what: "read the cluster, and so decides nothing" };
+const LASTING_OUT_OF_SYNC = 5_000;
+/** Fewer failures of a whole loop in a row than this are only logged: they take a few seconds. */
+const LASTING_FAILURES = 7;
+
 /** A large cluster never stops changing. Resting keeps a loop to a fifth of a core there, and costs a small one nothing. */
 function restAfter(busy: number): number {
   return busy < 10 ? 0 : Math.min(busy * 4, 1_000);
@@ -39,7 +52,6 @@ function restAfter(busy: number): number {
 
 /** One term as leader: plans on every change, grants, and keeps the tasks fed with the latest round. */
 export class Leadership {
-  /** The latest round whose halts and soaks are stored. */
   round?: Round;
   findings: Finding[] = [];
   readonly #term: Term;
@@ -48,29 +60,48 @@ export class Leadership {
   readonly #tainter: Tainter;
   readonly #snapshot: () => Snapshot;
   readonly #tasks: Map<Task, Alarm>;
+  readonly #identity: string;
+  readonly #failuresAlarm: Alarm;
+  #publishedFailures: Failure[] = [];
   #loggedProblem?: string;
+  #outOfSyncSince?: number;
 
   constructor(runtime: Runtime, { identity, maxUnavailable, tasks }: LeadershipOptions, signal: AbortSignal) {
     this.#alarm = new Alarm(runtime.clock);
+    this.#failuresAlarm = new Alarm(runtime.clock);
+    this.#identity = identity;
     const view = new ClusterView(runtime, this.#alarm.ring);
+    const failures = new FailureLog(runtime, () => {
+      this.#alarm.ring();
+      this.#failuresAlarm.ring();
+    });
     const term: Term = {
       ...runtime,
       view,
       signal,
+      failures,
       recorder: new Recorder(runtime, "rota-coordinator"),
       replan: this.#alarm.ring,
     };
     const [gates, facts, reaper] = [new GateKeeper(term), new PdbFacts(term), new Reaper(term)] as const;
     this.#term = term;
-    this.#snapshot = () => view.snapshot({ gates: gates.verdicts, mayReap: facts.mayReap, maxUnavailable });
-    this.#granter = new Granter(term, identity, this.#snapshot);
+    const [steps, refusals] = [new ClockSteps(runtime.clock), new GrantRefusals(term)];
+    this.#snapshot = () => {
+      const snapshot = view.snapshot({ gates: gates.verdicts(), mayReap: facts.mayReap, maxUnavailable });
+      const refused = { ...refusals.current(), state: failures.failureOf(STORING_STATE) };
+      return { ...snapshot, slots: snapshot.slots.map(steps.correctSlot), refused };
+    };
+    this.#granter = new Granter(term, identity, this.#snapshot, refusals);
     this.#tainter = new Tainter(term);
     const all: Task[] = [
       gates,
       facts,
       reaper,
       this.#tainter,
-      new NodePublisher(term, (node) => reaper.notes.get(node) ?? this.#granter.refusals.get(node)),
+      new NodePublisher(term, (member) => [
+        ...(reaper.notes.get(member.node.name) ?? []),
+        ...(failures.isEmpty ? [] : [...refusals.notesOn(member), ...recallNotes(term, member)]),
+      ]),
       { name: "policy status", pause: 500, run: (round) => publishPolicies(term, round) },
       { name: "spare slots", pause: 1_000, run: (round) => deleteSpareSlots(term, round) },
       { name: "reports", pause: 1_000, run: async (round) => this.#report(round) },
@@ -90,11 +121,13 @@ export class Leadership {
     for (const [task, alarm] of this.#tasks) {
       void this.#repeat(task.name, alarm, task.pause, async () => this.round && task.run(this.round));
     }
+    void this.#repeat("list of failures", this.#failuresAlarm, 500, () => this.#publishFailures());
     await this.#repeat("planner", this.#alarm, 0, () => this.#pass());
   }
 
   async #repeat(name: string, alarm: Alarm, pause: number, work: () => Promise<number | undefined>): Promise<void> {
     const { clock, log, signal, view } = this.#term;
+    const job: Job = { what: `run its task "${name}"` };
     for (let failures = 0; !signal.aborted; ) {
       try {
         const began = clock.monotonic();
@@ -103,54 +136,72 @@ export class Leadership {
         const rest = Math.max(pause, restAfter(clock.monotonic() - began));
         const wakeAt = await working;
         failures = 0;
+        this.#term.failures.clear(job);
         if (rest > 0) await clock.sleep(rest, signal);
         await alarm.wait(wakeAt ?? NEVER, signal);
       } catch (error) {
         log.warn({ task: name, error: messageOf(error), stale: view.problem }, "Failed, and will try again");
-        await clock.sleep(retryDelay(++failures), signal);
+        if (++failures >= LASTING_FAILURES) this.#term.failures.note(job, error);
+        await clock.sleep(retryDelay(failures), signal);
       }
     }
   }
 
   async #pass(): Promise<number | undefined> {
     const term = this.#term;
-    const { api, clock, log, namespace, view } = term;
+    const { clock, failures, log, view } = term;
     if (view.problem) {
-      if (view.problem !== this.#loggedProblem && !view.problem.endsWith(NOT_LISTED)) {
+      if (view.problem !== this.#loggedProblem && !view.isStarting) {
         log.warn({ problem: view.problem }, "Deciding nothing until the caches are in sync");
       }
       this.#loggedProblem = view.problem;
       this.round = undefined;
-      return undefined;
+      this.#outOfSyncSince ??= clock.monotonic();
+      const isLasting = clock.monotonic() - this.#outOfSyncSince >= LASTING_OUT_OF_SYNC && !view.isStarting;
+      if (isLasting && !failures.isBackingOff(READING)) failures.note(READING, view.problem);
+      return clock.now() + LASTING_OUT_OF_SYNC;
     }
+    failures.clear(READING);
+    this.#outOfSyncSince = undefined;
     this.#loggedProblem = undefined;
     const now = clock.now();
     const snapshot = this.#snapshot();
     const round = { snapshot, plan: plan(snapshot, now), now };
     const { state, fleet, grants, wakeAt } = round.plan;
-    for (const notice of overrunNotices(round)) term.recorder.record(notice);
+    void failures.attempt(TELLING_OVERRUNS, () => overrunNotices(round).map((notice) => term.recorder.record(notice)));
 
     // Before any grant, for a grant overwrites the slot that may be a rollback's only record.
-    if (state !== snapshot.state) {
-      view.state.observe(
-        await updateState(api, namespace, (stored) =>
-          withTurnResults(stored, snapshot.slots, snapshot.reboots.values(), now),
-        ),
-      );
-    }
+    // Once the write is known to be refused, the plan spares such slots instead.
+    if (state === snapshot.state) failures.clear(STORING_STATE);
+    else if (!(await failures.attempt(STORING_STATE, () => this.#storeResults(round))) && !snapshot.refused?.state)
+      return now;
     this.round = round;
     for (const alarm of this.#tasks.values()) alarm.ring();
 
     const recalls = fleet.heldSlots.flatMap((heldSlot) => recallOf(heldSlot, now) ?? []);
     await inParallel(recalls, (each) => recall(term, each));
-    if (grants.length === 0) this.#granter.refusals.clear();
-    else {
+    if (grants.length > 0) {
       await this.#tainter.putInPlace(round);
       if (!term.signal.aborted && !(await this.#granter.grant(grants, snapshot.slots))) {
         throw new Error("The cluster changed while a slot was being granted");
       }
     }
-    return Math.min(wakeAt, nextOfferExpiry(snapshot.slots));
+    return Math.min(wakeAt, nextOfferExpiry(snapshot.slots, now), failures.sweep());
+  }
+
+  async #storeResults({ snapshot: { slots, reboots }, now }: Round): Promise<void> {
+    const { api, namespace, view } = this.#term;
+    view.state.observe(
+      await updateState(api, namespace, (stored) => withTurnResults(stored, slots, reboots.values(), now)),
+    );
+  }
+
+  async #publishFailures(): Promise<undefined> {
+    const { api, failures, namespace } = this.#term;
+    const shown = failures.shown();
+    if (isSameJson(shown, this.#publishedFailures)) return;
+    await api.patch(Leases, { namespace, name: LEADER_LEASE }, failuresPatch(this.#identity, shown));
+    this.#publishedFailures = shown;
   }
 
   /** Also wakes the planner when a PDB turns `Unready`, which happens by time alone. */

@@ -1,5 +1,6 @@
 import type { Recorder } from "../shared/kube/events.ts";
 import type { Runtime } from "../shared/runtime.ts";
+import type { FailureLog } from "./failure-log.ts";
 import type { ClusterView } from "./planner/cluster-view.ts";
 import type { Plan } from "./planner/plan.ts";
 import type { Snapshot } from "./planner/snapshot.ts";
@@ -15,6 +16,7 @@ export interface Round {
 export interface Term extends Runtime {
   view: ClusterView;
   recorder: Recorder;
+  failures: FailureLog;
   /** Aborts when the term ends. */
   signal: AbortSignal;
   /** Asks for a new pass, after learning something that no cache holds. */

@@ -55,7 +55,7 @@ export function parseJson(text: string, limits: JsonLimits): Reading<unknown> {
   }
 }
 
-function excessOf(text: string, limits: JsonLimits): string | undefined {
+export function excessOf(text: string, limits: JsonLimits): string | undefined {
   if (text.length > limits.characters) return `it is larger than ${limits.characters / 1024} KiB`;
   let [depth, values, isInString] = [0, 0, false];
   for (let index = 0; index < text.length; index++) {

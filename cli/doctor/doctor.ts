@@ -7,6 +7,7 @@ import { advice, paint, prose, type Screen, screenOf } from "../screen.ts";
 import { type OperatorFlags, readLeaderLease, type Session, withSession } from "../session.ts";
 import { annotationChecks } from "./annotations.ts";
 import { type Check, checked, fleetChecks, problem, surroundingsChecks } from "./checks.ts";
+import { faultChecks } from "./faults.ts";
 import { rightsChecks } from "./rights.ts";
 
 const COLOURS = { ok: "green", warn: "yellow", fail: "red" } as const;
@@ -34,7 +35,8 @@ async function examine(session: Session): Promise<Check[]> {
   const snapshot = view.snapshot(NO_EXTRAS);
   const now = clock.now();
   if (!isInstalled) return [NOT_INSTALLED, ...surroundingsChecks(snapshot, now)];
-  const leader = leaderOf(await readLeaderLease(session), clock.now());
+  const lease = await readLeaderLease(session);
+  const leader = leaderOf(lease, clock.now());
   return [
     ...checked("CRDs", [], "RebootPolicy and NodeReboot are installed."),
     ...(await rightsChecks(session, snapshot.policies)),
@@ -43,6 +45,7 @@ async function examine(session: Session): Promise<Check[]> {
       leader ? [] : [problem("fail", noLeaderNotice(namespace))],
       `The coordinator ${leader} leads.`,
     ),
+    ...faultChecks(snapshot, leader ? lease : undefined, now),
     ...fleetChecks(snapshot, namespace, now),
     ...surroundingsChecks(snapshot, now),
     ...(await annotationChecks(api)),

@@ -27,6 +27,9 @@ export interface Right {
 export const NO_EXTRAS: Extras = { gates: new Map(), mayReap: false };
 export const RIGHT_TO_REAP: Right = { verb: "patch", group: "policy", resource: "poddisruptionbudgets" };
 
+/** One owner's API server or conversion webhook being down leaves only its own PDB unjudged. */
+const OWNER_UNREADABLE = [403, 500, 503];
+
 const AccessReviews = resource<KubeObject & { status: { allowed: boolean } }>(
   "authorization.k8s.io/v1",
   "SubjectAccessReview",
@@ -63,10 +66,10 @@ export async function readWorkloads(api: Api, view: ClusterView): Promise<void> 
   await Promise.all([view.namespaces.refresh(), view.pdbs.refresh()]);
   await view.pods.refresh();
   await inParallel(pdbsNeedingTemplates(view.workloads), async (coverage) => {
-    coverage.templates = await unless(readTemplates(api, coverage), 403);
+    coverage.templates = await unless(readTemplates(api, coverage), ...OWNER_UNREADABLE);
   });
   await inParallel(doubtfulPdbs(view.workloads), async (coverage) => {
-    coverage.wantedPods = await unless(readWantedPods(api, coverage), 403);
+    coverage.wantedPods = await unless(readWantedPods(api, coverage), ...OWNER_UNREADABLE);
   });
 }
 

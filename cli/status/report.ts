@@ -11,6 +11,7 @@ import {
   policyStatusOf,
   type Snapshot,
 } from "../../coordinator/planner/index.ts";
+import type { Failure } from "../../shared/api/failures.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { isQueueing } from "../../shared/api/reasons.ts";
 import type { Override } from "../../shared/api/state.ts";
@@ -19,6 +20,7 @@ import { groupBy } from "../../shared/maps.ts";
 import { listOf } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { counted } from "../output.ts";
+import { failureNotices, faultNotices, flawNotices } from "../read/faults.ts";
 import { agentAdvice, type Notice, noLeaderNotice, stopNotices } from "../read/notices.ts";
 import { isGivenUp, summaryOf, type TurnSummary } from "../read/turns.ts";
 import { capOf, estimateFinish } from "./estimate.ts";
@@ -62,6 +64,7 @@ export interface StatusScope {
   leader?: string;
   /** With `-l`, the nodes to report on. */
   selected?: Pick<ReadonlySet<string>, "has">;
+  failures?: readonly Failure[];
 }
 
 type Reason = Omit<WaitGroup, "nodes" | "shared">;
@@ -77,7 +80,7 @@ const PASSING = new Set<Reason["code"]>(["Canary", "OutsideWindow", "Frozen"]);
 
 export function statusReport(
   snapshot: Snapshot,
-  { namespace, leader, selected }: StatusScope,
+  { namespace, leader, selected, failures = [] }: StatusScope,
   now: number,
 ): StatusReport {
   const fleet = fleetOf(snapshot, now);
@@ -109,6 +112,9 @@ export function statusReport(
       ...(leader ? [] : [noLeaderNotice(namespace)]),
       ...stopNotices(state),
       ...pools.filter(({ policy }) => policy.problem).map(({ policy }) => invalidBlocker(policy)),
+      ...faultNotices(members),
+      ...failureNotices(failures, selected && members),
+      ...flawNotices(state),
       ...blindSpots(members, namespace),
     ],
     policies: pools.map(progressOf).filter(({ nodes, inTurn }) => !selected || nodes + inTurn > 0),
@@ -172,7 +178,11 @@ function blindSpots(members: readonly Member[], namespace: string): Notice[] {
       : [];
   };
   return [
-    ...notice(({ status, joining }) => !status.host && !joining, "No agent has reported from", agentAdvice(namespace)),
+    ...notice(
+      ({ status, joining, faults }) => !status.host && !joining && faults.length === 0,
+      "No agent has reported from",
+      agentAdvice(namespace),
+    ),
     ...notice(
       ({ status }) => conditionOf(status, "RebootRequired")?.status === "Unknown",
       "The reboot source cannot be read on",

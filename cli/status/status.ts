@@ -1,4 +1,5 @@
 import { ClusterView } from "../../coordinator/planner/index.ts";
+import { failuresOn } from "../../shared/api/failures.ts";
 import { leaderOf } from "../../shared/api/leader.ts";
 import { LEADER_LEASE, REBOOT_REQUESTED } from "../../shared/api/names.ts";
 import { UserError } from "../../shared/errors.ts";
@@ -58,8 +59,10 @@ async function show(session: Session, flags: StatusFlags, timeout: number, signa
   const selected = chosen && new Set(chosen.map(({ metadata }) => metadata.name));
   const snapshot = (): ReturnType<ClusterView["snapshot"]> => view.snapshot({ ...NO_EXTRAS, maxUnavailable });
   const report = (): StatusReport => {
-    const leader = leaderOf([...lease.items.values()][0], clock.now());
-    return statusReport(snapshot(), { namespace, leader, selected }, clock.now());
+    const [held] = lease.items.values();
+    const leader = leaderOf(held, clock.now());
+    const failures = leader ? failuresOn(held) : [];
+    return statusReport(snapshot(), { namespace, leader, selected, failures }, clock.now());
   };
   const printOnce = (current: StatusReport): Promise<void> =>
     print(flags, current, () => renderStatus(current, screenOf(flags)));

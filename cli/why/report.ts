@@ -9,7 +9,8 @@ import {
   plan,
   type Snapshot,
 } from "../../coordinator/planner/index.ts";
-import { CAUSES } from "../../shared/api/causes.ts";
+import { CAUSES, type Cause } from "../../shared/api/causes.ts";
+import type { Failure } from "../../shared/api/failures.ts";
 import type { HostRecord, Need, PastTurn, Turn } from "../../shared/api/node-reboot.ts";
 import { type Blocker, isQueueing, isSameReason } from "../../shared/api/reasons.ts";
 import type { State } from "../../shared/api/state.ts";
@@ -18,6 +19,7 @@ import { haltBlocker, holdBlocker } from "../../shared/rules/stops.ts";
 import { listOf } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { counted } from "../output.ts";
+import { failureNotices, flawNotices } from "../read/faults.ts";
 import { agentAdvice, type Notice, noLeaderNotice } from "../read/notices.ts";
 import { isGivenUp, summaryOf, type TurnSummary } from "../read/turns.ts";
 import { span } from "../screen.ts";
@@ -49,7 +51,11 @@ export interface WhyScope {
   hasWorkloads: boolean;
   /** Undefined if that could not be looked up. */
   hasAgentPod?: boolean;
+  failures?: readonly Failure[];
 }
+
+/** Only the coordinator asks the gates, and only it hears the API server refuse its writes. */
+const KNOWN_TO_COORDINATOR: readonly Cause[] = ["GateShut", "GrantRefused", "StateRefused"];
 
 /** Undefined if there is neither such a Node nor a slot in its name. */
 export function whyReport(name: string, snapshot: Snapshot, scope: WhyScope, now: number): WhyReport | undefined {
@@ -60,26 +66,39 @@ export function whyReport(name: string, snapshot: Snapshot, scope: WhyScope, now
   const status = member?.status ?? {};
   const required = conditionOf(status, "RebootRequired");
   const turn = turnOf(name, live.fleet);
+  const reasons = member && isWaiting(member) ? reasonsOf(member, live, scope, now) : reasonsAtRest(member);
+  const failures = failureNotices(scope.failures ?? [], member ? [member] : []);
   return {
     node: name,
     time: iso(now),
-    state: turn ? "InTurn" : stateAtRest(status),
+    state: turn ? "InTurn" : stateAtRest(member),
     policy: (member ?? heldSlot)?.pool?.policy.name,
     host: status.host,
     need: status.need && { ...status.need, message: required?.message },
     notices: [
       ...(scope.hasLeader ? [] : [noLeaderNotice(scope.namespace)]),
       ...(member ? noticesOf(member, live.state, scope) : []),
+      ...failures.filter(({ message }) => !reasons.some((reason) => reason.message === message)),
+      ...flawNotices(live.state),
     ],
-    reasons: member && isWaiting(member) ? reasonsOf(member, live, scope, now) : (status.waitReasons ?? []),
+    reasons,
     turn,
     history: status.history ?? [],
   };
 }
 
-function stateAtRest(status: Member["status"]): WhyReport["state"] {
-  if (status.need) return "Waiting";
-  return conditionOf(status, "RebootRequired")?.status === "False" ? "UpToDate" : "Unknown";
+/** Its faults are read afresh, because the coordinator may be unable to store them. */
+function reasonsAtRest(member: Member | undefined): Reason[] {
+  const stored = member?.status.waitReasons ?? [];
+  const unstored = member?.faults.filter((fault) => !stored.some((reason) => isSameReason(reason, fault))) ?? [];
+  return [...unstored, ...stored];
+}
+
+function stateAtRest(member: Member | undefined): WhyReport["state"] {
+  if (member?.status.need) return "Waiting";
+  return member?.faults.length === 0 && conditionOf(member.status, "RebootRequired")?.status === "False"
+    ? "UpToDate"
+    : "Unknown";
 }
 
 function turnOf(name: string, { members, heldSlots }: Fleet): WhyReport["turn"] {
@@ -100,7 +119,8 @@ function noticesOf(member: Member, { halts }: State, { namespace, hasAgentPod }:
   const notices: Notice[] = [];
   const unblockedBy = agentAdvice(namespace);
   const required = conditionOf(status, "RebootRequired");
-  if (!status.host) notices.push({ message: "The node has no agent: none has reported from it.", unblockedBy });
+  if (!status.host && member.faults.length === 0)
+    notices.push({ message: "The node has no agent: none has reported from it.", unblockedBy });
   else if (hasAgentPod === false && status.turn?.phase !== "Rebooting")
     notices.push({ message: "The node has no agent pod that is Ready, so this may be out of date.", unblockedBy });
   if (required?.status === "Unknown") {
@@ -122,10 +142,10 @@ function reasonsOf(member: Member, live: Plan, { hasWorkloads }: WhyScope, now: 
   const { node, status } = member;
   const stored = status.waitReasons ?? [];
   const fresh = (live.waiting.get(node.name) ?? []).filter(({ cause }) => cause !== "GatesPending");
-  // Only the coordinator asks the gates.
   const kept = stored.filter(
     (reason) =>
-      !isQueueing(reason) && (reason.code === "Gate" || (!hasWorkloads && CAUSES[reason.cause].needsWorkloads)),
+      !isQueueing(reason) &&
+      (KNOWN_TO_COORDINATOR.includes(reason.cause) || (!hasWorkloads && CAUSES[reason.cause].needsWorkloads)),
   );
   const known = [...kept, ...fresh.filter((blocker) => !kept.some((reason) => isSameReason(reason, blocker)))];
   const storedAs = (blocker: Blocker): Reason | undefined =>

@@ -1,4 +1,5 @@
 import { ClusterView } from "../../coordinator/planner/index.ts";
+import { failuresOn } from "../../shared/api/failures.ts";
 import { leaderOf } from "../../shared/api/leader.ts";
 import { requireCrds } from "../../shared/kube/connect.ts";
 import { isReady } from "../../shared/kube/objects.ts";
@@ -32,7 +33,13 @@ export function why(name: string, flags: OperatorFlags): Promise<void> {
       view.nodes.items.has(name) ? isAgentReady(session, name) : undefined,
     ]);
     const snapshot = view.snapshot({ gates: new Map(), mayReap, maxUnavailable });
-    const report = whyReport(name, snapshot, { namespace, hasLeader, hasWorkloads, hasAgentPod }, clock.now());
+    const failures = hasLeader ? failuresOn(lease) : [];
+    const report = whyReport(
+      name,
+      snapshot,
+      { namespace, hasLeader, hasWorkloads, hasAgentPod, failures },
+      clock.now(),
+    );
     if (!report) throw unknownNodes([name]);
     await print(flags, report, () => renderWhy(report, screenOf(flags)));
   });

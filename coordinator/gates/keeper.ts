@@ -1,6 +1,7 @@
 import { because } from "../../shared/api/causes.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { plainText } from "../../shared/text.ts";
+import { ClockSteps } from "../clock-steps.ts";
 import { isWaiting } from "../planner/fleet.ts";
 import type { Policy } from "../planner/policies.ts";
 import { isFresh } from "../planner/pool-checks.ts";
@@ -15,12 +16,23 @@ const CHECK_INTERVAL = 3_000;
 export class GateKeeper implements Task {
   readonly name = "gates";
   readonly pause = 100;
-  readonly verdicts = new Map<string, GateVerdict>();
+  readonly #steps: ClockSteps;
+  readonly #verdicts = new Map<string, GateVerdict>();
   readonly #term: Term;
   readonly #checking = new Set<string>();
 
   constructor(term: Term) {
     this.#term = term;
+    this.#steps = new ClockSteps(term.clock);
+  }
+
+  /** By policy. A step of the clock makes none look fresher than it is. */
+  verdicts(): Map<string, GateVerdict> {
+    const corrected = [...this.#verdicts].map(([name, verdict]): [string, GateVerdict] => [
+      name,
+      { ...verdict, checkedAt: this.#steps.correct(name, verdict.checkedAt) },
+    ]);
+    return new Map(corrected);
   }
 
   async run({ snapshot, plan }: Round): Promise<number | undefined> {
@@ -28,10 +40,11 @@ export class GateKeeper implements Task {
     const gated = [...plan.fleet.pools.values()]
       .filter(({ policy, members }) => policy.spec.gates.length > 0 && members.some(isWaiting))
       .map(({ policy }) => policy);
-    for (const name of this.verdicts.keys())
-      if (!gated.some((policy) => policy.name === name)) this.verdicts.delete(name);
+    for (const name of this.#verdicts.keys())
+      if (!gated.some((policy) => policy.name === name)) this.#verdicts.delete(name);
+    const verdicts = this.verdicts();
     for (const policy of gated) {
-      const verdict = this.verdicts.get(policy.name);
+      const verdict = verdicts.get(policy.name);
       const isRecent =
         isFresh(verdict, policy, snapshot.slots, now) && now - (verdict?.checkedAt ?? 0) < CHECK_INTERVAL;
       if (!isRecent && !this.#checking.has(policy.name)) void this.#check(policy, now);
@@ -53,7 +66,7 @@ export class GateKeeper implements Task {
         },
       ];
     });
-    this.verdicts.set(name, { policyRevision: revision, checkedAt, blockers: (await Promise.all(answers)).flat() });
+    this.#verdicts.set(name, { policyRevision: revision, checkedAt, blockers: (await Promise.all(answers)).flat() });
     this.#checking.delete(name);
     this.#term.replan();
   }

@@ -1,24 +1,15 @@
-import { because } from "../../shared/api/causes.ts";
-import type { Blocker } from "../../shared/api/reasons.ts";
-import {
-  freePatch,
-  type Grant,
-  isHeldFor,
-  offerPatch,
-  reservePatch,
-  type Slot,
-  slotOf,
-} from "../../shared/api/slot.ts";
-import { messageOf } from "../../shared/errors.ts";
+import { type Grant, isHeldFor, offerPatch, reservePatch, type Slot, slotOf } from "../../shared/api/slot.ts";
 import { Leases, NodeReboots, Nodes } from "../../shared/kube/resources.ts";
-import { hasCode, unless } from "../../shared/kube/transport.ts";
+import { unless } from "../../shared/kube/transport.ts";
 import { inParallel } from "../../shared/parallel.ts";
-import { plainText } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
+import { isParticular } from "../failure-log.ts";
 import { type PlannedGrant, plan } from "../planner/plan.ts";
 import type { Snapshot } from "../planner/snapshot.ts";
 import type { Term } from "../round.ts";
 import { refreshNodes } from "./refresh-nodes.ts";
+import type { GrantRefusals } from "./refusals.ts";
+import { takeBack } from "./slot-upkeep.ts";
 
 type Reservation = Slot & { grant: Grant };
 
@@ -30,42 +21,42 @@ const GRANTS_AT_ONCE = 32;
  * several Leases. But each coordinator reads all slots after writing its own, so of two at least one sees the other.
  */
 export class Granter {
-  /** By node, why the API server would not let its grant be made (G7). */
-  readonly refusals = new Map<string, Blocker[]>();
   readonly #term: Term;
   readonly #identity: string;
   readonly #snapshot: () => Snapshot;
+  readonly #refusals: GrantRefusals;
   #count = 0;
 
-  constructor(term: Term, identity: string, snapshot: () => Snapshot) {
+  constructor(term: Term, identity: string, snapshot: () => Snapshot, refusals: GrantRefusals) {
+    this.#refusals = refusals;
     this.#term = term;
     this.#identity = identity;
     this.#snapshot = snapshot;
   }
 
-  /** Resolves to whether any node got an offer. A reservation that an error strands is withdrawn by the next pass. */
+  /**
+   * Resolves to whether any node got an offer or a refusal, rather than all having lost a race. A reservation that an
+   * error strands is withdrawn by the next pass.
+   */
   async grant(grants: readonly PlannedGrant[], seen: readonly Slot[]): Promise<boolean> {
-    try {
-      const isOffered = await this.#attempt(grants, seen);
-      this.refusals.clear();
-      return isOffered;
-    } catch (error) {
-      const message = `It is this node's turn, but the coordinator cannot grant it: ${plainText(messageOf(error), 400)}`;
-      const unblockedBy = "Check the coordinator's rights, and any quota or webhook on Leases. See: rota doctor";
-      for (const { node } of hasCode(error, 400, 403, 422) ? grants : []) {
-        this.refusals.set(node, [{ ...because("GrantRefused"), subject: "coordinator", message, unblockedBy }]);
-      }
-      throw error;
-    }
-  }
-
-  async #attempt(grants: readonly PlannedGrant[], seen: readonly Slot[]): Promise<boolean> {
-    const attempts = await inParallel(grants.slice(0, GRANTS_AT_ONCE), (grant) => this.#reserve(grant, seen));
+    let isAnyRefused = false;
+    const unlessRefused = <T>(grant: PlannedGrant | Grant, write: Promise<T>): Promise<T | undefined> =>
+      write.catch((error) => {
+        if (!isParticular(error)) throw error;
+        isAnyRefused = true;
+        this.#refusals.note(grant, error);
+        return undefined;
+      });
+    const attempts = await inParallel(grants.slice(0, GRANTS_AT_ONCE), (grant) =>
+      unlessRefused(grant, this.#reserve(grant, seen)),
+    );
     const reservations = attempts.filter((slot) => slot !== undefined);
+    if (reservations.length === 0 && isAnyRefused) return true;
     const confirmed = this.#confirm(reservations, await this.#catchUp(reservations));
-    const settle = (slot: Reservation): Promise<boolean> =>
-      confirmed.has(slot) ? this.#offer(slot) : this.#withdraw(slot);
-    return (await inParallel(reservations, settle)).includes(true);
+    const offers = await inParallel(reservations, async (slot) =>
+      confirmed.has(slot) ? unlessRefused(slot.grant, this.#offer(slot)) : this.#withdraw(slot),
+    );
+    return offers.includes(true) || isAnyRefused;
   }
 
   async #reserve({ slot: name, ...planned }: PlannedGrant, seen: readonly Slot[]): Promise<Reservation | undefined> {
@@ -121,16 +112,22 @@ export class Granter {
     if (!lease) return false;
     view.slots.observe(lease);
     const status = { offer: { slot: slot.name, id: slot.grant.id }, waitReasons: null, waitingFor: null };
-    view.reboots.observe(
-      await unless(api.patch(NodeReboots, { name: slot.holder }, { status }, { subresource: "status" }), 404),
-    );
+    try {
+      view.reboots.observe(
+        await unless(api.patch(NodeReboots, { name: slot.holder }, { status }, { subresource: "status" }), 404),
+      );
+    } catch (error) {
+      // An offer that its agent cannot hear of would keep the slot from others until it timed out.
+      if (isParticular(error)) await this.#withdraw({ ...slot, resourceVersion: lease.metadata.resourceVersion });
+      throw error;
+    }
+    this.#refusals.clear(slot.grant);
     log.info({ node: slot.holder, slot: slot.name }, "Offered a slot");
     return true;
   }
 
   async #withdraw(slot: Reservation): Promise<boolean> {
-    const { api, clock, view } = this.#term;
-    view.slots.observe(await unless(api.swap(Leases, slot, freePatch("Withdrawn", clock.now())), 404, 409));
+    await takeBack(this.#term, slot, "Withdrawn");
     return false;
   }
 }

@@ -1,5 +1,6 @@
 import { IGNORE } from "../../shared/api/names.ts";
 import type { Grant } from "../../shared/api/slot.ts";
+import type { Row } from "../../shared/kube/api.ts";
 import type { LabelSelector } from "../../shared/kube/objects.ts";
 import { Nodes } from "../../shared/kube/resources.ts";
 import { matches, selectorText } from "../../shared/kube/selectors.ts";
@@ -9,18 +10,27 @@ import type { Policy } from "../planner/policies.ts";
 import { CONTROL_PLANE_LABELS } from "../planner/snapshot.ts";
 import type { Term } from "../round.ts";
 
+const LONGEST_SELECTOR = 2_000;
+
 /**
  * Brings the cached Nodes up to date in all that these grants' limits depend on (G1), and resolves to the ones that are
  * gone. Thousands of whole Nodes are too much to list for each grant, so this lists names and reads those that differ.
  */
 export async function refreshNodes({ api, view }: Term, grants: readonly Grant[]): Promise<Set<string>> {
   const cached = view.nodes.items;
+  let labelled: Promise<Row[]> | undefined;
+  const selectedBy = async (labelSelector: string, selector: LabelSelector): Promise<Row[]> => {
+    // The API server refuses a selector with a value that no label can have, and proxies refuse a long URL.
+    const isShort = labelSelector.length <= LONGEST_SELECTOR;
+    const rows = isShort ? await unless(api.table(Nodes, { labelSelector }), 400) : undefined;
+    if (rows) return rows;
+    labelled ??= api.table(Nodes, {}, "Metadata");
+    return (await labelled).filter(({ metadata }) => matches(selector, metadata?.labels));
+  };
   const misfiledUnder = async ([labelSelector, selector]: [string, LabelSelector]): Promise<string[]> => {
-    // The API server refuses a selector with a value that no label can have. That must not stop every grant.
-    const rows = await unless(api.table(Nodes, { labelSelector }), 400);
-    const members = new Set(rows?.map(({ Name }) => String(Name)));
+    const members = new Set((await selectedBy(labelSelector, selector)).map(({ Name }) => String(Name)));
     const misfiled = [...cached.values()].filter(({ name, labels }) => matches(selector, labels) !== members.has(name));
-    return rows ? misfiled.map(({ name }) => name) : [];
+    return misfiled.map(({ name }) => name);
   };
   const [rows, misfiled] = await Promise.all([
     api.table(Nodes),

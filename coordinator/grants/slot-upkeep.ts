@@ -1,11 +1,15 @@
 import { type Outcome, PHASE_RULES } from "../../shared/api/phases.ts";
+import type { Blocker } from "../../shared/api/reasons.ts";
 import { freePatch, type Slot } from "../../shared/api/slot.ts";
 import { Leases, NodeReboots, Nodes } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { iso } from "../../shared/time/clock.ts";
-import type { HeldSlot } from "../planner/fleet.ts";
+import type { Job } from "../failure-log.ts";
+import type { HeldSlot, Member } from "../planner/fleet.ts";
+import { slotsWithUnstoredResults } from "../planner/turn-results.ts";
 import type { Round, Term } from "../round.ts";
+import { refusalBlocker } from "./refusals.ts";
 
 /** The slots that the coordinator takes back. An accepted one only ever because its Node is gone (G4). */
 
@@ -23,7 +27,8 @@ export function recallOf(heldSlot: HeldSlot, now: number): Recall | undefined {
   // This coordinator settles its own reservations before it plans again.
   if (slot.state === "Reserved") return withdraw("stranded reservation");
   if (slot.state === "Offered") {
-    if (!member?.status.need || member.status.obstacles?.length) return withdraw("offer no longer wanted");
+    const isWanted = member?.status.need && !member.status.obstacles?.length && member.faults.length === 0;
+    if (!isWanted) return withdraw("offer no longer wanted");
     return now >= slot.renewedAt + OFFER_TIMEOUT ? withdraw("offer not accepted") : undefined;
   }
   if (member) return undefined;
@@ -34,39 +39,68 @@ export function recallOf(heldSlot: HeldSlot, now: number): Recall | undefined {
   return isHarmless || mayRelease ? { heldSlot, outcome: "NodeLost", why: "Node deleted" } : undefined;
 }
 
-export function nextOfferExpiry(slots: readonly Slot[]): number {
-  return slots.reduce(
-    (time, slot) => (slot.state === "Offered" ? Math.min(time, slot.renewedAt + OFFER_TIMEOUT) : time),
-    NEVER,
-  );
+/** An offer that is overdue already is being recalled, at the pace of that job's retries. */
+export function nextOfferExpiry(slots: readonly Slot[], now: number): number {
+  const expiries = slots.filter(({ state }) => state === "Offered").map(({ renewedAt }) => renewedAt + OFFER_TIMEOUT);
+  return Math.min(NEVER, ...expiries.filter((time) => time > now));
 }
 
-export async function recall({ api, clock, log, view }: Term, { heldSlot, outcome, why }: Recall): Promise<void> {
+export async function recall(term: Term, { heldSlot, outcome, why }: Recall): Promise<void> {
+  const { api, clock, failures, log, view } = term;
   const { slot, member } = heldSlot;
+  const { holder: name } = slot;
+  if (failures.isBackingOff(freeing(slot))) return;
   if (outcome === "NodeLost") {
     // The cache may only be late with a Node that another coordinator has seen.
-    const node = await api.get(Nodes, { name: slot.holder });
-    view.nodes.observe(node);
-    if (node && node.metadata.uid === (slot.grant?.nodeUid ?? node.metadata.uid)) return;
+    let isGone = false;
+    await failures.attempt({ what: `check whether the holder of ${slot.name} is gone`, node: name }, async () => {
+      const node = await api.get(Nodes, { name });
+      view.nodes.observe(node);
+      isGone = !node || node.metadata.uid !== (slot.grant?.nodeUid ?? node.metadata.uid);
+    });
+    if (!isGone) return;
   }
   if (why === "offer not accepted") {
     // Recorded first, or the next pass would offer the slot to the same dead agent.
     const status = { missedOffer: { at: iso(clock.now()), count: (member?.status.missedOffer?.count ?? 0) + 1 } };
-    view.reboots.observe(
-      await unless(api.patch(NodeReboots, { name: slot.holder }, { status }, { subresource: "status" }), 404),
+    await failures.attempt({ what: `record that ${name} missed its offer`, node: name }, async () =>
+      view.reboots.observe(await unless(api.patch(NodeReboots, { name }, { status }, { subresource: "status" }), 404)),
     );
   }
-  const lease = await unless(api.swap(Leases, slot, freePatch(outcome, clock.now())), 404, 409);
-  if (!lease) return view.slots.refresh();
-  view.slots.observe(lease);
-  log.info({ node: slot.holder, slot: slot.name, why }, "Took a slot back");
+  if (await takeBack(term, slot, outcome)) log.info({ node: name, slot: slot.name, why }, "Took a slot back");
+}
+
+function freeing({ name, policy }: Slot): Job {
+  return { what: `take back the slot ${name}`, policy };
+}
+
+/** Resolves to whether it is free. One that the API server will not let go stays held, and costs only its budget. */
+export async function takeBack({ api, clock, failures, view }: Term, slot: Slot, outcome: Outcome): Promise<boolean> {
+  let isFree = false;
+  await failures.attempt(freeing(slot), async () => {
+    const lease = await unless(api.swap(Leases, slot, freePatch(outcome, clock.now())), 404, 409);
+    isFree = lease !== undefined;
+    if (lease) view.slots.observe(lease);
+    else await view.slots.refresh();
+  });
+  return isFree;
+}
+
+/** For a node in whose name a slot is stuck. */
+export function recallNotes({ failures }: Term, { slot }: Member): Blocker[] {
+  const failure = slot && failures.failureOf(freeing(slot));
+  return failure ? [refusalBlocker(failure)] : [];
 }
 
 /** Free slots of policies that are gone. The precondition keeps this from ever deleting a held one. */
-export async function deleteSpareSlots({ api }: Term, { snapshot, plan }: Round): Promise<undefined> {
+export async function deleteSpareSlots({ api, failures }: Term, { snapshot, plan, now }: Round): Promise<undefined> {
+  const needed = snapshot.refused?.state ? slotsWithUnstoredResults(snapshot, now) : [];
   for (const slot of snapshot.slots) {
-    if (slot.state !== "Free" || plan.fleet.pools.has(slot.policy)) continue;
-    await unless(api.delete(Leases, slot, { preconditions: { resourceVersion: slot.resourceVersion } }), 409);
+    const { name, state, policy, resourceVersion } = slot;
+    if (state !== "Free" || plan.fleet.pools.has(policy) || needed.includes(name)) continue;
+    await failures.attempt({ what: `delete the spare slot ${name}`, policy }, () =>
+      unless(api.delete(Leases, slot, { preconditions: { resourceVersion } }), 409),
+    );
   }
   return undefined;
 }

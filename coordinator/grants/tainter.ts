@@ -1,12 +1,12 @@
-import { messageOf } from "../../shared/errors.ts";
 import type { Patch } from "../../shared/kube/api.ts";
 import { Nodes } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import { inParallel } from "../../shared/parallel.ts";
+import type { Job } from "../failure-log.ts";
 import { taintPatch } from "../planner/taints.ts";
 import type { Round, Task, Term } from "../round.ts";
 
-const RETRY_INTERVAL = 10_000;
+const tainting = (node: string): Job => ({ what: `change the soft taint of ${node}`, node });
 
 /** Keeps the soft taint on the nodes that the plan names, and off all others. */
 export class Tainter implements Task {
@@ -14,27 +14,25 @@ export class Tainter implements Task {
   readonly pause = 20;
   readonly #term: Term;
   readonly #inFlight = new Map<string, Promise<void>>();
-  readonly #retryAt = new Map<string, number>();
 
   constructor(term: Term) {
     this.#term = term;
   }
 
-  async run(round: Round): Promise<number | undefined> {
+  async run(round: Round): Promise<undefined> {
     await this.#settle(round, this.#term.view.nodes.items.keys());
-    return this.#retryAt.size > 0 ? this.#term.clock.now() + RETRY_INTERVAL : undefined;
   }
 
   /** Before a grant, so that the first drain's pods already avoid the nodes that come next. */
   async putInPlace(round: Round): Promise<void> {
-    await this.#settle(round, round.plan.tainted);
+    // A taint is only a hint, so no grant waits for one that has failed before, or that fails now.
+    const { failures } = this.#term;
+    const names = [...round.plan.tainted].filter((name) => failures.isEmpty || !failures.failureOf(tainting(name)));
+    await this.#settle(round, names).catch(() => undefined);
   }
 
   async #settle({ plan }: Round, names: Iterable<string>): Promise<void> {
-    // Not the round's time: in a quiet cluster no new round comes, and the retry would never be due.
-    const now = this.#term.clock.now();
-    for (const [name, time] of this.#retryAt) if (time <= now) this.#retryAt.delete(name);
-    const due = [...names].filter((name) => !this.#retryAt.has(name) && this.#patchFor(name, plan.tainted.has(name)));
+    const due = [...names].filter((name) => this.#patchFor(name, plan.tainted.has(name)));
     await inParallel(due, (name) => {
       const write =
         this.#inFlight.get(name) ??
@@ -49,12 +47,11 @@ export class Tainter implements Task {
     return node && taintPatch(node.taints, wanted);
   }
 
-  /** A taint is only a hint, so a Node that refuses it holds up no turn. */
   async #write(name: string, wanted: boolean): Promise<void> {
-    const { api, clock, log, signal, view } = this.#term;
+    const { api, failures, signal, view } = this.#term;
     const patch = this.#patchFor(name, wanted);
     if (!patch || signal.aborted) return;
-    try {
+    await failures.attempt(tainting(name), async () => {
       const swapped = await unless(
         api.swap(Nodes, { name, resourceVersion: view.nodes.versionOf(name) }, patch),
         404,
@@ -63,9 +60,6 @@ export class Tainter implements Task {
       view.nodes.observe(
         swapped ?? (await api.update(Nodes, { name }, ({ spec }) => taintPatch(spec?.taints, wanted))),
       );
-    } catch (error) {
-      this.#retryAt.set(name, clock.now() + RETRY_INTERVAL);
-      log.warn({ node: name, error: messageOf(error) }, "Could not change a Node's taint");
-    }
+    });
   }
 }

@@ -3,15 +3,18 @@ import { type NodeReboot, nodeRebootOf } from "../../shared/api/node-reboot.ts";
 import type { RebootPolicy } from "../../shared/api/policy.ts";
 import { type Slot, slotOf } from "../../shared/api/slot.ts";
 import { EMPTY_STATE, type State, stateOf } from "../../shared/api/state.ts";
+import { messageOf } from "../../shared/errors.ts";
 import { Cache, type CacheOptions, named } from "../../shared/kube/cache.ts";
 import type { ConfigMap, KubeObject, Lease, Node, Pdb, Pod } from "../../shared/kube/objects.ts";
 import * as resources from "../../shared/kube/resources.ts";
 import { type PodInfo, podInfoOf } from "../../shared/rules/pods.ts";
 import { type NamespaceInfo, namespaceInfoOf } from "../../shared/rules/workload-rules.ts";
 import type { Runtime } from "../../shared/runtime.ts";
+import { plainText } from "../../shared/text.ts";
 import { type PdbInfo, pdbInfoOf } from "./pdb/pdb-info.ts";
 import { type Policy, policyOf } from "./policies.ts";
 import { type NodeInfo, nodeInfoOf, type Snapshot } from "./snapshot.ts";
+import { identityOf, StandIns } from "./stand-ins.ts";
 import { Workloads } from "./workloads.ts";
 
 /** What a snapshot holds beyond the cluster's objects. */
@@ -31,6 +34,7 @@ export class ClusterView {
   readonly namespaces: Cache<KubeObject, NamespaceInfo>;
   readonly pdbs: Cache<Pdb, PdbInfo>;
   readonly pods: Cache<Pod, PodInfo>;
+  readonly #standIns = new StandIns();
 
   constructor(runtime: Pick<Runtime, "api" | "clock" | "namespace">, wake: () => void = () => {}) {
     const { namespace } = runtime;
@@ -39,19 +43,52 @@ export class ClusterView {
       new Cache(runtime, { ...options, wake, watchSeconds: WATCH_SECONDS });
     const projectNode = (node: Node): NodeInfo => nodeInfoOf(node, this.nodes.items.get(node.metadata.name));
 
-    this.nodes = cache({ resource: resources.Nodes, project: projectNode });
-    this.reboots = cache({ resource: resources.NodeReboots, project: nodeRebootOf });
+    this.nodes = cache(
+      this.#standIns.for(
+        { resource: resources.Nodes, project: projectNode },
+        (node) => ({ metadata: { ...identityOf(node), labels: node.metadata.labels } }),
+        ({ metadata }) => ({ node: metadata.name }),
+      ),
+    );
+    this.reboots = cache({
+      resource: resources.NodeReboots,
+      project: nodeRebootOf,
+      unreadable: ({ metadata }, error) => ({ metadata, unreadable: plainText(messageOf(error)) }),
+    });
     this.slots = cache({ resource: resources.Leases, scope: { namespace }, project: slotOf });
     this.policies = cache({ resource: resources.RebootPolicies, project: policyOf });
     this.state = cache({ resource: resources.ConfigMaps, scope: named(STATE_CONFIG_MAP, namespace), project: stateOf });
-    this.namespaces = cache({ resource: resources.Namespaces, project: namespaceInfoOf, onChange: setNamespace });
-    this.pdbs = cache({ resource: resources.Pdbs, project: pdbInfoOf, onChange: setPdb });
-    this.pods = cache({ resource: resources.Pods, project: podInfoOf, onChange: setPod });
+    this.namespaces = cache(
+      this.#standIns.for(
+        { resource: resources.Namespaces, project: namespaceInfoOf, onChange: setNamespace },
+        (object) => ({ metadata: identityOf(object) }),
+        ({ metadata }) => ({ namespace: metadata.name }),
+      ),
+    );
+    this.pdbs = cache(
+      this.#standIns.for(
+        { resource: resources.Pdbs, project: pdbInfoOf, onChange: setPdb },
+        (pdb) => ({ metadata: identityOf(pdb), spec: {} }),
+        ({ metadata }) => ({ namespace: metadata.namespace }),
+      ),
+    );
+    this.pods = cache(
+      this.#standIns.for(
+        { resource: resources.Pods, project: podInfoOf, onChange: setPod },
+        (pod) => ({ metadata: identityOf(pod), spec: { nodeName: pod.spec.nodeName } }),
+        ({ spec }) => ({ node: spec.nodeName ?? "" }),
+      ),
+    );
   }
 
   /** Why nothing may be decided now, or undefined while every cache is in sync. */
   get problem(): string | undefined {
     return this.#all().find((cache) => cache.problem)?.problem;
+  }
+
+  /** Nothing is wrong, but not every cache has had its first list. */
+  get isStarting(): boolean {
+    return this.#all().every((cache) => cache.isStarting || !cache.problem);
   }
 
   follow(signal: AbortSignal): void {
@@ -68,10 +105,11 @@ export class ClusterView {
       policies: [...this.policies.items.values()],
       state: [...this.state.items.values()][0] ?? EMPTY_STATE,
       workloads: this.workloads,
+      unreadable: this.#standIns.list(),
     };
   }
 
-  #all(): Pick<Cache<KubeObject>, "problem" | "run">[] {
+  #all(): Pick<Cache<KubeObject>, "problem" | "isStarting" | "run">[] {
     return [this.nodes, this.reboots, this.slots, this.policies, this.state, this.namespaces, this.pdbs, this.pods];
   }
 }

@@ -1,6 +1,8 @@
 import type { NodeReboot, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
+import type { Blocker } from "../../shared/api/reasons.ts";
 import type { Slot } from "../../shared/api/slot.ts";
 import { matches } from "../../shared/kube/selectors.ts";
+import { faultsOf, NO_FAULTS } from "./faults.ts";
 import { type Policy, ranked } from "./policies.ts";
 import type { NodeInfo, Snapshot } from "./snapshot.ts";
 import { isOrphaned, type Stall, stallOf } from "./stalls.ts";
@@ -9,12 +11,15 @@ import { isOrphaned, type Stall, stallOf } from "./stalls.ts";
 export interface Member {
   node: NodeInfo;
   reboot?: NodeReboot;
+  /** One in its name that belongs to an earlier Node. */
+  outdatedReboot?: NodeReboot;
   /** Empty until its agent has reported. */
   status: NodeRebootStatus;
   pool?: Pool;
   /** A slot held in its name, though perhaps for an earlier Node. */
   slot?: Slot;
   joining: boolean;
+  faults: readonly Blocker[];
 }
 
 export interface HeldSlot {
@@ -42,7 +47,8 @@ export interface Fleet {
 export const JOINING_SPAN = 15 * 60_000;
 const UNREPORTED: NodeRebootStatus = {};
 
-export function fleetOf({ nodes, reboots, slots, policies }: Snapshot, now: number): Fleet {
+export function fleetOf(snapshot: Snapshot, now: number): Fleet {
+  const { nodes, reboots, slots, policies } = snapshot;
   const pools = ranked(policies).map<Pool>((policy) => ({ policy, members: [], heldSlots: [] }));
   const members = new Map<string, Member>();
   for (const node of nodes.values()) {
@@ -51,7 +57,8 @@ export function fleetOf({ nodes, reboots, slots, policies }: Snapshot, now: numb
     const status = reboot?.status ?? UNREPORTED;
     const pool = pools.find(({ policy }) => matches(policy.spec.nodeSelector, node.labels));
     const joining = !node.seenReady && !status.host?.seenReady && now - node.createdAt < JOINING_SPAN;
-    const member: Member = { node, reboot, status, pool, slot: undefined, joining };
+    const outdatedReboot = reboot ? undefined : found;
+    const member: Member = { node, reboot, outdatedReboot, status, pool, slot: undefined, joining, faults: NO_FAULTS };
     members.set(node.name, member);
     pool?.members.push(member);
   }
@@ -74,6 +81,7 @@ export function fleetOf({ nodes, reboots, slots, policies }: Snapshot, now: numb
     heldSlots.push(heldSlot);
     heldSlot.pool?.heldSlots.push(heldSlot);
   }
+  for (const member of members.values()) member.faults = faultsOf(member, snapshot);
   return { members, pools: byName, heldSlots };
 }
 

@@ -68,7 +68,8 @@ function backOffBlockers(
       Math.min(FIRST_OFFER_BACK_OFF * 2 ** (missedOffer.count - 1), LONGEST_OFFER_BACK_OFF);
     const message = "The node's agent did not accept its slot, so it may be down.";
     const unblockedBy = "Check its rota-agent pod. The slot is offered again when the agent restarts.";
-    if (end > now)
+    // One that lies in the future was missed before the clock stepped back.
+    if (end > now && Date.parse(missedOffer.at) < now + FIRST_OFFER_BACK_OFF)
       blockers.push({ ...because("OfferMissed"), subject: "agent", message, unblockedBy, until: iso(end) });
   }
   return blockers;

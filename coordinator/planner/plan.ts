@@ -1,10 +1,13 @@
+import { because } from "../../shared/api/causes.ts";
+import { STATE_CONFIG_MAP } from "../../shared/api/names.ts";
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { isQueueing } from "../../shared/api/reasons.ts";
 import { type Grant, slotName } from "../../shared/api/slot.ts";
 import { liftedAt, type Overridable, type State, versionKey } from "../../shared/api/state.ts";
+import { policyForTurn } from "../../shared/api/stored-policy.ts";
 import { ensure } from "../../shared/maps.ts";
-import { nextScheduleChange, scheduleBlockers, stamp } from "../../shared/rules/schedule.ts";
+import { scheduleBlockers, stamp } from "../../shared/rules/schedule.ts";
 import { haltBlockers, pauseBlockers } from "../../shared/rules/stops.ts";
 import {
   delayDeadline,
@@ -15,15 +18,23 @@ import {
 } from "../../shared/rules/workload-rules.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { DrainChecks } from "./drain-checks.ts";
+import { grantSizeBlockers, planningFault } from "./faults.ts";
 import { type Fleet, fleetOf, isWaiting, type Member, type Pool } from "./fleet.ts";
 import { Ledger, zoneOf } from "./ledger.ts";
 import { nodeBlockers } from "./node-checks.ts";
-import { gateBlockers, intervalBlockers, invalidBlocker, NO_POLICY, stalledBlockers } from "./pool-checks.ts";
+import {
+  gateBlockers,
+  intervalBlockers,
+  invalidBlocker,
+  NO_POLICY,
+  nextChangeOf,
+  stalledBlockers,
+} from "./pool-checks.ts";
 import { overtakingBlocker, queueOf } from "./queue.ts";
 import { rivalBlocker } from "./rivals.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { silenceDeadline } from "./stalls.ts";
-import { withTurnResults } from "./turn-results.ts";
+import { slotsWithUnstoredResults, withTurnResults } from "./turn-results.ts";
 import { afterBlockers, canaryBlocker } from "./version-checks.ts";
 
 /** A grant as the planner decides it. The coordinator that writes it adds who, when and an id. */
@@ -55,7 +66,17 @@ export function plan(snapshot: Snapshot, now: number, only?: ReadonlySet<string>
   const candidates = [...pass.plan.fleet.members.values()].filter(
     (member) => isWaiting(member) && (only?.has(member.node.name) ?? true),
   );
-  for (const member of queueOf(candidates, snapshot.workloads)) pass.consider(member);
+  const queue = queueOf(candidates, snapshot.workloads);
+  // Otherwise a few nodes that are always refused could use up every try that their policy gets.
+  const { lastAt } = snapshot.refused ?? {};
+  if (lastAt?.size) queue.sort((a, b) => (lastAt.get(a.node.name) ?? -1) - (lastAt.get(b.node.name) ?? -1));
+  for (const member of queue) {
+    try {
+      pass.consider(member);
+    } catch (error) {
+      pass.plan.waiting.set(member.node.name, [planningFault(member.node.name, error)]);
+    }
+  }
   return pass.plan;
 }
 
@@ -87,6 +108,7 @@ class Pass {
     { status: NodeRebootStatus; lifted: readonly Overridable[]; blockers: Blocker[] }[]
   >();
   readonly #rivals: Blocker[];
+  readonly #isAnyRefused: boolean;
 
   constructor(snapshot: Snapshot, now: number) {
     const fleet = fleetOf(snapshot, now);
@@ -103,10 +125,13 @@ class Pass {
     };
     this.#snapshot = snapshot;
     this.#now = now;
+    this.#isAnyRefused = Boolean(snapshot.refused?.state ?? snapshot.refused?.lastAt.size);
+    for (const pool of fleet.pools.values()) this.#wakeAt(nextChangeOf(pool, now));
     this.#ledger = new Ledger(fleet, snapshot.maxUnavailable, now);
     this.#drains = new DrainChecks(snapshot, fleet, now);
     this.#lifted = liftedAt(state, now);
     this.#takenSlots = new Set(fleet.heldSlots.map(({ slot }) => slot.name));
+    if (snapshot.refused?.state) for (const name of slotsWithUnstoredResults(snapshot, now)) this.#takenSlots.add(name);
     this.#rivals = [...snapshot.workloads.rivalOperators].slice(0, 1).map(rivalBlocker);
 
     for (const { slot, member, pool } of fleet.heldSlots) {
@@ -116,7 +141,6 @@ class Pass {
       const uncordoned = (slot.turn?.phase ?? "BeforeReboot") === "BeforeReboot";
       if (member && uncordoned && pool?.policy.spec.taintPolicy !== "Never") this.plan.tainted.add(slot.holder);
     }
-    for (const { policy } of fleet.pools.values()) this.#wakeAt(nextScheduleChange(policy.schedule, now));
     for (const { until } of state.overrides) this.#wakeAt(Date.parse(until));
   }
 
@@ -125,6 +149,7 @@ class Pass {
     if (!pool || pool.policy.problem) {
       this.plan.waiting.set(node.name, [
         pool ? invalidBlocker(pool.policy) : NO_POLICY,
+        ...member.faults,
         ...(member.status.obstacles ?? []),
       ]);
       return;
@@ -137,8 +162,11 @@ class Pass {
       load.rival ? [rivalBlocker(load.rival)] : this.#rivals,
       this.#drains.blockers(node.name, policy.spec),
     );
+    if (member.faults.length > 0) own.unshift(...member.faults);
+    if (this.#isAnyRefused) own.push(...this.#refusalsOf(node.name, policy.name));
     for (const { until } of own) if (until) this.#wakeAt(Date.parse(until));
     const platform = common.concat(own, this.#canaryBlockers(member), this.#ledger.blockers(member, pool));
+    if (platform.length === 0) platform.push(...grantSizeBlockers(node.name, this.#snapshot.workloads));
     if (platform.length === 0) platform.push(...this.#drains.crowding(node.name));
     if (platform.length === 0) platform.push(...overtakingBlocker(member, this.#firstInQueue.get(pool)));
     const tenants = load.hasRules ? this.#workloadBlockers(member, pool, lifted) : [];
@@ -183,6 +211,17 @@ class Pass {
     return blockers;
   }
 
+  #refusalsOf(node: string, policy: string): Blocker[] {
+    const { refused, state: stored } = this.#snapshot;
+    // Its next turn would replace the record of its rollback.
+    if (refused?.state && this.plan.state.rollbacks[node] !== stored.rollbacks[node]) {
+      const { message, unblockedBy } = refused.state;
+      return [{ ...because("StateRefused"), subject: `configmap/${STATE_CONFIG_MAP}`, message, unblockedBy }];
+    }
+    const refusal = refused?.policies.get(policy) ?? refused?.nodes.get(node);
+    return refusal ? [refusal] : [];
+  }
+
   #canaryBlockers({ status: { host, need } }: Member): Blocker[] {
     if (!need?.targetVersion || this.#versionsOnTrial.size === 0) return [];
     return this.#versionsOnTrial.has(versionKey(host?.os, need.targetVersion))
@@ -225,7 +264,7 @@ class Pass {
       nodeUid: node.uid,
       policy: policy.name,
       policyRevision: policy.revision,
-      policySpec: policy.spec,
+      policySpec: policyForTurn(policy.spec),
       os: status.host?.os,
       targetVersion,
       zone: zoneOf(member),

@@ -1,4 +1,5 @@
 import { type Amount, PolicySpec, type PolicyStatus, type RebootPolicy } from "../../shared/api/policy.ts";
+import { policySizeProblem } from "../../shared/api/stored-policy.ts";
 import { messageOf } from "../../shared/errors.ts";
 import { compileSchedule, type Schedule } from "../../shared/rules/schedule.ts";
 import { plainText } from "../../shared/text.ts";
@@ -33,6 +34,8 @@ export function policyOf({ metadata, spec: written = {}, status, ...rest }: Rebo
     const spec = parsed.data;
     const problem = spec.gates.map((gate, index) => gateProblem(gate, `spec.gates[${index}]`)).find(Boolean);
     if (problem) throw new Error(problem);
+    const excess = policySizeProblem(spec);
+    if (excess) throw new Error(excess);
     return { ...identity, spec, schedule: compileSchedule(spec) };
   } catch (error) {
     const { selectsNone, ...claim } = claimOf(written, stray !== undefined);

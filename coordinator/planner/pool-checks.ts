@@ -1,9 +1,12 @@
 import { because } from "../../shared/api/causes.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import type { Slot } from "../../shared/api/slot.ts";
+import { messageOf } from "../../shared/errors.ts";
+import { nextScheduleChange } from "../../shared/rules/schedule.ts";
+import { plainText } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
-import type { Fleet, Pool } from "./fleet.ts";
+import type { Fleet, HeldSlot, Pool } from "./fleet.ts";
 import type { Policy } from "./policies.ts";
 import type { GateVerdict } from "./snapshot.ts";
 import { releaseAdvice } from "./stalls.ts";
@@ -30,6 +33,17 @@ export function invalidBlocker({ name, problem }: Policy): Blocker {
   };
 }
 
+/** When the policy's schedule next changes. If that cannot be worked out, the policy is invalid for this pass (G10). */
+export function nextChangeOf(pool: Pool, now: number): number | undefined {
+  try {
+    return nextScheduleChange(pool.policy.schedule, now);
+  } catch (error) {
+    const problem = `Its windows and freezes cannot be worked out: ${plainText(messageOf(error), 400)}`;
+    pool.policy = { ...pool.policy, problem, schedule: { windows: [], budgets: [], freezes: [] } };
+    return undefined;
+  }
+}
+
 /** A stalled turn counts under the policy that granted it too, so that relabelling its node hides nothing. */
 export function stalledBlockers(pool: Pool, fleet: Fleet): Blocker[] {
   const { name, spec } = pool.policy;
@@ -38,12 +52,14 @@ export function stalledBlockers(pool: Pool, fleet: Fleet): Blocker[] {
   );
   if (stalled.length <= spec.maxStalled) return [];
   const [holder = ""] = stalled.map(({ slot }) => slot.holder).sort();
-  const lost = stalled.some(({ slot, member }) => slot.holder === holder && !member);
+  const { slot, member } = stalled.find((each) => each.slot.holder === holder) as HeldSlot;
+  const ifLost = member ? "" : ", as its Node was deleted";
+  const why = slot.unreadable ? `, as its slot ${slot.name} is unreadable` : ifLost;
   return [
     {
       ...because("TurnStalled"),
       subject: `node/${holder}`,
-      message: `The turn of ${holder} has stalled${lost ? ", as its Node was deleted" : ""}, and policy ${name} allows ${spec.maxStalled} stalled.`,
+      message: `The turn of ${holder} has stalled${why}, and policy ${name} allows ${spec.maxStalled} stalled.`,
       unblockedBy: `See: rota why ${holder}. ${releaseAdvice(holder)}`,
     },
   ];

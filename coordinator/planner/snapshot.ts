@@ -1,3 +1,4 @@
+import type { Failure } from "../../shared/api/failures.ts";
 import * as names from "../../shared/api/names.ts";
 import type { NodeReboot } from "../../shared/api/node-reboot.ts";
 import type { Amount } from "../../shared/api/policy.ts";
@@ -6,6 +7,7 @@ import type { Slot } from "../../shared/api/slot.ts";
 import type { State } from "../../shared/api/state.ts";
 import { conditionOf, type Labels, type Node, type Taint } from "../../shared/kube/objects.ts";
 import type { Policy } from "./policies.ts";
+import type { Unreadable } from "./stand-ins.ts";
 import type { Workloads } from "./workloads.ts";
 
 /** Everything that the planner knows. */
@@ -22,6 +24,19 @@ export interface Snapshot {
   maxUnavailable?: Amount;
   /** Whether the coordinator has been given the right to change PDBs. */
   mayReap: boolean;
+  refused?: Refused;
+  unreadable?: readonly Unreadable[];
+}
+
+/** Writes that the API server has refused this coordinator. */
+export interface Refused {
+  /** Whose grants are not to be tried again yet. */
+  nodes: ReadonlyMap<string, Blocker>;
+  policies: ReadonlyMap<string, Blocker>;
+  /** By node, when its grant was last refused. Only the order means anything. */
+  lastAt: ReadonlyMap<string, number>;
+  /** Set while `rota-state` cannot be written. */
+  state?: Failure;
 }
 
 export interface GateVerdict {
@@ -46,6 +61,8 @@ export interface NodeInfo {
   controlPlane: boolean;
   ignored: boolean;
   hold?: string;
+  /** Why its agent cannot write its NodeReboot. */
+  statusRefused?: string;
   /** Who is removing it. */
   removedBy?: string;
 }
@@ -90,6 +107,7 @@ export function nodeInfoOf({ metadata, spec, status }: Node, previous?: NodeInfo
     controlPlane: CONTROL_PLANE_LABELS.some((label) => label in labels),
     ignored: names.IGNORE in labels,
     hold: annotations[names.HOLD],
+    statusRefused: annotations[names.STATUS_REFUSED],
     removedBy: metadata.deletionTimestamp
       ? "A deletion"
       : taints.map(({ key }) => REMOVAL_TAINTS.get(key)).find(Boolean),

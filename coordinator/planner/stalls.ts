@@ -7,7 +7,7 @@ import type { NodeInfo } from "./snapshot.ts";
 export { silenceDeadline };
 
 export interface Stall {
-  reason: "NodeLost" | "RebootTimeout" | "AgentSilent" | "TurnStalled";
+  reason: "NodeLost" | "RebootTimeout" | "AgentSilent" | "TurnStalled" | "SlotUnreadable";
   message: string;
 }
 
@@ -20,6 +20,8 @@ export function isOrphaned(slot: Slot, node: NodeInfo | undefined): boolean {
 export function stallOf(slot: Slot, node: NodeInfo | undefined, now: number): Stall | undefined {
   if (slot.state !== "Accepted") return undefined;
   const { holder, turn } = slot;
+  if (slot.unreadable)
+    return { reason: "SlotUnreadable", message: `The slot ${slot.name} is held, and unreadable (${slot.unreadable}).` };
   if (isOrphaned(slot, node)) {
     return {
       reason: "NodeLost",

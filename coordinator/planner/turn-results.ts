@@ -40,6 +40,16 @@ export function currentState({ state, slots, reboots }: Snapshot, now: number): 
   return withTurnResults(state, slots, reboots.values(), now);
 }
 
+/** The slots that are the only record of a halt or a soak, for as long as the state cannot be stored. */
+export function slotsWithUnstoredResults({ state: stored, slots }: Snapshot, now: number): string[] {
+  let state = withTurnResults(stored, [], [], now);
+  return slots.flatMap((slot) => {
+    const before = state;
+    state = withTurnResults(before, [slot], [], now);
+    return state === before ? [] : slot.name;
+  });
+}
+
 function withRollback(state: State, node: string, turn: Turn | PastTurn, now: number): State {
   const began = String(turn.timeline[0]?.at);
   if (Object.hasOwn(state.rollbacks, node) && began <= (state.rollbacks[node] ?? "")) return state;

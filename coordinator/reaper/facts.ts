@@ -36,52 +36,57 @@ export class PdbFacts implements Task {
   }
 
   async run({ plan, snapshot }: Round): Promise<number | undefined> {
-    const { api, clock, replan } = this.#term;
-    const now = clock.now();
+    const { api, clock, failures, replan } = this.#term;
+    const now = clock.monotonic();
     const wantsToReap = [...plan.fleet.pools.values()].some(
       ({ policy, members }) => policy.spec.pdbReaper.mode !== "Report" && members.some(({ status }) => status.need),
     );
     if (wantsToReap && now - this.#rightCheckedAt >= RIGHT_CHECK_INTERVAL) {
-      const mayReap = await mayPatchPdbs(api);
+      await failures.attempt({ what: "find out whether it may change PDBs" }, async () => {
+        const mayReap = await mayPatchPdbs(api);
+        if (mayReap !== this.mayReap) replan();
+        this.mayReap = mayReap;
+      });
       this.#rightCheckedAt = now;
-      if (mayReap !== this.mayReap) replan();
-      this.mayReap = mayReap;
     }
 
     const isDue = now - this.#ownersCheckedAt >= OWNER_CHECK_INTERVAL;
     if (isDue) this.#ownersCheckedAt = now;
     const lookedUp =
       (await this.#lookUpTemplates(snapshot.workloads, isDue)) + (await this.#lookUpScales(snapshot.workloads, isDue));
-    if (wantsToReap) return this.#rightCheckedAt + RIGHT_CHECK_INTERVAL;
-    return lookedUp > 0 ? this.#ownersCheckedAt + OWNER_CHECK_INTERVAL : undefined;
+    const toWallTime = clock.now() - clock.monotonic();
+    if (wantsToReap) return toWallTime + this.#rightCheckedAt + RIGHT_CHECK_INTERVAL;
+    return lookedUp > 0 ? toWallTime + this.#ownersCheckedAt + OWNER_CHECK_INTERVAL : undefined;
   }
 
   /** Each of these two resolves to how many PDBs depend on what it looks up. */
   async #lookUpTemplates(workloads: Workloads, isDue: boolean): Promise<number> {
-    const { api, replan } = this.#term;
+    const { api, failures, replan } = this.#term;
     const needing = new Set(pdbsNeedingTemplates(workloads));
     if (isDue) for (const each of workloads.coverages.values()) if (!needing.has(each)) each.templates = undefined;
     await inParallel(
       [...needing].filter((coverage) => isDue || standingOf(coverage) === "Unknown"),
-      async (coverage) => {
-        const templates = await readTemplates(api, coverage);
-        if (!isDeepStrictEqual(templates, coverage.templates)) replan();
-        coverage.templates = templates;
-      },
+      (coverage) =>
+        failures.attempt({ what: `read the owners of the pods under PDB ${coverage.pdb.key}` }, async () => {
+          const templates = await readTemplates(api, coverage);
+          if (!isDeepStrictEqual(templates, coverage.templates)) replan();
+          coverage.templates = templates;
+        }),
     );
     return needing.size;
   }
 
   async #lookUpScales(workloads: Workloads, isDue: boolean): Promise<number> {
-    const { api, replan } = this.#term;
+    const { api, failures, replan } = this.#term;
     const doubtful = doubtfulPdbs(workloads);
     await inParallel(
       doubtful.filter(({ wantedPods }) => isDue || wantedPods === undefined),
-      async (coverage) => {
-        const wantedPods = await readWantedPods(api, coverage);
-        if (wantedPods !== coverage.wantedPods) replan();
-        coverage.wantedPods = wantedPods;
-      },
+      (coverage) =>
+        failures.attempt({ what: `read the scale of the workloads under PDB ${coverage.pdb.key}` }, async () => {
+          const wantedPods = await readWantedPods(api, coverage);
+          if (wantedPods !== coverage.wantedPods) replan();
+          coverage.wantedPods = wantedPods;
+        }),
     );
     return doubtful.length;
   }

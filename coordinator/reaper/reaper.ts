@@ -28,8 +28,8 @@ import {
 /** How often one turn makes the same change before it leaves the PDB to whatever keeps undoing it. */
 const MOST_ATTEMPTS = 3;
 const RETRY_INTERVAL = 5_000;
-/** Answers that trying again at once will not change. */
-const REFUSALS = [400, 403, 422];
+/** Answers that trying again at once will not change. A webhook that is down gives a 500. */
+const REFUSALS = [400, 403, 413, 422, 500];
 
 /** Relaxes, deletes and restores PDBs, and force-deletes stuck pods: all that needs the added right. */
 export class Reaper implements Task {
@@ -52,7 +52,7 @@ export class Reaper implements Task {
     const drains = drainsOf(round);
     for (const turnId of this.#attempts.keys())
       if (!drains.some((drain) => drain.turnId === turnId)) this.#attempts.delete(turnId);
-    for (const [key, time] of this.#restoreAt) if (time <= now) this.#restoreAt.delete(key);
+    for (const [key, time] of this.#restoreAt) if (time <= this.#term.clock.monotonic()) this.#restoreAt.delete(key);
     const restorations = pdbsToRestore(round, drains).filter(({ key }) => !this.#restoreAt.has(key));
     const reapings = reapingsOf(round, drains);
     const deletions = forceDeletionsOf(drains);
@@ -78,7 +78,7 @@ export class Reaper implements Task {
       log.info({ pdb: pdb.key }, "Restored a PDB");
     } catch (error) {
       if (!hasCode(error, ...REFUSALS)) throw error;
-      this.#restoreAt.set(pdb.key, clock.now() + RETRY_INTERVAL);
+      this.#restoreAt.set(pdb.key, clock.monotonic() + RETRY_INTERVAL);
       const message = `Rota cannot undo the change that ${RELAXED} records: ${error.message}`;
       recorder.record({
         resource: Pdbs,

@@ -1,8 +1,10 @@
 import type { NodeReboot } from "../../shared/api/node-reboot.ts";
-import type { Blocker } from "../../shared/api/reasons.ts";
+import { type Blocker, isSameReason, type WaitReason } from "../../shared/api/reasons.ts";
 import { NodeReboots } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import { CONCURRENT_CALLS, inParallel } from "../../shared/parallel.ts";
+import type { Job } from "../failure-log.ts";
+import type { Member } from "../planner/fleet.ts";
 import type { Round, Task, Term } from "../round.ts";
 import {
   bookkeepingOf,
@@ -18,40 +20,55 @@ const WRITES_PER_LANE = 25;
 /** A burst of writes would slow a grant that is under way, so only a backlog this long gets another lane. */
 const BACKLOG_PER_LANE = 100;
 
+const publishing = (node: string): Job => ({ what: `write the status of the NodeReboot ${node}`, node });
+
 /** Writes the coordinator's part of each NodeReboot. */
 export class NodePublisher implements Task {
   readonly name = "node status";
   readonly pause = 50;
   readonly #term: Term;
   /** Reasons that only carrying the plan out has shown. */
-  readonly #notesOn: (node: string) => Blocker[] | undefined;
+  readonly #notesOn: (member: Member) => Blocker[];
+  /** On the monotonic clock. */
   #differentSince = new Map<string, number>();
 
-  constructor(term: Term, notesOn: (node: string) => Blocker[] | undefined) {
+  constructor(term: Term, notesOn: (member: Member) => Blocker[]) {
     this.#term = term;
     this.#notesOn = notesOn;
   }
 
   async run({ plan }: Round): Promise<number | undefined> {
-    const now = this.#term.clock.now();
+    const { clock, failures } = this.#term;
+    const [now, elapsed] = [clock.now(), clock.monotonic()];
     const granted = new Set(plan.grants.map(({ node }) => node));
     const places = new Map([...plan.waiting.keys()].map((name, place) => [name, place]));
     const differentSince = new Map<string, number>();
+    const changeOf = (name: string, member: Member, stored: readonly WaitReason[]): StatusChange => {
+      const notes = this.#notesOn(member);
+      if (granted.has(name) && notes.length === 0) return {};
+      const reasons = reasonsToStore(withNotes(plan.waiting.get(name) ?? member.faults, notes), stored, now);
+      const change = member.reboot ? bookkeepingOf(member, plan, now) : {};
+      if (!reasons) return change;
+      const since = this.#differentSince.get(name) ?? elapsed;
+      differentSince.set(name, since);
+      const isSettled = elapsed - since >= settleTimeOf(reasons, stored, places.get(name) ?? 0);
+      return isSettled ? { ...change, ...reasonsChange(reasons) } : change;
+    };
     const writes: [NodeReboot, StatusChange][] = [];
     for (const [name, member] of plan.fleet.members) {
-      const notes = this.#notesOn(name);
-      if (!member.reboot || (granted.has(name) && !notes)) continue;
-      const stored = member.status.waitReasons ?? [];
-      const reasons = reasonsToStore(plan.waiting.get(name) ?? notes ?? [], stored, now);
-      const change = bookkeepingOf(member, plan, now);
-      if (reasons) {
-        const since = this.#differentSince.get(name) ?? now;
-        differentSince.set(name, since);
-        if (now - since >= settleTimeOf(reasons, stored, places.get(name) ?? 0))
-          Object.assign(change, reasonsChange(reasons));
+      const reboot = member.reboot ?? member.outdatedReboot;
+      if (!reboot) continue;
+      try {
+        const change = changeOf(name, member, reboot.status?.waitReasons ?? []);
+        if (Object.keys(change).length === 0) {
+          if (!failures.isEmpty) failures.clear(publishing(name));
+        } else if (!failures.isBackingOff(publishing(name))) {
+          // A turn's stall must not wait behind the queue's reasons.
+          writes[member.slot ? "unshift" : "push"]([reboot, change]);
+        }
+      } catch (error) {
+        if (!failures.isBackingOff(publishing(name))) failures.note(publishing(name), error);
       }
-      // A turn's stall must not wait behind the queue's reasons.
-      if (Object.keys(change).length > 0) writes[member.slot ? "unshift" : "push"]([member.reboot, change]);
     }
     this.#differentSince = differentSince;
     const lanes = Math.min(Math.ceil(writes.length / BACKLOG_PER_LANE), CONCURRENT_CALLS);
@@ -61,10 +78,17 @@ export class NodePublisher implements Task {
 
   /** A conflict means a newer NodeReboot, and so a newer plan. */
   async #write({ metadata }: NodeReboot, status: StatusChange): Promise<void> {
-    const { api, view } = this.#term;
+    const { api, failures, view } = this.#term;
     if (view.reboots.versionOf(metadata.name) !== metadata.resourceVersion) return;
-    view.reboots.observe(
-      await unless(api.swap(NodeReboots, metadata, { status }, { subresource: "status" }), 404, 409),
+    await failures.attempt(publishing(metadata.name), async () =>
+      view.reboots.observe(
+        await unless(api.swap(NodeReboots, metadata, { status }, { subresource: "status" }), 404, 409),
+      ),
     );
   }
+}
+
+function withNotes(blockers: readonly Blocker[], notes: readonly Blocker[]): readonly Blocker[] {
+  if (notes.length === 0) return blockers;
+  return [...notes, ...blockers.filter((blocker) => !notes.some((note) => isSameReason(note, blocker)))];
 }

@@ -5,14 +5,16 @@ import { policyStatusOf } from "../planner/policy-status.ts";
 import { policyWarningsOf } from "../planner/policy-warnings.ts";
 import type { Round, Term } from "../round.ts";
 
-export async function publishPolicies({ api, view }: Term, { plan, now }: Round): Promise<undefined> {
+export async function publishPolicies({ api, failures, view }: Term, { plan, now }: Round): Promise<undefined> {
   for (const [name, pool] of plan.fleet.pools) {
-    const next = policyStatusOf(pool, now, policyWarningsOf(pool, plan.fleet));
-    if (isSameJson(next, view.policies.items.get(name)?.status)) continue;
-    const status = { ...next, nextWindow: next.nextWindow ?? null, rollingSince: next.rollingSince ?? null };
-    view.policies.observe(
-      await unless(api.patch(RebootPolicies, { name }, { status }, { subresource: "status" }), 404),
-    );
+    await failures.attempt({ what: `write the status of policy ${name}`, policy: name }, async () => {
+      const next = policyStatusOf(pool, now, policyWarningsOf(pool, plan.fleet));
+      if (isSameJson(next, view.policies.items.get(name)?.status)) return;
+      const status = { ...next, nextWindow: next.nextWindow ?? null, rollingSince: next.rollingSince ?? null };
+      view.policies.observe(
+        await unless(api.patch(RebootPolicies, { name }, { status }, { subresource: "status" }), 404),
+      );
+    });
   }
   return undefined;
 }

@@ -68,7 +68,12 @@ export const CAUSES = {
   NodeJoining: platform("Held", "Time", "The Node is new, and has not been Ready yet", "Check its kubelet"),
   NodeLeaving: platform("Held", "Never", "An autoscaler or a deletion is removing the Node", "None: it needs no reboot"),
   SourceUnreadable: platform("Held", "Never", "The source that asked for the reboot cannot be read", "Make it readable"),
-  GrantRefused: platform("Held", "Never", "The API server refuses the coordinator's write of the slot", "`rota doctor`. Check quotas and webhooks on Leases"),
+  GrantRefused: platform("Held", "Never", "The API server refuses the coordinator's write of the slot or the offer", "`rota doctor`. Check quotas and webhooks on Leases"),
+  StateRefused: platform("Held", "Never", "The API server refuses the write that would store this node's rollback in `rota-state`", "Mend the right or the admission rule"),
+  StatusRefused: platform("Held", "Never", "The API server refuses the agent's writes of its NodeReboot", "Mend the right or the admission rule"),
+  ObjectUnreadable: platform("Held", "Never", "Its NodeReboot, or another object that the message names, cannot be read", "Correct or delete that object"),
+  RecordOutdated: platform("Held", "Time", "The Node has registered again, and its NodeReboot is the earlier Node's", "`kubectl delete nodereboot NODE`"),
+  PlanningFailed: workloads("Held", "Never", "A bug in Rota keeps this node from being planned", "Report it"),
 
   BudgetInUse: platform("NoBudget", "Queue", "Other nodes' turns use the policy's budget", "Raise `maxUnavailable`"),
   ClusterBudgetInUse: platform("NoBudget", "Queue", "Other nodes' turns use the coordinator's `--max-unavailable`", "Raise it"),
@@ -94,6 +99,7 @@ export const CAUSES = {
   SurgeFailed: workloads("DrainBlocked", "Time", "A surge that the drain cannot do without has failed", "Make room for one more pod, or mend the Deployment"),
   UnmanagedPod: workloads("DrainBlocked", "Never", "A pod has no controller", "Remove it, or set `drain.unmanagedPods: Evict`"),
   EmptyDirPod: workloads("DrainBlocked", "Never", "A pod would lose its `emptyDir`", "Remove it, or set `drain.emptyDirPods: Evict`"),
+  TooManyPdbs: workloads("DrainBlocked", "Never", "The names of its pods' PDBs take more than 24 KiB", "Remove some of them"),
   ReapingRefused: workloads("DrainBlocked", "Never", "The API server refuses the reaper's write", "Set the chart's `allowReaping`, or mend the admission rule"),
   ReapingReverted: workloads("DrainBlocked", "Never", "Something keeps undoing the reaper's change to a PDB", "Correct the PDB at its source"),
 

@@ -23,6 +23,9 @@ export const PENDING_TAINT = "rota.dev/reboot-pending";
 /** PDB annotation: the spec before it was relaxed. Coordinator. */
 export const RELAXED = "rota.dev/relaxed";
 
+/** Annotation on the leader's Lease: what the coordinator keeps failing to do, as JSON. Coordinator. */
+export const FAILURES = "rota.dev/failures";
+
 /** Slot label: the policy that the slot belongs to. Coordinator. */
 export const SLOT_POLICY = "rota.dev/policy";
 /** Slot annotation: the grant, as JSON. Coordinator. */

@@ -55,11 +55,7 @@ const WRITE_ATTEMPTS = 8;
 
 export function stateOf(configMap: ConfigMap | undefined): State {
   const { value, problem } = decodeState(configMap?.data?.[DATA_KEY] ?? "{}");
-  return value ?? unreadableState(problem);
-}
-
-export function unreadableState(problem: string): State {
-  return { ...EMPTY_STATE, problem: `The ConfigMap ${STATE_CONFIG_MAP} cannot be read: ${problem}.` };
+  return value ?? { ...EMPTY_STATE, problem: `The ConfigMap ${STATE_CONFIG_MAP} cannot be read: ${problem}.` };
 }
 
 export const STATE_FIX = `Correct its ${DATA_KEY}, or delete it, which lifts every pause.`;
