@@ -1,5 +1,6 @@
 import { limitHeapGrowth } from "../../cli/daemons/v8.ts";
 import { ClusterView } from "../../coordinator/planner/cluster-view.ts";
+import { pdbsNeedingTemplates } from "../../coordinator/planner/pdb/exemption.ts";
 import { plan } from "../../coordinator/planner/plan.ts";
 import { DEFAULT_NAMESPACE } from "../../shared/api/names.ts";
 import { Api } from "../../shared/kube/api.ts";
@@ -44,6 +45,8 @@ const { signal } = new AbortController();
 const view = new ClusterView({ api: new Api(transport), clock, namespace: DEFAULT_NAMESPACE }, alarm.ring);
 view.follow(signal);
 while (view.problem) await alarm.wait(NEVER, signal);
+for (const coverage of pdbsNeedingTemplates(view.workloads))
+  coverage.templates = new Map([...coverage.pods].map(({ owner, labels }) => [owner?.uid ?? "", labels]));
 
 let waiting = 0;
 function timePass(): number {

@@ -35,7 +35,7 @@ export function standingOf({ pdb, pods, templates }: Coverage): Standing {
     if (isCustomResource(pod.owner)) return "over a custom resource's pods";
     const template = pod.owner && kindOf(pod) ? templates?.get(pod.owner.uid) : null;
     if (template === undefined) standing = "Unknown";
-    else if (template && !matches(pdb.ownSelector, labelsAtBirth(pod, template)))
+    else if (template && !matches(pdb.ownSelector, template) && !matches(pdb.ownSelector, labelsAtBirth(pod, template)))
       return "selects a label that its pods' template lacks";
   }
   return standing;
