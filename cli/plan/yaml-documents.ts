@@ -1,4 +1,4 @@
-import { type Document, LineCounter, parseAllDocuments, type ScalarTag, visit } from "yaml";
+import { type Document, isScalar, LineCounter, parseAllDocuments, type ScalarTag, visit } from "yaml";
 import { messageOf } from "../../shared/errors.ts";
 import { excerpt, indexOfInvisible, visible, yamlProblem } from "../../shared/yaml-text.ts";
 
@@ -13,7 +13,13 @@ const YES_OR_NO: ScalarTag = {
 /** Gives a file's documents to `read`. If either fails, the error shows the line that is likely to blame. */
 export function readDocuments<T>(text: string, read: (documents: unknown[]) => T): T {
   const lineCounter = new LineCounter();
-  const documents = parseAllDocuments(text, { merge: true, customTags: [YES_OR_NO], lineCounter, logLevel: "silent" });
+  const documents = parseAllDocuments(text, {
+    merge: true,
+    uniqueKeys: false,
+    customTags: [YES_OR_NO],
+    lineCounter,
+    logLevel: "silent",
+  });
   const lineAt = (offset: number): string => {
     const { line, col } = lineCounter.linePos(offset);
     const [whole = ""] = text.slice(offset - col + 1).split(/\r?\n/, 1);
@@ -22,6 +28,8 @@ export function readDocuments<T>(text: string, read: (documents: unknown[]) => T
   try {
     const [error] = documents.flatMap(({ errors }) => errors);
     if (error) throw new Error(`${yamlProblem(error)}. ${lineAt(error.pos[0])} Correct the YAML there.`);
+    const [repeated] = documents.flatMap(repeatedKeyOffsets);
+    if (repeated !== undefined) throw new Error(`a key is given twice. ${lineAt(repeated)} Correct the YAML there.`);
     return read(documents.map(plainValueOf));
   } catch (cause) {
     const problem = visible(messageOf(cause));
@@ -43,6 +51,21 @@ function plainValueOf(document: Document): unknown {
   });
   // The API server takes a field with no value as left out.
   return document.toJS({ reviver: (_key, value) => value ?? undefined });
+}
+
+/** The library's own check compares every pair, which takes minutes for a file of 1 MiB. */
+function repeatedKeyOffsets(document: Document): number[] {
+  const offsets: number[] = [];
+  visit(document, {
+    Map(_key, { items }) {
+      const seen = new Set<unknown>();
+      for (const { value, range } of items.map(({ key }) => key).filter(isScalar)) {
+        if (seen.has(value)) offsets.push(range?.[0] ?? 0);
+        seen.add(value);
+      }
+    },
+  });
+  return offsets;
 }
 
 /** Pasting from a web page or a chat brings these. In a comment or between quotes they do no harm. */

@@ -61,6 +61,7 @@ test.for([
   ["kind", "\u200bkind", 'Line 2 reads "<U+200B>kind: RebootPolicy"'],
   ["  name", "\tname", 'Line 4 reads "<tab>name: web"'],
   ["3d", "3d: 4d # a\u00a0note", 'Line 7 reads "  maxUptime: 3d: 4d # a<no-break space>note". Correct the YAML'],
+  ["maxUptime", "maxUnavailable", 'given twice. Line 7 reads "  maxUnavailable: 3d"'],
   ["3d", "&a [*a]", "*a is inside what it stands for"],
 ])("a policy file with %j as %j is refused with: %s", ([clean = "", typed = "", message]) => {
   for (const ending of ["\n", "\r\n"])

@@ -205,6 +205,11 @@ test.for([
   expect(() => parseKubeconfig(text, "config")).toThrow(/nested too deeply|alias/);
 });
 
+test("a file that is nothing but keys does not hang", () => {
+  const text = Array.from({ length: 40_000 }, (_, index) => `k${index}: 1\n`).join("");
+  expect(() => parsePolicies(text)).toThrow("k0 is not a field");
+});
+
 test("FleetLock bodies get a yes only with this machine's id, and otherwise a refusal with its reason", async () => {
   const { root, signal } = testMachine();
   const [machineId, port] = ["1c09ca98649c4c7abc779cd04c96812e", await freePort()];
