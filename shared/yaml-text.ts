@@ -8,7 +8,8 @@ const NAMES: Record<string, string> = { "\t": "tab", "\u00a0": "no-break space" 
 /** Like kubectl, takes UTF-16 that begins with its mark, which is what `>` writes in Windows PowerShell. */
 export function decodeYaml(bytes: Buffer): string {
   const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)];
-  return new TextDecoder(encoding).decode(bytes);
+  // The YAML library would not take a lone CR for the end of a line.
+  return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, "\n");
 }
 
 /** What is wrong and where, without the text, which may be secret. */

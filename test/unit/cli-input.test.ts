@@ -68,8 +68,11 @@ test.for([
     expect(() => parsePolicies(CLEAN.replace(clean, typed).replaceAll("\n", ending))).toThrow(message);
 });
 
-test("like kubectl, plan -f takes UTF-16 with its mark, and yes for true", async () => {
+test("like kubectl, plan -f takes UTF-16 with its mark, a lone CR, and yes for true", async () => {
   const path = join(tempFolder("policy"), "policy.yaml");
-  writeFileSync(path, Buffer.from(`\ufeff${CLEAN}  drain: {excludeFromLoadBalancers: yes}\n`, "utf16le"));
+  writeFileSync(
+    path,
+    Buffer.from(`\ufeff${CLEAN}  drain: {excludeFromLoadBalancers: yes}\n`.replaceAll("\n", "\r"), "utf16le"),
+  );
   expect(await readPolicyFiles([path])).toEqual(parsePolicies(`${CLEAN}  drain: {excludeFromLoadBalancers: true}\n`));
 });

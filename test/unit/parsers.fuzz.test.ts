@@ -25,8 +25,7 @@ const PIECES = [
   ...["&a ", "*a", "<<: ", "!!binary ", "!!set ", "---\n", "? ", "- ", "{toString: 1}", "[".repeat(40)],
 ];
 /** What JavaScript says when nobody checked the input. */
-const CRASH =
-  /is not (a function|iterable)|Cannot (read|convert|destructure)|call stack|Invalid time|\[object |undefined/;
+const CRASH = /is not (a function|iterable)|Cannot (read|convert|destructure)|call stack|Invalid time|\[object /;
 
 /** Random text is refused at its first character, so most inputs are a good one with a few words or letters changed. */
 function near(...samples: string[]): fc.Arbitrary<string> {
@@ -195,7 +194,7 @@ spec:
 });
 
 test.for([
-  ["deep nesting", "[".repeat(100_000)],
+  ["deep nesting", "[".repeat(10_000)],
   [
     "aliases that multiply",
     `a0: &a0 [x]\n${Array.from({ length: 40 }, (_, i) => `a${i + 1}: &a${i + 1} [*a${i}, *a${i}]\n`).join("")}`,

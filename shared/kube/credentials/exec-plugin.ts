@@ -1,7 +1,7 @@
 import { isatty } from "node:tty";
 import { execa } from "execa";
 import { parse } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { UserError } from "../../errors.ts";
 import { type Context, pathIn, pemOf } from "./context.ts";
 import type { Identity } from "./identity.ts";

@@ -1,10 +1,10 @@
 import { type Document, parseDocument } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf, UserError } from "../../errors.ts";
 import { yamlProblem } from "../../yaml-text.ts";
 
 const text = z.string().default("");
-const texts = z.array(z.string()).default([]);
+const texts = z.array(text).default([]);
 /** kubectl reads YAML 1.1, in which `yes` and `on` are true. */
 const yesOrNo = z.union([z.boolean(), z.stringbool()]).default(false);
 

@@ -3,7 +3,7 @@ import { accessSync, constants, writeFileSync } from "node:fs";
 import { request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { text } from "node:stream/consumers";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf, UserError } from "../../errors.ts";
 import { plainText } from "../../text.ts";
 import { decodeYaml } from "../../yaml-text.ts";
