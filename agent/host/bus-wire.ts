@@ -10,6 +10,13 @@ export interface MethodCall {
   body?: unknown[];
 }
 
+export interface BusSignal {
+  /** The unique name of its connection, which the bus vouches for. */
+  sender?: string;
+  member?: string;
+  values: unknown[];
+}
+
 interface Reply {
   errorName?: string;
   /** A variant is `{ signature, value }`, a dictionary an object, a struct a list, and a 64-bit integer a bigint. */
@@ -45,7 +52,7 @@ export interface Wire {
   stream: Socket;
   /** Never settles if the connection is lost. */
   call(method: MethodCall): Promise<Reply>;
-  onSignal(listener: () => void): void;
+  onSignal(listener: (signal: BusSignal) => void): void;
 }
 
 /** The library only encodes and decodes. The first call has to be `Hello`. */
@@ -70,7 +77,10 @@ export function openWire(socket: string, onError: (error: unknown) => void): Wir
         connection.message({ ...method, type: messageType.methodCall, serial });
       }).then(replyOf),
     onSignal: (listener) =>
-      connection.on("message", ({ type }: RawMessage) => type === messageType.signal && listener()),
+      connection.on("message", (message: RawMessage) => {
+        const { type, sender, member } = message;
+        if (type === messageType.signal) listener({ sender, member, values: replyOf(message).values });
+      }),
   };
 }
 

@@ -3,7 +3,7 @@ import { messageOf, UserError } from "../../shared/errors.ts";
 import { plainText } from "../../shared/text.ts";
 import type { Clock } from "../../shared/time/clock.ts";
 import { formatDuration, SECOND } from "../../shared/time/duration.ts";
-import type { MethodCall } from "./bus-wire.ts";
+import type { BusSignal, MethodCall } from "./bus-wire.ts";
 
 const DEADLINE = 10 * SECOND;
 const ERROR_PREFIX = "org.freedesktop.DBus.Error.";
@@ -16,7 +16,7 @@ const DAEMON = {
   interface: "org.freedesktop.DBus",
 };
 
-export type { MethodCall };
+export type { BusSignal, MethodCall };
 
 export class BusError extends Error {
   /** Only an unanswered call may have had its effect. */
@@ -59,8 +59,8 @@ export class HostBus {
     this.#signal = signal;
   }
 
-  /** Calls `cue` on every matching signal, and when the connection is lost. Subscribe before the first call. */
-  subscribe(matchRules: string[], cue: () => void): void {
+  /** Calls `cue` with every matching signal, and with none if the connection is lost. Subscribe before the first call. */
+  subscribe(matchRules: string[], cue: (signal?: BusSignal) => void): void {
     this.#matchRules.push(...matchRules);
     this.#cues.on("cue", cue);
   }
@@ -108,7 +108,7 @@ export class HostBus {
       drop(error);
       throw error;
     }
-    wire.onSignal(() => this.#cues.emit("cue"));
+    wire.onSignal((signal) => this.#cues.emit("cue", signal));
     addAbortListener(lost.signal, () => {
       this.#connection = undefined;
       this.#cues.emit("cue");

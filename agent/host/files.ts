@@ -1,8 +1,10 @@
-import { lstat, readFile, readlink } from "node:fs/promises";
+import { lstat, readdir, readFile, readlink } from "node:fs/promises";
 import { join, posix } from "node:path";
 
 /** The kernel's own limit. */
 const MAX_SYMLINKS = 40;
+const MAX_FILE_BYTES = 1024 * 1024;
+const UNIT_FOLDERS = ["/etc/systemd/system", "/run/systemd/system"];
 
 /**
  * Where a host's path is in this container. Symlinks are followed as the host would follow them: left to the kernel,
@@ -27,7 +29,36 @@ export async function resolveOnHost(hostRoot: string, path: string): Promise<str
 }
 
 export async function readHostFile(hostRoot: string, path: string): Promise<string> {
-  return readFile(await resolveOnHost(hostRoot, path), "utf8");
+  const file = await resolveOnHost(hostRoot, path);
+  if ((await lstat(file)).size > MAX_FILE_BYTES) throw new Error(`${path} on the host is larger than 1 MiB`);
+  return readFile(file, "utf8");
+}
+
+/** When a file was last touched, by the host's clock. Undefined if there is no such file. */
+export function changedAt(hostRoot: string, path: string): Promise<number | undefined> {
+  return resolveOnHost(hostRoot, path)
+    .then(async (file) => Math.floor((await lstat(file)).mtimeMs))
+    .catch(undefinedIfMissing);
+}
+
+/** Empty if there is no such folder. */
+export async function listHostFolder(hostRoot: string, path: string): Promise<string[]> {
+  const folder = await resolveOnHost(hostRoot, path).catch(undefinedIfMissing);
+  return folder ? readdir(folder) : [];
+}
+
+/** A link to /dev/null is how systemd and Zincati turn a file off. */
+export async function isNullLink(hostRoot: string, path: string): Promise<boolean> {
+  try {
+    const folder = await resolveOnHost(hostRoot, posix.dirname(path));
+    return posix.resolve(posix.dirname(path), await readlink(join(folder, posix.basename(path)))) === "/dev/null";
+  } catch {
+    return false;
+  }
+}
+
+export async function isMasked(hostRoot: string, unit: string): Promise<boolean> {
+  return (await Promise.all(UNIT_FOLDERS.map((folder) => isNullLink(hostRoot, `${folder}/${unit}`)))).includes(true);
 }
 
 /** The `KEY=value` lines of a file, without their quotes. Undefined if there is no such file. */

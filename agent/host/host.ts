@@ -1,3 +1,4 @@
+import type { HostWarning } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 
 /** What the agent needs from its machine. The turn sees the machine through this alone. */
@@ -26,6 +27,23 @@ export interface Boot {
   version?: string;
   /** Flatcar's update channel. */
   group?: string;
+  /** What an ostree host would boot instead of what it runs, as rpm-ostree last said. */
+  deployment?: Deployment | "Unreadable";
+  /** What is amiss on the machine, whether or not it needs a reboot. */
+  warnings?: HostWarning[];
+}
+
+export interface Deployment {
+  version?: string;
+  /** Only Zincati's own reboot boots it. Any other discards it. */
+  isLocked: boolean;
+}
+
+/** An update on Flatcar's other partition, which any reboot would boot. */
+export interface Partition {
+  version?: string;
+  /** When its staging touched the sentinel file. */
+  sentinelAt?: number;
 }
 
 export interface SourceReading {
@@ -33,8 +51,15 @@ export interface SourceReading {
   state: "Needed" | "NotNeeded" | "Unreadable";
   /** The staged version. Undefined for "0.0.0" and "". */
   version?: string;
-  /** Why it is unreadable, and the fix. */
+  /** Why it is unreadable or cannot vouch that no reboot is needed, and the fix. */
   problem?: string;
+  /** The sentinel file's time. */
+  touchedAt?: number;
+  /** Also set after a reset of update_engine, for as long as its files tell. */
+  partition?: Partition;
+  /** When a person last said that they had unstaged an update. */
+  unstagedAt?: number;
+  obstacles?: HostObstacle[];
   /** update_engine's own words, for `--fluo-compat`. */
   engine?: { status: string; newVersion: string; lastCheckedTime: number };
 }

@@ -3,23 +3,16 @@ import { messageOf, UserError } from "../../shared/errors.ts";
 import { SECOND } from "../../shared/time/duration.ts";
 import { HostBus } from "./bus.ts";
 import { runExecHook } from "./exec-hook.ts";
-import type { Boot, Host, HostObstacle, RebootAnswer, SourceReading } from "./host.ts";
-import { locksmithObstacles } from "./locksmith.ts";
+import type { Boot, Host, HostObstacle, RebootAnswer } from "./host.ts";
 import { inhibitorObstacles, isPreparingForShutdown, rebootThroughLogind } from "./logind.ts";
-import { nameOf, type OsRelease, readOsRelease, readUpdateConf } from "./os-release.ts";
+import { nameOf, readOsRelease, readUpdateConf } from "./os-release.ts";
 import { parseRebootCommand, rebootByCommand } from "./reboot-command.ts";
-import { sentinelSource } from "./sentinel.ts";
-import { follow, type HostDeps } from "./source.ts";
-import { updateEngineSource } from "./update-engine.ts";
+import type { HostDeps } from "./source.ts";
+import { followUpdaters, type UpdaterOptions } from "./updaters.ts";
 
-export interface HostOptions {
-  hostRoot: string;
-  dbusAddress: string;
+export interface HostOptions extends UpdaterOptions {
   bootIdFile: string;
   uptimeFile: string;
-  sources: ("update-engine" | "sentinel" | "auto")[];
-  /** Under the host root. */
-  sentinelFile: string;
   rebootMethod: "logind" | "command";
   rebootCommand?: string;
   hooksDir?: string;
@@ -30,18 +23,7 @@ export async function openHost(options: HostOptions, deps: HostDeps): Promise<Ho
   const { clock, signal } = deps;
   const command = options.rebootMethod === "command" ? parseRebootCommand(options.rebootCommand) : undefined;
   const bus = new HostBus(options.dbusAddress, clock, signal);
-  // A connection of its own, so that giving up on a hung update_engine never cuts a call to logind short.
-  const engineBus = new HostBus(options.dbusAddress, clock, signal);
-
-  const { names, undecided } = chooseSources(options, await readOsRelease(options.hostRoot));
-  const sources = await Promise.all(
-    names.map((name) =>
-      follow(
-        name === "sentinel" ? sentinelSource(options.hostRoot, options.sentinelFile) : updateEngineSource(engineBus),
-        deps,
-      ),
-    ),
-  );
+  const updaters = await followUpdaters(options, () => readBoot(options), deps);
   const inhibitors = (): Promise<HostObstacle[]> => inhibitorObstacles(bus, { optional: command !== undefined });
 
   async function reboot(): Promise<RebootAnswer> {
@@ -56,32 +38,14 @@ export async function openHost(options: HostOptions, deps: HostDeps): Promise<Ho
   }
 
   return {
-    boot: () => readBoot(options),
-    readings: () => [...sources.map((source) => source.latest()), ...undecided],
-    refresh: async () => void (await Promise.all(sources.map((source) => source.refresh()))),
-    obstacles: async () => [...(await inhibitors()), ...(await locksmithObstacles(options.hostRoot))],
+    boot: async () => ({ ...(await readBoot(options)), ...updaters.facts() }),
+    readings: updaters.readings,
+    refresh: updaters.refresh,
+    obstacles: async () => [...(await inhibitors()), ...(await updaters.obstacles())],
     isShuttingDown: () => isPreparingForShutdown(bus),
     reboot,
     runHook: (run, hookSignal) => runExecHook(options.hooksDir, run, clock, hookSignal),
   };
-}
-
-/** Resolves `auto`. Where it cannot, it gives a reading that says so, since a guess could read as "up to date". */
-function chooseSources(
-  { sources, hostRoot }: HostOptions,
-  { os, variant }: OsRelease,
-): { names: SourceReading["source"][]; undecided: SourceReading[] } {
-  const names = new Set(sources.filter((name) => name !== "auto"));
-  const undecided: SourceReading[] = [];
-  // On Fedora CoreOS nothing is read: Zincati asks, by FleetLock.
-  if (sources.includes("auto") && !(os === "fedora" && variant === "coreos")) {
-    if (os) names.add(os === "flatcar" || os === "coreos" ? "update-engine" : "sentinel");
-    else {
-      const problem = `--reboot-source auto found no os-release. Mount the host's /etc and /usr/lib under ${hostRoot}, or name the source.`;
-      undecided.push({ source: "sentinel", state: "Unreadable", problem });
-    }
-  }
-  return { names: [...names], undecided };
 }
 
 async function readBoot({ hostRoot, bootIdFile, uptimeFile }: HostOptions): Promise<Boot> {

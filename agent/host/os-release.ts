@@ -8,6 +8,7 @@ export interface OsRelease {
   os?: string;
   version?: string;
   variant?: string;
+  isOstree?: boolean;
 }
 
 /** Empty if it cannot be read. */
@@ -15,11 +16,13 @@ export async function readOsRelease(hostRoot: string): Promise<OsRelease> {
   try {
     const values =
       (await readSettings(hostRoot, "/etc/os-release")) ?? (await readSettings(hostRoot, "/usr/lib/os-release")) ?? {};
+    const ostreeVersion = values.OSTREE_VERSION || (values.VARIANT_ID === "coreos" ? values.IMAGE_VERSION : undefined);
     return {
       os: nameOf(values.ID),
       // Fedora CoreOS keeps one VERSION_ID for half a year of updates, each of which would look like a rollback.
-      version: nameOf(values.OSTREE_VERSION || values.VERSION_ID),
+      version: nameOf(ostreeVersion || values.VERSION_ID),
       variant: nameOf(values.VARIANT_ID),
+      isOstree: Boolean(ostreeVersion),
     };
   } catch {
     return {};

@@ -2,20 +2,19 @@ import { isDeepStrictEqual } from "node:util";
 import pLimit from "p-limit";
 import type { Logger } from "../../shared/log.ts";
 import type { Clock } from "../../shared/time/clock.ts";
-import type { SourceReading } from "./host.ts";
 
-/** One way of learning that the machine needs a reboot. */
-export interface Source {
+/** Something on the machine that the agent keeps reading. */
+export interface Source<Reading> {
   /** Never throws. */
-  read(): Promise<SourceReading>;
+  read(): Promise<Reading>;
   /** How long this reading can be trusted without a cue. */
-  lifetime(reading: SourceReading): number;
+  lifetime(reading: Reading): number;
   /** Has `cue` called whenever the reading may have changed. */
   subscribe?(cue: () => void): void;
 }
 
-export interface FollowedSource {
-  latest(): SourceReading;
+export interface FollowedSource<Reading> {
+  latest(): Reading;
   /** Resolves after a reading that began after this call. */
   refresh(): Promise<void>;
 }
@@ -28,14 +27,17 @@ export interface HostDeps {
 }
 
 /** Resolves with the first reading, and keeps it current until the signal aborts. */
-export async function follow(source: Source, { clock, log, onChange, signal }: HostDeps): Promise<FollowedSource> {
+export async function follow<Reading>(
+  source: Source<Reading>,
+  { clock, log, onChange, signal }: HostDeps,
+): Promise<FollowedSource<Reading>> {
   // Cues that arrive during a read lead to one more read, however many they are.
   let cued = new AbortController();
   source.subscribe?.(() => cued.abort());
   signal.addEventListener("abort", () => cued.abort(), { once: true });
 
   let latest = await source.read();
-  log.info(latest, "Read a reboot source");
+  log.info({ reading: latest }, "Read the host");
 
   // Otherwise a slow old answer could overwrite a newer one.
   const oneAtATime = pLimit(1);
@@ -44,7 +46,7 @@ export async function follow(source: Source, { clock, log, onChange, signal }: H
       const reading = await source.read();
       if (signal.aborted || isDeepStrictEqual(reading, latest)) return;
       const expiresSooner = source.lifetime(reading) < source.lifetime(latest);
-      if (reading.state !== latest.state) log.info(reading, "A reboot source changed");
+      log.info({ reading }, "The host has changed");
       latest = reading;
       if (expiresSooner) cued.abort();
       onChange();

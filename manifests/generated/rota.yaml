@@ -193,6 +193,15 @@ spec:
             - name: update-engine
               mountPath: "/host/run/update-engine"
               readOnly: true
+            - name: update-engine-prefs
+              mountPath: "/mnt/unused"
+              readOnly: true
+            - name: update-engine-response
+              mountPath: "/host/var/lib/update_engine/prefs/full-response"
+              readOnly: true
+            - name: update-engine-version
+              mountPath: "/host/var/lib/update_engine/prefs/previous-version"
+              readOnly: true
       volumes:
         - name: dbus
           hostPath:
@@ -218,6 +227,18 @@ spec:
           hostPath:
             path: /run/update-engine
             type: DirectoryOrCreate
+        - name: update-engine-prefs
+          hostPath:
+            path: /var/lib/update_engine/prefs
+            type: DirectoryOrCreate
+        - name: update-engine-response
+          hostPath:
+            path: /var/lib/update_engine/prefs/full-response
+            type: FileOrCreate
+        - name: update-engine-version
+          hostPath:
+            path: /var/lib/update_engine/prefs/previous-version
+            type: FileOrCreate
 ---
 apiVersion: apps/v1
 kind: Deployment

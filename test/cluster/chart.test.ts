@@ -57,10 +57,14 @@ test("each mode mounts only the host paths that it reads, and only FleetLock is 
   const coreos = await podSpec("rota-agent-coreos", EVERYTHING);
   const auto = await podSpec("rota-agent", { agent: { sources: ["auto"] } });
   const flatcar = ["/etc/flatcar", "/etc/os-release", "/etc/systemd/system"];
+  const prefs = ["", "/full-response", "/previous-version"].map((file) => `/var/lib/update_engine/prefs${file}`);
+  const zincati = ["/etc/machine-id", "/etc/os-release", "/etc/systemd/system", "/etc/zincati/config.d"];
 
-  expect(hostPaths(plain)).toEqual([...flatcar, "/run/dbus", "/run/update-engine", "/usr/share"]);
-  expect(hostPaths(auto)).toEqual([...flatcar, "/run", "/usr/share"]);
-  expect(hostPaths(coreos)).toEqual(["/etc/machine-id", "/etc/os-release", "/run/dbus"]);
+  expect(hostPaths(plain)).toEqual([...flatcar, "/run/dbus", "/run/update-engine", "/usr/share", ...prefs]);
+  expect(hostPaths(auto)).toEqual([...flatcar, "/etc/zincati/config.d", "/run", "/usr/lib", "/usr/share", ...prefs]);
+  expect(hostPaths(coreos)).toEqual([...zincati, "/run/dbus", "/run/zincati/config.d", "/usr/lib"]);
+  // The agent could not enter that folder, so its files must not be reached through it.
+  expect(plain.containers[0]?.volumeMounts?.map(({ mountPath }) => mountPath)).not.toContain(`/host${prefs[0]}`);
   expect([plain.hostNetwork, auto.hostNetwork, coreos.hostNetwork]).toEqual([undefined, undefined, true]);
   expect(coreos.containers[0]?.args).not.toContain("--fluo-compat");
   for (const { containers, hostPID } of [plain, auto, coreos]) {

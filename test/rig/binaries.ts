@@ -16,6 +16,7 @@ const tools = {
   etcdctl: ["etcd", "etcd"],
   helm: ["helm", "kubernetes-helm"],
   "dbus-daemon": ["dbus", "dbus"],
+  bwrap: ["bubblewrap", "bubblewrap"],
   prometheus: ["prometheus", "prometheus"],
   actionlint: ["actionlint", "actionlint"],
   openssl: ["openssl", "openssl"],

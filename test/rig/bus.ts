@@ -78,6 +78,8 @@ export abstract class BusService {
   }
 
   stop(): void {
+    // A call that is already on its way would be answered on the closed stream, which throws where nobody can catch it.
+    if (this.#connection) this.#connection.send = () => undefined;
     this.#connection?.disconnect();
     this.#connection = undefined;
   }
@@ -87,8 +89,8 @@ export abstract class BusService {
     await this.start();
   }
 
-  protected signal(member: string, signature: string, body: unknown[]): void {
-    this.#connection?.send(dbus.Message.newSignal(this.#path, `${this.#name}.Manager`, member, signature, body));
+  protected signal(member: string, signature: string, body: unknown[], from = `${this.#name}.Manager`): void {
+    this.#connection?.send(dbus.Message.newSignal(this.#path, from, member, signature, body));
   }
 }
 

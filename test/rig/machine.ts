@@ -13,6 +13,7 @@ import { markUnreachable, NodeReporter, type NodeSpec } from "./node-status.ts";
 import type { PodRun } from "./pod-runtime.ts";
 import { PodWorker, type Surroundings } from "./pod-worker.ts";
 import { RotaProcess } from "./rota-process.ts";
+import { RpmOstree } from "./rpm-ostree.ts";
 import { UpdateEngine } from "./update-engine.ts";
 import { until } from "./wait.ts";
 
@@ -29,6 +30,8 @@ export interface MachineOptions extends NodeSpec {
   agentFlags?: string[] | ((machine: Machine) => string[]);
   /** False leaves the agent for the test to start. */
   startAgent?: boolean;
+  /** It has rpm-ostree on its bus. */
+  ostree?: boolean;
   /** Puts `agent.proxy` between the agent and the API server. */
   proxied?: boolean;
 }
@@ -56,6 +59,8 @@ export class Machine {
   readonly reboots: Reboot[] = [];
   /** A harmless script for `--reboot-command`, which reboots this simulated machine. */
   readonly rebootCommand: string;
+  /** Only on an ostree host. */
+  rpmOstree: RpmOstree | undefined;
   agent!: RotaProcess;
   up = false;
   downtime: number;
@@ -90,6 +95,7 @@ export class Machine {
     this.rebootCommand = this.root.write("sbin/reboot", `#!/bin/sh\n: > '${this.#rebootFlag}'\n`, 0o755);
     this.bus = new PrivateBus(this.root.path);
     this.updateEngine = new UpdateEngine(this.bus, this.root.path);
+    this.rpmOstree = options.ostree ? new RpmOstree(this.bus, this.root) : undefined;
     this.logind = new Logind(this.bus);
     this.logind.onShutdown = () => void this.reboot();
     this.#reporter = new NodeReporter(name, this.root, cluster);
@@ -206,8 +212,10 @@ export class Machine {
 
   async #comeUp(): Promise<void> {
     if (this.up || this.#removed.signal.aborted) return;
-    this.root.boot((this.rollsBack ? undefined : this.updateEngine.nextBoot) ?? this.version);
+    const staged = this.rpmOstree?.nextBoot ?? this.updateEngine.nextBoot;
+    this.root.boot((this.rollsBack ? undefined : staged) ?? this.version);
     this.updateEngine.reset();
+    this.rpmOstree?.reset();
     this.logind.reset();
     const last = this.reboots.at(-1);
     if (last) last.upAt ??= Date.now();

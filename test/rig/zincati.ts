@@ -8,6 +8,7 @@ import { until } from "./wait.ts";
 
 export const COREOS_OLD = "41.20241109.3.0";
 export const COREOS_NEW = "41.20241122.3.0";
+export const ZINCATI_CONFIG = "etc/zincati/config.d/55-rota.toml";
 
 export interface FleetLockReply {
   status: number;
@@ -32,11 +33,22 @@ export class Zincati {
       machine.root.setOsRelease(
         (version) => `ID=fedora\nVERSION_ID=41\nVARIANT_ID=coreos\nOSTREE_VERSION='${version}'\n`,
       );
+      machine.root.write("usr/lib/zincati/config.d/30-updates-strategy.toml", '[updates]\nstrategy = "immediate"\n');
+      machine.root.write(
+        ZINCATI_CONFIG,
+        `[updates]\nstrategy = "fleet_lock"\nfleet_lock.base_url = "http://127.0.0.1:${port}/"\n`,
+      );
       return ["--reboot-source", "auto", "--fleetlock-listen", `127.0.0.1:${port}`];
     };
-    const zincati = new Zincati(await cluster.addMachine(name, { version: COREOS_OLD, ...options, agentFlags }), port);
+    const machine = await cluster.addMachine(name, { version: COREOS_OLD, ostree: true, ...options, agentFlags });
+    const zincati = new Zincati(machine, port);
     await zincati.steadyState();
     return zincati;
+  }
+
+  /** Without this it asks for an update whose version nobody can tell. */
+  stage(version = COREOS_NEW): void {
+    this.#machine.rpmOstree?.stage(version, { locked: true });
   }
 
   preReboot(): Promise<FleetLockReply> {
@@ -53,7 +65,7 @@ export class Zincati {
 
   /** Unlocks the staged deployment, which no other reboot would boot, and reboots. */
   finalize(version = COREOS_NEW): Promise<void> {
-    this.#machine.updateEngine.nextBoot = version;
+    this.#machine.rpmOstree?.stage(version, { unseen: true });
     return this.#machine.reboot();
   }
 

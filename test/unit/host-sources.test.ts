@@ -33,7 +33,7 @@ describe("update_engine", () => {
     expect(host.readings()).toMatchObject([{ state: "Needed", version: "2.0.0" }]);
   });
 
-  test("is unreadable while stopped, and names no version after a restart", async () => {
+  test("is unreadable while stopped, and still names the version after a restart", async () => {
     const { engine, host } = await flatcar();
     engine.stage("2.0.0");
     engine.stop();
@@ -41,7 +41,7 @@ describe("update_engine", () => {
     expect(host.readings()[0].problem).toContain("update-engine.service");
     await engine.start();
     await reads(host, "Needed");
-    expect(host.readings()[0].version).toBeUndefined();
+    expect(host.readings()[0].version).toBe("2.0.0");
   });
 
   test("is heard on a bus that starts late, and again after that bus restarts", async () => {
@@ -137,8 +137,8 @@ describe("a sentinel file", () => {
 
 describe("the source auto", () => {
   test.each([
-    ["ID=flatcar\n", ["update-engine"]],
-    ["ID=coreos\n", ["update-engine"]],
+    ["ID=flatcar\n", ["update-engine", "sentinel"]],
+    ["ID=coreos\n", ["update-engine", "sentinel"]],
     ['ID="ubuntu"\n', ["sentinel"]],
     ["ID=fedora\nVARIANT_ID=server\n", ["sentinel"]],
     [FEDORA_COREOS, []],

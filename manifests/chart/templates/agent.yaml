@@ -101,7 +101,7 @@ spec:
           volumeMounts:
             {{- range $volume, $mount := $mounts }}
             - name: {{ $volume }}
-              mountPath: {{ print "/host" $mount.path | quote }}
+              mountPath: {{ $mount.at | default (print "/host" $mount.path) | quote }}
               readOnly: true
               {{- if eq $mount.path "/run" }}
               # Otherwise this pod would pin the mounts of other pods, which are under /run too.
@@ -115,7 +115,7 @@ spec:
       volumes:
         {{- range $volume, $mount := $mounts }}
         - name: {{ $volume }}
-          hostPath: {{- toYaml $mount | nindent 12 }}
+          hostPath: {{- omit $mount "at" | toYaml | nindent 12 }}
         {{- end }}
         {{- if $hooks }}
         - name: hooks

@@ -1,15 +1,12 @@
-import { readlink } from "node:fs/promises";
-import { join } from "node:path";
-import { because } from "../../shared/api/causes.ts";
-import { messageOf } from "../../shared/errors.ts";
-import { plainText } from "../../shared/text.ts";
-import { readSettings, resolveOnHost } from "./files.ts";
-import type { HostObstacle } from "./host.ts";
-import { readUpdateConf } from "./os-release.ts";
+import { because } from "../../../shared/api/causes.ts";
+import { messageOf } from "../../../shared/errors.ts";
+import { plainText } from "../../../shared/text.ts";
+import { isMasked, readSettings } from "../files.ts";
+import type { HostObstacle } from "../host.ts";
+import { readUpdateConf } from "../os-release.ts";
 
 /** Written by a locksmithd that may reboot, and left behind when it stops. */
 const STATE_FILE = "/run/update-engine/coordinator.conf";
-const UNIT_FOLDERS = ["/etc/systemd/system", "/run/systemd/system"];
 
 export async function locksmithObstacles(hostRoot: string): Promise<HostObstacle[]> {
   const rival = (message: string): HostObstacle => ({
@@ -28,14 +25,6 @@ export async function locksmithObstacles(hostRoot: string): Promise<HostObstacle
 async function isActive(hostRoot: string): Promise<boolean> {
   const state = await readSettings(hostRoot, STATE_FILE);
   if (!state || state.STRATEGY === "off") return false;
-  for (const folder of UNIT_FOLDERS) if (await isMaskedIn(hostRoot, folder)) return false;
+  if (await isMasked(hostRoot, "locksmithd.service")) return false;
   return (await readUpdateConf(hostRoot)).REBOOT_STRATEGY !== "off";
-}
-
-async function isMaskedIn(hostRoot: string, folder: string): Promise<boolean> {
-  try {
-    return (await readlink(join(await resolveOnHost(hostRoot, folder), "locksmithd.service"))) === "/dev/null";
-  } catch {
-    return false;
-  }
 }

@@ -1,0 +1,49 @@
+import { messageOf } from "../../../shared/errors.ts";
+import { MINUTE } from "../../../shared/time/duration.ts";
+import type { HostBus } from "../bus.ts";
+import type { Deployment } from "../host.ts";
+import { nameOf } from "../os-release.ts";
+import type { Source } from "../source.ts";
+
+const NAME = "org.projectatomic.rpmostree1";
+const SYSROOT = { destination: NAME, path: "/org/projectatomic/rpmostree1/Sysroot", interface: `${NAME}.Sysroot` };
+const PROPERTIES = "org.freedesktop.DBus.Properties";
+/** Not NameOwnerChanged: the daemon leaves when it is idle, and asking it then would start it again. */
+const CHANGED = `type='signal',path='${SYSROOT.path}',interface='${PROPERTIES}',member='PropertiesChanged'`;
+
+export interface Deployments {
+  /** The first in boot order, unless that is the running one. */
+  next?: Deployment;
+  problem?: string;
+}
+
+type Entry = Record<string, { value: unknown } | undefined>;
+
+/** Says what an ostree host would boot. It never asks for a reboot: Zincati or a sentinel does. */
+export function rpmOstreeSource(bus: HostBus): Source<Deployments> {
+  return {
+    subscribe: (cue) => bus.subscribe([CHANGED], cue),
+    // Each call may start the daemon. It is also asked whenever the answer is about to matter.
+    lifetime: ({ problem }) => (problem ? 5 : 60) * MINUTE,
+    async read() {
+      try {
+        // bootc and ostree itself deploy behind the daemon's back.
+        await bus.call({ ...SYSROOT, member: "Reload" });
+        const get = { interface: PROPERTIES, member: "Get", signature: "ss", body: [SYSROOT.interface, "Deployments"] };
+        const [variant] = await bus.call({ ...SYSROOT, ...get });
+        const [first] = (variant as { value: Entry[] }).value;
+        return { next: first && first.booted?.value !== true ? deploymentOf(first) : undefined };
+      } catch (error) {
+        return { problem: `Cannot ask rpm-ostree which version is staged (${messageOf(error)}).` };
+      }
+    },
+  };
+}
+
+function deploymentOf(entry: Entry): Deployment {
+  const version = entry.version?.value;
+  return {
+    version: typeof version === "string" ? nameOf(version) : undefined,
+    isLocked: entry["finalization-locked"]?.value === true,
+  };
+}

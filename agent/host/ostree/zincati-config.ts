@@ -1,0 +1,68 @@
+import { because } from "../../../shared/api/causes.ts";
+import { messageOf } from "../../../shared/errors.ts";
+import { plainText } from "../../../shared/text.ts";
+import { isMasked, isNullLink, listHostFolder, readHostFile, undefinedIfMissing } from "../files.ts";
+import type { HostObstacle } from "../host.ts";
+
+/** Of two files with one name, Zincati's code takes the later folder's. */
+const FOLDERS = ["/usr/lib", "/run", "/etc"].map((top) => `${top}/zincati/config.d`);
+const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+
+interface Updates {
+  enabled?: unknown;
+  strategy?: unknown;
+  fleet_lock?: { base_url?: unknown };
+}
+
+/** A Zincati that does not ask this node's agent before it reboots. */
+export async function zincatiObstacles(hostRoot: string): Promise<HostObstacle[]> {
+  const rival = (message: string): HostObstacle => ({
+    ...because("RivalOnHost"),
+    subject: "zincati",
+    message,
+    unblockedBy:
+      'Set updates.strategy = "fleet_lock" with the agent\'s address in /etc/zincati/config.d/55-rota.toml, and restart zincati.service.',
+  });
+  try {
+    const files = await configFiles(hostRoot);
+    if (files.length === 0 || (await isMasked(hostRoot, "zincati.service"))) return [];
+    const how = unaskedReboots(await Promise.all(files.map((file) => updatesIn(hostRoot, file))));
+    return how ? [rival(`Zincati ${how}, and would reboot this node undrained.`)] : [];
+  } catch (error) {
+    return [rival(`Cannot tell whether Zincati would reboot this node: ${plainText(messageOf(error))}`)];
+  }
+}
+
+function unaskedReboots(fragments: Updates[]): string | undefined {
+  const last = (pick: (fragment: Updates) => unknown): unknown => fragments.map(pick).findLast((v) => v !== undefined);
+  if (last(({ enabled }) => enabled) === false) return undefined;
+  const strategy = String(last(({ strategy }) => strategy) || "immediate");
+  if (strategy !== "fleet_lock") return `has the strategy ${plainText(strategy, 30)}`;
+  const url = String(last(({ fleet_lock }) => fleet_lock?.base_url));
+  // With no valid address it does not start.
+  const server = URL.canParse(url) ? new URL(url).hostname : "localhost";
+  return LOOPBACK.test(server) ? undefined : `asks another FleetLock server (${plainText(server, 60)})`;
+}
+
+/** In the order in which they are merged. */
+async function configFiles(hostRoot: string): Promise<string[]> {
+  const byName = new Map<string, string>();
+  for (const folder of FOLDERS) {
+    for (const name of await listHostFolder(hostRoot, folder)) {
+      if (name.endsWith(".toml") && !name.startsWith(".")) byName.set(name, `${folder}/${name}`);
+    }
+  }
+  return [...byName].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, file]) => file);
+}
+
+async function updatesIn(hostRoot: string, file: string): Promise<Updates> {
+  if (await isNullLink(hostRoot, file)) return {};
+  const { parse } = await import("smol-toml");
+  try {
+    const text = (await readHostFile(hostRoot, file).catch(undefinedIfMissing)) ?? "";
+    return (parse(text.replace(/^\uFEFF/, "")).updates ?? {}) as Updates;
+  } catch (cause) {
+    // The parser goes on to quote the file, where an address may hold a password.
+    throw new Error(`${file}: ${messageOf(cause).split("\n")[0]}`, { cause });
+  }
+}

@@ -1,0 +1,73 @@
+import { mkdirSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { zincatiObstacles } from "../../agent/host/ostree/zincati-config.ts";
+import { RpmOstree } from "../rig/rpm-ostree.ts";
+import { until } from "../rig/wait.ts";
+import { testMachine } from "./open-host.ts";
+
+describe("rpm-ostree", () => {
+  test.for(["OSTREE_VERSION", "IMAGE_VERSION"])("says what would boot, where os-release has %s", async (key) => {
+    const { root, bus, open } = testMachine();
+    root.setOsRelease((version) => `ID=fedora\nVERSION_ID=41\nVARIANT_ID=coreos\n${key}='${version}'\n`);
+    const ostree = new RpmOstree(bus, root);
+    await bus.start();
+    const host = await open();
+    const afresh = () => host.refresh().then(host.boot);
+    expect(await host.boot()).toMatchObject({ version: "1.0.0", deployment: undefined });
+
+    ostree.stage("2.0.0", { locked: true });
+    const announced = await until("the change is heard", async () => (await host.boot()).deployment);
+    expect(announced).toEqual({ version: "2.0.0", isLocked: true });
+    ostree.stage("3.0.0", { unseen: true });
+    expect((await afresh()).deployment).toEqual({ version: "3.0.0", isLocked: false });
+    ostree.unstage();
+    expect((await afresh()).deployment).toBeUndefined();
+
+    ostree.stop();
+    await until("it is missed", async () => (await afresh()).deployment === "Unreadable");
+    expect((await (await open()).boot()).warnings).toMatchObject([{ cause: "VersionUnreadable" }]);
+  });
+});
+
+describe("Zincati", () => {
+  const NULL = Symbol("a link to /dev/null");
+  const STOCK = { "usr/lib/zincati/config.d/30-updates-strategy.toml": '[updates]\nstrategy = "immediate"\n' };
+  const etc = (text, name = "55-rota.toml") => ({ ...STOCK, [`etc/zincati/config.d/${name}`]: text });
+  const lock = (url = "http://127.0.0.1:8080/") =>
+    `[updates]\nstrategy = "fleet_lock"\nfleet_lock.base_url = "${url}"\n`;
+
+  test.for([
+    ["that is not installed", {}, undefined],
+    ["as it ships", STOCK, /strategy immediate/],
+    ["that asks the agent", etc(lock()), undefined],
+    ["whose file was saved on Windows", etc(`\uFEFF${lock().replaceAll("\n", "\r\n")}`), undefined],
+    [
+      "set in an inline table",
+      etc("updates = { strategy = 'fleet_lock', fleet_lock = { base_url = 'http://[::1]:1' } }"),
+      undefined,
+    ],
+    ["whose file sorts too early", etc(lock(), "10-rota.toml"), /strategy immediate/],
+    ["whose file has another ending", etc(lock(), "55-rota.conf"), /strategy immediate/],
+    ["whose file replaces the stock one", etc(lock(), "30-updates-strategy.toml"), undefined],
+    ["with every strategy masked", etc(NULL, "30-updates-strategy.toml"), /strategy immediate/],
+    [
+      "overridden in /run",
+      { ...etc(lock()), "run/zincati/config.d/90.toml": 'updates.strategy = "periodic"' },
+      /periodic/,
+    ],
+    ["that asks another server", etc(lock("https://me:secret@airlock.example.com/")), /server \(airlock.example.com\)/],
+    ["with updates off", etc("[updates]\nenabled = false\n"), undefined],
+    ["whose unit is masked", { ...STOCK, "etc/systemd/system/zincati.service": NULL }, undefined],
+    ["with a file that is not TOML", etc("[updates]\nstrategy = fleet_lock\n"), /Cannot tell.*55-rota.toml/],
+  ] as const)("%s", async ([, files, message]) => {
+    const { root } = testMachine();
+    for (const [path, text] of Object.entries(files)) {
+      mkdirSync(dirname(join(root.path, path)), { recursive: true });
+      if (text === NULL) symlinkSync("/dev/null", join(root.path, path));
+      else root.write(path, text);
+    }
+    const expected = message ? [{ code: "RivalActive", message: expect.stringMatching(message) }] : [];
+    expect(await zincatiObstacles(root.path)).toMatchObject(expected);
+  });
+});
