@@ -26,9 +26,11 @@ import { PdbFacts } from "./reaper/facts.ts";
 import { nextUnreadyAt } from "./reaper/pending.ts";
 import { Reaper } from "./reaper/reaper.ts";
 import type { Round, Task, Term } from "./round.ts";
+import { appOverrunNotices, shortageNotices } from "./status/app-notices.ts";
 import { NodePublisher } from "./status/node-publisher.ts";
 import { findingNotice, findingsOf, malformedNotices, nodeNotices, overrunNotices } from "./status/notices.ts";
 import { publishPolicies } from "./status/policy-status.ts";
+import { StrayPods } from "./strays.ts";
 
 export interface LeadershipOptions {
   /** Unique to this process. */
@@ -98,6 +100,7 @@ export class Leadership {
       facts,
       reaper,
       this.#tainter,
+      new StrayPods(term),
       new NodePublisher(term, (member) => [
         ...(reaper.notes.get(member.node.name) ?? []),
         ...(failures.isEmpty ? [] : [...refusals.notesOn(member), ...recallNotes(term, member)]),
@@ -168,7 +171,9 @@ export class Leadership {
     const snapshot = this.#snapshot();
     const round = { snapshot, plan: plan(snapshot, now), now };
     const { state, fleet, grants, wakeAt } = round.plan;
-    void failures.attempt(TELLING_OVERRUNS, () => overrunNotices(round).map((notice) => term.recorder.record(notice)));
+    void failures.attempt(TELLING_OVERRUNS, () =>
+      [...overrunNotices(round), ...appOverrunNotices(round)].map((notice) => term.recorder.record(notice)),
+    );
 
     // Before any grant, for a grant overwrites the slot that may be a rollback's only record.
     // Once the write is known to be refused, the plan spares such slots instead.
@@ -208,7 +213,12 @@ export class Leadership {
   #report(round: Round): number {
     const { clock, recorder, replan } = this.#term;
     this.findings = findingsOf(round);
-    for (const notice of [...this.findings.map(findingNotice), ...nodeNotices(round), ...malformedNotices(round)])
+    for (const notice of [
+      ...this.findings.map(findingNotice),
+      ...nodeNotices(round),
+      ...malformedNotices(round),
+      ...shortageNotices(round),
+    ])
       recorder.record(notice);
     const ripensAt = nextUnreadyAt(round);
     if (ripensAt <= clock.now()) replan();

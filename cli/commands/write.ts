@@ -15,9 +15,10 @@ export function addWritingCommands(program: Command): void {
     details: "They still wait for their turn. --ignore never lifts a budget or a PDB.",
     flags: [
       selectorFlag(),
-      flag("--ignore <rules>", "for an urgent fix: any of freezes, windows and holds, with commas between").argParser(
-        listOfChoices(["freezes", "windows", "holds"]),
-      ),
+      flag(
+        "--ignore <rules>",
+        "for an urgent fix: any of freezes, windows, holds and workloads, with commas between",
+      ).argParser(listOfChoices(["freezes", "windows", "holds", "workloads"])),
       flag("--for <duration>", "how long --ignore lasts (default: 6h)"),
     ],
     examples: [

@@ -32,6 +32,9 @@ function rightsOf(namespace: string): Record<string, Right[]> {
     "rota-coordinator": [
       ...both,
       { verb: "watch", resource: "namespaces" },
+      { verb: "watch", resource: "persistentvolumeclaims" },
+      { verb: "watch", group: "apps", resource: "deployments" },
+      { verb: "watch", group: "apps", resource: "statefulsets" },
       { verb: "get", group: "apps", resource: "replicasets" },
       { verb: "get", group: "apps", resource: "statefulsets" },
       { verb: "get", group: "batch", resource: "jobs" },

@@ -1,5 +1,8 @@
-import { fleetOf, type Member, type Policy, type Snapshot } from "../../coordinator/planner/index.ts";
+import { fleetOf, type Member, type Policy, type Snapshot, stallOf } from "../../coordinator/planner/index.ts";
 import type { Need, NodeReboot, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
+import { keyOf } from "../../shared/kube/objects.ts";
+import { isExpectedToFinish } from "../../shared/rules/jobs.ts";
+import { isHealthy } from "../../shared/rules/pods.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
 
@@ -18,9 +21,26 @@ export function supposing(snapshot: Snapshot, suppositions: Suppositions, now: n
   const applied = { ...snapshot, policies: [...others, ...suppositions.policies] };
   const reboots = new Map<string, NodeReboot>();
   for (const member of fleetOf(applied, now).members.values()) {
+    supposeSettled(applied, member, now);
     reboots.set(member.node.name, recordOf(member, { ...member.status, need: needOf(member, suppositions, now) }));
   }
   return { ...applied, reboots };
+}
+
+/** Jobs that the drain would wait for finish, and the members that a running turn has taken come back. */
+function supposeSettled({ workloads }: Snapshot, { node, pool, slot }: Member, now: number): void {
+  const { pods } = workloads.on(node.name);
+  for (const pod of pods) if (pool && isExpectedToFinish(pod, pool.policy.spec, now)) workloads.setPod(undefined, pod);
+  if (!slot?.turn || stallOf(slot, node, now)) return;
+  const stayed = pods.map((pod) => ({ name: keyOf(pod), owner: pod.owner?.uid }));
+  for (const { name, owner = "" } of [...stayed, ...(slot.turn.drain?.targets ?? [])]) {
+    const members = [...(workloads.apps.rosters.get(owner)?.pods ?? [])];
+    const present = members.find((pod) => keyOf(pod) === name);
+    const like = present ?? members[0];
+    if (!like || (present && isHealthy(present))) continue;
+    const back = { name: name.slice(like.namespace.length + 1), node: node.name, ready: true, graceEndsAt: undefined };
+    workloads.setPod({ ...like, ...back }, present);
+  }
 }
 
 export function recordOf({ node: { name, uid } }: Member, status: NodeRebootStatus): NodeReboot {

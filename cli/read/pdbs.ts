@@ -11,6 +11,7 @@ import {
   pdbsNeedingTemplates,
   type Snapshot,
   standingOf,
+  surgerOf,
   turnsSinceOf,
 } from "../../coordinator/planner/index.ts";
 import { type PdbClass, PolicySpec } from "../../shared/api/policy.ts";
@@ -45,13 +46,14 @@ export function pdbs(flags: OperatorFlags): Promise<void> {
 export function auditAll(snapshot: Snapshot, now: number): Finding[] {
   const fleet = fleetOf(snapshot, now);
   const turnsSince = turnsSinceOf(fleet);
-  const defaults = PolicySpec.parse({}).pdbReaper;
-  const { classes, namespaceSelector } = defaults;
+  const defaults = PolicySpec.parse({});
+  const { classes, namespaceSelector } = defaults.pdbReaper;
   const byPool = new Map<Pool | undefined, Circumstances>();
   return audit(snapshot.workloads, (node) => {
     const pool = fleet.members.get(node)?.pool;
-    const settings = { ...defaults, ...pool?.policy.spec.pdbReaper, classes, namespaceSelector };
-    return ensure(byPool, pool, () => circumstancesOf(settings, now, turnsSince));
+    const policy = pool?.policy.spec ?? defaults;
+    const settings = { ...policy.pdbReaper, classes, namespaceSelector };
+    return ensure(byPool, pool, () => circumstancesOf(settings, now, turnsSince, surgerOf(snapshot, policy)));
   });
 }
 

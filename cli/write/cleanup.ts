@@ -7,12 +7,14 @@ import { slotOf, slotsOf } from "../../shared/api/slot.ts";
 import { messageOf, UserError } from "../../shared/errors.ts";
 import type { Api, Patch } from "../../shared/kube/api.ts";
 import { named } from "../../shared/kube/cache.ts";
-import { type KubeObject, keyOf, type Lease, type Node } from "../../shared/kube/objects.ts";
+import { type KubeObject, keyOf, type Lease, type Node, type Pod } from "../../shared/kube/objects.ts";
 import { ConfigMaps, Leases, NodeReboots, Nodes, Pdbs, Pods, type Resource } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
+import { detachmentOf } from "../../shared/marks/detached.ts";
 import { fluoRemovalPatch } from "../../shared/marks/fluo.ts";
 import { marksPatch } from "../../shared/marks/node.ts";
 import { askPatch } from "../../shared/marks/pod.ts";
+import { settleStray } from "../../shared/marks/stray-pods.ts";
 import { listOf } from "../../shared/text.ts";
 import { counted } from "../output.ts";
 import { readLeaderLease, type Session } from "../session.ts";
@@ -102,14 +104,22 @@ async function isCoordinatorRunning(session: Session): Promise<boolean> {
 
 async function markChores(api: Api, nodes: Node[]): Promise<Chore[]> {
   const marked = nodes.filter((node) => NODE_PATCHES.some((patchOf) => patchOf(node)));
-  const [pods, pdbs] = await Promise.all([find(api, Pods, (pod) => askPatch(pod)), find(api, Pdbs, relaxationOf)]);
+  const isMarked = (pod: Pod): unknown => askPatch(pod) ?? detachmentOf(pod);
+  const [pods, pdbs] = await Promise.all([find(api, Pods, isMarked), find(api, Pdbs, relaxationOf)]);
+  const [asked, detached] = [pods.filter((pod) => askPatch(pod)), pods.filter(detachmentOf)];
   return [
     ...choreFor("take Rota's cordons, taints, labels and annotations off", "node", marked, async ({ metadata }) => {
       let node = await api.get(Nodes, metadata);
       for (const patchOf of NODE_PATCHES) node &&= await api.update(Nodes, node, patchOf);
     }),
-    ...choreFor("take hook questions and answers off", "pod", pods, (pod) =>
+    ...choreFor("take hook questions and answers off", "pod", asked, (pod) =>
       api.update(Pods, pod, (current) => askPatch(current)),
+    ),
+    ...choreFor(
+      "give back to their Deployments, or evict if those do not need them,",
+      "detached pod",
+      detached,
+      (pod) => settleStray(api, pod.metadata, detachmentOf(pod)?.turn ?? ""),
     ),
     ...choreFor("restore", "relaxed PDB", pdbs, (pdb) => restorePdb(api, pdb)),
   ];

@@ -5,8 +5,26 @@ import { type Slot, slotOf } from "../../shared/api/slot.ts";
 import { EMPTY_STATE, type State, stateOf } from "../../shared/api/state.ts";
 import { messageOf } from "../../shared/errors.ts";
 import { Cache, type CacheOptions, named } from "../../shared/kube/cache.ts";
-import type { ConfigMap, KubeObject, Lease, Node, Pdb, Pod } from "../../shared/kube/objects.ts";
+import {
+  type Claim,
+  type ConfigMap,
+  type Deployment,
+  type KubeObject,
+  keyOf,
+  type Lease,
+  type Node,
+  type Pdb,
+  type Pod,
+  type StatefulSet,
+} from "../../shared/kube/objects.ts";
 import * as resources from "../../shared/kube/resources.ts";
+import {
+  type DeploymentInfo,
+  deploymentInfoOf,
+  isShareable,
+  type StatefulSetInfo,
+  statefulSetInfoOf,
+} from "../../shared/rules/apps.ts";
 import { type PodInfo, podInfoOf } from "../../shared/rules/pods.ts";
 import { type NamespaceInfo, namespaceInfoOf } from "../../shared/rules/workload-rules.ts";
 import type { Runtime } from "../../shared/runtime.ts";
@@ -34,6 +52,9 @@ export class ClusterView {
   readonly namespaces: Cache<KubeObject, NamespaceInfo>;
   readonly pdbs: Cache<Pdb, PdbInfo>;
   readonly pods: Cache<Pod, PodInfo>;
+  readonly deployments: Cache<Deployment, DeploymentInfo>;
+  readonly statefulSets: Cache<StatefulSet, StatefulSetInfo>;
+  readonly claims: Cache<Claim, string>;
   readonly #standIns = new StandIns();
 
   constructor(runtime: Pick<Runtime, "api" | "clock" | "namespace">, wake: () => void = () => {}) {
@@ -79,6 +100,25 @@ export class ClusterView {
         ({ spec }) => ({ node: spec.nodeName ?? "" }),
       ),
     );
+
+    const { setDeployment, setStatefulSet, setShareableClaim } = this.workloads.apps;
+    const inItsNamespace = ({ metadata }: KubeObject) => ({ namespace: metadata.namespace });
+    this.deployments = cache(
+      this.#standIns.for(
+        { resource: resources.Deployments, project: deploymentInfoOf, onChange: setDeployment },
+        (deployment) => ({ metadata: identityOf(deployment), spec: { template: { spec: {} } } }),
+        inItsNamespace,
+      ),
+    );
+    this.statefulSets = cache(
+      this.#standIns.for(
+        { resource: resources.StatefulSets, project: statefulSetInfoOf, onChange: setStatefulSet },
+        (set) => ({ metadata: identityOf(set), spec: {} }),
+        inItsNamespace,
+      ),
+    );
+    const projectClaim = (claim: Claim): string | undefined => (isShareable(claim) ? keyOf(claim.metadata) : undefined);
+    this.claims = cache({ resource: resources.Claims, project: projectClaim, onChange: setShareableClaim });
   }
 
   /** Why nothing may be decided now, or undefined while every cache is in sync. */
@@ -110,6 +150,7 @@ export class ClusterView {
   }
 
   #all(): Pick<Cache<KubeObject>, "problem" | "isStarting" | "run">[] {
-    return [this.nodes, this.reboots, this.slots, this.policies, this.state, this.namespaces, this.pdbs, this.pods];
+    const { nodes, reboots, slots, policies, state, namespaces, pdbs, pods, deployments, statefulSets, claims } = this;
+    return [nodes, reboots, slots, policies, state, namespaces, pdbs, pods, deployments, statefulSets, claims];
   }
 }

@@ -4,12 +4,14 @@ import type { PolicySpec } from "../../shared/api/policy.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { keyOf } from "../../shared/kube/objects.ts";
 import { ensure } from "../../shared/maps.ts";
+import { isExpectedToFinish } from "../../shared/rules/jobs.ts";
 import { evictionRefusal, isDrained, isHealthy, isResident, type PodInfo } from "../../shared/rules/pods.ts";
 import { type Fleet, turnsSinceOf } from "./fleet.ts";
 import { type Circumstances, circumstancesOf, classesOf, explain } from "./pdb/diagnosis.ts";
 import { type Obstacle, obstaclesTo } from "./pdb/obstacles.ts";
 import { isClosed } from "./pdb/pdb-info.ts";
 import type { Snapshot } from "./snapshot.ts";
+import { surgerOf } from "./surging.ts";
 import { byName, type Coverage, type Workloads } from "./workloads.ts";
 
 export const REAPING_ADVICE =
@@ -24,6 +26,7 @@ interface Covered {
 
 /** Whether a node's drain can finish, alone and beside the turns that are running or that this pass grants. */
 export class DrainChecks {
+  readonly #snapshot: Snapshot;
   readonly #workloads: Workloads;
   readonly #mayReap: boolean;
   readonly #now: number;
@@ -34,7 +37,9 @@ export class DrainChecks {
   /** By PDB that a turn has pods under, how many healthy ones that turn has still to evict or take down with it. */
   readonly #claims = new Map<string, number>();
 
-  constructor({ workloads, mayReap }: Snapshot, fleet: Fleet, now: number) {
+  constructor(snapshot: Snapshot, fleet: Fleet, now: number) {
+    const { workloads, mayReap } = snapshot;
+    this.#snapshot = snapshot;
     this.#workloads = workloads;
     this.#mayReap = mayReap;
     this.#now = now;
@@ -75,20 +80,33 @@ export class DrainChecks {
   }
 
   #addBlockers(blockers: Blocker[], pod: PodInfo, coverages: Coverage[], policy: PolicySpec): void {
-    const { drain, pdbReaper } = policy;
-    if (!isDrained(pod, drain)) return;
+    const { drain } = policy;
+    if (!isDrained(pod, drain) || isExpectedToFinish(pod, policy, this.#now)) return;
     const add = (blocker: Blocker | undefined): void => {
       const isNew = blocker && !blockers.some(({ subject }) => subject === blocker.subject);
       if (isNew && blockers.length < MOST_REASONS) blockers.push(blocker);
     };
     add(evictionRefusal(pod, drain));
-    const circumstances = ensure(this.#circumstances, policy, () =>
-      circumstancesOf(pdbReaper, this.#now, this.#turnsSince),
-    );
+    const circumstances = this.#circumstancesUnder(policy);
     const mayBeShut = coverages.length > 1 || coverages.some((coverage) => this.#isStuck(coverage, circumstances));
     if (!mayBeShut || drain.timeoutPolicy === "Continue") return;
     for (const obstacle of obstaclesTo(pod, this.#workloads, circumstances, coverages))
       add(this.#blockerOf(obstacle, policy));
+  }
+
+  #circumstancesUnder(policy: PolicySpec): Circumstances {
+    return ensure(this.#circumstances, policy, () =>
+      circumstancesOf(policy.pdbReaper, this.#now, this.#turnsSince, surgerOf(this.#snapshot, policy)),
+    );
+  }
+
+  /** The PDBs that the reaper could change for this node, and that its drain is to surge past instead. */
+  surgePdbs(node: string, policy: PolicySpec): string[] | undefined {
+    if (policy.pdbReaper.mode === "Report" || !this.#mayReap) return undefined;
+    const keys = (this.#behindClosedPdbs.get(node) ?? [])
+      .flatMap(({ pod }) => obstaclesTo(pod, this.#workloads, this.#circumstancesUnder(policy)))
+      .flatMap(({ remedies }) => remedies.flatMap(({ pdb, orSurge }) => (orSurge ? pdb.key : [])));
+    return keys.length > 0 ? [...new Set(keys)] : undefined;
   }
 
   /** The first PDB whose room other turns have used or will use. */

@@ -1,6 +1,7 @@
 /** All that the command line uses of the coordinator. */
 
 export { ClusterView, type Extras } from "./cluster-view.ts";
+export { DrainChecks } from "./drain-checks.ts";
 export {
   type Fleet,
   fleetOf,
@@ -12,6 +13,7 @@ export {
   turnsSinceOf,
 } from "./fleet.ts";
 export { Ledger, limitOf } from "./ledger.ts";
+export { MemberChecks } from "./member-checks.ts";
 export { audit, type Finding } from "./pdb/audit.ts";
 export { type Circumstances, circumstancesOf } from "./pdb/diagnosis.ts";
 export { isExempt, pdbsNeedingTemplates, readTemplates, standingOf } from "./pdb/exemption.ts";
@@ -25,6 +27,7 @@ export { policyWarningsOf } from "./policy-warnings.ts";
 export { intervalBlockers, invalidBlocker, NO_POLICY } from "./pool-checks.ts";
 export { isRivalOperator, rivalAgentOf, rivalBlocker } from "./rivals.ts";
 export type { GateVerdict, NodeInfo, Snapshot } from "./snapshot.ts";
-export { deadNodeAdvice, describeStall, releaseAdvice } from "./stalls.ts";
+export { deadNodeAdvice, describeStall, releaseAdvice, stallOf } from "./stalls.ts";
+export { surgerOf, surgeSettingOf } from "./surging.ts";
 export { taintPatch } from "./taints.ts";
 export { currentState, withTurnResults } from "./turn-results.ts";

@@ -7,6 +7,7 @@ import { type Grant, slotName } from "../../shared/api/slot.ts";
 import { liftedAt, type Overridable, type State, versionKey } from "../../shared/api/state.ts";
 import { policyForTurn } from "../../shared/api/stored-policy.ts";
 import { ensure } from "../../shared/maps.ts";
+import { isExpectedToFinish, withoutHoldsOf } from "../../shared/rules/jobs.ts";
 import { scheduleBlockers, stamp } from "../../shared/rules/schedule.ts";
 import { haltBlockers, pauseBlockers } from "../../shared/rules/stops.ts";
 import {
@@ -17,6 +18,7 @@ import {
   workloadRulesOf,
 } from "../../shared/rules/workload-rules.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
+import { AppChecks, type AppDelay } from "./app-checks.ts";
 import { DrainChecks } from "./drain-checks.ts";
 import { grantSizeBlockers, planningFault } from "./faults.ts";
 import { type Fleet, fleetOf, isWaiting, type Member, type Pool } from "./fleet.ts";
@@ -50,6 +52,8 @@ export interface Plan {
   delayed: Set<string>;
   /** By waiting node, what app teams ask of it, and whether `maxDelay` has ended their say. */
   workloadRules: Map<string, { rules: WorkloadRules; overrun: boolean }>;
+  /** By waiting node, the StatefulSets and Deployments that keep it. */
+  appDelays: ReadonlyMap<string, AppDelay>;
   fleet: Fleet;
   /** The stored state, with the halts and soaks that it has yet to take in. */
   state: State;
@@ -99,6 +103,7 @@ class Pass {
   readonly #now: number;
   readonly #ledger: Ledger;
   readonly #drains: DrainChecks;
+  readonly #apps: AppChecks;
   readonly #lifted: Map<string, Overridable[]>;
   readonly #takenSlots: Set<string>;
   readonly #versionsOnTrial = new Set<string>();
@@ -113,12 +118,14 @@ class Pass {
   constructor(snapshot: Snapshot, now: number) {
     const fleet = fleetOf(snapshot, now);
     const state = withTurnResults(snapshot.state, snapshot.slots, snapshot.reboots.values(), now);
+    this.#apps = new AppChecks(snapshot, fleet, now);
     this.plan = {
       grants: [],
       waiting: new Map(),
       tainted: new Set(),
       delayed: new Set(),
       workloadRules: new Map(),
+      appDelays: this.#apps.delays,
       fleet,
       state,
       wakeAt: NEVER,
@@ -158,9 +165,11 @@ class Pass {
     const lifted = this.#lifted.get(node.name) ?? NOTHING_LIFTED;
     const common = this.#commonBlockers(member, pool, lifted);
     const load = this.#snapshot.workloads.on(node.name);
+    const apps = this.#apps.verdict(member, policy, lifted);
     const own = nodeBlockers(member, policy, lifted, this.#now).concat(
       load.rival ? [rivalBlocker(load.rival)] : this.#rivals,
       this.#drains.blockers(node.name, policy.spec),
+      apps.platform,
     );
     if (member.faults.length > 0) own.unshift(...member.faults);
     if (this.#isAnyRefused) own.push(...this.#refusalsOf(node.name, policy.name));
@@ -169,7 +178,8 @@ class Pass {
     if (platform.length === 0) platform.push(...grantSizeBlockers(node.name, this.#snapshot.workloads));
     if (platform.length === 0) platform.push(...this.#drains.crowding(node.name));
     if (platform.length === 0) platform.push(...overtakingBlocker(member, this.#firstInQueue.get(pool)));
-    const tenants = load.hasRules ? this.#workloadBlockers(member, pool, lifted) : [];
+    const wishes = load.hasRules ? apps.tenants.concat(this.#workloadBlockers(member, pool, lifted)) : apps.tenants;
+    const tenants = wishes.length > 0 ? this.#bounded(wishes, member, pool) : wishes;
 
     const { taintPolicy } = policy.spec;
     const isRolling = !common.some(({ code }) => NOT_ROLLING.has(code));
@@ -236,12 +246,18 @@ class Pass {
 
   #workloadBlockers({ node, status }: Member, { policy }: Pool, lifted: readonly Overridable[]): Blocker[] {
     const { workloads } = this.#snapshot;
-    const rules = workloadRulesOf(workloads.on(node.name).pods, workloads.namespaces, policy.spec);
-    const deadline = delayDeadline(status, policy.spec);
+    const { pods } = workloads.on(node.name);
+    const finishing = pods.filter((pod) => isExpectedToFinish(pod, policy.spec, this.#now));
+    const rules = withoutHoldsOf(workloadRulesOf(pods, workloads.namespaces, policy.spec), finishing);
     const overrun = hasDelayRunOut(status, policy.spec, this.#now);
     this.plan.workloadRules.set(node.name, { rules, overrun });
-    if (overrun) return [];
-    const blockers = workloadBlockers(rules, policy.schedule.windows, lifted, this.#now).slice(0, 5);
+    return overrun ? [] : workloadBlockers(rules, policy.schedule.windows, lifted, this.#now);
+  }
+
+  /** The first few of app teams' reasons, each with when it stops counting. */
+  #bounded(wishes: readonly Blocker[], { status }: Member, { policy }: Pool): Blocker[] {
+    const blockers = wishes.slice(0, 5);
+    const deadline = delayDeadline(status, policy.spec);
     for (const { until } of blockers) if (until) this.#wakeAt(Date.parse(until));
     if (deadline === undefined) return blockers;
     this.#wakeAt(deadline);
@@ -257,6 +273,7 @@ class Pass {
     const slot = slotName(policy.name, index);
     this.#takenSlots.add(slot);
     this.#ledger.take(member);
+    this.#apps.take(node.name, policy);
     this.#noteTurnTo(status.host?.os, targetVersion);
     this.plan.grants.push({
       slot,
@@ -269,6 +286,7 @@ class Pass {
       targetVersion,
       zone: zoneOf(member),
       controlPlane: node.controlPlane,
+      surgePdbs: this.#drains.surgePdbs(node.name, policy.spec),
       pdbs: this.#drains.take(node.name, policy.spec),
     });
   }

@@ -5,6 +5,7 @@ import { matches } from "../../shared/kube/selectors.ts";
 import { ensure } from "../../shared/maps.ts";
 import { isResident, isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
 import type { NamespaceInfo } from "../../shared/rules/workload-rules.ts";
+import { Apps, type Roster } from "./apps.ts";
 import type { PdbInfo } from "./pdb/pdb-info.ts";
 import { isRivalOperator, rivalAgentOf } from "./rivals.ts";
 
@@ -25,6 +26,8 @@ export interface NodeLoad {
   appPods: number;
   /** The PDBs over pods that a drain may evict. */
   coverages: Coverage[];
+  /** The StatefulSets that have a pod here. */
+  rosters: Roster[];
   /** Some pod, or its namespace, has an annotation for Rota. */
   hasRules: boolean;
   hasUnmanaged: boolean;
@@ -43,6 +46,7 @@ interface Tenant {
 export class Workloads {
   readonly namespaces = new Map<string, NamespaceInfo>();
   readonly coverages = new Map<string, Coverage>();
+  readonly apps = new Apps();
   readonly rivalOperators = new Set<PodInfo>();
   readonly #tenants = new Map<string, Tenant>();
   readonly #podsByNode = new Map<string, Set<PodInfo>>();
@@ -97,6 +101,7 @@ export class Workloads {
       pods: pods.sort(byName),
       appPods: movable.filter(({ labels }) => !matches({ matchLabels: COORDINATOR_LABELS }, labels)).length,
       coverages: [...new Set(covering.flat())],
+      rosters: this.apps.rostersOf(movable),
       hasRules: pods.some((pod) => pod.rules || this.namespaces.get(pod.namespace)?.window !== undefined),
       hasUnmanaged: movable.some(({ role }) => role === "Unmanaged"),
       hasEmptyDir: movable.some(({ emptyDir }) => emptyDir),
@@ -111,6 +116,7 @@ export class Workloads {
     const tenant = this.#tenant(pod.namespace);
     for (const set of [tenant.pods, ...this.over(pod).map(({ pods }) => pods)]) set[action](pod);
     if (tenant.pods.size === 0 && tenant.coverages.size === 0) this.#tenants.delete(pod.namespace);
+    this.apps.indexPod(pod, action);
     // A pod that cannot be scheduled is on no node, but it can keep a PDB closed for good.
     if (!pod.node) return;
     const onNode = ensure(this.#podsByNode, pod.node, () => new Set<PodInfo>());

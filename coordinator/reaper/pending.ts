@@ -8,6 +8,7 @@ import { isExempt, standingOf } from "../planner/pdb/exemption.ts";
 import { obstaclesTo, type Remedy } from "../planner/pdb/obstacles.ts";
 import { isClosed, type PdbInfo } from "../planner/pdb/pdb-info.ts";
 import { isInPlace } from "../planner/pdb/relaxation.ts";
+import { surgerOf } from "../planner/surging.ts";
 import type { Round } from "../round.ts";
 
 /** What the reaper has to do for the drains that are running. It follows from the cluster alone, so a crash loses nothing. */
@@ -20,6 +21,8 @@ export interface Drain {
   pods: PodInfo[];
   /** The UIDs of the controllers that have lost a pod to it. */
   thinned: Set<string>;
+  /** The PDBs that its grant has it surge past. */
+  surgePdbs?: readonly string[];
 }
 
 export type Reaping = Remedy & { drain: Drain; pdbClass?: PdbClass };
@@ -38,7 +41,7 @@ export function drainsOf({ snapshot, plan }: Round): Drain[] {
     const pods = snapshot.workloads.on(holder).pods.filter((pod) => targets.has(pod.uid));
     const left = new Set(pods.map(({ uid }) => uid));
     const thinned = new Set(turn.drain.targets.flatMap(({ uid, owner }) => (owner && !left.has(uid) ? [owner] : [])));
-    return [{ node: holder, turnId: grant.id, policy: grant.policySpec, pods, thinned }];
+    return [{ node: holder, turnId: grant.id, policy: grant.policySpec, pods, thinned, surgePdbs: grant.surgePdbs }];
   });
 }
 
@@ -58,14 +61,14 @@ export function reapingsOf({ snapshot, plan, now }: Round, drains: readonly Drai
   const turnsSince = turnsSinceOf(plan.fleet);
   const reapings = new Map<string, Reaping>();
   for (const drain of drains.filter(({ policy }) => policy.pdbReaper.mode !== "Report")) {
-    const circumstances = circumstancesOf(drain.policy.pdbReaper, now, turnsSince);
+    const circumstances = circumstancesOf(drain.policy.pdbReaper, now, turnsSince, surgerOf(snapshot, drain.policy));
     const obstacles = drain.pods.flatMap((pod) => obstaclesTo(pod, snapshot.workloads, circumstances));
     for (const { pod, remedies, pdbClass } of obstacles) {
       // An owner with no scale seems to want only the pods it has, so a sound PDB that this drain closed looks broken.
       const mayBeShort =
         pdbClass === "Misconfigured" && !hasBuiltInScale(pod) && drain.thinned.has(pod.owner?.uid ?? "");
-      for (const { pdb, change } of remedies) {
-        if (mayBeShort && needsWantedPods(pdb)) continue;
+      for (const { pdb, change, orSurge } of remedies) {
+        if ((mayBeShort && needsWantedPods(pdb)) || (orSurge && drain.surgePdbs?.includes(pdb.key))) continue;
         if (!pdb.lapsed && !isInPlace(pdb.spec, change) && !reapings.has(pdb.key))
           reapings.set(pdb.key, { pdb, change, drain, pdbClass });
       }

@@ -9,6 +9,7 @@ import { type Pool, turnsSinceOf } from "../planner/fleet.ts";
 import { audit, type Finding } from "../planner/pdb/audit.ts";
 import { type Circumstances, circumstancesOf } from "../planner/pdb/diagnosis.ts";
 import { describeStall } from "../planner/stalls.ts";
+import { surgerOf } from "../planner/surging.ts";
 import type { Round } from "../round.ts";
 
 /** The Events that a round calls for. The recorder sends each once, however many rounds call for it. */
@@ -19,7 +20,12 @@ export function findingsOf({ snapshot, plan, now }: Round): Finding[] {
   const byPool = new Map<Pool, Circumstances>();
   return audit(snapshot.workloads, (node) => {
     const pool = plan.fleet.members.get(node)?.pool;
-    return pool && ensure(byPool, pool, () => circumstancesOf(pool.policy.spec.pdbReaper, now, turnsSince));
+    return (
+      pool &&
+      ensure(byPool, pool, () =>
+        circumstancesOf(pool.policy.spec.pdbReaper, now, turnsSince, surgerOf(snapshot, pool.policy.spec)),
+      )
+    );
   });
 }
 

@@ -40,6 +40,11 @@ rules:
   # An admission policy narrows the patch to Rota's own taint.
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [pods, namespaces], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
+  # Admission policies narrow these two to the pods that a surge has left detached.
+  - {apiGroups: [""], resources: [pods], verbs: [get, patch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
   # To tell a PDB that can never open from one whose workload is short of a pod.
   - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
@@ -708,6 +713,51 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: rota-coordinator-eviction
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: is-rota
+      expression: request.userInfo.username == 'system:serviceaccount:rota-system:rota-coordinator'
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
+  validations:
+    - expression: >-
+        dyn(object).metadata.?labels[?'rota.dev/drain'].orValue('') == 'stray'
+        && dyn(object).?deleteOptions.orValue({}).all(k, k in ['preconditions', 'kind', 'apiVersion'])
+      message: An Eviction by Rota's coordinator must carry the label rota.dev/drain=stray, and leave the pod its grace period.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rota-coordinator-eviction-stray
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: is-rota
+      expression: request.userInfo.username == 'system:serviceaccount:rota-system:rota-coordinator'
+    - name: is-the-evicted-pod
+      expression: params.metadata.name == request.name
+  paramKind: {apiVersion: v1, kind: Pod}
+  matchConstraints:
+    objectSelector:
+      matchLabels: {rota.dev/drain: stray}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
+  validations:
+    - expression: params.metadata.?annotations[?'rota.dev/detached'].hasValue()
+      message: Rota's coordinator may evict only a pod that a surge has detached.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: rota-coordinator-node
   labels:
     app.kubernetes.io/name: rota
@@ -760,6 +810,64 @@ spec:
         && object.spec.?taints.orValue([]).filter(t, t.key != 'rota.dev/reboot-pending' || t.effect != 'PreferNoSchedule')
         == oldObject.spec.?taints.orValue([]).filter(t, t.key != 'rota.dev/reboot-pending' || t.effect != 'PreferNoSchedule')
       message: Rota's coordinator may change nothing on a Node but the taint rota.dev/reboot-pending:PreferNoSchedule.
+    - expression: variables.metadataChanged.all(k, k in ['labels', 'annotations', 'managedFields', 'resourceVersion', 'generation'])
+      message: Rota may not change an object's owners or finalizers.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rota-coordinator-pod
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: is-rota
+      expression: request.userInfo.username == 'system:serviceaccount:rota-system:rota-coordinator'
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
+  variables:
+    - name: spec
+      expression: dyn(object).?spec.orValue({})
+    - name: specBefore
+      expression: dyn(oldObject).?spec.orValue({})
+    - name: specChanged
+      expression: >-
+        variables.spec.filter(k, !(k in variables.specBefore) || variables.spec[k] != variables.specBefore[k])
+        + variables.specBefore.filter(k, !(k in variables.spec))
+    - name: metadata
+      expression: dyn(object).?metadata.orValue({})
+    - name: metadataBefore
+      expression: dyn(oldObject).?metadata.orValue({})
+    - name: metadataChanged
+      expression: >-
+        variables.metadata.filter(k, !(k in variables.metadataBefore) || variables.metadata[k] != variables.metadataBefore[k])
+        + variables.metadataBefore.filter(k, !(k in variables.metadata))
+    - name: labels
+      expression: dyn(object).?metadata.?labels.orValue({})
+    - name: labelsBefore
+      expression: dyn(oldObject).?metadata.?labels.orValue({})
+    - name: labelsChanged
+      expression: >-
+        variables.labels.filter(k, !(k in variables.labelsBefore) || variables.labels[k] != variables.labelsBefore[k])
+        + variables.labelsBefore.filter(k, !(k in variables.labels))
+    - name: annotations
+      expression: dyn(object).?metadata.?annotations.orValue({})
+    - name: annotationsBefore
+      expression: dyn(oldObject).?metadata.?annotations.orValue({})
+    - name: annotationsChanged
+      expression: >-
+        variables.annotations.filter(k, !(k in variables.annotationsBefore) || variables.annotations[k] != variables.annotationsBefore[k])
+        + variables.annotationsBefore.filter(k, !(k in variables.annotations))
+  validations:
+    - expression: >-
+        size(variables.specChanged) == 0
+        && variables.annotationsChanged == ['rota.dev/detached'] && !('rota.dev/detached' in variables.annotations)
+        && variables.labelsChanged.all(k, k == 'pod-template-hash' && !(k in variables.labelsBefore)
+        && variables.annotationsBefore['rota.dev/detached'].contains('"hash":"' + variables.labels[k] + '"'))
+      message: Rota's coordinator may only give a detached pod the pod-template-hash that rota.dev/detached records.
     - expression: variables.metadataChanged.all(k, k in ['labels', 'annotations', 'managedFields', 'resourceVersion', 'generation'])
       message: Rota may not change an object's owners or finalizers.
 ---
@@ -893,6 +1001,32 @@ spec:
   policyName: rota-agent-slot
   validationActions: [Deny]
 ---
+# As for the agent, one policy demands a label on the Eviction, and one that selects on the label looks the pod up.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-coordinator-eviction
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+spec:
+  policyName: rota-coordinator-eviction
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-coordinator-eviction-stray
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+spec:
+  policyName: rota-coordinator-eviction-stray
+  validationActions: [Deny]
+  paramRef:
+    parameterNotFoundAction: Allow
+    selector: {}
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -902,6 +1036,17 @@ metadata:
     app.kubernetes.io/component: coordinator
 spec:
   policyName: rota-coordinator-node
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-coordinator-pod
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+spec:
+  policyName: rota-coordinator-pod
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -29,8 +29,9 @@ const DEMANDS: readonly Demand[] = [
   },
 ];
 
+/** A node with no agent yet gets no turn, and forecasts expect it to get a current one. */
 export function hasFeature({ host }: NodeRebootStatus, feature: Feature): boolean {
-  return host?.features?.includes(feature) ?? false;
+  return !host || (host.features?.includes(feature) ?? false);
 }
 
 /** The fields that the policy sets and that only an agent with the feature obeys. */

@@ -25,6 +25,8 @@ const Grant = z.object({
   controlPlane: z.boolean(),
   /** The PDBs of the pods that the turn will evict or take down, as "namespace/name". */
   pdbs: z.array(z.string()),
+  /** Of those, the ones that say "never", where the reaper may act and leaves it to the drain to surge instead. */
+  surgePdbs: z.array(z.string()).optional(),
 });
 export type Grant = z.output<typeof Grant>;
 

@@ -4,7 +4,6 @@ import type { Blocker } from "../api/reasons.ts";
 import type { Slot } from "../api/slot.ts";
 import { silenceDeadline } from "../api/turn.ts";
 import { keyOf } from "../kube/objects.ts";
-import { listOf } from "../text.ts";
 import type { Budget, StatefulSetInfo } from "./apps.ts";
 import { isDrained, isHealthy, type PodInfo } from "./pods.ts";
 
@@ -23,7 +22,7 @@ export interface RunningTurn {
 export interface MemberFacts {
   set: StatefulSetInfo;
   /** Its pods in the whole cluster. Those of other owners are passed over. */
-  pods: Iterable<PodInfo>;
+  pods: readonly PodInfo[];
   /** The node that is to go, and its policy. */
   node: string;
   policyName: string;
@@ -31,6 +30,8 @@ export interface MemberFacts {
   /** By node. The node's own turn may be among them. */
   turns: ReadonlyMap<string, RunningTurn>;
   budgetsOver(pod: PodInfo): readonly Budget[];
+  /** A pod on a Node that is gone or NotReady goes on showing Ready for a while. */
+  isDown?(node: string): boolean;
 }
 
 export interface ShortMember {
@@ -41,12 +42,19 @@ export interface ShortMember {
   passing: boolean;
 }
 
+export interface RollCall {
+  /** By ordinal. */
+  short: ShortMember[];
+  /** How many more are missing. */
+  unnamed: number;
+}
+
 export interface Shortage {
   set: StatefulSetInfo;
   /** The Ready members that the node would take. */
   taken: PodInfo[];
   count: number;
-  /** By ordinal. Of the missing ones, only the first few. */
+  /** The members on other nodes that keep it, by ordinal. `count` includes missing ones that are not listed. */
   short: ShortMember[];
 }
 
@@ -79,44 +87,59 @@ function isWanted({ name, firstOrdinal, replicas }: StatefulSetInfo, pod: string
   return Number(ordinal) >= firstOrdinal && Number(ordinal) < firstOrdinal + replicas;
 }
 
-/** Undefined if the node may go. */
-export function shortageOf(facts: MemberFacts): Shortage | undefined {
+/**
+ * Undefined if the node may go. Whoever asks for many nodes passes the roll call, which is the same for all of a
+ * policy's nodes that have no turn. `pods` then need be only the node's own.
+ */
+export function shortageOf(facts: MemberFacts, rollCall?: RollCall): Shortage | undefined {
   const { set, node, policy } = facts;
-  const members = membersOf(set, facts.pods);
-  const here = [...members.values()].filter((pod) => pod.node === node);
+  const here = [...membersOf(set, facts.pods).values()].filter((pod) => pod.node === node);
   // Only an eviction consults a PDB. For a member that goes down with its node, the PDB counts while it has room.
   const hasOwnLimit = (pod: PodInfo): boolean =>
     facts.budgetsOver(pod).some(({ allowed }) => allowed > 0 || isDrained(pod, policy.drain));
   const taken = here.filter((pod) => isHealthy(pod) && !hasOwnLimit(pod));
   if (taken.length === 0) return undefined;
-  const { count, short } = shortElsewhere(facts, members);
-  return count === 0 || count + here.length <= set.mayLack ? undefined : { set, taken, count, short };
+  const { short: all, unnamed } = rollCall ?? rollCallOf(facts);
+  const elsewhere = all.filter((member) => member.node !== node);
+  // What turns have taken changes each time a node moves, so it is named only if the rest would let this node go.
+  for (const short of [elsewhere.filter(({ passing }) => !passing), elsewhere]) {
+    const count = short.length + unnamed;
+    if (count > 0 && count + here.length > set.mayLack) return { set, taken, count, short };
+  }
+  return undefined;
 }
 
-function shortElsewhere(facts: MemberFacts, members: Map<string, PodInfo>): Pick<Shortage, "count" | "short"> {
-  const { set, node, policyName, turns } = facts;
+/** The members that count as short for a node of this policy. */
+export function rollCallOf(facts: Omit<MemberFacts, "policy" | "budgetsOver">): RollCall {
+  const { set, node, policyName, turns, isDown } = facts;
+  const members = membersOf(set, facts.pods);
   const displacers = displacersOf(set, turns);
-  const isChosen = (turn?: RunningTurn): boolean => turn?.node === node || (turn?.policy === policyName && !turn.open);
   const short: ShortMember[] = [];
+  const note = (member: Omit<ShortMember, "passing">, turn: RunningTurn | undefined): void => {
+    const isChosen = turn && (turn.node === node || (turn.policy === policyName && !turn.open));
+    if (!isChosen) short.push({ ...member, passing: turn?.open === false });
+  };
   for (const pod of members.values()) {
     const host = turns.get(pod.node);
-    if (pod.node === node || (isHealthy(pod) && !host)) continue;
-    const turn = host ?? displacers.get(pod.name);
-    const state = isHealthy(pod) ? "in a turn" : "unready";
-    if (!isChosen(turn)) short.push({ name: pod.name, state, node: pod.node, passing: turn?.open === false });
+    const serves = isHealthy(pod) && !isDown?.(pod.node);
+    if (host || !serves)
+      note(
+        { name: pod.name, state: serves ? "in a turn" : "unready", node: pod.node },
+        host ?? displacers.get(pod.name),
+      );
   }
-  const away = [...displacers].filter(([name, turn]) => !members.has(name) && isChosen(turn));
-  const missing = set.replicas - members.size - away.length;
-  const count = short.length + missing;
+  const evicted = [...displacers].filter(([name]) => !members.has(name));
+  for (const [name, turn] of evicted) note({ name, state: "missing" }, turn);
+  const missing = set.replicas - members.size - evicted.length;
   // `replicas` is a tenant's choice, so the search ends with the first few.
   for (let ordinal = set.firstOrdinal, left = Math.min(missing, MOST_NAMED); left > 0; ordinal++) {
     const name = `${set.name}-${ordinal}`;
-    const turn = displacers.get(name);
-    if (members.has(name) || isChosen(turn)) continue;
-    short.push({ name, state: "missing", passing: turn?.open === false });
+    if (members.has(name) || displacers.has(name)) continue;
+    note({ name, state: "missing" }, undefined);
     left--;
   }
-  return { count, short: short.sort((a, b) => a.name.length - b.name.length || (a.name < b.name ? -1 : 1)) };
+  short.sort((a, b) => a.name.length - b.name.length || (a.name < b.name ? -1 : 1));
+  return { short, unnamed: Math.max(0, missing - MOST_NAMED) };
 }
 
 /** By member, the turn that evicted it. */
@@ -132,17 +155,22 @@ function displacersOf(set: StatefulSetInfo, turns: ReadonlyMap<string, RunningTu
   return displacers;
 }
 
-export function shortageBlocker({ set, count, short }: Shortage, node: string): Blocker {
-  const named = short.slice(0, MOST_NAMED).map(({ name, state }) => {
-    return `${name} is ${state === "in a turn" ? "on a node in a turn" : state}`;
-  });
-  const more = count > named.length ? `, and ${count - named.length} more` : "";
-  const isPassing = short.length === count && short.every(({ passing }) => passing);
-  const remedy = isPassing ? "Wait for that turn to end" : `Make ${short[0]?.name} Ready`;
+/** Such as "db-1 is unready, db-2 is missing". */
+export function describeShort({ count, short }: Shortage): string {
+  const named = short
+    .slice(0, MOST_NAMED)
+    .map(({ name, state }) => `${name} is ${state === "in a turn" ? "on a node in a turn" : state}`);
+  return named.join(", ") + (count > named.length ? `, and ${count - named.length} more` : "");
+}
+
+export function shortageBlocker(shortage: Shortage, node: string): Blocker {
+  const { set, short } = shortage;
+  const isPassing = short.some(({ passing }) => passing);
+  const remedy = isPassing ? "Wait for that turn to end" : `Bring ${short[0]?.name} back`;
   return {
     ...because(isPassing ? "MemberInTurn" : "MemberDown"),
     subject: `statefulset/${keyOf(set)}`,
-    message: `StatefulSet ${keyOf(set)} cannot spare this node's member: ${listOf(named)}${more}. It may be short of ${set.mayLack} of its ${set.replicas}.`,
+    message: `StatefulSet ${keyOf(set)} cannot spare this node's member: ${describeShort(shortage)}. It may be short of ${set.mayLack} of its ${set.replicas}.`,
     unblockedBy: `${remedy}. A PDB would set another limit. To go anyway: rota request ${node} --ignore workloads`,
   };
 }

@@ -1,15 +1,16 @@
 import { because } from "../../shared/api/causes.ts";
+import { FEATURES } from "../../shared/api/features.ts";
 import { DEFAULT_NAMESPACE, PENDING_TAINT, SLOT_POLICY } from "../../shared/api/names.ts";
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import { TURN_PHASES } from "../../shared/api/phases.ts";
 import { slotName } from "../../shared/api/slot.ts";
 import { type KubeObject, microTime } from "../../shared/kube/objects.ts";
 import * as resources from "../../shared/kube/resources.ts";
-import { digestOf, LONG_AGO, largeNode, largePod, managed, metadataOf, uidOf } from "./large-objects.ts";
+import { digestOf, LONG_AGO, largeApp, largeNode, largePod, managed, metadataOf, uidOf } from "./large-objects.ts";
 
 export const LARGE_CLUSTER =
-  "The cluster is in mid-rollout over three zones: every node waits, there is a PDB for each Deployment, one PDB in a " +
-  "hundred is closed, and a sixth of the pods belong to DaemonSets.";
+  "The cluster is in mid-rollout over three zones: every node waits, one app in five is a StatefulSet with no PDB, the " +
+  "rest are Deployments with one, one app in fifty lacks a pod, and a sixth of the pods belong to DaemonSets.";
 export const HELD_SLOT = { name: slotName("default", 0), namespace: DEFAULT_NAMESPACE };
 
 const APPS_A_NAMESPACE = 25;
@@ -26,7 +27,7 @@ function nodeName(index: number): string {
   return `node-${String(index).padStart(4, "0")}`;
 }
 
-/** As many Deployments and PDBs as nodes. */
+/** As many apps as nodes. */
 export function largeCluster(nodes: number, pods: number): Collection[] {
   const replicas = Math.ceil((pods * 5) / 6 / nodes);
   const collection = (
@@ -37,6 +38,10 @@ export function largeCluster(nodes: number, pods: number): Collection[] {
     const { apiVersion, kind } = resource;
     return { resource, count, at: (index) => ({ apiVersion, kind, ...make(index) }) as KubeObject };
   };
+  const apps = Array.from({ length: nodes }, (_, index) => index);
+  const [sets = [], deployments = []] = [true, false].map((wanted) =>
+    apps.filter((app) => appOf(app).isSet === wanted),
+  );
   const pod = (index: number): KubeObject =>
     index < nodes * replicas ? appPod(index, replicas, nodes) : daemonPod(index - nodes * replicas, nodes);
   return [
@@ -45,7 +50,11 @@ export function largeCluster(nodes: number, pods: number): Collection[] {
     collection(resources.Namespaces, Math.ceil(nodes / APPS_A_NAMESPACE), namespace),
     collection(resources.Nodes, nodes, (index) => largeNode(nodeName(index), `zone-${index % 3}`, TAINTS)),
     collection(resources.NodeReboots, nodes, nodeReboot),
-    collection(resources.Pdbs, nodes, (index) => pdb(index, replicas)),
+    collection(resources.Pdbs, deployments.length, (index) => pdb(deployments[index] ?? 0, replicas)),
+    collection(resources.Deployments, deployments.length, (index) =>
+      largeApp(appOf(deployments[index] ?? 0), replicas),
+    ),
+    collection(resources.StatefulSets, sets.length, (index) => largeApp(appOf(sets[index] ?? 0), replicas)),
     collection(resources.Pods, pods, pod),
   ];
 }
@@ -71,22 +80,28 @@ function namespace(index: number): Manifest {
   return { metadata: metadataOf("Namespace", `team-${index}`), status: { phase: "Active" } };
 }
 
-function appOf(index: number): { app: string; namespace: string; isBroken: boolean } {
+function appOf(index: number): { app: string; namespace: string; isSet: boolean; isBroken: boolean } {
   return {
     app: `app-${index}`,
     namespace: `team-${Math.floor(index / APPS_A_NAMESPACE)}`,
-    isBroken: index % 100 === 99,
+    isSet: index % 5 === 0,
+    isBroken: index % 100 === 99 || index % 100 === 95,
   };
 }
 
 function appPod(index: number, replicas: number, nodes: number): KubeObject {
-  const { app, namespace, isBroken } = appOf(Math.floor(index / replicas));
+  const { app, namespace, isSet, isBroken } = appOf(Math.floor(index / replicas));
   const set = `${app}-${digestOf(app).slice(0, 10)}`;
-  const owner = { apiVersion: "apps/v1", kind: "ReplicaSet", name: set, uid: uidOf(set), controller: true };
-  const name = `${set}-${index.toString(36).padStart(5, "x")}`;
+  const controller = isSet
+    ? { kind: "StatefulSet", name: app, uid: metadataOf("App", app, namespace).uid }
+    : { kind: "ReplicaSet", name: set, uid: uidOf(set) };
+  const owner = { apiVersion: "apps/v1", ...controller, controller: true };
+  const name = isSet ? `${app}-${index % replicas}` : `${set}-${index.toString(36).padStart(5, "x")}`;
   // A prime stride, so that the same nodes do not share all their apps.
   const node = nodeName((index * 7919 + Math.floor(index / nodes) * 31) % nodes);
-  return largePod({ name, namespace, app, node, owner, ready: !isBroken || index % replicas > 0 });
+  // Enough to put a set at its limit.
+  const unready = isSet ? Math.ceil(replicas / 10) : 1;
+  return largePod({ name, namespace, app, node, owner, ready: !isBroken || index % replicas >= unready });
 }
 
 function daemonPod(index: number, nodes: number): KubeObject {
@@ -132,6 +147,7 @@ function nodeReboot(index: number): Manifest {
       seenReady: true,
       agentVersion: "1.0.0",
       agentStartedAt: LONG_AGO,
+      features: [...FEATURES],
     },
     // Updates arrive in no order of names.
     need: {

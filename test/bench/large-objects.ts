@@ -96,6 +96,15 @@ export function largePod({ name, namespace, app, node, owner, ready }: PodShape)
   return Object.assign({ apiVersion: "v1", kind: "Pod", metadata }, { spec, status });
 }
 
+/** A Deployment or a StatefulSet. */
+export function largeApp({ app, namespace }: Pick<PodShape, "app" | "namespace">, replicas: number): KubeObject {
+  const template = { metadata: { labels: { app } }, spec: { containers: [container(app, 10), container("proxy", 3)] } };
+  const spec = { replicas, selector: { matchLabels: { app } }, template };
+  const managedFields = [managed("kubectl", { spec }, "apps/v1")];
+  const metadata = { ...metadataOf("App", app, namespace), generation: 1, managedFields };
+  return Object.assign({ metadata }, { spec, status: { replicas, observedGeneration: 1 } });
+}
+
 function container(name: string, variables: number): { name: string; image: string; [field: string]: unknown } {
   const probe = { httpGet: { path: "/healthz", port: 8080, scheme: "HTTP" }, periodSeconds: 10, failureThreshold: 3 };
   return {

@@ -3,7 +3,7 @@ import { matches } from "../../../shared/kube/selectors.ts";
 import { ensure } from "../../../shared/maps.ts";
 import { isResident, type PodInfo } from "../../../shared/rules/pods.ts";
 import type { Coverage, Workloads } from "../workloads.ts";
-import { type Circumstances, classesOf, type Explanation, explain, standingIn } from "./diagnosis.ts";
+import { type Circumstances, classesFor, type Explanation, explain, standingIn } from "./diagnosis.ts";
 import { refuses } from "./obstacles.ts";
 import { isClosed, type PdbInfo } from "./pdb-info.ts";
 
@@ -44,7 +44,7 @@ export function audit(workloads: Workloads, circumstancesOn: (node: string) => C
       for (const coverage of coverages) {
         if (standingIn(circumstances, coverage) !== "Ordinary") continue;
         if (coverages.length > 1) add(coverage, "Overlapping", pod, coverages);
-        for (const pdbClass of classesOf(coverage, circumstances)) {
+        for (const pdbClass of classesFor(pod, coverage, circumstances)) {
           if (pdbClass === "Misconfigured" || refuses(coverage.pdb, pod)) add(coverage, pdbClass, pod, [coverage]);
         }
       }

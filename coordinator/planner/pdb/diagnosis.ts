@@ -1,8 +1,10 @@
 import type { PdbClass, PolicySpec } from "../../../shared/api/policy.ts";
 import { ensure } from "../../../shared/maps.ts";
 import { hasBuiltInScale, isTerminating, type PodInfo } from "../../../shared/rules/pods.ts";
+import { wantsEveryReplica } from "../../../shared/rules/surge.ts";
 import { listOf } from "../../../shared/text.ts";
 import { parseDuration } from "../../../shared/time/duration.ts";
+import type { Surger } from "../surging.ts";
 import type { Coverage } from "../workloads.ts";
 import { type Standing, standingOf } from "./exemption.ts";
 import { isClosed, type PdbInfo } from "./pdb-info.ts";
@@ -14,6 +16,7 @@ export interface Circumstances {
   now: number;
   /** By PDB, when the earliest running turn that has pods under it was granted. */
   turnsSince: ReadonlyMap<string, number>;
+  surger: Surger;
   /** A PDB is diagnosed once in a pass, however many nodes its pods are on. */
   diagnoses: Map<Coverage, PdbClass[]>;
   standings: Map<Coverage, Standing>;
@@ -23,8 +26,9 @@ export function circumstancesOf(
   reaper: ReaperSettings,
   now: number,
   turnsSince: ReadonlyMap<string, number>,
+  surger: Surger = () => undefined,
 ): Circumstances {
-  return { reaper, now, turnsSince, diagnoses: new Map(), standings: new Map() };
+  return { reaper, now, turnsSince, surger, diagnoses: new Map(), standings: new Map() };
 }
 
 export function standingIn(circumstances: Circumstances, coverage: Coverage): Standing {
@@ -34,6 +38,28 @@ export function standingIn(circumstances: Circumstances, coverage: Coverage): St
 /** Why a PDB will not open by waiting. Empty if it is open, or merely closed for the moment. */
 export function classesOf(coverage: Coverage, circumstances: Circumstances): PdbClass[] {
   return ensure(circumstances.diagnoses, coverage, () => diagnose(coverage, circumstances));
+}
+
+/** Whether the PDB wants every replica of the pod's Deployment, and the drain can add one more. That is no fault. */
+export function opensBySurge(pod: PodInfo, { pdb }: Coverage, { surger }: Circumstances): boolean {
+  const deployment = pdb.spec.minAvailable === undefined || pdb.uncountable ? undefined : surger(pod);
+  return (
+    deployment !== undefined &&
+    wantsEveryReplica(pdb.spec, deployment) &&
+    pdb.desiredHealthy <= wantedUnder(pdb, deployment)
+  );
+}
+
+/** A count above this asks for more pods than there will ever be. The PDB may cover other workloads too. */
+function wantedUnder({ expected }: PdbInfo, { replicas }: { replicas: number }): number {
+  return Math.max(expected, replicas);
+}
+
+/** As `classesOf`, for one pod's drain. */
+export function classesFor(pod: PodInfo, coverage: Coverage, circumstances: Circumstances): PdbClass[] {
+  const classes = classesOf(coverage, circumstances);
+  const isSound = classes.includes("Misconfigured") && opensBySurge(pod, coverage, circumstances);
+  return isSound ? classes.filter((pdbClass) => pdbClass !== "Misconfigured") : classes;
 }
 
 function diagnose(coverage: Coverage, { reaper, now, turnsSince }: Circumstances): PdbClass[] {

@@ -1,8 +1,9 @@
 import type { PdbClass } from "../../../shared/api/policy.ts";
 import { matches } from "../../../shared/kube/selectors.ts";
 import { isHealthy, isTerminating, type PodInfo } from "../../../shared/rules/pods.ts";
+import { saysNever } from "../../../shared/rules/surge.ts";
 import type { Coverage, Workloads } from "../workloads.ts";
-import { type Circumstances, classesOf, standingIn } from "./diagnosis.ts";
+import { type Circumstances, classesFor, classesOf, opensBySurge, standingIn } from "./diagnosis.ts";
 import { isExempt } from "./exemption.ts";
 import { isClosed, type PdbInfo } from "./pdb-info.ts";
 import type { SpecChange } from "./relaxation.ts";
@@ -24,6 +25,8 @@ export interface Obstacle {
 export interface Remedy {
   pdb: PdbInfo;
   change: SpecChange;
+  /** A surge gets the pod past the PDB as it is. */
+  orSurge?: boolean;
 }
 
 /** Mirrors the eviction API's own decision. */
@@ -42,7 +45,10 @@ export function obstaclesTo(
   const inScope = matches(namespaceSelector, workloads.namespaces.get(pod.namespace)?.labels);
   const enabled = inScope ? classes : [];
   const obstacles = others.length > 0 ? [overlapOf(pod, strictest, others, enabled, circumstances)] : [];
-  if (refuses(strictest.pdb, pod)) obstacles.push(closureOf(pod, strictest, enabled, circumstances));
+  const { pdb } = strictest;
+  const isOneShort = pod.ready && pdb.current && pdb.healthy >= pdb.desiredHealthy;
+  if (refuses(pdb, pod) && !(isOneShort && opensBySurge(pod, strictest, circumstances)))
+    obstacles.push(closureOf(pod, strictest, enabled, circumstances));
   return obstacles;
 }
 
@@ -68,12 +74,13 @@ function closureOf(
   const { pdb } = coverage;
   const standing = standingIn(circumstances, coverage);
   if (isExempt(standing)) return { pod, pdbs: [pdb], remedies: [], worthTrying: true };
-  const classes = classesOf(coverage, circumstances);
+  const classes = pod.ready ? classesFor(pod, coverage, circumstances) : classesOf(coverage, circumstances);
   if (standing === "Unknown") return { pod, pdbs: [pdb], remedies: [], unjudged: classes.length > 0 };
   const covered = classes.filter((pdbClass) => enabled.includes(pdbClass));
   const change = openingFor(pod, coverage, covered);
   const pdbClass = pod.ready ? classes[0] : (covered.at(-1) ?? classes.at(-1));
-  return { pod, pdbs: [pdb], pdbClass, remedies: change ? [{ pdb, change }] : [] };
+  const orSurge = pod.ready && saysNever(pdb.spec) && circumstances.surger(pod) !== undefined;
+  return { pod, pdbs: [pdb], pdbClass, remedies: change ? [{ pdb, change, ...(orSurge && { orSurge }) }] : [] };
 }
 
 function openingFor(pod: PodInfo, coverage: Coverage, covered: readonly PdbClass[]): SpecChange | undefined {

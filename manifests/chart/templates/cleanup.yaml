@@ -20,6 +20,8 @@ metadata:
   annotations: {{- toYaml $hook | nindent 4 }}
 rules:
   - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list, patch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, patch]}
   - {apiGroups: [rota.dev], resources: [nodereboots], verbs: [get, list, patch, delete]}
   - {apiGroups: [rota.dev], resources: [nodereboots/status], verbs: [patch]}

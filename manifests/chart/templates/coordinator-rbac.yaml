@@ -14,6 +14,11 @@ rules:
   # An admission policy narrows the patch to Rota's own taint.
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [pods, namespaces], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
+  # Admission policies narrow these two to the pods that a surge has left detached.
+  - {apiGroups: [""], resources: [pods], verbs: [get, patch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
   # To tell a PDB that can never open from one whose workload is short of a pod.
   - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}

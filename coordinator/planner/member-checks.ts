@@ -1,0 +1,107 @@
+import { because } from "../../shared/api/causes.ts";
+import type { Blocker } from "../../shared/api/reasons.ts";
+import { keyOf } from "../../shared/kube/objects.ts";
+import { ensure } from "../../shared/maps.ts";
+import {
+  describeShort,
+  type RollCall,
+  type RunningTurn,
+  rollCallOf,
+  runningTurnOf,
+  type Shortage,
+  shortageBlocker,
+  shortageOf,
+} from "../../shared/rules/members.ts";
+import type { PodInfo } from "../../shared/rules/pods.ts";
+import { isObeyed } from "../../shared/rules/workload-rules.ts";
+import type { Roster } from "./apps.ts";
+import { type Fleet, isWaiting, type Member } from "./fleet.ts";
+import type { Policy } from "./policies.ts";
+import type { Snapshot } from "./snapshot.ts";
+import type { Workloads } from "./workloads.ts";
+
+const NONE: readonly Shortage[] = [];
+/** How many of a set's short members are followed to their nodes, in search of a mutual wait. */
+const MOST_FOLLOWED = 3;
+
+/** Whether StatefulSets can spare a node's members (G8), beside the turns that are running or that this pass grants. */
+export class MemberChecks {
+  readonly #workloads: Workloads;
+  readonly #fleet: Fleet;
+  readonly #turns = new Map<string, RunningTurn>();
+  readonly #down = new Set<string>();
+  /** The sets that may be short, each with its roll calls by policy. No other set is looked at. */
+  readonly #troubled = new Map<Roster, Map<string, RollCall>>();
+
+  constructor({ workloads, nodes }: Snapshot, fleet: Fleet, now: number) {
+    this.#workloads = workloads;
+    this.#fleet = fleet;
+    for (const roster of workloads.apps.short()) this.#troubled.set(roster, new Map());
+    if (workloads.apps.rosters.size === 0) return;
+    for (const node of workloads.nodeNames()) if (!nodes.get(node)?.ready) this.#down.add(node);
+    for (const node of this.#down) this.#trouble(node);
+    for (const { slot, stall } of fleet.heldSlots) {
+      const turn = runningTurnOf(slot, now);
+      this.#begin({ ...turn, open: turn.open || stall !== undefined });
+    }
+  }
+
+  take(node: string, policy: string): void {
+    this.#begin({ node, policy, open: false, displaced: [] });
+  }
+
+  shortages(node: string, policy: Policy): readonly Shortage[] {
+    if (this.#troubled.size === 0) return NONE;
+    const { rosters, pods } = this.#workloads.on(node);
+    if (!rosters.some((roster) => this.#troubled.has(roster))) return NONE;
+    return rosters.flatMap((roster) => this.#shortage(roster, pods, node, policy) ?? []);
+  }
+
+  blocker(shortage: Shortage, node: string): Blocker {
+    const plain = shortageBlocker(shortage, node);
+    const [other, theirs] = (plain.cause === "MemberDown" && this.#waitingFor(shortage, node)) || [];
+    if (!other || !theirs) return plain;
+    const back = `Node ${other} in turn waits for this one, through StatefulSet ${keyOf(theirs.set)}: ${describeShort(theirs)}.`;
+    return {
+      ...plain,
+      ...because("MutualWait"),
+      message: `${plain.message} ${back} So they wait for each other.`,
+      unblockedBy: `Bring either member back, or let one node go: rota request ${node} --ignore workloads`,
+    };
+  }
+
+  /** A node that runs one of the short members, and whose own wait is for a member on this node. */
+  #waitingFor({ short }: Shortage, node: string): [string, Shortage] | undefined {
+    for (const { node: name = "" } of short.slice(0, MOST_FOLLOWED)) {
+      const other: Member | undefined = this.#fleet.members.get(name);
+      if (!other?.pool || !isWaiting(other) || this.#turns.has(name)) continue;
+      const theirs = this.shortages(name, other.pool.policy).find((each) =>
+        each.short.some((one) => one.node === node),
+      );
+      if (theirs) return [name, theirs];
+    }
+    return undefined;
+  }
+
+  #shortage(roster: Roster, pods: PodInfo[], node: string, policy: Policy): Shortage | undefined {
+    const { set } = roster;
+    const rollCalls = this.#troubled.get(roster);
+    if (!set || !rollCalls) return undefined;
+    const common = { set, policyName: policy.name, turns: this.#turns, isDown: (name: string) => this.#down.has(name) };
+    const rollCall = ensure(rollCalls, policy.name, () => rollCallOf({ ...common, pods: [...roster.pods], node: "" }));
+    if (rollCall.short.length === 0) return undefined;
+    const namespace = this.#workloads.namespaces.get(set.namespace);
+    const obeyed = pods.filter((pod) => roster.pods.has(pod) && isObeyed(pod, namespace, policy.spec));
+    const budgetsOver = (pod: PodInfo) => this.#workloads.over(pod).map(({ pdb }) => pdb);
+    return shortageOf({ ...common, pods: obeyed, node, policy: policy.spec, budgetsOver }, rollCall);
+  }
+
+  #begin(turn: RunningTurn): void {
+    if (!this.#turns.get(turn.node)?.open) this.#turns.set(turn.node, turn);
+    this.#trouble(turn.node);
+  }
+
+  #trouble(node: string): void {
+    for (const roster of this.#workloads.on(node).rosters) this.#troubled.set(roster, new Map());
+  }
+}

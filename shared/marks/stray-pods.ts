@@ -1,0 +1,49 @@
+import { DRAIN, TEMPLATE_HASH } from "../api/names.ts";
+import type { Api } from "../kube/api.ts";
+import { controllerOf, isReady, type Key, type KubeObject, type Pod } from "../kube/objects.ts";
+import { Pods, resource } from "../kube/resources.ts";
+import { hasCode, unless } from "../kube/transport.ts";
+import { type Detachment, detachmentOf, reattachPatch } from "./detached.ts";
+
+/** A detached pod whose turn is over. Whoever finds one leaves its Deployment with its own number of pods (G5). */
+
+const ReplicaSets = resource<KubeObject & { spec: { replicas?: number } }>("apps/v1", "ReplicaSet", "replicasets");
+/** The label's value on such an Eviction, which an admission policy selects on. */
+const STRAY = "stray";
+
+/**
+ * Evicts it if nothing needs it, and otherwise gives it back. Giving back a pod that has been replaced would have the
+ * ReplicaSet delete the younger one, though the older may be on a node that is gone.
+ */
+export async function settleStray(api: Api, key: Key, turn: string): Promise<"Evicted" | "Reattached" | undefined> {
+  const pod = await api.get(Pods, key);
+  const detachment = pod && detachmentOf(pod);
+  if (!pod || detachment?.turn !== turn || pod.metadata.deletionTimestamp) return undefined;
+  const isOwned = controllerOf(pod) !== undefined || pod.metadata.labels?.[TEMPLATE_HASH] !== undefined;
+  const state = isOwned ? "Needed" : await stateOf(api, pod, detachment);
+  try {
+    if (state !== "Needed") return await evict(api, pod);
+  } catch (error) {
+    if (state === "Orphaned" || !hasCode(error, 400, 403, 422, 429, 500)) throw error;
+  }
+  await api.update(Pods, pod, (current) => (detachmentOf(current)?.turn === turn ? reattachPatch(current) : undefined));
+  return "Reattached";
+}
+
+async function stateOf(api: Api, pod: Pod, detachment: Detachment): Promise<"Needed" | "Replaced" | "Orphaned"> {
+  const { namespace } = pod.metadata;
+  const set = await api.get(ReplicaSets, { namespace, name: detachment.replicaSet.name });
+  if (!set || set.metadata.deletionTimestamp) return "Orphaned";
+  const siblings = await api.list(Pods, { namespace, labelSelector: `${TEMPLATE_HASH}=${detachment.hash}` });
+  const serving = siblings.filter(
+    (each) => controllerOf(each)?.uid === set.metadata.uid && isReady(each) && !each.metadata.deletionTimestamp,
+  );
+  return serving.length >= (set.spec.replicas ?? 1) ? "Replaced" : "Needed";
+}
+
+async function evict(api: Api, { metadata: { name, namespace, uid } }: Pod): Promise<"Evicted"> {
+  const metadata = { name, namespace, labels: { [DRAIN]: STRAY } };
+  const eviction = { apiVersion: "policy/v1", kind: "Eviction", metadata, deleteOptions: { preconditions: { uid } } };
+  await unless(api.post(Pods, { name, namespace }, "eviction", eviction), 404, 409);
+  return "Evicted";
+}

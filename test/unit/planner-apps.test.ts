@@ -1,0 +1,269 @@
+import { expect, test } from "vitest";
+import { pdbInfoOf } from "../../coordinator/planner/pdb/pdb-info.ts";
+import { plan } from "../../coordinator/planner/plan.ts";
+import { drainsOf, reapingsOf } from "../../coordinator/reaper/pending.ts";
+import { appOverrunNotices, shortageNotices } from "../../coordinator/status/app-notices.ts";
+import { findingsOf } from "../../coordinator/status/notices.ts";
+import { straysOf } from "../../coordinator/strays.ts";
+import { FEATURES } from "../../shared/api/features.ts";
+import type { SurgeFailure } from "../../shared/api/node-reboot.ts";
+import type { Deployment, PdbSpec, Pod } from "../../shared/kube/objects.ts";
+import { deploymentInfoOf, statefulSetInfoOf } from "../../shared/rules/apps.ts";
+import { type PodInfo, podInfoOf } from "../../shared/rules/pods.ts";
+import { iso } from "../../shared/time/clock.ts";
+import { barePod, deployment, detached, jobPod, member, metadata, NOW, replica, statefulSet } from "./app-fixtures.ts";
+import { World } from "./snapshots.ts";
+
+const down = { ready: false };
+
+/** Nodes a to d, whose agents have every feature. d is in the pool "other" if a policy asks. */
+class AppWorld extends World {
+  readonly #pods = new Map<string, PodInfo>();
+
+  constructor(policy: object = {}) {
+    super({ a: {}, b: {}, c: {}, d: { labels: { pool: "other" } } }, policy);
+    for (const name of this.nodes.keys()) this.setFeatures(name, [...FEATURES]);
+  }
+
+  setFeatures(name: string, features?: string[]) {
+    const { host } = this.status(name);
+    this.report(name, { host: host && { ...host, features } });
+  }
+
+  put(...pods: Pod[]) {
+    for (const pod of pods.map(podInfoOf)) {
+      this.workloads.setPod(pod, this.#pods.get(pod.name));
+      this.#pods.set(pod.name, pod);
+    }
+  }
+
+  /** One letter for each member's node. */
+  addSet(name: string, nodes: string) {
+    this.put(...[...nodes].map((node, index) => member(`${name}-${index}`, node)));
+    this.workloads.apps.setStatefulSet(statefulSetInfoOf(statefulSet(name, { replicas: nodes.length })));
+  }
+
+  /** "web", with one pod on a. */
+  addWeb(spec: Partial<Deployment["spec"]> = {}, generation = 1) {
+    this.put(replica("web-0", "a"));
+    this.workloads.apps.setDeployment(deploymentInfoOf(deployment("web", spec, generation)));
+  }
+
+  /** Over one healthy pod. */
+  addClosedPdb(app: string, spec: PdbSpec, desiredHealthy = 1) {
+    const status = { observedGeneration: 1, disruptionsAllowed: 0, currentHealthy: 1, desiredHealthy, expectedPods: 1 };
+    const selector = { matchLabels: { app } };
+    this.workloads.setPdb(pdbInfoOf({ metadata: metadata(app), spec: { selector, ...spec }, status }));
+    const templates = new Map([
+      [`uid-${app}-abc`, { app }],
+      [`uid-${app}`, { app }],
+    ]);
+    Object.assign(this.workloads.coverages.get(`default/${app}`) ?? {}, { wantedPods: 1, templates });
+  }
+
+  /** The node's drain has recorded these pods. */
+  drain(node: string, ...pods: string[]) {
+    const targets = pods.map((name) => ({ uid: `uid-${name}`, name: `default/${name}` }));
+    this.enter(node, "Draining");
+    this.setTurn(node, { ...this.turn(node), drain: { targets, volumes: [], windows: [] } });
+  }
+
+  causes(name: string) {
+    return this.why(name).map(({ cause }) => cause);
+  }
+
+  ignore(node: string) {
+    const overrides = [{ nodes: [node], ignore: ["workloads" as const], until: iso(this.now + 1000) }];
+    this.state = { ...this.state, overrides };
+  }
+}
+
+function sickDatabase(policy?: object): AppWorld {
+  const world = new AppWorld(policy);
+  world.addSet("db", "abc");
+  world.put(member("db-1", "b", down));
+  world.request("a");
+  return world;
+}
+
+test("a node waits for a set's other member without taking a slot, and the set is told (G8)", () => {
+  const world = sickDatabase();
+  expect(world.why("a")).toMatchObject([{ code: "WorkloadDegraded", subject: "statefulset/default/db" }]);
+  expect(shortageNotices(world.round())).toMatchObject([{ object: { name: "db" }, reason: "WorkloadDegraded" }]);
+  world.request();
+  expect(world.rollOut().flat().sort()).toEqual(["b", "d"]);
+  world.put(member("db-1", "b"));
+  expect(world.rollOut().flat()).toEqual(["a", "c"]);
+});
+
+test("a member on a Node that is gone counts as short while it still shows Ready (G8)", () => {
+  const world = sickDatabase();
+  world.put(member("db-1", "b"));
+  world.deleteNode("b");
+  expect(world.causes("a")).toEqual(["MemberDown"]);
+});
+
+test("an override, maxDelay and namespaceSelector each end the wait for a member", () => {
+  const [urgent, late] = [sickDatabase(), sickDatabase({ workloadRules: { maxDelay: "1h" } })];
+  const unheard = sickDatabase({ workloadRules: { namespaceSelector: { matchLabels: { tier: "gold" } } } });
+  urgent.ignore("a");
+  unheard.workloads.setNamespace({ name: "default", uid: "1", labels: {} });
+  expect([...late.plan().delayed]).toEqual(["a"]);
+  late.report("a", { delayedSince: iso(late.now) });
+  expect(late.plan().wakeAt).toBe(late.now + 3_600_000);
+  late.advance("1h");
+  expect(appOverrunNotices(late.round())).toMatchObject([
+    { resource: { kind: "StatefulSet" }, reason: "MaxDelayExceeded" },
+  ]);
+  expect([urgent, late, unheard].map((world) => world.grant())).toEqual([["a"], ["a"], ["a"]]);
+});
+
+test("two nodes that wait for each other say so", () => {
+  const world = sickDatabase();
+  world.addSet("queue", "abc");
+  world.put(member("queue-0", "a", down));
+  world.request(["b", "c"]);
+  expect(["a", "b", "c"].map((name) => world.causes(name))).toEqual([
+    ["MutualWait"],
+    ["MutualWait"],
+    ["MemberDown", "MemberDown"],
+  ]);
+  expect(world.why("a")[0]).toMatchObject({
+    message: expect.stringContaining("Node b in turn waits for this one, through StatefulSet default/queue"),
+    unblockedBy: expect.stringContaining("--ignore workloads"),
+  });
+});
+
+test("a policy's own budget may take two members, unless the first one's turn stalls (G8)", () => {
+  const world = new AppWorld({ maxUnavailable: 2, maxStalled: 1 });
+  world.addSet("db", "abc");
+  world.request("a");
+  world.grant();
+  world.drain("a", "db-0");
+  world.put(member("db-0", "", down));
+  world.request("b");
+  expect(world.plan().grants).toMatchObject([{ node: "b" }]);
+  world.setTurn("a", { ...world.turn("a"), stalled: true });
+  expect(world.causes("b")).toEqual(["MemberDown"]);
+});
+
+test("two policies never take two members, in one pass or in two, and that wait starts no maxDelay (G8)", () => {
+  const world = new AppWorld();
+  world.setPolicy({ priority: 1, nodeSelector: { matchLabels: { pool: "other" } } }, "other");
+  world.addSet("db", "acd");
+  world.request(["a", "d"]);
+  expect(world.grant()).toEqual(["a"]);
+  expect([world.causes("d"), world.plan().delayed.size]).toEqual([["MemberInTurn"], 0]);
+  world.finish();
+  expect(world.grant()).toEqual(["d"]);
+});
+
+test.for<[string, PdbSpec, (world: AppWorld) => void, boolean]>([
+  ["a count that a surge can meet", { minAvailable: 1 }, () => {}, true],
+  ["a percentage that a surge can meet", { minAvailable: "50%" }, () => {}, true],
+  ["an agent that cannot surge", { minAvailable: 1 }, (world) => world.setFeatures("a"), false],
+  ["a Deployment that cannot", { minAvailable: 1 }, (world) => world.addWeb({ strategy: { type: "Recreate" } }), false],
+  [
+    "a policy that does not",
+    { minAvailable: 1 },
+    (world) => world.setPolicy({ drain: { surge: { mode: "Never" } } }),
+    false,
+  ],
+  ["a count beyond one surge", { minAvailable: 2 }, () => {}, false],
+  ["never", { maxUnavailable: 0 }, () => {}, false],
+])("a PDB that wants every pod keeps its node and is a finding, or neither: %s (G9)", ([, spec, change, goes]) => {
+  const world = new AppWorld();
+  world.addWeb();
+  change(world);
+  world.addClosedPdb("web", spec, spec.minAvailable === 2 ? 2 : 1);
+  world.request("a");
+  expect([world.causes("a"), findingsOf(world.round()).length]).toEqual(goes ? [[], 0] : [["PdbCannotOpen"], 1]);
+});
+
+test.for<[string[] | undefined, string[] | undefined, number]>([
+  [["Surge"], ["default/web"], 0],
+  [undefined, undefined, 1],
+])("where the reaper may act, an agent with %j is told to surge past %j", ([features, surgePdbs, reapings]) => {
+  const world = new AppWorld({ pdbReaper: { mode: "Relax" } });
+  world.addWeb();
+  world.addClosedPdb("web", { maxUnavailable: 0 });
+  world.setFeatures("a", features);
+  world.request("a");
+  expect(world.causes("a")).toEqual(["PdbCannotOpen"]);
+  const snapshot = world.snapshot.bind(world);
+  world.snapshot = () => ({ ...snapshot(), mayReap: true });
+  expect(plan(world.snapshot(), world.now).grants.map((grant) => grant.surgePdbs)).toEqual([surgePdbs]);
+  world.grant();
+  world.drain("a", "web-0");
+  expect(reapingsOf(world.round(), drainsOf(world.round()))).toHaveLength(reapings);
+});
+
+function failedSurge(failure: Partial<SurgeFailure>): AppWorld {
+  const world = new AppWorld();
+  world.addWeb();
+  world.request("a");
+  world.grant();
+  world.abort("a");
+  const web = { namespace: "default", name: "web", uid: "uid-web", generation: 1, since: iso(NOW) };
+  world.report("a", { surgeFailures: [{ ...web, failure: "NotReady", message: "CrashLoopBackOff", ...failure }] });
+  return world;
+}
+
+test.for<[string, (world: AppWorld) => void]>([
+  ["the Deployment changes", (world) => world.addWeb({}, 2)],
+  ["the pod opts out", (world) => world.put(replica("web-0", "a", { annotations: { "rota.dev/surge": "false" } }))],
+  ["the pod has gone elsewhere", (world) => world.put(replica("web-0", "b"))],
+  ["an override", (world) => world.ignore("a")],
+  ["maxDelay", (world) => world.report("a", { delayedSince: iso(NOW) })],
+])("a replacement that never got Ready holds its node until %s", ([, end]) => {
+  const world = failedSurge({});
+  world.advance("7d");
+  expect(world.why("a")).toMatchObject([{ code: "Held", message: expect.stringContaining("CrashLoopBackOff") }]);
+  end(world);
+  expect(world.grant()).toEqual(["a"]);
+});
+
+test("a failed surge that a PDB requires blocks the drain only until it is tried again", () => {
+  const world = failedSurge({ pdb: "default/web" });
+  expect(world.codes("a")).toEqual(["BackOff", "DrainBlocked"]);
+  world.advance("1h");
+  expect(world.grant()).toEqual(["a"]);
+});
+
+test("under waitForJobs a young pod that runs to completion keeps no node from its turn, and an old one does", () => {
+  const world = new AppWorld({ drain: { waitForJobs: "1m" } });
+  const young = { since: NOW, annotations: { "rota.dev/hold": "report" } };
+  world.put(jobPod("report-1", "a", young), barePod("bare", "a", { since: NOW, spec: { restartPolicy: "Never" } }));
+  world.addClosedPdb("report", { minAvailable: 1 });
+  world.request("a");
+  expect(world.causes("a")).toEqual([]);
+  world.advance("61s");
+  expect(world.causes("a")).toEqual(["PodHold", "UnmanagedPod", "PdbCannotOpen"]);
+});
+
+test("an agent gets no turn whose policy it would misread, and other nodes go", () => {
+  const world = new AppWorld({ drain: { waitForJobs: "1m" }, workloadRules: { maxSoak: "1h" } });
+  world.setFeatures("a", ["MaxSoak"]);
+  world.request(["a", "b"]);
+  expect(world.rollOut()).toEqual([["b"]]);
+  expect(world.why("a")).toMatchObject([
+    { code: "Held", cause: "AgentOutdated", message: expect.stringContaining("sets drain.waitForJobs, which") },
+  ]);
+});
+
+test("a detached pod is a stray unless its own turn still holds the slot for that Node (G5)", () => {
+  const world = new AppWorld();
+  world.request("a");
+  world.grant();
+  const turn = world.turn("a").id;
+  world.put(
+    detached("web-0", "a", { turn }),
+    detached("web-1", "a", { turn: "old" }),
+    detached("web-2", "b", { turn }),
+  );
+  const strays = () =>
+    straysOf(world.workloads.apps.detached, world.snapshot().slots, world.nodes).map(({ name }) => name);
+  expect(strays()).toEqual(["web-1", "web-2"]);
+  world.deleteNode("a");
+  expect(strays()).toEqual(["web-0", "web-1", "web-2"]);
+});
