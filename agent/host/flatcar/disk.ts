@@ -1,4 +1,5 @@
 import { lstat } from "node:fs/promises";
+import sax from "sax";
 import { MINUTE } from "../../../shared/time/duration.ts";
 import { readHostFile, resolveOnHost } from "../files.ts";
 import { nameOf } from "../os-release.ts";
@@ -43,7 +44,6 @@ async function readPref(hostRoot: string, name: string): Promise<{ text: string;
 
 /** Like update_engine, it takes the first element at each path. */
 export async function answerIn(xml: string): Promise<Answer> {
-  const { default: sax } = await import("sax");
   const parser = sax.parser(true);
   const open: string[] = [];
   const answer: Answer = {};
