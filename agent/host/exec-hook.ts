@@ -1,3 +1,4 @@
+import { access, constants, readdir } from "node:fs/promises";
 import { resolve } from "node:path";
 import { messageOf } from "../../shared/errors.ts";
 import { plainText } from "../../shared/text.ts";
@@ -7,6 +8,16 @@ import { runProgram } from "./program.ts";
 
 /** A ConfigMap's key, but not the dotted folders that the kubelet keeps beside them. */
 const FILE_NAME = /^[\w-][\w.-]*$/;
+
+const MOST_HOOK_FILES = 256;
+
+/** A folder that is missing or unreadable has no hook that could run. */
+export async function hookFilesIn(hooksDir: string | undefined): Promise<string[]> {
+  if (!hooksDir) return [];
+  const names = (await readdir(hooksDir).catch(() => [])).filter((name) => FILE_NAME.test(name)).sort();
+  const checks = await Promise.allSettled(names.map((name) => access(resolve(hooksDir, name), constants.X_OK)));
+  return names.filter((_, index) => checks[index]?.status === "fulfilled").slice(0, MOST_HOOK_FILES);
+}
 
 /** Whoever edits a policy chooses the name, and must not get to choose what runs as root on every node. */
 export async function runExecHook(

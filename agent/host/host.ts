@@ -14,6 +14,8 @@ export interface Host {
   /** Whether a shutdown is under way, or undefined if that cannot be told. Never throws. */
   isShuttingDown(): Promise<boolean | undefined>;
   reboot(): Promise<RebootAnswer>;
+  /** The executable files in the hooks folder. Never throws. */
+  hookFiles(): Promise<string[]>;
   /** Runs a file from the hooks folder. Never throws. */
   runHook(run: HookRun, signal: AbortSignal): Promise<HookResult>;
 }

@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { messageOf, UserError } from "../../shared/errors.ts";
 import { SECOND } from "../../shared/time/duration.ts";
 import { HostBus } from "./bus.ts";
-import { runExecHook } from "./exec-hook.ts";
+import { hookFilesIn, runExecHook } from "./exec-hook.ts";
 import type { Boot, Host, HostObstacle, RebootAnswer } from "./host.ts";
 import { inhibitorObstacles, isPreparingForShutdown, rebootThroughLogind } from "./logind.ts";
 import { nameOf, readOsRelease, readUpdateConf } from "./os-release.ts";
@@ -44,6 +44,7 @@ export async function openHost(options: HostOptions, deps: HostDeps): Promise<Ho
     obstacles: async () => [...(await inhibitors()), ...(await updaters.obstacles())],
     isShuttingDown: () => isPreparingForShutdown(bus),
     reboot,
+    hookFiles: () => hookFilesIn(options.hooksDir),
     runHook: (run, hookSignal) => runExecHook(options.hooksDir, run, clock, hookSignal),
   };
 }

@@ -1,19 +1,19 @@
 import * as names from "../../shared/api/names.ts";
-import type { Turn } from "../../shared/api/node-reboot.ts";
 import { PHASE_RULES } from "../../shared/api/phases.ts";
+import { hooksOf } from "../../shared/api/turn.ts";
 import type { Marks } from "../../shared/marks/node.ts";
-import { hooksOf, visitOf } from "./transitions.ts";
+import { phaseEntryOf, type Running } from "./state.ts";
 
-const FLUO_LABELS: Partial<Record<Turn["phase"], string>> = {
+const FLUO_LABELS: Partial<Record<Running["phase"], string>> = {
   BeforeReboot: "before-reboot",
   AfterReboot: "after-reboot",
 };
 
-export function marksFor(turn: Turn, fluoCompat: boolean): Marks {
+export function marksFor(turn: Running, fluoCompat: boolean): Marks {
   const { cordoned } = PHASE_RULES[turn.phase];
   const fluoLabel = fluoCompat && FLUO_LABELS[turn.phase];
   return {
-    visit: visitOf(turn),
+    visit: phaseEntryOf(turn),
     hooks: hooksOf(turn).flatMap(({ annotation }) => annotation ?? []),
     cordon: cordoned,
     labels: {

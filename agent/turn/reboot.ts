@@ -1,10 +1,13 @@
-import { isStaged, rebootDeadline } from "../../shared/api/turn.ts";
+import { rebootDeadline } from "../../shared/api/turn.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
-import type { Surveyor } from "../soak/surveyor.ts";
-import { objectionToReboot, readCheckpoint } from "./checkpoints.ts";
-import type { Moment, TurnContext } from "./context.ts";
-import { SLOT_GONE, type SlotKeeper } from "./slot-keeper.ts";
-import { aborted, entered, type Progress, stalled, type Wait, waiting } from "./transitions.ts";
+import { iso } from "../../shared/time/clock.ts";
+import { timeOf } from "../facts/clock-steps.ts";
+import type { Facts } from "../facts/facts.ts";
+import { CHECKPOINT, type Decision, does, readsFirst, waits } from "./decision.ts";
+import { drainsAgain } from "./drain.ts";
+import { interruptionOf, SLOT_GONE } from "./interruptions.ts";
+import type { Rebooting } from "./state.ts";
+import { aborts, fails } from "./transitions.ts";
 
 /** After a call with no clear answer, or while a call is not allowed. */
 const RETRY_INTERVAL = 15_000;
@@ -13,105 +16,60 @@ const REPEAT_INTERVAL = 300_000;
 /** Zincati's ten minutes for users on a terminal, and some slack. A later call is a new attempt. */
 const LONGEST_POSTPONEMENT = 12 * 60_000;
 
-/** The way from a drained node to its reboot (G2, G3). */
-export class Reboot {
-  /** Whether the latest step said yes to Zincati. */
-  permitsZincati = false;
-  readonly #context: TurnContext;
-  readonly #slot: SlotKeeper;
-  readonly #surveyor: Surveyor;
-  /** Known only to the process that recorded `Rebooting`. One that resumes must assume that a call went out. */
-  #isUncalled = false;
-  /** Zincati asks again while it waits for users to log out, and a no would restart that wait. */
-  #yesStandsUntil = 0;
-  /** Once decided it stands: a write of it that seemed to fail may still land, and would free the slot (G4). */
-  #abort?: Progress;
-  #callAt = 0;
-  #wait: Wait = { waitingFor: "Reboot", detail: "Waiting for the machine to come back on a new boot." };
+/** `Rebooting`, still on the old boot (G2, G3). The slot already says so, so deleting the Node now frees nothing. */
+export function rebooting(turn: Rebooting, facts: Facts, now: number): Decision {
+  if (turn.call) return answered(turn, facts, now);
+  const isDue = turn.byZincati ? facts.zincatiAsks : now >= retryAt(turn, facts);
+  if (!isDue && facts.slot !== "Lost") return awaitBoot(turn, facts, now);
+  return (
+    (turn.isUncalled && drainsAgain(turn, facts, now)) ||
+    (readsFirst(turn, facts, CHECKPOINT) ?? call(turn, facts, now))
+  );
+}
 
-  constructor(context: TurnContext, slot: SlotKeeper, surveyor: Surveyor) {
-    this.#context = context;
-    this.#slot = slot;
-    this.#surveyor = surveyor;
+/** It changes nothing that is stored, so that no write comes between the last check and the call. */
+function call(turn: Rebooting, facts: Facts, now: number): Decision {
+  const called = { ...turn, isUncalled: false };
+  if (facts.host?.isShuttingDown) return attempted(called, "The machine is shutting down.", facts, now);
+  if (facts.slot === "Lost") return aborts(turn, SLOT_GONE, now);
+  // Zincati asks again while it waits for users to log out, and a no would restart that wait.
+  const yesStands = turn.permittedAt && now < timeOf(facts.clockSteps, turn.permittedAt) + LONGEST_POSTPONEMENT;
+  // Once a call may have gone out only a reboot can end the turn, so a need that has gone since is no objection.
+  const status = { ...facts.status, need: facts.status.need ?? { since: "", sources: [] } };
+  const objection = yesStands ? undefined : interruptionOf(turn, { ...facts, status }, now);
+  if (objection) {
+    const detail = "An earlier reboot call may have been accepted, so the turn stays, but it cannot call again yet.";
+    return attempted(turn, `${detail} ${objection.message}`, facts, now);
   }
+  if (!turn.byZincati) return does({ ...called, call: turn.isUncalled ? "First" : "Repeat" }, { kind: "Reboot" });
+  const detail = "Zincati has been told to go ahead. It waits up to ten minutes for users on a terminal.";
+  const lastAttempt = { at: iso(now), retryAfter: RETRY_INTERVAL, detail };
+  return does({ ...called, lastAttempt, permittedAt: turn.permittedAt ?? iso(now) }, { kind: "PermitZincati" });
+}
 
-  /** Leaves `AfterDrain`. Zincati's yes cannot be taken back, so the turn stays abortable until Zincati is asking. */
-  async begin(moment: Moment): Promise<Progress> {
-    const { turn, status, zincatiAsks } = moment;
-    if (status.need?.sources.includes("fleetlock") && !zincatiAsks) {
-      return waiting(turn, {
-        waitingFor: "Zincati",
-        detail: "Drained, and waiting for Zincati's next pre-reboot call. It asks every five minutes.",
-      });
-    }
-    const checkpoint = await readCheckpoint(this.#context, moment);
-    const objection = objectionToReboot(turn, checkpoint);
-    if (objection) return aborted(turn, objection.cause, objection.message, checkpoint.now);
-    const { need } = checkpoint.status;
-    const baseline = turn.baseline && { ...turn.baseline, incarnations: this.#surveyor.incarnations() };
-    this.#isUncalled = true;
-    const byZincati = need?.sources.includes("fleetlock") || undefined;
-    return entered(
-      { ...turn, baseline, byZincati, staged: isStaged(need), request: need?.request },
-      "Rebooting",
-      checkpoint.now,
-    );
-  }
+function answered(turn: Rebooting, facts: Facts, now: number): Decision {
+  const { rebootAnswer: answer = { outcome: "Unknown", error: "It was not made." } } = facts;
+  const next = { ...turn, call: undefined };
+  if (answer.outcome === "Accepted")
+    return attempted(next, "The reboot was accepted. Waiting for a new boot.", facts, now, REPEAT_INTERVAL);
+  if (answer.outcome === "Refused" && turn.call === "First")
+    return fails(turn, `The reboot was refused: ${answer.error}`, now);
+  return attempted(next, `The reboot call failed, but the machine may be going down: ${answer.error}`, facts, now);
+}
 
-  /** `Rebooting`, still on the old boot. The slot already says so, so deleting the Node now frees nothing. */
-  async step(moment: Moment, isHeld: boolean): Promise<Progress> {
-    const { turn, now, zincatiAsks } = moment;
-    const isDue = turn.byZincati ? zincatiAsks : now >= this.#callAt;
-    if (isDue || !isHeld) this.#abort ??= await this.#call(moment);
-    if (this.#abort) return this.#abort;
-    const deadline = rebootDeadline(turn, turn.policySpec);
-    const retryAt = turn.byZincati && isHeld ? NEVER : this.#callAt;
-    if (now < deadline) return waiting(turn, this.#wait, Math.min(deadline, retryAt));
-    const detail = `It has not rebooted within reboot.timeout (${turn.policySpec.reboot.timeout}). ${this.#wait.detail}`;
-    return stalled(turn, { ...this.#wait, detail }, retryAt);
-  }
+function attempted(turn: Rebooting, detail: string, facts: Facts, now: number, retryAfter = RETRY_INTERVAL): Decision {
+  return awaitBoot({ ...turn, lastAttempt: { at: iso(now), retryAfter, detail } }, facts, now, now + retryAfter);
+}
 
-  /** Resolves to an abort, if that is both called for and safe. */
-  async #call(moment: Moment): Promise<Progress | undefined> {
-    const { host, clock, log } = this.#context;
-    const { turn } = moment;
-    if (await host.isShuttingDown()) {
-      this.#isUncalled = false;
-      return this.#say("The machine is shutting down.");
-    }
-    const checkpoint = await readCheckpoint(this.#context, moment);
-    if (!(await this.#slot.isStillHeld(turn))) return aborted(turn, "Failure", SLOT_GONE, clock.now());
-    // Once a call may have gone out only a reboot can end the turn, so a need that has gone since is no objection.
-    const need = checkpoint.status.need ?? (this.#isUncalled ? undefined : { since: "", sources: [] });
-    const latest = { ...checkpoint, status: { ...checkpoint.status, need }, now: clock.now() };
-    const objection = clock.now() < this.#yesStandsUntil ? undefined : objectionToReboot(turn, latest);
-    if (objection && this.#isUncalled) return aborted(turn, objection.cause, objection.message, clock.now());
-    if (objection)
-      return this.#say(
-        `An earlier reboot call may have been accepted, so the turn stays, but it cannot call again yet. ${objection.message}`,
-      );
+function awaitBoot(turn: Rebooting, facts: Facts, now: number, callAt: number = retryAt(turn, facts)): Decision {
+  const deadline = rebootDeadline(turn, turn.policySpec, (stamp) => timeOf(facts.clockSteps, stamp));
+  const wakeAt = turn.byZincati && facts.slot !== "Lost" ? NEVER : callAt;
+  const progress = turn.lastAttempt?.detail ?? "Waiting for the machine to come back on a new boot.";
+  if (now < deadline) return waits(turn, { waitingFor: "Reboot", detail: progress }, Math.min(deadline, wakeAt));
+  const detail = `It has not rebooted within reboot.timeout (${turn.policySpec.reboot.timeout}). ${progress}`;
+  return waits(turn, { waitingFor: "Reboot", detail, stalled: true }, wakeAt);
+}
 
-    const wasUncalled = this.#isUncalled;
-    this.#isUncalled = false;
-    if (turn.byZincati) {
-      this.permitsZincati = true;
-      this.#yesStandsUntil ||= clock.now() + LONGEST_POSTPONEMENT;
-      return this.#say("Zincati has been told to go ahead. It waits up to ten minutes for users on a terminal.");
-    }
-    log.info("Rebooting");
-    const answer = await host.reboot();
-    if (answer.outcome === "Accepted") {
-      return this.#say("The reboot was accepted. Waiting for a new boot.", REPEAT_INTERVAL);
-    }
-    if (answer.outcome === "Refused" && wasUncalled) {
-      return aborted(turn, "Failure", `The reboot was refused: ${answer.error}`, clock.now());
-    }
-    return this.#say(`The reboot call failed, but the machine may be going down: ${answer.error}`);
-  }
-
-  #say(detail: string, callAgainIn: number = RETRY_INTERVAL): undefined {
-    this.#callAt = this.#context.clock.now() + callAgainIn;
-    this.#wait = { waitingFor: "Reboot", detail };
-    return undefined;
-  }
+function retryAt({ lastAttempt }: Rebooting, { clockSteps }: Facts): number {
+  return lastAttempt ? timeOf(clockSteps, lastAttempt.at) + lastAttempt.retryAfter : 0;
 }

@@ -40,6 +40,7 @@ const HostRecord = z.object({
   version: z.string().optional(),
   versions: z.array(z.object({ version: z.string(), since: Time })).describe("The last few versions, newest first."),
   seenReady: z.boolean().describe("The Node has been Ready, so it is no longer joining."),
+  hookFiles: z.array(z.string()).optional().describe("While a reboot is needed, the files that exec hooks may name."),
   agentVersion: z.string(),
   agentStartedAt: Time,
   partition: Partition.optional().describe("The update that Flatcar would boot, even after a reset of update_engine."),

@@ -1,7 +1,8 @@
 import { parseDuration } from "../time/duration.ts";
 import type { Need, Turn } from "./node-reboot.ts";
-import type { PolicySpec } from "./policy.ts";
 import { SLOT_DURATION, type Slot } from "./slot.ts";
+import { PHASE_RULES } from "./phases.ts";
+import type { Hook, PolicySpec } from "./policy.ts";
 
 type Timed = Pick<Turn, "timeline">;
 
@@ -14,10 +15,14 @@ export function phaseSince({ timeline }: Timed): number {
 }
 
 /** When the Node should be Ready on its new boot. A reboot that Rota did not call counts from when it was noticed. */
-export function rebootDeadline(turn: Turn, policy: PolicySpec): number {
+export function rebootDeadline(
+  turn: Pick<Turn, "phase" | "timeline">,
+  policy: PolicySpec,
+  timeOf: (stamp: string) => number = Date.parse,
+): number {
   const previous = turn.timeline.at(-2);
-  const called = turn.phase === "AfterReboot" && previous?.phase === "Rebooting" ? Date.parse(previous.at) : undefined;
-  return (called ?? phaseSince(turn)) + parseDuration(policy.reboot.timeout);
+  const called = turn.phase === "AfterReboot" && previous?.phase === "Rebooting" ? previous : turn.timeline.at(-1);
+  return timeOf(called?.at ?? "") + parseDuration(policy.reboot.timeout);
 }
 
 /** When an accepted slot stalls if nothing more is heard from its agent. */
@@ -28,4 +33,9 @@ export function silenceDeadline({ turn, grant, renewedAt }: Slot): number {
 /** Only update_engine and Zincati stage updates. */
 export function isStaged(need: Need | undefined): boolean {
   return need?.sources.some((source) => source === "update-engine" || source === "fleetlock") ?? false;
+}
+
+export function hooksOf({ phase, policySpec }: Pick<Turn, "phase" | "policySpec">): Hook[] {
+  const point = PHASE_RULES[phase].hooks;
+  return point ? policySpec.hooks[point] : [];
 }

@@ -62,6 +62,7 @@ export class HostedNode implements Host {
 
   readonly boot = async (): Promise<Boot> => this.#boot;
   readonly refresh = async (): Promise<void> => undefined;
+  readonly hookFiles = async (): Promise<[]> => [];
   readonly obstacles = async (): Promise<[]> => [];
   readonly isShuttingDown = async (): Promise<boolean> => false;
   readonly runHook = (): never => {

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { aborted, begun, closed } from "../../agent/turn/transitions.ts";
+import { aborted, begun } from "../../agent/turn/transitions.ts";
+import { closed } from "../../agent/turn/history.ts";
 import { World } from "./snapshots.ts";
 
 test("failures and interruptions each double their own back-off, and not the other's", () => {

@@ -6,7 +6,7 @@ import {
   nextWave,
   remainingTargets,
   targetOf,
-} from "../../agent/drain/targets.ts";
+} from "../../agent/turn/drain-targets.ts";
 import { COORDINATOR_LABELS } from "../../shared/api/names.ts";
 import type { DrainRecord } from "../../shared/api/node-reboot.ts";
 import type { Pod } from "../../shared/kube/objects.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { askedFor, podQuestions } from "../../agent/hooks/pod-hooks.ts";
-import { answerOf, judge, policyQuestions } from "../../agent/hooks/verdict.ts";
+import { askedFor, podQuestions } from "../../agent/turn/pod-hooks.ts";
+import { answerOf, judge, policyQuestions } from "../../agent/turn/hook-verdict.ts";
 import { AFTER_UNCORDON_HOOKS, BEFORE_REBOOT_HOOKS, PHASE } from "../../shared/api/names.ts";
 import type { NodeRebootStatus, Turn } from "../../shared/api/node-reboot.ts";
 import type { Pod } from "../../shared/kube/objects.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { fluoPatch, isFluoRequested } from "../../agent/fluo.ts";
+import { fluoPatch, isFluoRequested } from "../../agent/facts/fluo.ts";
 import type { Boot } from "../../agent/host/host.ts";
 import { marksFor } from "../../agent/turn/marks.ts";
 import { AUTOSCALER_KEEP, EXCLUDE_FROM_LOAD_BALANCERS, FLUO_PREFIX, PHASE } from "../../shared/api/names.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { observed } from "../../agent/status/need.ts";
+import { observed } from "../../agent/facts/need.ts";
 import { GATE_FRESHNESS } from "../../coordinator/planner/pool-checks.ts";
 import { taintPatch } from "../../coordinator/planner/taints.ts";
 import { HOLD, PENDING_TAINT } from "../../shared/api/names.ts";

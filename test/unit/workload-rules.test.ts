@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
-import { type Checkpoint, objectionToEviction, objectionToReboot } from "../../agent/turn/checkpoints.ts";
-import { aborted, closed } from "../../agent/turn/transitions.ts";
+import { type Checkpoint, objectionToEviction, objectionToReboot } from "../../agent/turn/interruptions.ts";
+import { aborted } from "../../agent/turn/transitions.ts";
+import { closed } from "../../agent/turn/history.ts";
 import { AFTER_UNCORDON_HOOKS, BEFORE_REBOOT_HOOKS, HOLD, MIN_SOAK, WINDOW } from "../../shared/api/names.ts";
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import { EMPTY_STATE, type Overridable } from "../../shared/api/state.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ZincatiRequests } from "../../agent/zincati.ts";
+import { ZincatiRequests } from "../../agent/sources/zincati.ts";
 import { MINUTE, SECOND } from "../../shared/time/duration.ts";
 
 /** Zincati's period, with the most jitter that it adds. */

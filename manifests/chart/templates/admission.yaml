@@ -18,7 +18,7 @@
       message: A Rota agent may change only Rota's own labels on its Node.
     - expression: >-
         variables.annotationsChanged.all(k, k != '{{ $fluo }}reboot-paused' && (
-        k in ['rota.dev/marks', 'rota.dev/fluo', 'cluster-autoscaler.kubernetes.io/scale-down-disabled', 'karpenter.sh/do-not-disrupt']
+        k in ['rota.dev/marks', 'rota.dev/fluo', 'rota.dev/status-refused', 'cluster-autoscaler.kubernetes.io/scale-down-disabled', 'karpenter.sh/do-not-disrupt']
         || k.startsWith('{{ $fluo }}')
         || {{ include "rota.cel.clearsAnswer" . }}))
       message: A Rota agent may only set Rota's own annotations on its Node, and clear the answers to hooks.

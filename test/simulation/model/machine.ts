@@ -174,6 +174,7 @@ export class Machine extends EventEmitter<Events> {
       obstacles: async () => (this.ailments.has("inhibited") ? [inhibitor] : []),
       isShuttingDown: () => answer(this.ailments.has("logindSilent") ? undefined : this.state === "ShuttingDown"),
       reboot: () => answer(this.#reboot(process)),
+      hookFiles: async () => ["check"],
       runHook: async ({ env, timeout }) => {
         if (this.ailments.has("hooksSilent")) return answer({ outcome: "TimedOut", output: "" } as const, timeout);
         await answer(undefined, timeline.between(1, 1_000));

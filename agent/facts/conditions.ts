@@ -1,0 +1,82 @@
+import type { Condition } from "../../shared/api/condition.ts";
+import type { Need, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
+import type { Phase } from "../../shared/api/phases.ts";
+import { withTransitionTime } from "../../shared/api/reasons.ts";
+import { hooksOf } from "../../shared/api/turn.ts";
+import { conditionOf } from "../../shared/kube/objects.ts";
+import type { SourceReading } from "../host/host.ts";
+import { isHopeless, MOST_UNCLEARED_REBOOTS, unreadableOf } from "./need.ts";
+
+type Verdict = Pick<Condition, "status" | "reason" | "message">;
+
+const SOURCE_WORDS: Record<Need["sources"][number], [reason: string, words: string]> = {
+  "update-engine": ["UpdateStaged", "update_engine has staged an update"],
+  fleetlock: ["UpdateStaged", "Zincati has staged an update"],
+  sentinel: ["SentinelFile", "the sentinel file exists"],
+  request: ["Requested", "a reboot was requested"],
+  fluo: ["Requested", "FLUO's reboot-needed is set"],
+  "max-uptime": ["MaxUptime", "the boot is older than maxUptime"],
+};
+
+/** The phase and the conditions, which only restate the rest of the status. */
+export function summarized(
+  status: NodeRebootStatus,
+  readings: readonly SourceReading[],
+  now: number,
+): NodeRebootStatus {
+  const verdicts = {
+    RebootRequired: required(status, readings),
+    Progressing: progressing(status),
+    Stalled: stalled(status),
+  };
+  return {
+    ...status,
+    phase: shownPhase(status),
+    conditions: Object.entries(verdicts).map(([type, verdict]) =>
+      withTransitionTime({ ...verdict, type }, status.conditions, now),
+    ),
+  };
+}
+
+/** A phase with annotation hooks shows only once their old answers are cleared, or a prompt new one would go with them. */
+function shownPhase({ turn, need, phase }: NodeRebootStatus): Phase {
+  if (!turn) return need ? "Waiting" : "Idle";
+  const isStillClearing = !turn.waitingFor && !turn.hooksSince && hooksOf(turn).some(({ annotation }) => annotation);
+  return (isStillClearing && phase) || turn.phase;
+}
+
+function required({ need }: NodeRebootStatus, readings: readonly SourceReading[]): Verdict {
+  const problem = unreadableOf(readings)?.problem;
+  const words = need?.sources.map((source) => SOURCE_WORDS[source]) ?? [];
+  if (words[0]) {
+    const message = `A reboot is needed: ${words.map(([, text]) => text).join(", and ")}.${problem ? ` ${problem}` : ""}`;
+    return { status: "True", reason: words[0][0], message };
+  }
+  if (problem) return { status: "Unknown", reason: "SourceUnreadable", message: problem };
+  return { status: "False", reason: "UpToDate", message: "No reboot is needed." };
+}
+
+function progressing({ turn, need, backOff }: NodeRebootStatus): Verdict {
+  if (turn) {
+    const message = [turn.abort?.message, turn.detail].filter(Boolean).join(" ");
+    return { status: turn.stalled ? "False" : "True", reason: turn.phase, message };
+  }
+  if (!need) return { status: "False", reason: "Idle", message: "" };
+  if (backOff) return { status: "False", reason: "Aborted", message: `The last turn was aborted. ${backOff.message}` };
+  return { status: "False", reason: "Waiting", message: "Waiting for the coordinator to offer a slot." };
+}
+
+function stalled(status: NodeRebootStatus): Verdict {
+  const { turn } = status;
+  if (turn?.stalled) return { status: "True", reason: "TurnStalled", message: turn.detail ?? "" };
+  // The coordinator's clock may reach the same deadline a moment sooner, and the two must not undo each other.
+  const earlier = conditionOf(status, "Stalled");
+  if (turn?.phase === "Rebooting" && earlier?.status === "True" && earlier.reason === "RebootTimeout") {
+    return { status: "True", reason: earlier.reason, message: earlier.message ?? "" };
+  }
+  if (!turn && isHopeless(status)) {
+    const message = `Rebooting does not clear the need: ${MOST_UNCLEARED_REBOOTS} reboots in a row did not, so this node has stopped.`;
+    return { status: "True", reason: "NeedNotCleared", message };
+  }
+  return { status: "False", reason: "NotStalled", message: "" };
+}

@@ -1,0 +1,103 @@
+import type { HookRecord, NodeRebootStatus, Workload } from "../../shared/api/node-reboot.ts";
+import type { Blocker } from "../../shared/api/reasons.ts";
+import type { Slot } from "../../shared/api/slot.ts";
+import type { State } from "../../shared/api/state.ts";
+import type { DaemonSet, Node, Pdb, Pod } from "../../shared/kube/objects.ts";
+import type { NamespaceInfo } from "../../shared/rules/workload-rules.ts";
+import type { Boot, RebootAnswer } from "../host/host.ts";
+import type { ClockSteps } from "./clock-steps.ts";
+import type { PodHealth } from "./pod-health.ts";
+
+/** Everything that a turn is decided on, as plain data. Ages and durations are elapsed milliseconds. */
+export interface Facts {
+  node: Node;
+  boot: Boot;
+  /** With the need as the sources now tell it. */
+  status: NodeRebootStatus;
+  rotaNamespace: string;
+  fluoCompat: boolean;
+  /** Zincati is waiting for the answer to a `pre-reboot` call. */
+  zincatiAsks: boolean;
+  clockSteps: ClockSteps;
+
+  /** What was read consistently just before this decision. The rest comes from watches, which may be behind. */
+  fresh: ReadonlySet<Read>;
+  /** By read or effect, what keeps failing in this phase. */
+  failures: ReadonlyMap<string, Failure>;
+  /** Set while the NodeReboot lags behind the turn, because it cannot be written. */
+  statusFailure?: Failure;
+
+  /** Unset while it cannot be read. */
+  slot?: Slot | "Lost";
+  /** The node's pods. They and their namespaces count only if `knowsPods`. */
+  pods: readonly Pod[];
+  namespaces: ReadonlyMap<string, NamespaceInfo>;
+  knowsPods: boolean;
+
+  /** Each of these is unset until the read of that name. */
+  stops?: { state: State; age: number };
+  host?: { obstacles: Blocker[]; isShuttingDown?: boolean };
+  owners?: OwnerFacts[];
+  /** By claim, its PersistentVolume. */
+  claims: ReadonlyMap<string, string | undefined>;
+  /** The PersistentVolumes that are attached to the node. */
+  attachments?: string[];
+  workloads?: WorkloadFacts;
+
+  /** What came of earlier effects. Evictions are by pod UID, and PDBs are watched once one has refused. */
+  evictions: ReadonlyMap<string, EvictionAttempt>;
+  pdbs: readonly Pdb[];
+  /** By pod UID, the question that was put to it a moment ago, whether or not the API server took it. */
+  justAsked: ReadonlyMap<string, string | undefined>;
+  hookRun?: { phaseEntry: string; name: string; result?: { record: HookRecord; age: number } };
+  rebootAnswer?: RebootAnswer;
+}
+
+/** `Stops` is `rota-state` and the reboot sources. `Host` is what on the machine forbids a reboot. `Excuses` is a look-up of owners. */
+export type Read =
+  "Node" | "Slot" | "Pods" | "Stops" | "Host" | "Owners" | "Claims" | "Attachments" | "Workloads" | "Excuses";
+
+export interface Failure {
+  message: string;
+  /** From the first failure in a row to the latest. */
+  duration: number;
+  /** After the first two, a write has certainly not landed. */
+  kind: "Refused" | "WebhookDown" | "Unknown";
+}
+
+/** A workload with pods on this node. */
+export interface OwnerFacts extends Omit<Workload, "pods" | "afterUncordonHooks"> {
+  pods: PodHealth[];
+}
+
+/** What another running turn has taken from its node. */
+export interface OtherTurn {
+  node: string;
+  workloads: Pick<Workload, "uid" | "ready" | "pods">[];
+}
+
+/** The recorded workloads, wherever their pods are now. Maps are by the owner's UID. */
+export interface WorkloadFacts {
+  /** Why they cannot be trusted at the moment. */
+  problem?: string;
+  podsOf: ReadonlyMap<string, readonly PodHealth[]>;
+  /** The rest can only excuse a shortfall, so it is looked up only when there is one. */
+  lookUpAges: ReadonlyMap<string, number>;
+  desired: ReadonlyMap<string, number>;
+  /** Null for one that is gone. */
+  daemonSets: ReadonlyMap<string, DaemonSet | null>;
+  otherTurns: readonly OtherTurn[];
+}
+
+/** Without a refusal, the pod is on its way out. */
+export interface EvictionAttempt {
+  refusal?: {
+    kind: "Pdb" | "SeveralPdbs" | "NamespaceTerminating" | "Forbidden" | "Other";
+    message: string;
+    age: number;
+    /** Since the first refusal. */
+    duration: number;
+    /** The versions of the pod and its PDBs that were refused. */
+    versions: string;
+  };
+}

@@ -1,0 +1,76 @@
+import { COORDINATOR_LABELS } from "../../shared/api/names.ts";
+import { isReady, keyOf, type Pod } from "../../shared/kube/objects.ts";
+import { matches } from "../../shared/kube/selectors.ts";
+import { listOf } from "../../shared/text.ts";
+import { NEVER } from "../../shared/time/alarm.ts";
+import type { Facts } from "../facts/facts.ts";
+import { pdbsOver, versionsOf } from "../facts/pods.ts";
+import { stuckAt } from "./drain-targets.ts";
+
+/** In what order pods are evicted, and when a refused one is tried again. */
+
+type EvictionFacts = Pick<Facts, "evictions" | "pdbs" | "rotaNamespace">;
+
+const CRITICAL_PRIORITY = 2_000_000_000;
+/** For refusals that no watch will end, such as a webhook's. A PDB's is retried as soon as the PDB opens. */
+const RETRY_INTERVAL = 2_000;
+/** By wave, how long the pods before it must have stood still for it to go regardless. */
+const GIVES_WAY_AFTER = [0, 10_000, 60_000];
+
+/**
+ * Ordinary pods go first, since they may need critical pods in order to leave, and the coordinator to open their PDBs.
+ * But an operator may just as well keep one until a critical pod has left, so the order gives way when nothing moves.
+ */
+export function openWaves(
+  remaining: readonly Pod[],
+  facts: EvictionFacts,
+  now: number,
+): { pods: Pod[]; nextOpensAt: number } {
+  const pods: Pod[] = [];
+  for (const [index, patience] of GIVES_WAY_AFTER.entries()) {
+    const wave = remaining.filter((pod) => waveOf(pod, facts.rotaNamespace) === index);
+    const isUnderWay = wave.some(({ metadata }) => facts.evictions.has(metadata.uid));
+    const opensAt = Math.max(...pods.map((pod) => blockedSince(pod, facts, now))) + patience;
+    if (wave.length > 0 && !isUnderWay && now < opensAt) return { pods, nextOpensAt: opensAt };
+    pods.push(...wave);
+  }
+  return { pods, nextOpensAt: NEVER };
+}
+
+function waveOf({ metadata, spec }: Pod, rotaNamespace: string): number {
+  if (metadata.namespace === rotaNamespace && matches({ matchLabels: COORDINATOR_LABELS }, metadata.labels)) return 2;
+  return (spec.priority ?? 0) >= CRITICAL_PRIORITY ? 1 : 0;
+}
+
+function blockedSince(pod: Pod, { evictions }: EvictionFacts, now: number): number {
+  const { refusal } = evictions.get(pod.metadata.uid) ?? {};
+  return refusal && !pod.metadata.deletionTimestamp ? now - refusal.duration : stuckAt(pod);
+}
+
+export function evictionAt(pod: Pod, { evictions, pdbs }: EvictionFacts, now: number): number {
+  const attempt = evictions.get(pod.metadata.uid);
+  if (pod.metadata.deletionTimestamp || (attempt && !attempt.refusal)) return NEVER;
+  if (!attempt?.refusal) return now;
+  // Each eviction closes the PDB again, and that change is no reason to try all its other pods.
+  const isShutIn = isReady(pod) && pdbsOver(pod, pdbs).some(({ status }) => status?.disruptionsAllowed === 0);
+  const mayHaveOpened = !isShutIn && attempt.refusal.versions !== versionsOf(pod, pdbs);
+  return mayHaveOpened ? now : now + RETRY_INTERVAL - attempt.refusal.age;
+}
+
+export function describeRefusal(pod: Pod, facts: EvictionFacts): string | undefined {
+  const { refusal } = facts.evictions.get(pod.metadata.uid) ?? {};
+  const subject = `Pod ${keyOf(pod.metadata)}`;
+  const pdbs = pdbsOver(pod, facts.pdbs).map(({ metadata }) => keyOf(metadata));
+  switch (refusal?.kind) {
+    case undefined:
+      return undefined;
+    case "SeveralPdbs":
+      return `${subject} cannot be evicted while several PDBs select it: ${listOf(pdbs, 5)}. Give it only one.`;
+    case "Pdb":
+      return `${subject} cannot be evicted until PDB ${listOf(pdbs)} allows a disruption.`;
+    case "NamespaceTerminating":
+      return `${subject} goes when its namespace has been deleted.`;
+    default:
+      return `${subject} could not be evicted: ${refusal?.message}.`;
+  }
+}

@@ -1,0 +1,52 @@
+import type { Abort, NodeRebootStatus, PastTurn, Turn } from "../../shared/api/node-reboot.ts";
+import { startedAt } from "../../shared/api/turn.ts";
+import { delayDeadline } from "../../shared/rules/workload-rules.ts";
+import { iso } from "../../shared/time/clock.ts";
+
+const TURNS_KEPT = 3;
+/** An interruption is nobody's fault and the planner sees its cause too, so that wait only has to prevent a busy loop. */
+const FIRST_BACK_OFF: Record<Abort["cause"], number> = { Failure: 120_000, Workload: 120_000, Interrupted: 2_000 };
+const LONGEST_BACK_OFF = 6 * 3_600_000;
+
+/** The status once the turn has cleaned up and freed its slot. */
+export function closed(status: NodeRebootStatus, turn: Turn, now: number): NodeRebootStatus {
+  const { id, policy, timeline, os, fromVersion, targetVersion, outcome = "Aborted", abort } = turn;
+  const toVersion = turn.newBootId && status.host?.version;
+  const past: PastTurn = {
+    id,
+    policy,
+    timeline,
+    os,
+    fromVersion,
+    targetVersion,
+    outcome,
+    endedAt: iso(now),
+    toVersion,
+    message: abort?.message,
+  };
+  return {
+    ...status,
+    turn: undefined,
+    history: [past, ...(status.history ?? [])].slice(0, TURNS_KEPT),
+    backOff: abort && backOffAfter(status, turn, abort, now),
+    unclearedReboots: abort ? status.unclearedReboots : (status.unclearedReboots ?? 0) + 1,
+  };
+}
+
+function backOffAfter(
+  status: NodeRebootStatus,
+  turn: Turn,
+  { cause, message }: Abort,
+  now: number,
+): NodeRebootStatus["backOff"] {
+  const attempts = (status.backOff?.attempts ?? 0) + 1;
+  // Each kind grows by its own count, or a few interruptions would make a first failure wait for hours.
+  const interruptions = (status.backOff?.interruptions ?? 0) + Number(cause === "Interrupted");
+  const ofThisKind = cause === "Interrupted" ? interruptions : attempts - interruptions;
+  const workloadSince = status.backOff?.workloadSince ?? (cause === "Workload" ? iso(startedAt(turn)) : undefined);
+  const backOff = { attempts, interruptions, until: "", message, policyRevision: turn.policyRevision, workloadSince };
+  const grown = now + Math.min(FIRST_BACK_OFF[cause] * 2 ** (ofThisKind - 1), LONGEST_BACK_OFF);
+  // An app team's say ends at maxDelay, and so does the wait that it caused.
+  const bound = cause === "Workload" ? delayDeadline({ ...status, backOff }, turn.policySpec) : undefined;
+  return { ...backOff, until: iso(bound !== undefined && bound > now ? Math.min(grown, bound) : grown) };
+}

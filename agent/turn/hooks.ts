@@ -1,0 +1,112 @@
+import type { Hook } from "../../shared/api/policy.ts";
+import { isSameJson } from "../../shared/json.ts";
+import { keyOf } from "../../shared/kube/objects.ts";
+import { overrunNotice } from "../../shared/rules/workload-notices.ts";
+import { NEVER } from "../../shared/time/alarm.ts";
+import { parseDuration } from "../../shared/time/duration.ts";
+import { timeOf } from "../facts/clock-steps.ts";
+import type { Facts } from "../facts/facts.ts";
+import { becomes, type Decision, type Effect, phaseStart, readsFirst, waits } from "./decision.ts";
+import { type HealthFacts, requiredOf, type Trouble } from "./health.ts";
+import { judge, policyQuestions, type Question } from "./hook-verdict.ts";
+import { askablePods, podHookLimits, podQuestions } from "./pod-hooks.ts";
+import { assess, LOOK_UP_INTERVAL } from "./recovery.ts";
+import { type AfterUncordon, mayAbort, phaseEntryOf, type Running } from "./state.ts";
+import { aborts } from "./transitions.ts";
+
+/** After the reboot, a failed exec hook is run again, so that a late recovery clears the stall. */
+const RERUN_INTERVAL = 10_000;
+
+/** Decides `next` once the phase's hooks of every kind have passed. A failure aborts before the reboot, and stalls after it. */
+export function afterHooks(turn: Running, facts: Facts, now: number, next: () => Decision): Decision {
+  const returning = turn.phase === "AfterUncordon" ? returningPods(turn, facts) : [];
+  if (!Array.isArray(returning)) return returning;
+  const since = phaseStart(turn, facts);
+  const nodeBackAt =
+    turn.phase === "AfterReboot" && turn.hooksSince ? timeOf(facts.clockSteps, turn.hooksSince) : since;
+  const { problem, overruled, run, wakeAt } = judge(
+    [
+      ...policyQuestions(turn, facts.node, nodeBackAt),
+      ...podQuestions(askablePods(turn, facts), turn, facts.status, since),
+      ...returning,
+    ],
+    now,
+  );
+  const events = overruled.map<Effect>((pod) => ({
+    kind: "RecordEvent",
+    notice: overrunNotice(pod, facts.node.metadata.name, turn.policySpec, turn.id),
+  }));
+  const withEvents = (decision: Decision): Decision => ({ ...decision, effects: [...events, ...decision.effects] });
+  if (!problem) return withEvents(next());
+  const { failed, cause, detail } = problem;
+  if (failed && mayAbort(turn)) return aborts(turn, { cause, message: detail }, now);
+  const runAt = run ? execHookAt(run, facts, now) : NEVER;
+  const lookUpAt = returning.length > 0 ? now + LOOK_UP_INTERVAL : NEVER;
+  const decision = waits(turn, { waitingFor: "Hook", detail, stalled: failed }, Math.min(wakeAt, runAt, lookUpAt));
+  return withEvents(run && runAt <= now ? { ...decision, effects: [runHook(run, turn, facts)] } : decision);
+}
+
+/** Records the result of an exec hook that has finished, once. */
+export function withHookResult(turn: Running, { hookRun }: Facts): Decision | undefined {
+  const record = hookRun?.phaseEntry === phaseEntryOf(turn) ? hookRun.result?.record : undefined;
+  if (!record || turn.hooks.some((known) => isSameJson(known, record))) return undefined;
+  const others = turn.hooks.filter(({ phase, name }) => phase !== record.phase || name !== record.name);
+  return becomes({ ...turn, hooks: [...others, record] });
+}
+
+/** The planner checks this too, but a coordinator of an earlier release does not. */
+export function missingHook({ policySpec }: Running, { status }: Facts): string | undefined {
+  const files = status.host?.hookFiles;
+  const hooks = Object.values(policySpec.hooks).flat();
+  const missing = files && hooks.find(({ exec }) => exec && !files.includes(exec))?.exec;
+  return (
+    missing &&
+    `The exec hook ${missing} is not an executable file in the agent's --hooks-dir. Add it, or correct the policy.`
+  );
+}
+
+function execHookAt({ exec }: Hook, { hookRun }: Facts, now: number): number {
+  if (!hookRun || hookRun.name !== exec) return now;
+  return hookRun.result ? now + RERUN_INTERVAL - hookRun.result.age : NEVER;
+}
+
+function runHook({ exec: name = "", timeout }: Hook, turn: Running, { node, boot }: Facts): Effect {
+  const env = {
+    ROTA_NODE: node.metadata.name,
+    ROTA_PHASE: turn.phase,
+    ROTA_POLICY: turn.policy,
+    ROTA_OS: boot.os ?? "",
+    ROTA_VERSION: boot.version ?? "",
+    ROTA_FROM_VERSION: turn.fromVersion ?? "",
+    ROTA_TARGET_VERSION: turn.targetVersion ?? "",
+  };
+  const run = { name, timeout: parseDuration(timeout), env };
+  return { kind: "RunHook", phase: turn.phase, phaseEntry: phaseEntryOf(turn), run };
+}
+
+/** A pod that the uncordon lets back cannot be asked until it is here, so the phase waits for it to be scheduled. */
+function returningPods(turn: AfterUncordon, facts: Facts): Question[] | Decision {
+  if (!turn.baseline.workloads.some(({ afterUncordonHooks }) => afterUncordonHooks)) return [];
+  const { troubles, first } = assess(turn, facts, (health) => unscheduled(turn, health));
+  if (first) return first;
+  const limits = podHookLimits(turn, facts.status, phaseStart(turn, facts));
+  const questions = troubles.map(({ message }) => ({
+    ...limits,
+    name: message,
+    howToAnswer: "let its pod be scheduled",
+  }));
+  // The watch of this node's pods may not show the one that has just come.
+  return (questions.length === 0 && readsFirst(turn, facts, ["Pods"])) || questions;
+}
+
+function unscheduled({ baseline }: AfterUncordon, facts: HealthFacts): Trouble[] {
+  return baseline.workloads.flatMap((workload) => {
+    const pods = facts.podsOf.get(workload.uid) ?? [];
+    const isOwnPending =
+      !facts.node.spec?.unschedulable && pods.some(({ name, node }) => !node && workload.pods.includes(name));
+    const isShort = isOwnPending || pods.filter(({ node }) => node).length < requiredOf(workload, facts);
+    return workload.afterUncordonHooks && isShort
+      ? [{ message: `hook of ${workload.kind} ${keyOf(workload)}`, workload }]
+      : [];
+  });
+}

@@ -1,0 +1,92 @@
+import { HOLD } from "../../shared/api/names.ts";
+import type { Abort } from "../../shared/api/node-reboot.ts";
+import { type Blocker, sentenceOf } from "../../shared/api/reasons.ts";
+import { liftedAt, type Overridable, type State } from "../../shared/api/state.ts";
+import { startedAt } from "../../shared/api/turn.ts";
+import { podInfoOf } from "../../shared/rules/pods.ts";
+import { compileSchedule, scheduleBlockers } from "../../shared/rules/schedule.ts";
+import { haltBlockers, holdBlocker, pauseBlockers } from "../../shared/rules/stops.ts";
+import {
+  hasDelayRunOut,
+  type WorkloadRules,
+  windowBlockers,
+  workloadBlockers,
+  workloadRulesOf,
+} from "../../shared/rules/workload-rules.ts";
+import type { Facts } from "../facts/facts.ts";
+import { fluoPauseBlockers } from "../facts/fluo.ts";
+import { drainOf, type Running } from "./state.ts";
+
+export const SLOT_GONE: Abort = { cause: "Failure", message: "Someone released or deleted its slot." };
+
+interface Case {
+  turn: Running;
+  facts: Facts;
+  state: State;
+  /** What an override lifts for this node. */
+  lifted: readonly Overridable[];
+  now: number;
+}
+
+/** All that ends a turn from outside, in every phase before the reboot (G2, G3). The first that applies is told. */
+const INTERRUPTIONS: Record<string, (present: Case) => readonly (Blocker | string)[]> = {
+  needWithdrawn: ({ facts }) => (facts.status.need ? [] : ["The node no longer needs a reboot."]),
+  // The canary, `after` and the halts were checked for what the slot was granted for.
+  otherVersion: ({ turn, facts }) => {
+    const version = facts.status.need?.targetVersion;
+    const isOther = version && version !== turn.targetVersion;
+    return isOther ? [`${version} was staged after the slot was granted, so the node asks again.`] : [];
+  },
+  pause: ({ turn, state }) => pauseBlockers(state, turn.policy),
+  halt: ({ turn: { policy, os, targetVersion }, facts: { status }, state }) =>
+    haltBlockers(state, policy, os, status.need && { ...status.need, targetVersion }),
+  window: closedWindows,
+  nodeHold: ({ facts: { node, fluoCompat }, lifted }) => {
+    const hold = lifted.includes("holds") ? undefined : node.metadata.annotations?.[HOLD];
+    const own = hold === undefined ? [] : [holdBlocker(node.metadata.name, hold)];
+    return [...own, ...(fluoCompat ? fluoPauseBlockers(node) : [])];
+  },
+  appTeams: appTeamBlockers,
+  // An inhibitor that comes and goes during a drain costs nothing, so the host is asked only at a checkpoint.
+  host: ({ facts }) => (facts.fresh.has("Host") && facts.host?.obstacles) || [],
+};
+
+/** The caller does no harm until `stops` has been read, so nothing but the slot is judged before that. */
+export function interruptionOf(turn: Running, facts: Facts, now: number): Abort | undefined {
+  if (facts.slot === "Lost") return SLOT_GONE;
+  if (!facts.stops) return undefined;
+  const { state } = facts.stops;
+  const lifted = liftedAt(state, now).get(facts.node.metadata.name) ?? [];
+  for (const reasonsFor of Object.values(INTERRUPTIONS)) {
+    const [reason] = reasonsFor({ turn, facts, state, lifted, now });
+    if (reason) return { cause: "Interrupted", message: typeof reason === "string" ? reason : sentenceOf(reason) };
+  }
+  return undefined;
+}
+
+/** A pod that the drain has already sent on its way has had its say. */
+export function rulesOnNode(turn: Running, { pods, namespaces }: Facts): WorkloadRules {
+  const targets = new Set(drainOf(turn)?.targets.map(({ uid }) => uid));
+  const staying = pods.filter(({ metadata }) => !(metadata.deletionTimestamp && targets.has(metadata.uid)));
+  return workloadRulesOf(staying.map(podInfoOf), namespaces, turn.policySpec);
+}
+
+function closedWindows({ turn, lifted, now }: Case): Blocker[] {
+  const schedule = compileSchedule(turn.policySpec);
+  const closedAt = (time: number): Blocker[] => scheduleBlockers(schedule, turn.policy, lifted, time);
+  // An offer made in time may have been accepted too late.
+  const mayFinish = turn.policySpec.windowOverrunPolicy === "Finish" && closedAt(startedAt(turn)).length === 0;
+  return mayFinish ? [] : closedAt(now);
+}
+
+/** The window of a pod that has been evicted still bounds the reboot. */
+function appTeamBlockers({ turn, facts, lifted, now }: Case): Blocker[] {
+  const { policySpec } = turn;
+  if (!facts.knowsPods || hasDelayRunOut(facts.status, policySpec, now)) return [];
+  const { windows } = compileSchedule(policySpec);
+  const obeysWindows = policySpec.windowOverrunPolicy === "Abort" && !lifted.includes("windows");
+  return [
+    ...workloadBlockers(rulesOnNode(turn, facts), windows, obeysWindows ? lifted : [...lifted, "windows"], now),
+    ...(obeysWindows ? windowBlockers(drainOf(turn)?.windows ?? [], windows, now) : []),
+  ];
+}

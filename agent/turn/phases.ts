@@ -1,0 +1,82 @@
+import { hooksOf, isStaged, rebootDeadline } from "../../shared/api/turn.ts";
+import { iso } from "../../shared/time/clock.ts";
+import { timeOf } from "../facts/clock-steps.ts";
+import type { Facts } from "../facts/facts.ts";
+import { incarnationsOf } from "../facts/pod-health.ts";
+import { baselineOf, sizeProblem } from "./baseline.ts";
+import { becomes, CHECKPOINT, type Decision, readsFirst, waits } from "./decision.ts";
+import { drainsAgain } from "./drain.ts";
+import { nodeTrouble } from "./health.ts";
+import { afterHooks, missingHook } from "./hooks.ts";
+import type { AfterDrain, AfterReboot, AfterUncordon, BeforeReboot } from "./state.ts";
+import { entering, fails } from "./transitions.ts";
+
+/** The four phases that wait for hooks. */
+
+/** As many as certainly fit the record. After a reboot it is too late to refuse. */
+const MOST_LATE_WORKLOADS = 100;
+
+export function beforeReboot(turn: BeforeReboot, facts: Facts, now: number): Decision {
+  const { baseline } = turn;
+  if (baseline) {
+    // The drain checks again after the cordon. This check spares the node a cordon that is bound to be undone.
+    const drains = (): Decision => becomes({ ...entering(turn, "Draining", now), baseline });
+    return afterHooks(turn, facts, now, () => readsFirst(turn, facts, CHECKPOINT) ?? drains());
+  }
+  const reading = readsFirst(turn, facts, ["Owners"]);
+  if (reading) return reading;
+  const recorded = baselineOf(turn, facts);
+  const next = { ...turn, baseline: recorded.baseline };
+  const problem = missingHook(turn, facts) ?? sizeProblem(next);
+  return problem ? fails(turn, problem, now) : becomes(next, recorded.events);
+}
+
+export function afterDrain(turn: AfterDrain, facts: Facts, now: number): Decision {
+  return drainsAgain(turn, facts, now) ?? afterHooks(turn, facts, now, () => beginReboot(turn, facts, now));
+}
+
+/** Zincati's yes cannot be taken back, so the turn stays abortable until Zincati is asking. */
+function beginReboot(turn: AfterDrain, facts: Facts, now: number): Decision {
+  const { need } = facts.status;
+  const byZincati = need?.sources.includes("fleetlock") || undefined;
+  if (byZincati && !facts.zincatiAsks) {
+    const detail = "Drained, and waiting for Zincati's next pre-reboot call. It asks every five minutes.";
+    return waits(turn, { waitingFor: "Zincati", detail });
+  }
+  const baseline = { ...turn.baseline, incarnations: incarnationsOf(facts.pods) };
+  const purpose = { staged: isStaged(need), request: need?.request, byZincati };
+  return (
+    readsFirst(turn, facts, ["Pods", ...CHECKPOINT]) ??
+    becomes({ ...entering(turn, "Rebooting", now), ...purpose, baseline, drain: turn.drain, isUncalled: true })
+  );
+}
+
+export function afterReboot(turn: AfterReboot, facts: Facts, now: number): Decision {
+  const { baseline, drain, newBootId, rolledBack } = turn;
+  if (baseline) {
+    const next = { ...entering(turn, "AfterUncordon", now), baseline, drain, newBootId, rolledBack };
+    return awaitNode(turn, facts, now) ?? afterHooks(turn, facts, now, () => becomes(next));
+  }
+  const late = baselineOf(turn, facts);
+  const workloads = late.baseline.workloads.slice(0, MOST_LATE_WORKLOADS);
+  return (
+    readsFirst(turn, facts, ["Owners"]) ?? becomes({ ...turn, baseline: { ...late.baseline, workloads } }, late.events)
+  );
+}
+
+export function afterUncordon(turn: AfterUncordon, facts: Facts, now: number): Decision {
+  const { baseline, drain, newBootId, rolledBack } = turn;
+  const next = { ...entering(turn, "Soaking", now), baseline, drain, newBootId, rolledBack };
+  return afterHooks(turn, facts, now, () => becomes(next));
+}
+
+/** A Node can stay Ready right through a reboot, so only its new boot id shows that the kubelet is back. */
+function awaitNode(turn: AfterReboot, facts: Facts, now: number): Decision | undefined {
+  if (turn.hooksSince) return undefined;
+  const trouble = nodeTrouble(facts.node, turn.newBootId);
+  if (!trouble) return hooksOf(turn).length > 0 ? becomes({ ...turn, hooksSince: iso(now) }) : undefined;
+  const deadline = rebootDeadline(turn, turn.policySpec, (stamp) => timeOf(facts.clockSteps, stamp));
+  if (now < deadline) return waits(turn, { waitingFor: "Node", detail: trouble }, deadline);
+  const detail = `${trouble} reboot.timeout (${turn.policySpec.reboot.timeout}) has passed. Check its kubelet.`;
+  return waits(turn, { waitingFor: "Node", detail, stalled: true });
+}
