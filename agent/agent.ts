@@ -4,7 +4,7 @@ import type { Blocker } from "../shared/api/reasons.ts";
 import { messageOf } from "../shared/errors.ts";
 import { isSameJson } from "../shared/json.ts";
 import type { Patch } from "../shared/kube/api.ts";
-import { Cache, NOT_LISTED, named, whole } from "../shared/kube/cache.ts";
+import { Cache, named, whole } from "../shared/kube/cache.ts";
 import { Recorder } from "../shared/kube/events.ts";
 import type { Node } from "../shared/kube/objects.ts";
 import { Nodes } from "../shared/kube/resources.ts";
@@ -124,7 +124,8 @@ export class Agent {
     const stored = node && !this.problem ? await this.#open(node) : undefined;
     if (!node || !stored) {
       const problem = this.problem ?? "it has no NodeReboot of its own";
-      if (!problem.endsWith(NOT_LISTED)) log.warn({ problem }, "Doing nothing until this is resolved");
+      if (!this.#context.nodes.isStarting && !this.#record.cache.isStarting)
+        log.warn({ problem }, "Doing nothing until this is resolved");
       // An API server that is away refuses nothing, so that time counts against no turn.
       if (this.problem) for (const attempts of [this.#attempts, this.#runner?.attempts]) attempts?.clear();
       return { wakeIn: NEVER };

@@ -1,4 +1,4 @@
-import type { NodeReboot, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
+import { type NodeReboot, type NodeRebootStatus, nodeRebootOf } from "../../shared/api/node-reboot.ts";
 import { isSameJson } from "../../shared/json.ts";
 import { Cache, named, whole } from "../../shared/kube/cache.ts";
 import type { Node } from "../../shared/kube/objects.ts";
@@ -49,9 +49,13 @@ export class NodeRecord {
   open({ metadata: { name, uid } }: Node): NodeRebootStatus | undefined {
     this.#current = this.cache.items.get(name);
     if (this.#current?.metadata.ownerReferences?.[0]?.uid !== uid) return undefined;
-    const { status = {} } = this.#current;
+    const { status: raw = {} } = this.#current;
     const latest = this.#latest?.nodeUid === uid ? this.#latest : undefined;
-    if (latest && (!latest.isStored || !status.host)) return { ...status, ...ownPart(latest.status) };
+    const isAhead = latest && (!latest.isStored || !raw.host);
+    if (latest && (isAhead || isSameJson(ownPart(raw), ownPart(latest.status))))
+      return { ...raw, ...ownPart(latest.status) };
+    // Another process wrote it, perhaps of another release. A turn that cannot be read is rebuilt from its slot.
+    const { status = {} } = nodeRebootOf(this.#current);
     this.#latest = { nodeUid: uid, status, isStored: true };
     return status;
   }

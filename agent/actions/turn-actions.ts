@@ -1,6 +1,7 @@
 import type { Baseline, Turn } from "../../shared/api/node-reboot.ts";
 import { freePatch, holdPatch, isHeldFor, slotOf } from "../../shared/api/slot.ts";
 import { messageOf } from "../../shared/errors.ts";
+import { isSameJson } from "../../shared/json.ts";
 import type { Patch } from "../../shared/kube/api.ts";
 import type { Recorder } from "../../shared/kube/events.ts";
 import { keyOf, type Node, type Pod } from "../../shared/kube/objects.ts";
@@ -103,15 +104,20 @@ export class TurnActions {
   }
 
   /** Never touches a slot that has gone to another turn. */
-  async #writeSlot({ id }: Turn, patch: Patch): Promise<void> {
+  async #writeSlot(record: Turn, patch: Patch): Promise<void> {
     const { api, nodeName } = this.#context;
     const { slot } = this.#sources;
     const [cached] = slot.items.values();
     const lease =
       cached &&
-      (await api.update(Leases, cached, (current) => (isHeldFor(slotOf(current), nodeName, id) ? patch : undefined)));
-    if (lease) slot.observe(lease);
-    else await slot.refresh();
+      (await api.update(Leases, cached, (current) =>
+        isHeldFor(slotOf(current), nodeName, record.id) ? patch : undefined,
+      ));
+    if (!lease) return slot.refresh();
+    slot.observe(lease);
+    const after = slotOf(lease);
+    if (isHeldFor(after, nodeName, record.id) && !isSameJson(after.turn, record))
+      throw new Error("Something changes the turn's record as it is written to the slot");
   }
 
   async #mark(node: Node, marks: Marks | undefined): Promise<void> {

@@ -1,9 +1,10 @@
+import * as z from "zod";
 import { because } from "../../shared/api/causes.ts";
 import { FLUO_PREFIX, FLUO_RECORD } from "../../shared/api/names.ts";
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import { PHASE_RULES } from "../../shared/api/phases.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
-import { parsedIf } from "../../shared/json.ts";
+import { readAnnotation } from "../../shared/json.ts";
 import type { Patch } from "../../shared/kube/api.ts";
 import type { Labels, Node } from "../../shared/kube/objects.ts";
 import type { Boot, SourceReading } from "../host/host.ts";
@@ -11,19 +12,20 @@ import type { Boot, SourceReading } from "../host/host.ts";
 /** `--fluo-compat`: the keys that flatcar-linux-update-operator keeps on a Node between turns. */
 
 /** People and Rota both write `reboot-needed`, so this says on which boot Rota last did, and what. */
-interface FluoRecord {
-  bootId: string;
-  needed: boolean;
+const FluoRecord = z.object({
+  bootId: z.string().min(1),
+  needed: z.boolean(),
   /** It was Rota that set `reboot-ok`. */
-  ok?: boolean;
-}
+  ok: z.boolean().optional(),
+});
+type FluoRecord = z.output<typeof FluoRecord>;
 
 type Values = Record<string, string | undefined>;
 
 const LABEL_VALUE = /^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$/;
 
 function recordOf({ metadata }: Node): FluoRecord | undefined {
-  return parsedIf<FluoRecord>(metadata.annotations?.[FLUO_RECORD], ({ bootId }) => bootId);
+  return readAnnotation(FluoRecord, metadata.annotations?.[FLUO_RECORD]).value;
 }
 
 function isTrue({ metadata }: Node, key: string): boolean {

@@ -111,7 +111,9 @@ export interface Ended {
 export type TurnState = Running | Ended;
 
 /** Whether it is certain that no reboot call has gone out, so that the turn can still be given up. */
-export function mayAbort(turn: TurnState): turn is BeforeReboot | Draining | AfterDrain | (Rebooting & { isUncalled: true }) {
+export function mayAbort(
+  turn: TurnState,
+): turn is BeforeReboot | Draining | AfterDrain | (Rebooting & { isUncalled: true }) {
   if (turn.phase === "Rebooting") return turn.isUncalled === true;
   return turn.phase === "BeforeReboot" || turn.phase === "Draining" || turn.phase === "AfterDrain";
 }

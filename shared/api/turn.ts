@@ -1,8 +1,8 @@
 import { parseDuration } from "../time/duration.ts";
 import type { Need, Turn } from "./node-reboot.ts";
-import { SLOT_DURATION, type Slot } from "./slot.ts";
 import { PHASE_RULES } from "./phases.ts";
 import type { Hook, PolicySpec } from "./policy.ts";
+import { SLOT_DURATION, type Slot } from "./slot.ts";
 
 type Timed = Pick<Turn, "timeline">;
 

@@ -30,9 +30,10 @@ export const MUTATIONS: Mutation[] = [
   {
     name: "the boot id comparison",
     file: "agent/turn/transitions.ts",
-    find: "boot.id !== (turn.newBootId ?? turn.bootId)",
+    find: 'boot.id !== ("newBootId" in turn ? turn.newBootId : turn.bootId)',
     // With `false` no turn would ever end. This is the subtler mistake of taking the call for the reboot.
-    replace: 'turn.phase === "Rebooting" ? !!turn.waitingFor : boot.id !== (turn.newBootId ?? turn.bootId)',
+    replace:
+      'turn.phase === "Rebooting" ? !!turn.wait : boot.id !== ("newBootId" in turn ? turn.newBootId : turn.bootId)',
     caughtAs: /^G4: /,
   },
   {
@@ -44,9 +45,9 @@ export const MUTATIONS: Mutation[] = [
   },
   {
     name: "the last window check",
-    file: "agent/turn/reboot.ts",
-    find: "objectionToReboot(turn, latest)",
-    replace: 'objectionToReboot(turn, { ...latest, lifted: ["windows"] })',
+    file: "agent/turn/interruptions.ts",
+    find: "window: closedWindows,",
+    replace: 'window: (present) => (present.turn.phase === "Rebooting" ? [] : closedWindows(present)),',
     caughtAs: /^G3: .* outside its window/,
     // A window that is open when the turn reaches `Rebooting`, and closes soon after.
     focus: {

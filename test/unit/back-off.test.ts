@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
-import { aborted, begun } from "../../agent/turn/transitions.ts";
+import { encode } from "../../agent/turn/codec.ts";
 import { closed } from "../../agent/turn/history.ts";
+import { aborts, begun } from "../../agent/turn/transitions.ts";
 import { World } from "./snapshots.ts";
 
 test("failures and interruptions each double their own back-off, and not the other's", () => {
@@ -12,7 +13,7 @@ test("failures and interruptions each double their own back-off, and not the oth
   const turn = begun(grant.slot, { ...grant, id: "1", by: "test", at: "" }, status, { id: "first", uptime: 0 }, now);
 
   const seconds = (["Interrupted", "Interrupted", "Failure", "Interrupted", "Failure"] as const).map((cause) => {
-    status = closed(status, aborted(turn, cause, "why", now).turn, now);
+    status = closed(status, encode(aborts(turn, { cause, message: "why" }, now).turn), now);
     return (Date.parse(status.backOff.until) - now) / 1000;
   });
 

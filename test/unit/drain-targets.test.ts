@@ -1,12 +1,7 @@
 import { expect, test } from "vitest";
-import {
-  claimsOf,
-  describeStuck,
-  newTargets,
-  nextWave,
-  remainingTargets,
-  targetOf,
-} from "../../agent/turn/drain-targets.ts";
+import { claimsOf } from "../../agent/facts/pods.ts";
+import { describeStuck, newTargets, remainingTargets, targetOf } from "../../agent/turn/drain-targets.ts";
+import { openWaves } from "../../agent/turn/evictions.ts";
 import { COORDINATOR_LABELS } from "../../shared/api/names.ts";
 import type { DrainRecord } from "../../shared/api/node-reboot.ts";
 import type { Pod } from "../../shared/kube/objects.ts";
@@ -14,6 +9,7 @@ import { evictionRefusal, podInfoOf } from "../../shared/rules/pods.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { MINUTE } from "../../shared/time/duration.ts";
 import { NOW, pod, policyWith } from "./drain-fixtures.ts";
+import { factsOf } from "./turn-fixtures.ts";
 
 const drainWith = (drain: object = {}) => policyWith({ drain }).drain;
 const names = (pods: Pod[]) => pods.map(({ metadata }) => metadata.name);
@@ -62,7 +58,7 @@ test("a successor of the same name is not the pod that was evicted", () => {
 test("critical pods go once the others have gone, and the coordinator's after them", () => {
   const spec = { priority: 2_000_000_000 };
   const coordinator = pod("rota", { spec, metadata: { namespace: "rota-system", labels: COORDINATOR_LABELS } });
-  const wave = (...pods: Pod[]) => names(nextWave([coordinator, ...pods], "rota-system"));
+  const wave = (...pods: Pod[]) => names(openWaves([coordinator, ...pods], factsOf(), NOW).pods);
   expect(wave(pod("dns", { spec }), pod("web"))).toEqual(["web"]);
   expect(wave(pod("dns", { spec }), pod("web", { metadata: TERMINATING }))).toEqual(["web"]);
   expect(wave(pod("dns", { spec }))).toEqual(["dns"]);
@@ -84,5 +80,5 @@ test("a pod's claims include those of its ephemeral volumes", () => {
     { name: "scratch", ephemeral: {} },
     { name: "tmp", emptyDir: {} },
   ];
-  expect(claimsOf(pod("db-0", { spec: { volumes } }))).toEqual(["data-db-0", "db-0-scratch"]);
+  expect(claimsOf(pod("db-0", { spec: { volumes } }))).toEqual(["shop/data-db-0", "shop/db-0-scratch"]);
 });

@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { askedFor, podQuestions } from "../../agent/turn/pod-hooks.ts";
 import { answerOf, judge, policyQuestions } from "../../agent/turn/hook-verdict.ts";
+import { askedFor, podQuestions } from "../../agent/turn/pod-hooks.ts";
 import { AFTER_UNCORDON_HOOKS, BEFORE_REBOOT_HOOKS, PHASE } from "../../shared/api/names.ts";
 import type { NodeRebootStatus, Turn } from "../../shared/api/node-reboot.ts";
+import { phaseSince } from "../../shared/api/turn.ts";
 import type { Pod } from "../../shared/kube/objects.ts";
 import { askPatch } from "../../shared/marks/pod.ts";
 import { iso } from "../../shared/time/clock.ts";
@@ -47,7 +48,7 @@ describe("a pod's hook", () => {
   const answered = (subject: Pod, answer: string) => patched(subject, { metadata: { annotations: { [KEY]: answer } } });
   const silent = asked(pod("db", { annotations: lists }), before);
   const verdict = (subject: Pod, turn: Turn, now: number, status: NodeRebootStatus = {}) =>
-    judge(podQuestions([subject], turn, status), now);
+    judge(podQuestions([subject], turn, status, phaseSince(turn)), now);
   const overrun = { need: { since: iso(NOW - 9 * DAY), sources: [] }, delayedSince: iso(NOW - 8 * DAY) };
 
   test("passes on an answer to this question, and on no earlier one", () => {

@@ -1,5 +1,5 @@
-import { begun, ended, entered, rebooted } from "../../agent/turn/transitions.ts";
 import { closed } from "../../agent/turn/history.ts";
+import { begun, ended, entered, rebooted } from "../../agent/turn/transitions.ts";
 import { pdbInfoOf } from "../../coordinator/planner/pdb/pdb-info.ts";
 import { type Plan, plan } from "../../coordinator/planner/plan.ts";
 import { type Policy, policyOf } from "../../coordinator/planner/policies.ts";

@@ -1,10 +1,11 @@
 import { expect, test } from "vitest";
-import { type Checkpoint, objectionToEviction, objectionToReboot } from "../../agent/turn/interruptions.ts";
-import { aborted } from "../../agent/turn/transitions.ts";
+import { encode } from "../../agent/turn/codec.ts";
 import { closed } from "../../agent/turn/history.ts";
+import { interruptionOf } from "../../agent/turn/interruptions.ts";
+import { aborts } from "../../agent/turn/transitions.ts";
 import { AFTER_UNCORDON_HOOKS, BEFORE_REBOOT_HOOKS, HOLD, MIN_SOAK, WINDOW } from "../../shared/api/names.ts";
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
-import { EMPTY_STATE, type Overridable } from "../../shared/api/state.ts";
+import type { Overridable } from "../../shared/api/state.ts";
 import type { Pod } from "../../shared/kube/objects.ts";
 import { podInfoOf } from "../../shared/rules/pods.ts";
 import { compileSchedule } from "../../shared/rules/schedule.ts";
@@ -12,7 +13,8 @@ import { delayDeadline, workloadBlockers, workloadRulesOf } from "../../shared/r
 import { MAX_QUOTED_LENGTH } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { DAY, HOUR, MINUTE } from "../../shared/time/duration.ts";
-import { NOW, node, pod, policyWith, turnIn } from "./drain-fixtures.ts";
+import { NOW, pod, policyWith, turnIn } from "./drain-fixtures.ts";
+import { factsOf } from "./turn-fixtures.ts";
 
 const NEEDED: NodeRebootStatus = { need: { since: iso(NOW - 30 * DAY), sources: ["request"] } };
 const annotated = (key: string, value: string, name = "db") => pod(name, { annotations: { [key]: value } });
@@ -27,10 +29,6 @@ function blockers(
   { spec = {}, window = undefined as string | undefined, lifted = [] as Overridable[] } = {},
 ) {
   return workloadBlockers(rulesOf(pods, spec, window), compileSchedule(policyWith(spec)).windows, lifted, NOW);
-}
-
-function checkpoint(status: NodeRebootStatus, now = NOW): Checkpoint {
-  return { status, obstacles: [], state: EMPTY_STATE, lifted: [], now };
 }
 
 test("a hold counts while its pod is Pending or Running, in a namespace that the policy obeys", () => {
@@ -89,7 +87,11 @@ test("maxDelay counts from when a rule first delayed the present need", () => {
 test("a hook that fails again and again neither restarts maxDelay nor backs off past it", () => {
   const spec = { workloadRules: { maxDelay: "1h" } };
   const failAt = (status: NodeRebootStatus, now: number) =>
-    closed(status, aborted(turnIn("BeforeReboot", spec, now), "Workload", "No.", now).turn, now);
+    closed(
+      status,
+      encode(aborts(turnIn("BeforeReboot", spec, now), { cause: "Workload", message: "No." }, now).turn),
+      now,
+    );
   const status = [0, 2, 6, 14, 30].reduce((each, minutes) => failAt(each, NOW + minutes * MINUTE), NEEDED);
 
   expect(delayDeadline(status, policyWith(spec))).toBe(NOW + HOUR);
@@ -99,7 +101,7 @@ test("a hook that fails again and again neither restarts maxDelay nor backs off 
 test("the agent obeys a hold after the cordon, until maxDelay has passed", () => {
   const objection = (delayedFor: number) => {
     const status = { ...NEEDED, delayedSince: iso(NOW - delayedFor) };
-    return objectionToEviction(turnIn("Draining"), checkpoint(status), node(), rulesOf([annotated(HOLD, "backup")]));
+    return interruptionOf(turnIn("Draining"), factsOf({ status, pods: [annotated(HOLD, "backup")] }), NOW);
   };
   expect(objection(6 * DAY)?.message).toContain("shop/db holds this node: backup");
   expect(objection(7 * DAY)).toBeUndefined();
@@ -108,7 +110,7 @@ test("the agent obeys a hold after the cordon, until maxDelay has passed", () =>
 test("the window of a pod that has been evicted still bounds the reboot, unless the policy says Finish (G3)", () => {
   const drain = { targets: [], volumes: [], windows: [{ subject: "pod/shop/db", text: "11:00 2h" }] };
   const objection = (spec: object, now: number) =>
-    objectionToReboot({ ...turnIn("AfterDrain", spec), drain }, checkpoint(NEEDED, now));
+    interruptionOf({ ...turnIn("AfterDrain", spec), drain }, factsOf({ status: NEEDED }), now);
   expect(objection({}, NOW)).toBeUndefined();
   expect(objection({}, NOW + HOUR)?.message).toContain("pod/shop/db allows reboots only in");
   expect(objection({ windowOverrunPolicy: "Finish" }, NOW + HOUR)).toBeUndefined();

@@ -32,7 +32,8 @@ function watchMachine(world: World, machine: Machine, turns: Turns, report: Repo
   server.on("read", (request, by) => {
     if (by.node !== name) return;
     if (seen.by !== by) seen = { by };
-    if (request.plural === "leases" && request.name) seen.slot = turns.held.get(request.name);
+    const named = request.name ?? request.query?.fieldSelector?.replace("metadata.name=", "");
+    if (request.plural === "leases" && named) seen.slot = turns.held.get(named);
     if (request.plural === "configmaps") seen.unpaused = !world.state.pauses?.length;
     if (request.plural === "nodes") seen.nodeUid ??= store.get("nodes", name)?.metadata.uid;
   });
