@@ -97,6 +97,11 @@ spec:
                     seenReady:
                       type: boolean
                       description: The Node has been Ready, so it is no longer joining.
+                    hookFiles:
+                      description: While a reboot is needed, the files that exec hooks may name.
+                      type: array
+                      items:
+                        type: string
                     agentVersion:
                       type: string
                     agentStartedAt:

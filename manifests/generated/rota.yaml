@@ -537,7 +537,7 @@ spec:
       message: A Rota agent may change only Rota's own labels on its Node.
     - expression: >-
         variables.annotationsChanged.all(k, k != 'flatcar-linux-update.v1.flatcar-linux.net/reboot-paused' && (
-        k in ['rota.dev/marks', 'rota.dev/fluo', 'cluster-autoscaler.kubernetes.io/scale-down-disabled', 'karpenter.sh/do-not-disrupt']
+        k in ['rota.dev/marks', 'rota.dev/fluo', 'rota.dev/status-refused', 'cluster-autoscaler.kubernetes.io/scale-down-disabled', 'karpenter.sh/do-not-disrupt']
         || k.startsWith('flatcar-linux-update.v1.flatcar-linux.net/')
         || (!(k in variables.annotations) && k != 'rota.dev/hold' && !k.matches('^([^/]*[.])?(kubernetes|k8s)[.]io/'))))
       message: A Rota agent may only set Rota's own annotations on its Node, and clear the answers to hooks.
