@@ -346,3 +346,17 @@ test("rota and kubectl take turns to refresh one oidc login, whose refresh token
     "refresh-token": "r3",
   });
 });
+
+test("in a pod with no kubeconfig, rota uses the service account's token and CA", async () => {
+  // Stands in for the kubelet's mount.
+  const mount = write(
+    "mount.cjs",
+    `const fs = require("node:fs");
+    const read = fs.readFileSync;
+    const mounted = (path) => path.replace("/var/run/secrets/kubernetes.io/serviceaccount", ${JSON.stringify(folder)});
+    fs.readFileSync = (path, ...rest) => read(typeof path === "string" ? mounted(path) : path, ...rest);`,
+  );
+  const { hostname, port } = new URL(plane.url);
+  const env = { KUBECONFIG: "", KUBERNETES_SERVICE_HOST: hostname, KUBERNETES_SERVICE_PORT: port };
+  expect(await caller("rota", { ...env, NODE_OPTIONS: `--require ${mount}` })).toEqual({ name: "admin" });
+});
