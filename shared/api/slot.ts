@@ -1,7 +1,9 @@
 import * as z from "zod";
-import { readAnnotation } from "../json.ts";
+import { type Reading, readAnnotation } from "../json.ts";
 import type { Patch } from "../kube/api.ts";
 import { type Lease, microTime } from "../kube/objects.ts";
+import { ensure } from "../maps.ts";
+import { BoundedCache } from "../time/bounded-cache.ts";
 import { iso } from "../time/clock.ts";
 import * as names from "./names.ts";
 import { StoredTurn, Time, type Turn } from "./node-reboot.ts";
@@ -55,6 +57,18 @@ export interface Slot {
 /** A holder that has been silent this long has stalled. Its slot is still its own (G4). */
 export const SLOT_DURATION = 120_000;
 
+const READINGS_KEPT = 4;
+
+/** Checking a policy costs ten times its parsing, and one step reads the same slot several times. */
+function remembering<T>(schema: z.ZodType<T>): (text: string | undefined) => Reading<T | undefined> {
+  const readings = new BoundedCache<Reading<T | undefined>>(READINGS_KEPT);
+  return (text) =>
+    text === undefined ? { value: undefined } : ensure(readings, text, () => readAnnotation(schema, text));
+}
+
+const readGrant = remembering(Grant);
+const readTurn = remembering(StoredTurn);
+
 export function slotName(policy: string, index: number): string {
   return `reboot-${policy}-${index}`;
 }
@@ -65,9 +79,9 @@ export function slotOf({ metadata, spec }: Lease): Slot | undefined {
   if (!policy) return undefined;
   const { name, namespace, resourceVersion, labels = {}, annotations = {} } = metadata;
   const holder = spec?.holderIdentity ?? "";
-  const { value: grant, problem = "it is missing" } = readAnnotation(Grant, annotations[names.SLOT_GRANT]);
+  const { value: grant, problem = "it is missing" } = readGrant(annotations[names.SLOT_GRANT]);
   // An agent writes its copy again if it cannot be read.
-  const copy = grant && readAnnotation(StoredTurn, annotations[names.SLOT_TURN]).value;
+  const copy = grant && readTurn(annotations[names.SLOT_TURN]).value;
   const turn = copy?.id === grant?.id && copy?.timeline.length ? copy : undefined;
   const label = labels[names.PHASE];
   const pending = grant && !turn && (label === "Reserved" || label === "Offered") ? label : undefined;

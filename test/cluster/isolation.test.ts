@@ -46,7 +46,9 @@ test("refusals that last stop only the nodes that need those writes, and all of 
   const holders = cluster.record(() => cluster.slotHolders().length);
 
   await cluster.stageUpdate(["locked", "mute"]);
-  await expect.poll(() => cluster.why("locked")[0]).toMatchObject({ cause: "GrantRefused", message: expect.stringContaining("frozen") });
+  await expect
+    .poll(() => cluster.why("locked")[0])
+    .toMatchObject({ cause: "GrantRefused", message: expect.stringContaining("frozen") });
   await cluster.stageUpdate(["untaintable", "sound"]);
   await cluster.untilRolledOut("untaintable", "sound");
 
@@ -107,7 +109,10 @@ test("a pause holds however it is written, and fits into a rota-state that is fu
   overrides.push(override(2 ** 20 - JSON.stringify({ overrides: [...overrides, override(0)] }).length - 10));
   await cluster.api.create(ConfigMaps, { metadata, data: data({ overrides }) });
 
-  expect(await cluster.rota("pause", "--yes")).toMatchObject({ exitCode: 0, stderr: expect.stringContaining("rota-state was full") });
+  expect(await cluster.rota("pause", "--yes")).toMatchObject({
+    exitCode: 0,
+    stderr: expect.stringContaining("rota-state was full"),
+  });
   const { pauses, overrides: left } = await readState(cluster.api, namespace);
   expect([pauses.length, left.length]).toEqual([1, 1000]);
   await cluster.stageUpdate();
