@@ -32,7 +32,7 @@ interface Update<T, V> {
 }
 
 /** The problem that every cache has at first. To tell it from others, ask `isStarting`. */
-export const NOT_LISTED = "not listed yet";
+const NOT_LISTED = "not listed yet";
 const SOUND_WATCH = 1_000;
 const SLOW_FAILURE = 10_000;
 
