@@ -13,7 +13,7 @@ export interface Wait {
 
 export interface Common
   extends Pick<Turn, "id" | "slot" | "policy" | "policyRevision" | "policySpec" | "timeline" | "hooks">,
-    Pick<Turn, "bootId" | "os" | "fromVersion" | "targetVersion" | "staged" | "request"> {
+    Pick<Turn, "bootId" | "os" | "fromVersion" | "targetVersion" | "staged" | "request" | "excused" | "evidence"> {
   wait?: Wait;
 }
 
@@ -133,8 +133,8 @@ export function phaseEntryOf({ timeline, phase }: Pick<Running, "phase" | "timel
 
 /** Only what every phase has. */
 export function commonOf(turn: Common): Common {
-  const { id, slot, policy, policyRevision, policySpec, timeline, hooks } = turn;
+  const { id, slot, policy, policyRevision, policySpec, timeline, hooks, excused, evidence } = turn;
   const { bootId, os, fromVersion, targetVersion, staged, request } = turn;
   const boot = { bootId, os, fromVersion, targetVersion, staged, request };
-  return { id, slot, policy, policyRevision, policySpec, timeline, hooks, ...boot };
+  return { id, slot, policy, policyRevision, policySpec, timeline, hooks, excused, evidence, ...boot };
 }

@@ -26,8 +26,11 @@ rules:
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
   # The soak: how many pods each workload should have, whatever its kind.
-  - {apiGroups: [apps], resources: [replicasets, daemonsets], verbs: [get]}
+  - {apiGroups: [apps], resources: [replicasets, daemonsets, deployments, statefulsets], verbs: [get]}
   - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
+  # Whether a controller is refused new pods, and what serves the webhook that refuses them.
+  - {apiGroups: [""], resources: [events], verbs: [list]}
+  - {apiGroups: [""], resources: [services], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -56,6 +56,22 @@ const Need = z.object({
   request: z.string().optional().describe("The value of `rota.dev/reboot-requested` that is still to serve."),
 });
 
+/** What the soak compares an owner with. */
+const OwnerAsItWas = z
+  .object({
+    generation: z.int(),
+    template: z.string().describe("A digest of its pod template."),
+    readyTemplates: z.array(z.string()).describe("The revisions that had a Ready pod."),
+    startsIn: z.number().describe("How long its quickest pod took to get Ready, in milliseconds."),
+    minSoak: z.number().describe("Its `rota.dev/min-soak`, in milliseconds."),
+  })
+  .partial();
+
+const Bystanders = z.object({
+  before: Time.describe("Every pod that was created before this."),
+  recent: z.array(z.string()).describe("Digests of the UIDs of the others."),
+});
+
 const Workload = z.object({
   apiVersion: z.string(),
   kind: z.string(),
@@ -66,12 +82,17 @@ const Workload = z.object({
   ready: z.int().describe("Its Ready pods in the whole cluster before the turn."),
   pods: z.array(z.string()).describe("Its Ready pods on this node before the turn."),
   afterUncordonHooks: z.boolean().optional(),
+  unready: z.array(z.string()).optional().describe("Its members on this node that had only just stopped being Ready."),
+  bystanders: Bystanders.optional().describe("Its pods before any was displaced. None of them is a successor."),
+  wasReplaced: z.boolean().optional().describe("For an owner that cannot be read: a successor has been seen."),
+  ...OwnerAsItWas.shape,
 });
 
 const Resident = z.object({
   namespace: z.string(),
   name: z.string(),
   daemonSet: z.object({ name: z.string(), uid: z.string() }).optional().describe("Unset for a static pod."),
+  ...OwnerAsItWas.shape,
 });
 
 const Baseline = z.object({
@@ -81,6 +102,26 @@ const Baseline = z.object({
     .array(z.string())
     .describe("Digests of the pods' containers on the old boot. These prove nothing later."),
   minSoak: z.number().describe("The longest `rota.dev/min-soak`, in milliseconds."),
+  podMinSoak: z.number().optional().describe("The longest of a pod that belongs to none of these workloads."),
+});
+
+const Excuse = z.object({
+  workload: z.string().describe("As `Deployment shop/web`."),
+  reason: z
+    .enum(["NotWanted", "TemplateChanged", "Refused", "NodeLost", "FailsWithoutRelease", "AlreadyUnready"])
+    .describe("The evidence that the turn is not the cause."),
+  pods: z.array(z.string()).describe("The pods of this node whose return the turn did not wait for."),
+  node: z.string().optional().describe("The node that was lost."),
+  message: z.string(),
+});
+
+const Evidence = z.object({
+  workload: z.string().describe("As `Deployment shop/web`."),
+  pod: z.string(),
+  node: z.string(),
+  template: z.string().describe("The pod's revision."),
+  at: Time,
+  message: z.string(),
 });
 
 const DrainRecord = z.object({
@@ -154,6 +195,11 @@ const Turn = z.object({
   outcome: z.enum(OUTCOMES).optional().describe("Set once only the clean-up remains."),
   soaking: z.array(z.string()).optional().describe("Digests of the pods' containers when the soak was last healthy."),
   soaked: z.boolean().optional().describe("The soak passed, rather than timed out."),
+  excused: z.array(Excuse).optional().describe("What the turn did not wait for, because it was not the cause."),
+  evidence: z
+    .array(Evidence)
+    .optional()
+    .describe("Evidence against the release: pods that failed on it and have not recovered. Unset if there is none."),
 });
 
 /** A turn as it is read back, from a NodeReboot or a slot. What a newer Rota has added to it is kept. */
@@ -166,6 +212,7 @@ const PastTurn = Turn.pick({
   os: true,
   fromVersion: true,
   targetVersion: true,
+  excused: true,
 }).extend({
   outcome: z.enum(OUTCOMES),
   endedAt: Time,
@@ -219,6 +266,10 @@ export type Abort = z.output<typeof Abort>;
 export type Baseline = z.output<typeof Baseline>;
 export type Workload = z.output<typeof Workload>;
 export type Resident = z.output<typeof Resident>;
+export type OwnerAsItWas = z.output<typeof OwnerAsItWas>;
+export type Bystanders = z.output<typeof Bystanders>;
+export type Excuse = z.output<typeof Excuse>;
+export type Evidence = z.output<typeof Evidence>;
 export type DrainRecord = z.output<typeof DrainRecord>;
 export type SurgeFailure = z.output<typeof SurgeFailure>;
 export type HookRecord = z.output<typeof HookRecord>;

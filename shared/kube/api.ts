@@ -8,6 +8,8 @@ export interface Scope {
   fieldSelector?: string;
   /** "0" lets the API server answer a list from its own cache, which may be behind. */
   resourceVersion?: "0";
+  /** A page is held whole while it is read, so large objects need small pages. */
+  pageSize?: number;
 }
 
 /** A JSON merge patch: `null` removes a key, and a list replaces the whole list. */
@@ -41,7 +43,7 @@ interface Page {
   metadata: { resourceVersion: string; continue?: string };
 }
 
-const PAGE_SIZE = "500";
+const PAGE_SIZE = 500;
 const CONFLICT_ATTEMPTS = 8;
 
 /** The Kubernetes verbs. Every read is a consistent one, unless its scope says otherwise. */
@@ -86,7 +88,7 @@ export class Api {
 
   watch<T extends KubeObject>(
     { apiVersion, plural }: Resource<T>,
-    { namespace, ...selectors }: Scope,
+    { namespace, pageSize: _, ...selectors }: Scope,
     from: { resourceVersion: string; timeoutSeconds: string },
     listener: WatchListener<T>,
     signal: AbortSignal,
@@ -172,12 +174,12 @@ export class Api {
 
   async #pages<P extends Page>(
     resource: Resource,
-    { namespace, ...selectors }: Scope,
+    { namespace, pageSize = PAGE_SIZE, ...selectors }: Scope,
     includeObject: TableDetail | undefined,
     take: (page: P) => void,
   ): Promise<string> {
     const asTable = includeObject !== undefined;
-    const query = { ...selectors, ...(asTable ? { includeObject } : { limit: PAGE_SIZE }) };
+    const query = { ...selectors, ...(asTable ? { includeObject } : { limit: String(pageSize) }) };
     for (let next: string | undefined; ; ) {
       const page = await this.#send<P>(
         "GET",

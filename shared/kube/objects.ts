@@ -81,7 +81,11 @@ export interface ContainerStatus {
   name: string;
   containerID?: string;
   restartCount?: number;
-  state?: { waiting?: { reason?: string }; running?: { startedAt?: string } };
+  state?: {
+    waiting?: { reason?: string; message?: string };
+    running?: { startedAt?: string };
+    terminated?: { reason?: string; message?: string };
+  };
   lastState?: { terminated?: { exitCode?: number; startedAt?: string; finishedAt?: string } };
 }
 

@@ -1388,6 +1388,46 @@ spec:
                                 description: Its Ready pods on this node before the turn.
                               afterUncordonHooks:
                                 type: boolean
+                              unready:
+                                description: Its members on this node that had only just stopped being Ready.
+                                type: array
+                                items:
+                                  type: string
+                              bystanders:
+                                description: Its pods before any was displaced. None of them is a successor.
+                                type: object
+                                properties:
+                                  before:
+                                    type: string
+                                    format: date-time
+                                    description: Every pod that was created before this.
+                                  recent:
+                                    type: array
+                                    items:
+                                      type: string
+                                    description: Digests of the UIDs of the others.
+                                required:
+                                  - before
+                                  - recent
+                              wasReplaced:
+                                description: "For an owner that cannot be read: a successor has been seen."
+                                type: boolean
+                              generation:
+                                type: integer
+                              template:
+                                type: string
+                                description: A digest of its pod template.
+                              readyTemplates:
+                                type: array
+                                items:
+                                  type: string
+                                description: The revisions that had a Ready pod.
+                              startsIn:
+                                type: number
+                                description: How long its quickest pod took to get Ready, in milliseconds.
+                              minSoak:
+                                type: number
+                                description: Its `rota.dev/min-soak`, in milliseconds.
                             required:
                               - apiVersion
                               - kind
@@ -1416,6 +1456,22 @@ spec:
                                 required:
                                   - name
                                   - uid
+                              generation:
+                                type: integer
+                              template:
+                                type: string
+                                description: A digest of its pod template.
+                              readyTemplates:
+                                type: array
+                                items:
+                                  type: string
+                                description: The revisions that had a Ready pod.
+                              startsIn:
+                                type: number
+                                description: How long its quickest pod took to get Ready, in milliseconds.
+                              minSoak:
+                                type: number
+                                description: Its `rota.dev/min-soak`, in milliseconds.
                             required:
                               - namespace
                               - name
@@ -1428,6 +1484,9 @@ spec:
                         minSoak:
                           type: number
                           description: The longest `rota.dev/min-soak`, in milliseconds.
+                        podMinSoak:
+                          description: The longest of a pod that belongs to none of these workloads.
+                          type: number
                       required:
                         - workloads
                         - residents
@@ -1552,6 +1611,68 @@ spec:
                     soaked:
                       description: The soak passed, rather than timed out.
                       type: boolean
+                    excused:
+                      description: What the turn did not wait for, because it was not the cause.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          workload:
+                            type: string
+                            description: As `Deployment shop/web`.
+                          reason:
+                            type: string
+                            enum:
+                              - NotWanted
+                              - TemplateChanged
+                              - Refused
+                              - NodeLost
+                              - FailsWithoutRelease
+                              - AlreadyUnready
+                            description: The evidence that the turn is not the cause.
+                          pods:
+                            type: array
+                            items:
+                              type: string
+                            description: The pods of this node whose return the turn did not wait for.
+                          node:
+                            description: The node that was lost.
+                            type: string
+                          message:
+                            type: string
+                        required:
+                          - workload
+                          - reason
+                          - pods
+                          - message
+                    evidence:
+                      description: "Evidence against the release: pods that failed on it and have not recovered. Unset if there is none."
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          workload:
+                            type: string
+                            description: As `Deployment shop/web`.
+                          pod:
+                            type: string
+                          node:
+                            type: string
+                          template:
+                            type: string
+                            description: The pod's revision.
+                          at:
+                            type: string
+                            format: date-time
+                          message:
+                            type: string
+                        required:
+                          - workload
+                          - pod
+                          - node
+                          - template
+                          - at
+                          - message
                   required:
                     - id
                     - slot
@@ -1602,6 +1723,40 @@ spec:
                         type: string
                       targetVersion:
                         type: string
+                      excused:
+                        description: What the turn did not wait for, because it was not the cause.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            workload:
+                              type: string
+                              description: As `Deployment shop/web`.
+                            reason:
+                              type: string
+                              enum:
+                                - NotWanted
+                                - TemplateChanged
+                                - Refused
+                                - NodeLost
+                                - FailsWithoutRelease
+                                - AlreadyUnready
+                              description: The evidence that the turn is not the cause.
+                            pods:
+                              type: array
+                              items:
+                                type: string
+                              description: The pods of this node whose return the turn did not wait for.
+                            node:
+                              description: The node that was lost.
+                              type: string
+                            message:
+                              type: string
+                          required:
+                            - workload
+                            - reason
+                            - pods
+                            - message
                       outcome:
                         type: string
                         enum:
