@@ -1,5 +1,6 @@
+import { decode, encode } from "../../agent/turn/codec.ts";
 import { closed } from "../../agent/turn/history.ts";
-import { begun, ended, entered, rebooted } from "../../agent/turn/transitions.ts";
+import { begun, ended, entering, rebooted } from "../../agent/turn/transitions.ts";
 import { pdbInfoOf } from "../../coordinator/planner/pdb/pdb-info.ts";
 import { type Plan, plan } from "../../coordinator/planner/plan.ts";
 import { type Policy, policyOf } from "../../coordinator/planner/policies.ts";
@@ -169,7 +170,7 @@ export class World {
       this.slots.set(name, { ...this.slots.get(name), ...slot, state: "Accepted", grant, outcome: undefined });
       const { host } = this.status(grant.node);
       const boot = { id: host?.bootId ?? "", uptime: 0, os: host?.os, version: host?.version };
-      this.setTurn(grant.node, begun(name, grant, this.status(grant.node), boot, this.now));
+      this.setTurn(grant.node, encode(begun(name, grant, this.status(grant.node), boot, this.now)));
     }
     return grants.map(({ node }) => node);
   }
@@ -185,7 +186,13 @@ export class World {
   }
 
   enter(name: string, phase: TurnPhase): void {
-    this.setTurn(name, entered(this.turn(name), phase, this.now).turn);
+    this.setTurn(name, {
+      ...this.turn(name),
+      ...entering(decode(this.turn(name)), phase, this.now),
+      waitingFor: undefined,
+      detail: undefined,
+      stalled: undefined,
+    });
   }
 
   /** The node comes up, on its target version unless another is given, and soaks. */
@@ -194,7 +201,7 @@ export class World {
     const [bootId, bootedAt] = [`boot-${++this.#serial}`, iso(this.now)];
     const versions = [...(version === before.version ? [] : [{ version, since: bootedAt }]), ...before.versions];
     this.report(name, { host: { ...before, bootId, bootedAt, version, versions }, need: undefined });
-    this.setTurn(name, rebooted(this.turn(name), { id: bootId, uptime: 0, version }, this.now).turn);
+    this.setTurn(name, encode(rebooted(decode(this.turn(name)), { id: bootId, uptime: 0, version }, this.now)));
     this.enter(name, "Soaking");
   }
 
@@ -202,7 +209,7 @@ export class World {
   finish(names: string | string[] = this.holders(), { soaked = true } = {}): void {
     for (const name of [names].flat()) {
       if (!this.turn(name).newBootId && !this.turn(name).abort) this.boot(name);
-      const { turn } = ended(this.turn(name), soaked && !this.turn(name).abort);
+      const turn = encode(ended(decode(this.turn(name)), soaked && !this.turn(name).abort));
       const slot = present(this.slots.get(turn.slot), `the slot of ${name}`);
       const times = { releasedAt: this.now, completedAt: turn.abort ? slot.completedAt : this.now };
       this.slots.set(slot.name, { ...slot, ...times, state: "Free", holder: "", turn, outcome: turn.outcome });
