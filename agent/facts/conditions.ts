@@ -46,13 +46,15 @@ function shownPhase({ turn, need, phase }: NodeRebootStatus): Phase {
 }
 
 function required({ need }: NodeRebootStatus, readings: readonly SourceReading[]): Verdict {
-  const problem = unreadableOf(readings)?.problem;
+  const unreadable = unreadableOf(readings);
+  const problem = (unreadable ?? readings.find((reading) => reading.problem))?.problem;
   const words = need?.sources.map((source) => SOURCE_WORDS[source]) ?? [];
   if (words[0]) {
     const message = `A reboot is needed: ${words.map(([, text]) => text).join(", and ")}.${problem ? ` ${problem}` : ""}`;
     return { status: "True", reason: words[0][0], message };
   }
-  if (problem) return { status: "Unknown", reason: "SourceUnreadable", message: problem };
+  if (problem)
+    return { status: "Unknown", reason: unreadable ? "SourceUnreadable" : "UpdateFailing", message: problem };
   return { status: "False", reason: "UpToDate", message: "No reboot is needed." };
 }
 

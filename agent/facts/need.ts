@@ -4,11 +4,11 @@ import type { HostRecord, Need, NodeRebootStatus } from "../../shared/api/node-r
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { startedAt } from "../../shared/api/turn.ts";
 import { isReady, type Node } from "../../shared/kube/objects.ts";
-import { plainText } from "../../shared/text.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
 import type { Boot, SourceReading } from "../host/host.ts";
+import { isLeftByStaging, partitionOf, targetOf } from "./staged.ts";
 
 /** What the agent can see of its machine and its Node. */
 export interface Observation {
@@ -25,6 +25,8 @@ export interface Observation {
 
 const VERSIONS_KEPT = 5;
 export const MOST_UNCLEARED_REBOOTS = 3;
+/** Any reboot serves these, so they can only have come anew. */
+const ALWAYS_CLEARED: Need["sources"] = ["request", "fluo", "max-uptime"];
 
 /** The status, brought up to date with the machine and the Node. */
 export function observed(previous: NodeRebootStatus, observation: Observation): NodeRebootStatus {
@@ -34,12 +36,15 @@ export function observed(previous: NodeRebootStatus, observation: Observation): 
   // Any reboot serves the request that was pending. The turn remembers it for a NodeReboot that was deleted meanwhile.
   const pending = previous.need?.request ?? (turn?.bootId === observation.boot.id ? undefined : turn?.request);
   const servedRequest = (isSameBoot ? undefined : pending) ?? previous.servedRequest;
-  const host = hostOf(previous, observation);
+  const host = {
+    ...hostOf(previous, observation),
+    partition: partitionOf(isSameBoot ? previous : {}, observation.readings),
+  };
   const need = needOf({ ...previous, host, servedRequest }, earlier, observation);
 
   const isNewRequest = need?.request !== undefined && need.request !== earlier?.request;
   const isCleared = need
-    ? need.sources.every((source) => source === "request" || source === "fluo") ||
+    ? need.sources.every((source) => ALWAYS_CLEARED.includes(source)) ||
       (need.targetVersion !== undefined && need.targetVersion !== previous.history?.[0]?.targetVersion)
     : !unreadableOf(observation.readings);
   return {
@@ -66,12 +71,15 @@ function hostOf({ host, turn }: NodeRebootStatus, { boot, node, agent, now }: Ob
     version,
     versions: isNew ? [{ version, since: bootedAt }, ...known].slice(0, VERSIONS_KEPT) : known,
     seenReady: host?.seenReady || isReady(node),
+    warnings: boot.warnings,
     ...agent,
   };
 }
 
 function needOf(status: NodeRebootStatus, earlier: Need | undefined, observation: Observation): Need | undefined {
-  const { node, readings, zincatiWaits, fluoRequest, now } = observation;
+  const { node, boot, zincatiWaits, fluoRequest, now } = observation;
+  const partition = status.host?.partition;
+  const readings = observation.readings.filter((reading) => !isLeftByStaging(reading, partition));
   // A source that cannot be read has not taken its word back.
   const needing = readings.filter(
     ({ source, state }) => state === "Needed" || (state === "Unreadable" && earlier?.sources.includes(source)),
@@ -84,11 +92,7 @@ function needOf(status: NodeRebootStatus, earlier: Need | undefined, observation
   if (fluoRequest) sources.push("fluo");
   if (uptimeDeadline(status) <= now) sources.push("max-uptime");
   if (sources.length === 0) return undefined;
-
-  // A restarted update_engine no longer knows the version that it staged.
-  const engine = needing.find(({ source }) => source === "update-engine");
-  const targetVersion = engine && (engine.version ? plainText(engine.version, 64) : earlier?.targetVersion);
-  return { since: earlier?.since ?? iso(now), sources, targetVersion, request };
+  return { since: earlier?.since ?? iso(now), sources, ...targetOf(sources, partition, boot, earlier), request };
 }
 
 export function uptimeDeadline({ assignment, host }: NodeRebootStatus): number {

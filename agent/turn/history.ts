@@ -29,7 +29,7 @@ export function closed(status: NodeRebootStatus, turn: Turn, now: number): NodeR
     turn: undefined,
     history: [past, ...(status.history ?? [])].slice(0, TURNS_KEPT),
     backOff: abort && backOffAfter(status, turn, abort, now),
-    unclearedReboots: abort ? status.unclearedReboots : (status.unclearedReboots ?? 0) + 1,
+    unclearedReboots: abort ? status.unclearedReboots : unclearedAfter(status, turn),
   };
 }
 
@@ -49,4 +49,9 @@ function backOffAfter(
   // An app team's say ends at maxDelay, and so does the wait that it caused.
   const bound = cause === "Workload" ? delayDeadline({ ...status, backOff }, turn.policySpec) : undefined;
   return { ...backOff, until: iso(bound !== undefined && bound > now ? Math.min(grown, bound) : grown) };
+}
+
+/** A reboot that changed the version did its job, even if another update is already waiting. */
+function unclearedAfter({ host, unclearedReboots = 0 }: NodeRebootStatus, { fromVersion }: Turn): number | undefined {
+  return host?.version === fromVersion ? unclearedReboots + 1 : undefined;
 }

@@ -1,8 +1,9 @@
-import { hooksOf, isStaged, rebootDeadline } from "../../shared/api/turn.ts";
+import { hooksOf, rebootDeadline } from "../../shared/api/turn.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { timeOf } from "../facts/clock-steps.ts";
 import type { Facts } from "../facts/facts.ts";
 import { incarnationsOf } from "../facts/pod-health.ts";
+import { expectsNewVersion } from "../facts/staged.ts";
 import { baselineOf, sizeProblem } from "./baseline.ts";
 import { becomes, CHECKPOINT, type Decision, readsFirst, waits } from "./decision.ts";
 import { drainsAgain } from "./drain.ts";
@@ -44,7 +45,7 @@ function beginReboot(turn: AfterDrain, facts: Facts, now: number): Decision {
     return waits(turn, { waitingFor: "Zincati", detail });
   }
   const baseline = { ...turn.baseline, incarnations: incarnationsOf(facts.pods) };
-  const purpose = { staged: isStaged(need), request: need?.request, byZincati };
+  const purpose = { staged: expectsNewVersion(facts.status), request: need?.request, byZincati };
   return (
     readsFirst(turn, facts, ["Pods", ...CHECKPOINT]) ??
     becomes({ ...entering(turn, "Rebooting", now), ...purpose, baseline, drain: turn.drain, isUncalled: true })

@@ -38,7 +38,10 @@ export function runAgent(flags: AgentFlags): Promise<void> {
     agent = new Agent(runtime, host, { nodeName, version: VERSION, fluoCompat });
     if (fleetlockListen) {
       const { serveFleetLock } = await import("../../agent/host/fleetlock.ts");
-      await serveFleetLock({ listen: fleetlockListen, hostRoot, ask: agent.askToReboot, log, signal });
+      const { askToReboot } = agent;
+      // Zincati names no version, and the need should have one from its start.
+      const ask: typeof askToReboot = () => host.refresh().then(askToReboot);
+      await serveFleetLock({ listen: fleetlockListen, hostRoot, ask, log, signal });
     }
     log.info({ version: VERSION }, "Started");
     keepProcessSmall();

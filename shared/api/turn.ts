@@ -32,6 +32,7 @@ export function silenceDeadline({ turn, grant, renewedAt }: Slot): number {
 
 /** Only update_engine and Zincati stage updates. */
 export function isStaged(need: Need | undefined): boolean {
+  if (need?.bootsUpdate) return true;
   return need?.sources.some((source) => source === "update-engine" || source === "fleetlock") ?? false;
 }
 

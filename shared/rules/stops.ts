@@ -5,6 +5,7 @@ import type { Blocker } from "../api/reasons.ts";
 import { type Halt, STATE_FIX, type State } from "../api/state.ts";
 import { isStaged } from "../api/turn.ts";
 import { plainText } from "../text.ts";
+import { unstagingAdvice } from "./unstaging.ts";
 
 /** Pauses, halts and holds: the planner checks them before a grant, and the agent again before it does harm. */
 
@@ -46,9 +47,7 @@ export function haltBlocker({ os, version, policy, node }: Halt): Blocker {
     ...because("VersionHalted"),
     subject: `version/${version}`,
     message: `${os ?? "OS"} ${version} is halted: ${node} rebooted for it and came back on its old version.`,
-    unblockedBy:
-      "To fetch a newer version, run update_engine_client -reset_status on the node. " +
-      `To allow this one, run: rota resume --os-version ${version}`,
+    unblockedBy: `${unstagingAdvice(os)} ` + `To allow this one, run: rota resume --os-version ${version}`,
   };
 }
 

@@ -11,3 +11,10 @@ export const UNSTAGE_FLATCAR = [
   "rm -f /run/reboot-required",
   `install -D /dev/null ${UNSTAGED_FILE}`,
 ].join(" && ");
+
+/** `os` is the ID in os-release. Where it is not Flatcar's, only rpm-ostree can have named a version. */
+export function unstagingAdvice(os = "flatcar"): string {
+  const afterwards = os === "fedora" ? " && systemctl try-restart zincati" : "";
+  const ostree = `rpm-ostree cleanup --pending && rm -f /run/reboot-required${afterwards}`;
+  return `To unstage it, run \`${os === "flatcar" || os === "coreos" ? UNSTAGE_FLATCAR : ostree}\` as root on the node.`;
+}
