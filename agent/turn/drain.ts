@@ -11,7 +11,7 @@ import { claimsOf } from "../facts/pods.ts";
 import { baselineOf, sizeProblem } from "./baseline.ts";
 import { becomes, CHECKPOINT, type Decision, does, phaseStart, readsFirst, waits } from "./decision.ts";
 import { abandonedAt, describeStuck, newTargets, remainingTargets, stuckAt, targetOf } from "./drain-targets.ts";
-import { describeRefusal, evictionAt, openWaves } from "./evictions.ts";
+import { describeRefusal, evictionAt, openWaves, reaperAdvice } from "./evictions.ts";
 import { rulesOnNode } from "./interruptions.ts";
 import type { AfterDrain, Draining, Rebooting, Wait } from "./state.ts";
 import { entering, fails } from "./transitions.ts";
@@ -45,7 +45,7 @@ export function draining(turn: Draining, facts: Facts, now: number): Decision {
   const forbidden = remaining.find(({ metadata }) => facts.evictions.get(metadata.uid)?.refusal?.kind === "Forbidden");
   if (forbidden) return fails(turn, `${describeRefusal(forbidden, facts)} Check the agent's rights.`, now);
   if (now >= deadline && policy.timeoutPolicy === "Fail") {
-    const advice = "To reboot anyway, set drain.timeoutPolicy: Continue.";
+    const advice = `${reaperAdvice(remaining, facts)} To reboot anyway, set drain.timeoutPolicy: Continue.`.trim();
     return fails(turn, `The drain did not finish within ${policy.timeout}. ${wait.detail} ${advice}`, now);
   }
   // Under Continue, the later waves are better evicted out of order than taken down with the node.

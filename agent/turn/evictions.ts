@@ -1,6 +1,7 @@
 import { COORDINATOR_LABELS } from "../../shared/api/names.ts";
 import { isReady, keyOf, type Pod } from "../../shared/kube/objects.ts";
 import { matches } from "../../shared/kube/selectors.ts";
+import { handBackAdvice } from "../../shared/rules/operator-pdbs.ts";
 import { listOf } from "../../shared/text.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import type { Facts } from "../facts/facts.ts";
@@ -55,6 +56,12 @@ export function evictionAt(pod: Pod, { evictions, pdbs }: EvictionFacts, now: nu
   const isShutIn = isReady(pod) && pdbsOver(pod, pdbs).some(({ status }) => status?.disruptionsAllowed === 0);
   const mayHaveOpened = !isShutIn && attempt.refusal.versions !== versionsOf(pod, pdbs);
   return mayHaveOpened ? now : now + RETRY_INTERVAL - attempt.refusal.age;
+}
+
+/** For a drain that has timed out: what the reaper makes of the first PDB that is in its way. */
+export function reaperAdvice(remaining: readonly Pod[], { evictions, pdbs }: EvictionFacts): string {
+  const refused = remaining.filter(({ metadata }) => evictions.get(metadata.uid)?.refusal);
+  return refused.flatMap((pod) => pdbsOver(pod, pdbs).map((pdb) => handBackAdvice(pdb, pod))).find(Boolean) ?? "";
 }
 
 export function describeRefusal(pod: Pod, facts: EvictionFacts): string | undefined {

@@ -1,6 +1,8 @@
 import type { Hook } from "../../shared/api/policy.ts";
+import { sentenceOf } from "../../shared/api/reasons.ts";
 import { isSameJson } from "../../shared/json.ts";
 import { keyOf } from "../../shared/kube/objects.ts";
+import { missingHookBlocker } from "../../shared/rules/hook-files.ts";
 import { overrunNotice } from "../../shared/rules/workload-notices.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
@@ -56,13 +58,8 @@ export function withHookResult(turn: Running, { hookRun }: Facts): Decision | un
 
 /** The planner checks this too, but a coordinator of an earlier release does not. */
 export function missingHook({ policySpec }: Running, { status }: Facts): string | undefined {
-  const files = status.host?.hookFiles;
-  const hooks = Object.values(policySpec.hooks).flat();
-  const missing = files && hooks.find(({ exec }) => exec && !files.includes(exec))?.exec;
-  return (
-    missing &&
-    `The exec hook ${missing} is not an executable file in the agent's --hooks-dir. Add it, or correct the policy.`
-  );
+  const blocker = missingHookBlocker(policySpec, status);
+  return blocker && sentenceOf(blocker);
 }
 
 function execHookAt({ exec }: Hook, { hookRun }: Facts, now: number): number {

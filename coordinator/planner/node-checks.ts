@@ -3,6 +3,7 @@ import { IGNORE } from "../../shared/api/names.ts";
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import type { Overridable } from "../../shared/api/state.ts";
+import { missingHookBlocker } from "../../shared/rules/hook-files.ts";
 import { stamp } from "../../shared/rules/schedule.ts";
 import { holdBlocker } from "../../shared/rules/stops.ts";
 import { iso } from "../../shared/time/clock.ts";
@@ -34,6 +35,8 @@ export function nodeBlockers(member: Member, policy: Policy, lifted: readonly Ov
     held("NodeJoining", "joining", "The node is still joining the cluster.", "Wait for it to become Ready.", until);
   }
   if (node.removedBy) held("NodeLeaving", "removal", `${node.removedBy} is removing this node.`, "Wait for it to go.");
+  const missingHook = missingHookBlocker(policy.spec, status);
+  if (missingHook) blockers.push(missingHook);
   if (topologyKey && zoneOf(member) === undefined) {
     blockers.push({
       ...because("TopologyLabelMissing"),

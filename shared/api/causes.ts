@@ -68,6 +68,7 @@ export const CAUSES = {
   NodeJoining: platform("Held", "Time", "The Node is new, and has not been Ready yet", "Check its kubelet"),
   NodeLeaving: platform("Held", "Never", "An autoscaler or a deletion is removing the Node", "None: it needs no reboot"),
   SourceUnreadable: platform("Held", "Never", "The source that asked for the reboot cannot be read", "Make it readable"),
+  HookMissing: platform("Held", "Never", "An `exec` hook of its policy is not in the agent's hooks folder", "Add the file, or correct the policy"),
   GrantRefused: platform("Held", "Never", "The API server refuses the coordinator's write of the slot or the offer", "`rota doctor`. Check quotas and webhooks on Leases"),
   StateRefused: platform("Held", "Never", "The API server refuses the write that would store this node's rollback in `rota-state`", "Mend the right or the admission rule"),
   StatusRefused: platform("Held", "Never", "The API server refuses the agent's writes of its NodeReboot", "Mend the right or the admission rule"),

@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { RebootPolicies } from "../../shared/kube/resources.ts";
@@ -77,4 +77,23 @@ test("the status, plan and doctor name a lost tie, a missing policy and a mispla
   expect(doctor.stdout.replace(/\s+/g, " ")).toMatch(
     /Deployment default\/web has rota.dev\/hold.*Write rota.dev\/window\./,
   );
+});
+
+test("a node that lacks an exec hook waits undrained and says so, and goes once the file is there (G7)", async (t) => {
+  const agentFlags = ({ root }) => ["--hooks-dir", join(root.path, "hooks")];
+  const policy = { hooks: { afterReboot: [{ exec: "check-raid" }] } };
+  const cluster = await simulate(t, { nodes: ["a", "b"], machines: { agentFlags }, policy });
+  const install = (node: string, mode: number) =>
+    cluster.host(node).root.write("hooks/check-raid", "#!/bin/sh\n", mode);
+  const file = install("a", 0o644);
+  install("b", 0o755);
+  const phases = cluster.record(() => cluster.phase("a"));
+
+  await cluster.stageUpdate();
+  await cluster.untilRolledOut("b");
+  expect(await cluster.untilWaiting("a", "Held")).toMatchObject({ cause: "HookMissing", subject: "hook/check-raid" });
+  expect(phases).toEqual(["Idle", "Waiting"]);
+
+  chmodSync(file, 0o755);
+  await cluster.untilRolledOut("a");
 });
