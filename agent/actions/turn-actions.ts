@@ -75,7 +75,7 @@ export class TurnActions {
     const { clock, host, log, permitZincati } = this.#context;
     switch (effect.kind) {
       case "LookUpOwners":
-        return this.#sources.workloads.lookUp(effect.workloads, effect.residents);
+        return this.#sources.workloads.lookUp(effect.inquiries);
       case "RenewSlot":
         return this.#writeSlot(effect.record, holdPatch(effect.record, clock.now()));
       case "FreeSlot":

@@ -2,10 +2,11 @@ import type { HookRecord, NodeRebootStatus, Workload } from "../../shared/api/no
 import type { Blocker } from "../../shared/api/reasons.ts";
 import type { Slot } from "../../shared/api/slot.ts";
 import type { State } from "../../shared/api/state.ts";
-import type { DaemonSet, Node, Pdb, Pod } from "../../shared/kube/objects.ts";
+import type { Node, Pdb, Pod } from "../../shared/kube/objects.ts";
 import type { NamespaceInfo } from "../../shared/rules/workload-rules.ts";
 import type { Boot, RebootAnswer } from "../host/host.ts";
 import type { ClockSteps } from "./clock-steps.ts";
+import type { Answer } from "./inquiries.ts";
 import type { PodHealth } from "./pod-health.ts";
 
 /** Everything that a turn is decided on, as plain data. Ages and durations are elapsed milliseconds. */
@@ -68,25 +69,18 @@ export interface Failure {
 /** A workload with pods on this node. */
 export interface OwnerFacts extends Omit<Workload, "pods" | "afterUncordonHooks"> {
   pods: PodHealth[];
+  /** On any node. Not read for a DaemonSet. */
+  everyPod?: readonly PodHealth[];
 }
 
-/** What another running turn has taken from its node. */
-export interface OtherTurn {
-  node: string;
-  workloads: Pick<Workload, "uid" | "ready" | "pods">[];
-}
-
-/** The recorded workloads, wherever their pods are now. Maps are by the owner's UID. */
+/** The recorded workloads, wherever their pods are now. */
 export interface WorkloadFacts {
   /** Why they cannot be trusted at the moment. */
   problem?: string;
+  /** By the owner's UID. */
   podsOf: ReadonlyMap<string, readonly PodHealth[]>;
-  /** The rest can only excuse a shortfall, so it is looked up only when there is one. */
-  lookUpAges: ReadonlyMap<string, number>;
-  desired: ReadonlyMap<string, number>;
-  /** Null for one that is gone. */
-  daemonSets: ReadonlyMap<string, DaemonSet | null>;
-  otherTurns: readonly OtherTurn[];
+  /** By `inquiryKey`. */
+  answers: ReadonlyMap<string, Answer>;
 }
 
 /** Without a refusal, the pod is on its way out. */

@@ -1,10 +1,26 @@
 import type { Api, Discovered } from "../../shared/kube/api.ts";
-import { controllerOf, type OwnerReference, type Scale } from "../../shared/kube/objects.ts";
-import { ReplicaSets } from "../../shared/kube/resources.ts";
+import {
+  type Condition,
+  conditionOf,
+  controllerOf,
+  type KubeObject,
+  type Labels,
+  type OwnerReference,
+  type PodSpec,
+  type Scale,
+} from "../../shared/kube/objects.ts";
+import { ReplicaSets, type Resource } from "../../shared/kube/resources.ts";
+import { unless } from "../../shared/kube/transport.ts";
+import type { Owner, OwnerNow } from "../facts/inquiries.ts";
+import { digestOf } from "../facts/pod-health.ts";
 
-export type Owner = Omit<OwnerReference, "controller"> & { namespace: string };
+/** What Deployments, ReplicaSets, StatefulSets and DaemonSets have between them. */
+interface Controller extends KubeObject {
+  spec?: { template?: { metadata?: { labels?: Labels }; spec?: PodSpec }; ordinals?: { start?: number } };
+  status?: { conditions?: Condition[]; numberReady?: number };
+}
 
-/** Finds what a pod belongs to, with no right to read anything but ReplicaSets and `scale` subresources. */
+/** Finds what a pod belongs to. Of any kind but the built-in ones, the agent may usually read only the `scale`. */
 export class Owners {
   readonly #api: Api;
   readonly #roots = new Map<string, Promise<Owner>>();
@@ -27,13 +43,39 @@ export class Owners {
     });
   }
 
-  /** Undefined if its kind has no `scale`, and null if the owner is gone. One recreated under its name succeeds it. */
-  async scaleOf({ apiVersion, kind, name, namespace }: Owner): Promise<Scale | null | undefined> {
+  async read({ apiVersion, kind, name, namespace }: Owner): Promise<OwnerNow> {
     const resource = await remembered(this.#kinds, `${apiVersion} ${kind}`, () => this.#api.discover(apiVersion, kind));
-    if (!resource?.hasScale) return undefined;
-    const scale = await this.#api.scale(resource, { name, namespace: resource.namespaced ? namespace : undefined });
-    return scale ?? null;
+    if (!resource) return {};
+    const key = { name, namespace: resource.namespaced ? namespace : undefined };
+    const [scale, object] = await Promise.all([
+      // A custom resource without `replicas` answers 500.
+      resource.hasScale ? unless(this.#api.scale(resource, key).then(scaleFacts), 403, 500) : undefined,
+      unless(this.#api.get(resource as Resource<Controller>, key).then(objectFacts), 403),
+    ]);
+    return { ...scale, ...object };
   }
+}
+
+function scaleFacts(scale: Scale | undefined): OwnerNow {
+  if (!scale) return { isGone: true };
+  return { uid: scale.metadata.uid, desired: scale.spec?.replicas ?? 0, selector: scale.status?.selector };
+}
+
+function objectFacts(object: Controller | undefined): OwnerNow {
+  if (!object || object.metadata.deletionTimestamp) return { isGone: true };
+  const { metadata, spec, status } = object;
+  const { nodeSelector, affinity, tolerations } = spec?.template?.spec ?? {};
+  const failure = conditionOf(status, "ReplicaFailure");
+  return {
+    uid: metadata.uid,
+    generation: metadata.generation,
+    template: spec?.template && digestOf(spec.template),
+    podLabels: spec?.template?.metadata?.labels,
+    firstOrdinal: spec?.ordinals?.start,
+    refusal: failure?.status === "True" && failure.reason === "FailedCreate" ? failure.message : undefined,
+    placement: { nodeSelector, affinity, tolerations },
+    readyPods: status?.numberReady,
+  };
 }
 
 /** Shares one lookup among all who ask, and forgets one that fails. */

@@ -115,8 +115,7 @@ export class TurnSources {
       case "Owners": {
         // A team may have given its namespace a window since the turn began.
         if (baseline) this.#namespaces.clear();
-        const movable = podHealthsOf(pods).filter(({ role }) => role === "Workload");
-        [this.#owners] = await Promise.all([this.workloads.ownersOf(movable), this.#readNamespaces()]);
+        [this.#owners] = await Promise.all([this.workloads.ownersOf(podHealthsOf(pods)), this.#readNamespaces()]);
         return;
       }
       case "Claims":

@@ -9,6 +9,9 @@ import { type PodHealth, podHealthOf } from "../facts/pod-health.ts";
 import type { WatchContext } from "./context.ts";
 import type { Owners } from "./owners.ts";
 
+/** A pod can be hundreds of kilobytes, of which only a few fields are kept. */
+export const POD_PAGE_SIZE = 20;
+
 type Selected = Pick<Workload, "namespace" | "selector">;
 type Known = Omit<Workload, "ready">;
 
@@ -38,9 +41,10 @@ export class WorkloadPods {
     this.#workloads = workloads;
     this.#context = context;
     this.#owners = owners;
-    this.#caches = scopesOf(workloads).map(
-      (scope) => new Cache(context, { resource: Pods, scope, project: podHealthOf, wake: context.wake }),
-    );
+    this.#caches = scopesOf(workloads).map((each) => {
+      const scope = { ...each, pageSize: POD_PAGE_SIZE };
+      return new Cache(context, { resource: Pods, scope, project: podHealthOf, wake: context.wake });
+    });
   }
 
   get problem(): string | undefined {

@@ -8,6 +8,7 @@ import { withHookResult } from "./hooks.ts";
 import { interruptionOf } from "./interruptions.ts";
 import { afterDrain, afterReboot, afterUncordon, beforeReboot } from "./phases.ts";
 import { rebooting } from "./reboot.ts";
+import { watchingRelease } from "./recovery.ts";
 import { aborting, soaking } from "./soak.ts";
 import { lastPhaseOf, mayAbort, type TurnState } from "./state.ts";
 import { aborts, hasRebooted, rebooted, released } from "./transitions.ts";
@@ -19,7 +20,7 @@ export function decide(turn: TurnState, facts: Facts, now: number): Decision {
   if (reaction) return withFailures(reaction, turn, facts, now);
 
   const upkeep = upkeepOf(turn, facts, now);
-  const own = upkeep.comesFirst ? does(turn) : step(turn, facts, now);
+  const own = upkeep.comesFirst ? does(turn) : watchedStep(turn, facts, now);
   const effects = own.turn.phase === turn.phase ? [...upkeep.effects, ...own.effects] : own.effects;
   const decision = withFailures({ ...own, effects, wakeAt: Math.min(own.wakeAt, upkeep.wakeAt) }, turn, facts, now);
 
@@ -40,6 +41,11 @@ function reactionTo(turn: TurnState, facts: Facts, now: number): Decision | unde
   if (turn.phase === "Ended") return undefined;
   const abort = mayAbort(turn) && interruptionOf(turn, facts, now);
   return abort ? aborts(turn, abort, now) : withHookResult(turn, facts);
+}
+
+function watchedStep(turn: TurnState, facts: Facts, now: number): Decision {
+  if (turn.phase === "Ended") return step(turn, facts, now);
+  return watchingRelease(turn, facts, now, (noted) => step(noted, facts, now));
 }
 
 function step(turn: TurnState, facts: Facts, now: number): Decision {

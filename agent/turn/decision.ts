@@ -1,4 +1,4 @@
-import type { Resident, Turn, Workload } from "../../shared/api/node-reboot.ts";
+import type { Turn } from "../../shared/api/node-reboot.ts";
 import type { Notice } from "../../shared/kube/events.ts";
 import type { Pod } from "../../shared/kube/objects.ts";
 import type { Marks } from "../../shared/marks/node.ts";
@@ -7,13 +7,14 @@ import { plainText } from "../../shared/text.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { timeOf } from "../facts/clock-steps.ts";
 import type { Facts, Read } from "../facts/facts.ts";
+import type { Inquiry } from "../facts/inquiries.ts";
 import type { HookRun } from "../host/host.ts";
 import type { Running, TurnState, Wait } from "./state.ts";
 
 /** All that a turn can have done. One decision's effects do not depend on each other. */
 export type Effect =
   | { kind: "Read"; reads: readonly Read[] }
-  | { kind: "LookUpOwners"; workloads: Workload[]; residents: Resident[] }
+  | { kind: "LookUpOwners"; inquiries: Inquiry[] }
   | { kind: "RenewSlot" | "FreeSlot"; record: Turn }
   | { kind: "MarkNode"; marks?: Marks }
   | { kind: "AskPods"; questions: { pod: Pod; asked?: Asked }[] }

@@ -9,7 +9,7 @@ import { parseDuration } from "../../shared/time/duration.ts";
 import { timeOf } from "../facts/clock-steps.ts";
 import type { Facts } from "../facts/facts.ts";
 import { becomes, type Decision, type Effect, phaseStart, readsFirst, waits } from "./decision.ts";
-import { type HealthFacts, requiredOf, type Trouble } from "./health.ts";
+import { verdictOf } from "./health.ts";
 import { judge, policyQuestions, type Question } from "./hook-verdict.ts";
 import { askablePods, podHookLimits, podQuestions } from "./pod-hooks.ts";
 import { assess, LOOK_UP_INTERVAL } from "./recovery.ts";
@@ -21,7 +21,7 @@ const RERUN_INTERVAL = 10_000;
 
 /** Decides `next` once the phase's hooks of every kind have passed. A failure aborts before the reboot, and stalls after it. */
 export function afterHooks(turn: Running, facts: Facts, now: number, next: () => Decision): Decision {
-  const returning = turn.phase === "AfterUncordon" ? returningPods(turn, facts) : [];
+  const returning = turn.phase === "AfterUncordon" ? returningPods(turn, facts, now) : [];
   if (!Array.isArray(returning)) return returning;
   const since = phaseStart(turn, facts);
   const nodeBackAt =
@@ -82,28 +82,19 @@ function runHook({ exec: name = "", timeout }: Hook, turn: Running, { node, boot
 }
 
 /** A pod that the uncordon lets back cannot be asked until it is here, so the phase waits for it to be scheduled. */
-function returningPods(turn: AfterUncordon, facts: Facts): Question[] | Decision {
+function returningPods(turn: AfterUncordon, facts: Facts, now: number): Question[] | Decision {
   if (!turn.baseline.workloads.some(({ afterUncordonHooks }) => afterUncordonHooks)) return [];
-  const { troubles, first } = assess(turn, facts, (health) => unscheduled(turn, health));
+  const { finding, first } = assess(turn, facts, now, verdictOf);
   if (first) return first;
   const limits = podHookLimits(turn, facts.status, phaseStart(turn, facts));
-  const questions = troubles.map(({ message }) => ({
-    ...limits,
-    name: message,
-    howToAnswer: "let its pod be scheduled",
-  }));
+  const unplaced = new Set(finding.troubles.flatMap(({ workload, isUnplaced }) => (isUnplaced && workload) || []));
+  const questions = [...unplaced]
+    .filter(({ afterUncordonHooks }) => afterUncordonHooks)
+    .map((workload) => ({
+      ...limits,
+      name: `hook of ${workload.kind} ${keyOf(workload)}`,
+      howToAnswer: "let its pod be scheduled",
+    }));
   // The watch of this node's pods may not show the one that has just come.
   return (questions.length === 0 && readsFirst(turn, facts, ["Pods"])) || questions;
-}
-
-function unscheduled({ baseline }: AfterUncordon, facts: HealthFacts): Trouble[] {
-  return baseline.workloads.flatMap((workload) => {
-    const pods = facts.podsOf.get(workload.uid) ?? [];
-    const isOwnPending =
-      !facts.node.spec?.unschedulable && pods.some(({ name, node }) => !node && workload.pods.includes(name));
-    const isShort = isOwnPending || pods.filter(({ node }) => node).length < requiredOf(workload, facts);
-    return workload.afterUncordonHooks && isShort
-      ? [{ message: `hook of ${workload.kind} ${keyOf(workload)}`, workload }]
-      : [];
-  });
 }

@@ -1,4 +1,4 @@
-import { conditionOf } from "../../shared/kube/objects.ts";
+import { conditionOf, keyOf } from "../../shared/kube/objects.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { formatDuration, parseDuration } from "../../shared/time/duration.ts";
@@ -6,10 +6,12 @@ import { timeOf } from "../facts/clock-steps.ts";
 import type { Facts, Read } from "../facts/facts.ts";
 import { incarnationsOf, type PodHealth, podHealthsOf } from "../facts/pod-health.ts";
 import { becomes, type Decision, phaseStart, readsFirst, waits } from "./decision.ts";
-import { abortTroubles, evictedWorkloads, type HealthFacts, soakTroubles, type Trouble } from "./health.ts";
+import { isEvicted, minSoakOf, type Trouble, type Verdict, verdictOf } from "./health.ts";
+import type { Hearing } from "./hearing.ts";
 import { afterHooks } from "./hooks.ts";
-import { assess, LOOK_UP_INTERVAL } from "./recovery.ts";
+import { assess, LOOK_UP_INTERVAL, recorded, unwatched } from "./recovery.ts";
 import type { Aborting, HealthyStreak, Soaking, Wait } from "./state.ts";
+import { namesOf } from "./successors.ts";
 import { ended } from "./transitions.ts";
 
 /** The last wait of a turn, which keeps the next node from going while this one's workloads recover (G4). */
@@ -19,22 +21,26 @@ const START_ALLOWANCE = 2_000;
 /** Read before a slot is freed, so that no lagging watch has hidden anything. */
 const LAST_LOOK: Read[] = ["Node", "Pods", "Workloads"];
 
-export function soaking(turn: Soaking, facts: Facts, now: number): Decision {
-  const duration = Math.max(parseDuration(turn.policySpec.soak.minDuration), turn.baseline.minSoak);
-  const { first, troubles, health } = assess(turn, facts, (each) => soakTroubles(turn, each));
+export function soaking(before: Soaking, facts: Facts, now: number): Decision {
+  const judge = (each: Hearing): Verdict & { minSoak: number } => ({ ...verdictOf(each), minSoak: minSoakOf(each) });
+  const { first, finding, hearing, hasAsked } = assess(before, facts, now, judge);
   if (first) return first;
-  if (health.problem) return untilTimeout(turn, unwatched(health), duration, NEVER, facts, now);
-  if (troubles.length > 0)
-    return untilTimeout(
-      { ...turn, streak: undefined },
-      recovery(troubles),
-      duration,
-      lookUpAt(troubles, now),
-      facts,
-      now,
-    );
+  const duration = Math.max(parseDuration(before.policySpec.soak.minDuration), finding.minSoak);
+  const problem = facts.workloads?.problem;
+  if (problem) return untilTimeout(before, unwatched(problem), duration, NEVER, facts, now);
 
-  const streak = streakOf(turn, health, now);
+  const { turn, events } = recorded(before, finding, hearing);
+  const { troubles } = finding;
+  const lookUpAt = hasAsked || troubles.length > 0 ? now + LOOK_UP_INTERVAL : NEVER;
+  const streak = streakOf(turn, finding, hearing);
+  const decision =
+    streak && troubles.length === 0
+      ? staysHealthy(turn, streak, duration, facts, now)
+      : untilTimeout({ ...turn, streak }, recovery(troubles), duration, NEVER, facts, now);
+  return { ...decision, effects: [...decision.effects, ...events], wakeAt: Math.min(decision.wakeAt, lookUpAt) };
+}
+
+function staysHealthy(turn: Soaking, streak: HealthyStreak, duration: number, facts: Facts, now: number): Decision {
   const next = { ...turn, streak, soaking: incarnationsOf(facts.pods).sort() };
   const endsAt = (streak.since === iso(now) ? now : timeOf(facts.clockSteps, streak.since)) + duration;
   if (now >= endsAt) return readsFirst({ ...turn, streak }, facts, LAST_LOOK) ?? becomes(ended(next, true));
@@ -50,35 +56,47 @@ export function aborting(turn: Aborting, facts: Facts, now: number): Decision {
   return afterHooks(turn, facts, now, () => awaitEvicted(turn, facts, now));
 }
 
-/** What the drain evicted has to be Ready again. */
-function awaitEvicted(turn: Aborting, facts: Facts, now: number): Decision {
-  const end = becomes(ended(turn, false));
-  if (!turn.drain) return end;
+/** What the drain evicted has to be Ready again, and what the release broke too. */
+function awaitEvicted(before: Aborting, facts: Facts, now: number): Decision {
+  if (!before.drain) return becomes(ended(before, false));
+  const present = { turn: before, ownPods: podHealthsOf(facts.pods) };
+  const hasEvicted = before.baseline?.workloads.some((workload) =>
+    namesOf(workload).some((name) => isEvicted(keyOf({ ...workload, name }), present)),
+  );
   // An eviction that has just landed may not have reached the watch.
-  if (evictedWorkloads(turn, podHealthsOf(facts.pods)).length === 0) return readsFirst(turn, facts, ["Pods"]) ?? end;
-  const { first, troubles, health } = assess(turn, facts, (each) => abortTroubles(turn, each));
+  if (!hasEvicted && !before.evidence) return readsFirst(before, facts, ["Pods"]) ?? becomes(ended(before, false));
+  const { first, finding, hearing } = assess(before, facts, now, verdictOf);
   if (first) return first;
-  if (health.problem) return untilTimeout(turn, unwatched(health), 0, NEVER, facts, now);
-  if (troubles.length === 0) return readsFirst(turn, facts, LAST_LOOK) ?? end;
-  return untilTimeout(turn, recovery(troubles), 0, lookUpAt(troubles, now), facts, now);
+  const problem = facts.workloads?.problem;
+  if (problem) return untilTimeout(before, unwatched(problem), 0, NEVER, facts, now);
+
+  const { turn, events } = recorded(before, finding, hearing);
+  const decision =
+    finding.troubles.length === 0
+      ? (readsFirst(turn, facts, LAST_LOOK) ?? becomes(ended(turn, false)))
+      : untilTimeout(turn, recovery(finding.troubles), 0, now + LOOK_UP_INTERVAL, facts, now);
+  return { ...decision, effects: [...decision.effects, ...events] };
 }
 
 /**
- * The streak goes on if the pods that were Ready at the last look, and have not changed since, are enough by
- * themselves. So a watch that was reset costs nothing unless it hid a flap.
+ * The streak goes on if every pod that counts was there at the last look, and has not changed if it counted then. So a
+ * watch that was reset costs nothing unless it hid a flap.
  */
-function streakOf(turn: Soaking, health: HealthFacts, now: number): HealthyStreak {
-  const { streak } = turn;
-  const nodeReadySince = conditionOf(health.node.status, "Ready")?.lastTransitionTime;
-  const unchanged = (pods: readonly PodHealth[]): PodHealth[] =>
-    pods.map((pod) => (streak?.readyIncarnations.has(pod.incarnation) ? pod : { ...pod, ready: false }));
-  const podsOf = new Map([...health.podsOf].map(([uid, pods]) => [uid, unchanged(pods)]));
+function streakOf({ streak }: Soaking, { troubles, standing }: Verdict, hearing: Hearing): HealthyStreak | undefined {
+  const nodeReadySince = conditionOf(hearing.node.status, "Ready")?.lastTransitionTime;
+  const isUnchanged = ({ uid, incarnation }: PodHealth): boolean =>
+    streak?.pods.has(uid) === true && (streak.pods.get(uid) ?? incarnation) === incarnation;
   const isUnbroken =
-    streak?.nodeReadySince === nodeReadySince &&
-    soakTroubles(turn, { ...health, podsOf, ownPods: unchanged(health.ownPods) }).length === 0;
-  const ready = [...health.ownPods, ...[...health.podsOf.values()].flat()].filter((pod) => pod.ready);
-  const readyIncarnations = new Set(ready.map(({ incarnation }) => incarnation));
-  return { since: streak && isUnbroken ? streak.since : iso(now), nodeReadySince, readyIncarnations };
+    streak !== undefined &&
+    streak.nodeReadySince === nodeReadySince &&
+    standing.every(isUnchanged) &&
+    troubles.every(({ isChurn }) => isChurn);
+  if (!isUnbroken && troubles.length > 0) return undefined;
+  const known = [...hearing.ownPods, ...[...hearing.podsOf.values()].flat()];
+  // A pod that counted keeps its entry while it is down, so that its return shows as a flap.
+  const pods = new Map(known.map(({ uid }) => [uid, troubles.length > 0 ? streak?.pods.get(uid) : undefined]));
+  for (const { uid, incarnation } of standing) pods.set(uid, incarnation);
+  return { since: isUnbroken ? streak.since : iso(hearing.now), nodeReadySince, pods };
 }
 
 function deadlineOf(turn: Soaking | Aborting, duration: number, facts: Facts): number {
@@ -101,15 +119,7 @@ function untilTimeout(
   return waits(turn, { ...wait, detail, stalled: true }, wakeAt);
 }
 
-function lookUpAt(troubles: readonly Trouble[], now: number): number {
-  return troubles.some(({ workload, resident }) => workload ?? resident) ? now + LOOK_UP_INTERVAL : NEVER;
-}
-
 function recovery(troubles: readonly Trouble[]): Wait {
   const messages = troubles.slice(0, 3).map(({ message }) => message);
   return { waitingFor: "Recovery", detail: messages.join(" ") };
-}
-
-function unwatched({ problem }: HealthFacts): Wait {
-  return recovery([{ message: `Its workloads cannot be watched (${problem}).` }]);
 }

@@ -85,7 +85,8 @@ export interface HealthyStreak {
   since: string;
   /** These two change with a flap, also one that came and went between two looks. */
   nodeReadySince?: string;
-  readyIncarnations: ReadonlySet<string>;
+  /** By UID, every pod that was known: its incarnation if it counted, and else undefined. */
+  pods: ReadonlyMap<string, string | undefined>;
 }
 
 export interface Aborting extends Common {

@@ -6,7 +6,7 @@ export const FEATURES = ["Members", "Surge", "WaitForJobs", "MaxSoak"] as const;
 export type Feature = (typeof FEATURES)[number];
 
 /** What this build's agent reports in `status.host.features`. */
-export const AGENT_FEATURES: readonly Feature[] = [];
+export const AGENT_FEATURES: readonly Feature[] = ["MaxSoak"];
 
 interface Demand {
   feature: Feature;

@@ -92,6 +92,7 @@ export interface ContainerStatus {
 export interface PodSpec {
   nodeName?: string;
   restartPolicy?: string;
+  containers?: { image?: string }[];
   priority?: number;
   nodeSelector?: Labels;
   tolerations?: Toleration[];

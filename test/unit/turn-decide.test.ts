@@ -267,6 +267,7 @@ describe("a soak of two hours", () => {
   const baseline = { ...NO_BASELINE, workloads: [{ ...workload, ready: 1, pods: ["web-0"] }] };
   const web = (readySince = NOW) =>
     pod("web-1", {
+      metadata: { creationTimestamp: iso(NOW) },
       spec: { nodeName: "b" },
       status: { conditions: [{ type: "Ready", status: "True", lastTransitionTime: iso(readySince) }] },
     });

@@ -1,4 +1,5 @@
 import type { Facts, Read } from "../../agent/facts/facts.ts";
+import { type Answer, type Inquiry, inquiryKey } from "../../agent/facts/inquiries.ts";
 import { podHealthsOf } from "../../agent/facts/pod-health.ts";
 import { decode, encode } from "../../agent/turn/codec.ts";
 import { decide } from "../../agent/turn/decide.ts";
@@ -72,6 +73,9 @@ export class TurnPlayer {
   readonly effects: Effect[] = [];
   readonly phases: TurnState["phase"][] = [];
   last?: Decision;
+  /** What a look-up finds. */
+  answer: (inquiry: Inquiry) => Answer["value"] = () => undefined;
+  readonly #answers = new Map<string, Answer>();
 
   constructor(turn: TurnState, facts: Partial<Facts> = {}) {
     const id = encode(turn).newBootId ?? "boot-1";
@@ -94,14 +98,14 @@ export class TurnPlayer {
     const podsOf = new Map<string, ReturnType<typeof podHealthsOf>>();
     for (const pod of podHealthsOf(pods))
       podsOf.set(pod.owner?.uid ?? "", [...(podsOf.get(pod.owner?.uid ?? "") ?? []), pod]);
-    const lookUpAges = new Map([...podsOf.keys()].map((uid) => [uid, 0]));
-    this.facts.workloads = { podsOf, problem, lookUpAges, desired: new Map(), daemonSets: new Map(), otherTurns: [] };
+    this.facts.workloads = { podsOf, problem, answers: this.#answers };
     return this;
   }
 
   /** Changes the facts, lets time pass, and decides until the turn waits. */
   play(changes: Partial<Facts> = {}, after = 0): this {
     this.now += after;
+    for (const answer of this.#answers.values()) answer.age += after;
     Object.assign(this.facts, changes);
     for (let steps = 0; steps < 200; steps++) {
       this.last = decide(this.turn, this.facts, this.now);
@@ -119,6 +123,8 @@ export class TurnPlayer {
     const { facts } = this;
     if (effect.kind === "Read" && effect.reads.includes("Workloads") && !facts.workloads) this.watch([]);
     if (effect.kind === "Read") return effect.reads;
+    for (const inquiry of effect.kind === "LookUpOwners" ? effect.inquiries : [])
+      this.#answers.set(inquiryKey(inquiry), { value: this.answer(inquiry), age: 0 });
     if (effect.kind === "RenewSlot") facts.slot = { ...facts.slot, turn: effect.record, renewedAt: this.now };
     if (effect.kind === "FreeSlot") facts.slot = "Lost";
     if (effect.kind === "MarkNode") facts.node = patched(facts.node, marksPatch(facts.node, effect.marks));

@@ -1,0 +1,122 @@
+import type { Evidence } from "../../shared/api/node-reboot.ts";
+import { startedAt } from "../../shared/api/turn.ts";
+import { plainText } from "../../shared/text.ts";
+import { iso } from "../../shared/time/clock.ts";
+import { parseDuration } from "../../shared/time/duration.ts";
+import type { PodHealth } from "../facts/pod-health.ts";
+import { type Grounds, type Hearing, isHere, isUp, type Party, podTitle, stateOf } from "./hearing.ts";
+import { isBystander, namesOf } from "./successors.ts";
+
+/** Evidence against the release: a watched pod fails on it, though its template has been Ready without it. */
+
+/** Added to twice the time that the workload's pods took to get Ready. */
+const START_SLACK = 10_000;
+/** A slow start must not cost a turn, so before the reboot a pod gets longer. */
+const EARLY_START_SLACK = 120_000;
+/** A pod that turned unready this long after its containers started had been Ready. */
+const DROP_MARGIN = 2_000;
+/** Less than this is a flap, which says nothing for the release. */
+const LASTING_FAILURE = 30_000;
+const MOST_NODES_ASKED = 10;
+const MAX_MESSAGE_LENGTH = 500;
+
+/** The workload's evidence after this look: what was recorded, until it recovers, or else what `watched` now shows. */
+export function evidenceOf(party: Party, watched: readonly PodHealth[], hearing: Hearing): Evidence | undefined {
+  const recorded = hearing.turn.evidence?.find(({ workload }) => workload === party.title);
+  if (recorded && !hasRecovered(recorded, party, hearing) && !failureWithoutRelease(party, recorded.template, hearing))
+    return recorded;
+  const pod = watched.find(
+    (each) => isFailingOnRelease(each, party, hearing) && !failureWithoutRelease(party, each.template, hearing),
+  );
+  if (!pod) return undefined;
+  const release = hearing.turn.targetVersion ?? "the reboot";
+  const message = `${podTitle(party, pod.name)} was Ready without ${release}, but with it ${stateOf(pod, hearing)}.`;
+  const { name, node, template } = pod;
+  const at = iso(hearing.now);
+  return { workload: party.title, pod: name, node, template, at, message: plainText(message, MAX_MESSAGE_LENGTH) };
+}
+
+export function isFailingOnRelease(pod: PodHealth, party: Party, hearing: Hearing): boolean {
+  if (party.workload?.unready?.includes(pod.name) || !isFailing(pod, party, hearing)) return false;
+  const isOnIt = releaseOn(pod, hearing) === "With";
+  return isOnIt && wasReadyWithoutRelease(pod.template, party, hearing);
+}
+
+/** Whether it is more than starting. */
+export function isFailing(pod: PodHealth, { was, pods }: Party, hearing: Hearing): boolean {
+  const { turn, now } = hearing;
+  if (pod.ready || !pod.node || hearing.isStale(pod)) return false;
+  if (pod.isCrashing) return true;
+  // Some pods cannot get Ready beside their twin, and the surge has its own limit for that.
+  if (pods.some((twin) => twin.isDetached && isHere(twin, hearing))) return false;
+  const timeout = parseDuration(turn.policySpec.soak.timeout);
+  const isEarly = !("newBootId" in turn);
+  const slack = isEarly ? EARLY_START_SLACK : START_SLACK;
+  // It may be pulling its image, or waiting for a network or a volume that the release has broken.
+  if (pod.runningSince === undefined) return Math.min(now - pod.since, hearing.elapsed) >= Math.max(timeout, slack);
+  if (!isEarly && pod.since > pod.runningSince + DROP_MARGIN) return true;
+  const patience = 2 * (was.startsIn ?? timeout) + slack;
+  return now - Math.max(pod.since, pod.runningSince) >= (isEarly ? patience : Math.min(patience, timeout));
+}
+
+export function wasReadyWithoutRelease(template: string, party: Party, hearing: Hearing): boolean {
+  // A record that names no templates cannot clear the release.
+  if (party.was.readyTemplates?.includes(template) ?? true) return true;
+  const ready = siblingsOf(party, template, hearing).filter((pod) => pod.ready && !isHere(pod, hearing));
+  return ready.slice(0, MOST_NODES_ASKED).some((pod) => releaseOn(pod, hearing) === "Without");
+}
+
+/** Since the turn began, the template has come to fail on a sound node without the release, and is Ready on none. */
+export function failureWithoutRelease(party: Party, template: string, hearing: Hearing): Grounds | undefined {
+  const { turn, now } = hearing;
+  const siblings = siblingsOf(party, template, hearing).filter((pod) => pod.node && !isHere(pod, hearing));
+  const isBroken = (pod: PodHealth): boolean =>
+    !pod.ready &&
+    pod.since >= Math.floor(startedAt(turn) / 1000) * 1000 &&
+    (pod.isCrashing || now - Math.max(pod.since, pod.runningSince ?? now) >= lastingFailure(party));
+  const ready = siblings.filter((pod) => pod.ready);
+  const broken = ready.length > MOST_NODES_ASKED ? [] : siblings.filter(isBroken).slice(0, MOST_NODES_ASKED);
+  const witness = broken.find((pod) => releaseOn(pod, hearing) === "Without");
+  if (!witness || ready.some((pod) => releaseOn(pod, hearing) !== "With")) return undefined;
+  const message = `It fails without the release too: pod ${witness.name} ${stateOf(witness, hearing)}.`;
+  return { reason: "FailsWithoutRelease", message };
+}
+
+/** A DaemonSet has a pod on every node, so they are listed only if it has changed or has none Ready. */
+export function siblingsOf(party: Party, template: string, { ask }: Hearing): readonly PodHealth[] {
+  if (party.workload || !party.owner.uid) return party.pods.filter((pod) => pod.template === template);
+  const isNew = party.was.readyTemplates?.includes(template) === false;
+  const isTelling = isNew || ask("Owner", party.owner)?.readyPods === 0;
+  return (isTelling && ask("Siblings", { ...party.owner, template })) || [];
+}
+
+function lastingFailure({ was }: Party): number {
+  return 2 * (was.startsIn ?? 0) + LASTING_FAILURE;
+}
+
+/** Only a pod that gets Ready on the release clears it. Moving, deleting or scaling the workload does not. */
+function hasRecovered(evidence: Evidence, { pods, workload }: Party, hearing: Hearing): boolean {
+  const same = pods.find(({ name, node }) => name === evidence.pod && node === evidence.node);
+  if (same) return isUp(same, hearing);
+  const isWatched = (pod: PodHealth): boolean =>
+    !workload || namesOf(workload).includes(pod.name) || !isBystander(pod, workload, hearing);
+  const isSince = (pod: PodHealth): boolean =>
+    pod.node === evidence.node || pod.since >= Date.parse(evidence.at) - 1000;
+  const candidates = pods.filter((pod) => isUp(pod, hearing) && isWatched(pod) && isSince(pod));
+  return (
+    candidates.some((pod) => pod.node === evidence.node) ||
+    candidates.slice(0, MOST_NODES_ASKED).some((pod) => releaseOn(pod, hearing) === "With")
+  );
+}
+
+/** Undefined if it is not known, or if the node's own trouble could explain the pod's. */
+function releaseOn(pod: PodHealth, hearing: Hearing): "With" | "Without" | undefined {
+  const { turn, ask } = hearing;
+  if (isHere(pod, hearing)) return "newBootId" in turn && !turn.rolledBack ? "With" : undefined;
+  const node = ask("Node", { name: pod.node });
+  if (!node?.isSettled) return undefined;
+  // With no version to go by, a node that still needs its reboot has not had the update.
+  if (!turn.targetVersion || turn.targetVersion === turn.fromVersion) return node.needsReboot ? "Without" : undefined;
+  if (node.version === undefined) return undefined;
+  return node.version === turn.targetVersion && node.os === turn.os ? "With" : "Without";
+}

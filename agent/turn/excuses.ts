@@ -1,0 +1,151 @@
+import type { Workload } from "../../shared/api/node-reboot.ts";
+import { startedAt } from "../../shared/api/turn.ts";
+import { keyOf, type Node, type PodSpec } from "../../shared/kube/objects.ts";
+import { matches, meets, tolerates } from "../../shared/kube/selectors.ts";
+import { parseDuration } from "../../shared/time/duration.ts";
+import type { OwnerNow } from "../facts/inquiries.ts";
+import type { PodHealth } from "../facts/pod-health.ts";
+import { failureWithoutRelease, isFailing, isFailingOnRelease, siblingsOf } from "./evidence.ts";
+import { type Grounds, type Hearing, isHere, isUp, type Party, partiesOf } from "./hearing.ts";
+import { hasNamedMembers, isBystander, namesOf } from "./successors.ts";
+
+/** The evidence that the turn is not why a pod is down or missing (G10). */
+
+/** A quota counts a pod until it has gone, and its controller needs a moment to try again. */
+const REFUSAL_COUNTS_AFTER = 5_000;
+
+export function excuseForDown(pod: PodHealth, party: Party, hearing: Hearing): Grounds | undefined {
+  if (isFailingOnRelease(pod, party, hearing)) return failureWithoutRelease(party, pod.template, hearing);
+  if (pod.node && !isHere(pod, hearing) && hearing.ask("Node", { name: pod.node })?.isLost) {
+    return {
+      reason: "NodeLost",
+      node: pod.node,
+      message: `Its successor ${pod.name} is on the lost node ${pod.node}.`,
+    };
+  }
+  if (isUntriedTemplate(pod, party, hearing)) {
+    const message = `The template changed during the turn, and pod ${pod.name}'s has not been Ready anywhere.`;
+    return { reason: "TemplateChanged", message };
+  }
+  const hasHadItsChance = isFailing(pod, party, hearing) || isLastCall(hearing);
+  return hasHadItsChance ? alreadyUnready(pod.name, party) : undefined;
+}
+
+/** `rank` counts the workload's missing pods from 0. */
+export function excuseForMissing(name: string, rank: number, party: Party, hearing: Hearing): Grounds | undefined {
+  const unwanted = whyUnwanted(name, rank, party, hearing);
+  if (unwanted) return { reason: "NotWanted", message: unwanted };
+  const refusal = refusalOf(party, hearing);
+  if (refusal && !mayBeOurDoing(refusal, party, hearing))
+    return { reason: "Refused", message: `Its controller is refused new pods: ${refusal}` };
+  return isLastCall(hearing) ? alreadyUnready(name, party) : undefined;
+}
+
+export function refusalOf({ owner }: Party, { ask, turn }: Hearing): string | undefined {
+  if (!owner.uid) return undefined;
+  const now = ask("Owner", owner);
+  if (owner.kind === "Deployment" || owner.kind === "ReplicaSet") return now?.refusal;
+  // Other controllers say so only in an Event.
+  const event = ask("Refusal", { ...owner, uid: now?.uid ?? owner.uid });
+  return event && event.at >= startedAt(turn) - 1_000 ? event.message : undefined;
+}
+
+/** Why nothing is left of the workload that the turn recorded. */
+export function whyEnded({ owner, pods, workload }: Party, { ask }: Hearing): string | undefined {
+  if (!owner.uid) return undefined;
+  const now = ask("Owner", owner);
+  if (!now) return undefined;
+  if (now.isGone) return "It has been deleted.";
+  if (now.desired === 0) return "It has been scaled to zero.";
+  const isRecreated = now.uid !== undefined && now.uid !== owner.uid;
+  if (isRecreated && workload?.selector && now.selector !== workload.selector)
+    return "It has been recreated with another selector.";
+  // Of an owner that cannot be read, the only sign is that pods went which this turn did not evict.
+  const hadOthers = workload && (workload.wasReplaced || workload.ready > workload.pods.length);
+  return now.uid === undefined && hadOthers && pods.length === 0 ? "All its pods have been deleted." : undefined;
+}
+
+/** Whether its team or an autoscaler has changed it since the record was made. */
+export function hasChanged({ owner, was }: Party, { ask }: Hearing): boolean {
+  const now = owner.uid ? ask("Owner", owner) : undefined;
+  return now?.uid !== undefined && (now.uid !== owner.uid || now.generation !== was.generation);
+}
+
+function whyUnwanted(name: string, rank: number, party: Party, hearing: Hearing): string | undefined {
+  const { owner, workload } = party;
+  const now = owner.uid ? hearing.ask("Owner", owner) : undefined;
+  const ended = whyEnded(party, hearing);
+  if (ended || !now) return ended;
+  if (!workload) return now.placement && !fits(now.placement, hearing.node) ? "It no longer runs here." : undefined;
+  if (now.desired === undefined) return undefined;
+  const isWanted = hasNamedMembers(workload) ? isMember(name, workload, now) : rank < roomOf(party, now, hearing);
+  return isWanted ? undefined : `It wants ${now.desired} pods now, and no successor for this one.`;
+}
+
+function isMember(name: string, workload: Workload, { firstOrdinal = 0, desired = 0 }: OwnerNow): boolean {
+  const ordinal = Number(name.slice(workload.name.length + 1));
+  return Number.isNaN(ordinal) || (ordinal >= firstOrdinal && ordinal < firstOrdinal + desired);
+}
+
+/** How many more pods it wants. A rollout that was stuck all along has pods to spare, which replace nothing. */
+function roomOf(party: Party, { desired = 0, generation }: OwnerNow, hearing: Hearing): number {
+  const countsAll = generation === undefined || hasChanged(party, hearing);
+  return desired - party.pods.filter((pod) => !pod.isDetached && (countsAll || isUp(pod, hearing))).length;
+}
+
+/** The DaemonSet controller tolerates the taints that Kubernetes itself sets. */
+function fits({ nodeSelector, affinity, tolerations }: PodSpec, { metadata, spec }: Node): boolean {
+  const { name, labels = {} } = metadata;
+  const terms = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+  const hasAffinity = terms?.some(
+    ({ matchExpressions, matchFields = [] }) =>
+      matches({ matchExpressions }, labels) && matchFields.every((field) => meets(field, { "metadata.name": name })),
+  );
+  const barring = (spec?.taints ?? []).filter(
+    ({ key, effect }) => !key.startsWith("node.kubernetes.io/") && effect !== "PreferNoSchedule",
+  );
+  return (
+    matches({ matchLabels: nodeSelector }, labels) &&
+    hasAffinity !== false &&
+    barring.every((taint) => tolerates(tolerations, taint))
+  );
+}
+
+/** A bad template that was waiting before the turn is no excuse: the eviction is what set it loose. */
+function isUntriedTemplate(pod: PodHealth, party: Party, hearing: Hearing): boolean {
+  const { owner, was, workload } = party;
+  if (!owner.uid || (was.readyTemplates?.includes(pod.template) ?? true)) return false;
+  const siblings = siblingsOf(party, pod.template, hearing);
+  // The pod's own list failed.
+  if (siblings.length === 0 || siblings.some(({ ready }) => ready)) return false;
+  if (was.template) return (hearing.ask("Owner", owner)?.template ?? was.template) !== was.template;
+  return !!workload && pod.owner?.kind === "ReplicaSet" && !siblings.some((it) => isBystander(it, workload, hearing));
+}
+
+function alreadyUnready(name: string, { workload }: Party): Grounds | undefined {
+  const message = "It was not Ready when the turn began, and has not recovered.";
+  return workload?.unready?.includes(name) ? { reason: "AlreadyUnready", message } : undefined;
+}
+
+function isLastCall({ turn, elapsed }: Hearing): boolean {
+  return elapsed >= parseDuration(turn.policySpec.soak.timeout) / 2;
+}
+
+/** Only the API server's message tells which webhook could not be reached. One that answers no is being served. */
+function mayBeOurDoing(refusal: string, { workload }: Party, hearing: Hearing): boolean {
+  const isLeaving = workload && namesOf(workload).some((name) => hearing.lingering.has(keyOf({ ...workload, name })));
+  if (isLeaving || hearing.elapsed < REFUSAL_COUNTS_AFTER) return true;
+  if (!refusal.includes("failed calling webhook")) return false;
+  const host = /"https:\/\/(\[[^\]]+\]|[^:/"]+)/.exec(refusal)?.[1] ?? "";
+  // It runs beside the API server, where no eviction reaches it.
+  if (/^(localhost|127(\.\d+){3}|\[::1\])$/.test(host)) return false;
+  const [, name, namespace] = /^([a-z0-9-]+)\.([a-z0-9-]+)\.svc(\.|$)/.exec(host) ?? [];
+  if (!name) return true;
+  const selector = hearing.ask("Service", { namespace, name });
+  if (selector === null) return false;
+  return partiesOf(hearing).some(({ owner }) => {
+    if (owner.namespace !== namespace) return false;
+    const labels = owner.uid ? hearing.ask("Owner", owner)?.podLabels : undefined;
+    return !selector || !labels || matches({ matchLabels: selector }, labels);
+  });
+}
