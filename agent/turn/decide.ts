@@ -1,3 +1,4 @@
+import { isSameJson } from "../../shared/json.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import type { Facts } from "../facts/facts.ts";
 import { encode } from "./codec.ts";
@@ -26,8 +27,9 @@ export function decide(turn: TurnState, facts: Facts, now: number): Decision {
 
   const next = decision.turn;
   if (facts.slot === "Lost" && next.phase !== "Ended" && isBeyondHelp(next)) return becomes(released(next));
-  // A stall has to reach the slot, where the coordinator reads it.
-  return next.wait?.stalled === turn.wait?.stalled ? decision : { ...decision, wakeAt: 0 };
+  // A stall and evidence have to reach the slot, where the coordinator reads them.
+  const isSameEvidence = isSameJson(lastPhaseOf(next).evidence, lastPhaseOf(turn).evidence);
+  return isSameEvidence && next.wait?.stalled === turn.wait?.stalled ? decision : { ...decision, wakeAt: 0 };
 }
 
 /** What has happened to the turn, whatever its phase was about to do. */
