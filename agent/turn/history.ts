@@ -23,6 +23,7 @@ export function closed(status: NodeRebootStatus, turn: Turn, now: number): NodeR
     endedAt: iso(now),
     toVersion,
     message: abort?.message,
+    excused: turn.excused,
   };
   return {
     ...status,
