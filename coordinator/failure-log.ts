@@ -13,6 +13,8 @@ export interface Job {
   what: string;
   node?: string;
   policy?: string;
+  /** In place of the advice that fits a refusal by the API server. */
+  fix?: string;
 }
 
 interface Entry {
@@ -61,7 +63,7 @@ export class FailureLog {
     }
   }
 
-  note({ what, node, policy }: Job, error: unknown): void {
+  note({ what, node, policy, fix }: Job, error: unknown): void {
     const { clock, log } = this.#runtime;
     const elapsed = clock.monotonic();
     const earlier = this.#entries.get(what);
@@ -69,13 +71,13 @@ export class FailureLog {
     const retryAt = elapsed + retryDelay(count + SKIPPED_RETRIES);
     if (earlier && elapsed - earlier.wordedAt < REWORD_AFTER) this.#entries.set(what, { ...earlier, count, retryAt });
     else {
-      const message = `The coordinator cannot ${what}: ${plainText(messageOf(error), 400)}`;
+      const message = `The coordinator cannot ${plainText(what, 400)}: ${plainText(messageOf(error), 400)}`;
       const unblockedBy =
         error instanceof ApiError
           ? "Check the coordinator's rights, and any quota, webhook or admission policy on that object. It keeps trying."
           : "It keeps trying. Look at the coordinator's log, and run: rota doctor";
       const since = earlier?.failure.since ?? iso(clock.now());
-      const failure = { node, policy, message, unblockedBy, since };
+      const failure = { node, policy, message, unblockedBy: fix ?? unblockedBy, since };
       this.#entries.set(what, { failure, count, retryAt, wordedAt: elapsed });
       log.warn({ error: messageOf(error) }, `Cannot ${what}`);
     }

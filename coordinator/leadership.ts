@@ -26,6 +26,7 @@ import { PdbFacts } from "./reaper/facts.ts";
 import { nextUnreadyAt } from "./reaper/pending.ts";
 import { Reaper } from "./reaper/reaper.ts";
 import type { Round, Task, Term } from "./round.ts";
+import { Silencer } from "./silences/silencer.ts";
 import { appOverrunNotices, shortageNotices } from "./status/app-notices.ts";
 import { NodePublisher } from "./status/node-publisher.ts";
 import { findingNotice, findingsOf, malformedNotices, nodeNotices, overrunNotices } from "./status/notices.ts";
@@ -85,7 +86,12 @@ export class Leadership {
       recorder: new Recorder(runtime, "rota-coordinator"),
       replan: this.#alarm.ring,
     };
-    const [gates, facts, reaper] = [new GateKeeper(term), new PdbFacts(term), new Reaper(term)] as const;
+    const silencer = new Silencer(term);
+    const [gates, facts, reaper] = [
+      new GateKeeper(term, silencer.endSilences),
+      new PdbFacts(term),
+      new Reaper(term),
+    ] as const;
     this.#term = term;
     const [steps, refusals] = [new ClockSteps(runtime.clock), new GrantRefusals(term)];
     this.#snapshot = () => {
@@ -97,6 +103,7 @@ export class Leadership {
     this.#tainter = new Tainter(term);
     const all: Task[] = [
       gates,
+      silencer,
       facts,
       reaper,
       this.#tainter,

@@ -6,6 +6,7 @@ import type { Runtime } from "../shared/runtime.ts";
 import { Coordinator } from "./coordinator.ts";
 import { CoordinatorMetrics } from "./metrics/metrics.ts";
 import { notifiers } from "./notifications/notifier.ts";
+import { leaseOutbox } from "./notifications/outbox.ts";
 import { type SinkOptions, sinksOf } from "./notifications/sinks.ts";
 
 export interface CoordinatorOptions extends SinkOptions {
@@ -27,7 +28,10 @@ export function prepareReplica(options: CoordinatorOptions, version: string): (r
     const coordinator = new Coordinator(runtime, {
       identity,
       maxUnavailable: options.maxUnavailable,
-      tasks: (term) => [metrics.turnCounter(), ...notifiers(term, sinks, metrics.countNotification)],
+      tasks: (term) => [
+        metrics.turnCounter(),
+        ...notifiers(term, sinks, metrics.countNotification, (sink) => leaseOutbox(term, sink)),
+      ],
     });
     const probes: Probes = {
       problem: () => coordinator.problem,

@@ -1,6 +1,6 @@
 import { relaxationOf, restorePdb, taintPatch } from "../../coordinator/planner/index.ts";
 import { leaderOf } from "../../shared/api/leader.ts";
-import { LEADER_LEASE, REBOOT_REQUESTED, STATE_CONFIG_MAP } from "../../shared/api/names.ts";
+import { LEADER_LEASE, OUTBOX_LEASE_PREFIX, REBOOT_REQUESTED, STATE_CONFIG_MAP } from "../../shared/api/names.ts";
 import type { NodeReboot } from "../../shared/api/node-reboot.ts";
 import { PHASE_RULES } from "../../shared/api/phases.ts";
 import { slotOf, slotsOf } from "../../shared/api/slot.ts";
@@ -133,7 +133,8 @@ async function recordChores({ api, namespace }: Session, nodes: Node[], leases: 
   const reboots = (await unless(api.list(NodeReboots), 404)) ?? [];
   const spent = reboots.filter((reboot) => !servedOf(reboot));
   const kept = reboots.filter((reboot) => servedOf(reboot) && reboot.status?.host);
-  const ours = leases.filter((lease) => slotOf(lease) || lease.metadata.name === LEADER_LEASE);
+  const isCoordinators = (name: string): boolean => name === LEADER_LEASE || name.startsWith(OUTBOX_LEASE_PREFIX);
+  const ours = leases.filter((lease) => slotOf(lease) || isCoordinators(lease.metadata.name));
   const state = await api.get(ConfigMaps, { namespace, name: STATE_CONFIG_MAP });
   return [
     ...choreFor("delete", "NodeReboot", spent, ({ metadata }) => api.delete(NodeReboots, metadata)),

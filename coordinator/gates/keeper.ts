@@ -16,13 +16,15 @@ const CHECK_INTERVAL = 3_000;
 export class GateKeeper implements Task {
   readonly name = "gates";
   readonly pause = 100;
+  readonly #endSilences: (round: Round, policy: string) => Promise<void>;
   readonly #steps: ClockSteps;
   readonly #verdicts = new Map<string, GateVerdict>();
   readonly #term: Term;
   readonly #checking = new Set<string>();
 
-  constructor(term: Term) {
+  constructor(term: Term, endSilences: (round: Round, policy: string) => Promise<void>) {
     this.#term = term;
+    this.#endSilences = endSilences;
     this.#steps = new ClockSteps(term.clock);
   }
 
@@ -35,7 +37,8 @@ export class GateKeeper implements Task {
     return new Map(corrected);
   }
 
-  async run({ snapshot, plan }: Round): Promise<number | undefined> {
+  async run(round: Round): Promise<number | undefined> {
+    const { snapshot, plan } = round;
     const now = this.#term.clock.now();
     const gated = [...plan.fleet.pools.values()]
       .filter(({ policy, members }) => policy.spec.gates.length > 0 && members.some(isWaiting))
@@ -47,14 +50,16 @@ export class GateKeeper implements Task {
       const verdict = verdicts.get(policy.name);
       const isRecent =
         isFresh(verdict, policy, snapshot.slots, now) && now - (verdict?.checkedAt ?? 0) < CHECK_INTERVAL;
-      if (!isRecent && !this.#checking.has(policy.name)) void this.#check(policy, now);
+      if (!isRecent && !this.#checking.has(policy.name)) void this.#check(policy, round, now);
     }
     return gated.length > 0 ? now + CHECK_INTERVAL : undefined;
   }
 
-  async #check({ name, revision, spec }: Policy, checkedAt: number): Promise<void> {
+  async #check({ name, revision, spec }: Policy, round: Round, checkedAt: number): Promise<void> {
     this.#checking.add(name);
     const answers = spec.gates.map(async (gate): Promise<Blocker[]> => {
+      // The last turn's own silence would hide what that turn has broken.
+      if (gate.alertmanager) await this.#endSilences(round, name);
       const answer = await checkGate(gate, this.#term);
       if (answer.passed) return [];
       return [

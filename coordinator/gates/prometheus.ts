@@ -1,12 +1,11 @@
 import * as z from "zod";
 import type { Gate } from "../../shared/api/policy.ts";
 import { plainText } from "../../shared/text.ts";
-import { ask, listOfAll, requireSuccess } from "./http.ts";
-import { type GateDeps, GateShut } from "./verdict.ts";
+import type { CallDeps } from "../remote/calls.ts";
+import { ask, listOfAll, requireSuccess } from "../remote/http.ts";
+import { firingAlerts, GateShut } from "./verdict.ts";
 
 type PrometheusGate = NonNullable<Gate["prometheus"]>;
-
-const ALERTS_NAMED = 3;
 
 const Value = z.tuple([z.number(), z.string()]);
 const Sample = z.object({ metric: z.record(z.string(), z.string()), value: Value });
@@ -26,14 +25,14 @@ const Success = z.object({
 const BadQuery = z.object({ errorType: z.literal("bad_data"), error: z.string() });
 
 /** Throws GateShut unless the gate passes. */
-export async function checkPrometheus(gate: PrometheusGate, deps: GateDeps): Promise<void> {
-  const samples = await instantQuery(gate, gate.query ?? firingAlerts(gate.noAlerts), deps);
+export async function checkPrometheus(gate: PrometheusGate, deps: CallDeps): Promise<void> {
+  const samples = await instantQuery(gate, gate.query ?? alertsQuery(gate.noAlerts), deps);
   if (gate.query === undefined) requireNoAlerts(samples);
   else requireAllTrue(samples, plainText(gate.query));
 }
 
 /** A query rather than the alerts API, which Thanos, Mimir and the like do not serve in the same place. */
-function firingAlerts(labels: Record<string, string> = {}): string {
+function alertsQuery(labels: Record<string, string> = {}): string {
   const matchers = Object.entries(labels).map(
     ([name, value]) => `,${/^[a-zA-Z_]\w*$/.test(name) ? name : JSON.stringify(name)}=${JSON.stringify(value)}`,
   );
@@ -42,9 +41,11 @@ function firingAlerts(labels: Record<string, string> = {}): string {
 
 function requireNoAlerts(samples: Sample[]): void {
   if (samples.length === 0) return;
-  const names = samples.map(({ metric }) => plainText(metric.alertname ?? "unnamed", 60)).sort();
-  const shown = names.slice(0, ALERTS_NAMED).join(", ") + (names.length > ALERTS_NAMED ? " and others" : "");
-  throw new GateShut(`firing alerts: ${shown}.`, "Resolve them. A silence in Alertmanager does not stop one firing.");
+  const fix = "Resolve them. A silence does not stop one firing: an alertmanager gate obeys silences.";
+  throw firingAlerts(
+    samples.map(({ metric }) => metric),
+    fix,
+  );
 }
 
 function requireAllTrue(samples: Sample[], query: string): void {
@@ -55,7 +56,7 @@ function requireAllTrue(samples: Sample[], query: string): void {
   }
 }
 
-async function instantQuery(gate: PrometheusGate, query: string, deps: GateDeps): Promise<Sample[]> {
+async function instantQuery(gate: PrometheusGate, query: string, deps: CallDeps): Promise<Sample[]> {
   const answer = await ask("Prometheus", gate, { path: "/api/v1/query", query: [["query", query]] }, deps);
   const { server, body } = answer;
   const badQuery = BadQuery.safeParse(body).data;

@@ -2,7 +2,8 @@ import type { Gate } from "../../shared/api/policy.ts";
 import { type KubeObject, keyOf } from "../../shared/kube/objects.ts";
 import { plainText } from "../../shared/text.ts";
 import { compileJsonPath } from "../planner/json-path.ts";
-import { type GateDeps, GateShut } from "./verdict.ts";
+import type { CallDeps } from "../remote/calls.ts";
+import { GateShut } from "./verdict.ts";
 
 type ResourceGate = NonNullable<Gate["resource"]>;
 
@@ -10,7 +11,7 @@ type ResourceGate = NonNullable<Gate["resource"]>;
 const MAX_OBJECTS = 5000;
 
 /** Throws GateShut unless there is an object, and every match on every object equals what the gate says. */
-export async function checkResource(gate: ResourceGate, deps: GateDeps): Promise<void> {
+export async function checkResource(gate: ResourceGate, deps: CallDeps): Promise<void> {
   const matchesIn = compileJsonPath(gate.jsonPath);
   const [kind, path, wanted] = [gate.kind, gate.jsonPath, gate.equals].map((text) => plainText(text));
   let seen = 0;
@@ -36,7 +37,7 @@ export async function checkResource(gate: ResourceGate, deps: GateDeps): Promise
 
 async function eachObject(
   gate: ResourceGate,
-  { api, signal }: GateDeps,
+  { api, signal }: CallDeps,
   take: (object: KubeObject) => void,
 ): Promise<void> {
   const resource = await api.discover(gate.apiVersion, gate.kind);

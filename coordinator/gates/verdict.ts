@@ -1,27 +1,16 @@
-import type { Api } from "../../shared/kube/api.ts";
+import { plainText } from "../../shared/text.ts";
+import { AdvisedError } from "../remote/calls.ts";
 
-export interface GateDeps {
-  api: Api;
-  /** Rota's own, where the Secrets are. */
-  namespace: string;
-  signal: AbortSignal;
-}
+const ALERTS_NAMED = 3;
 
 /**
  * Why a gate is shut. Every waiting node stores these words, so they hold no secret, and nothing that changes while the
  * cause stays the same: no times, counts or measured values.
  */
-export class GateShut extends Error {
-  readonly unblockedBy: string;
+export class GateShut extends AdvisedError {}
 
-  constructor(message: string, unblockedBy: string) {
-    super(message);
-    this.unblockedBy = unblockedBy;
-  }
-}
-
-/** The system's code for a failure, such as ECONNREFUSED. Its message may hold addresses and ports that vary. */
-export function codeOf(error: unknown): string {
-  const code = (error as { code?: unknown } | undefined)?.code;
-  return typeof code === "string" ? code : "no usable answer";
+export function firingAlerts(labelSets: readonly Record<string, string>[], fix: string): GateShut {
+  const names = [...new Set(labelSets.map(({ alertname }) => plainText(alertname ?? "unnamed", 60)))].sort();
+  const shown = names.slice(0, ALERTS_NAMED).join(", ") + (names.length > ALERTS_NAMED ? " and others" : "");
+  return new GateShut(`firing alerts: ${shown}.`, fix);
 }

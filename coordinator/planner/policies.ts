@@ -3,7 +3,7 @@ import { policySizeProblem } from "../../shared/api/stored-policy.ts";
 import { messageOf } from "../../shared/errors.ts";
 import { compileSchedule, type Schedule } from "../../shared/rules/schedule.ts";
 import { plainText } from "../../shared/text.ts";
-import { gateProblem } from "./gate-syntax.ts";
+import { gateProblem, silencesProblem } from "./gate-syntax.ts";
 import { claimOf, describeIssues } from "./policy-mistakes.ts";
 
 export interface Policy {
@@ -32,10 +32,11 @@ export function policyOf({ metadata, spec: written = {}, status, ...rest }: Rebo
     const parsed = PolicySpec.safeParse(written);
     if (!parsed.success) throw new Error(describeIssues(parsed.error.issues));
     const spec = parsed.data;
-    const problem = spec.gates.map((gate, index) => gateProblem(gate, `spec.gates[${index}]`)).find(Boolean);
+    const problem =
+      spec.gates.map((gate, index) => gateProblem(gate, `spec.gates[${index}]`)).find(Boolean) ??
+      silencesProblem(spec) ??
+      policySizeProblem(spec);
     if (problem) throw new Error(problem);
-    const excess = policySizeProblem(spec);
-    if (excess) throw new Error(excess);
     return { ...identity, spec, schedule: compileSchedule(spec) };
   } catch (error) {
     const { selectsNone, ...claim } = claimOf(written, stray !== undefined);

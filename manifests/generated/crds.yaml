@@ -1763,6 +1763,31 @@ spec:
                           - rule: has(self.noAlerts) != has(self.query)
                             message: must have exactly one of noAlerts and query
                         x-kubernetes-preserve-unknown-fields: true
+                      alertmanager:
+                        description: Asks Alertmanager.
+                        type: object
+                        properties:
+                          url:
+                            type: string
+                            maxLength: 2048
+                            description: The server's base URL.
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^https?://[^\s]+$')
+                                message: must be an http or https URL
+                          noAlerts:
+                            description: "Passes while no alert has all these labels, except silenced and inhibited ones. Default: any alert."
+                            type: object
+                            additionalProperties:
+                              type: string
+                              nullable: true
+                          secretName:
+                            description: A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                        required:
+                          - url
+                        x-kubernetes-preserve-unknown-fields: true
                       resource:
                         description: Reads a field of other objects.
                         type: object
@@ -1805,8 +1830,43 @@ spec:
                     required:
                       - name
                     x-kubernetes-validations:
-                      - rule: has(self.prometheus) != has(self.resource)
-                        message: must have exactly one of prometheus and resource
+                      - rule: "(has(self.prometheus) ? 1 : 0) + (has(self.alertmanager) ? 1 : 0) + (has(self.resource) ? 1 : 0) == 1"
+                        message: must have exactly one of prometheus, alertmanager and resource
+                    x-kubernetes-preserve-unknown-fields: true
+                silences:
+                  description: Silences a node's alerts in Alertmanager for its turn.
+                  maxItems: 8
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      url:
+                        type: string
+                        maxLength: 2048
+                        description: The server's base URL.
+                        x-kubernetes-validations:
+                          - rule: self.matches(r'^https?://[^\s]+$')
+                            message: must be an http or https URL
+                      nodeLabel:
+                        description: The label of an alert that holds its node's name.
+                        type: string
+                        maxLength: 253
+                        x-kubernetes-validations:
+                          - rule: self.matches(r'^[A-Za-z_][A-Za-z0-9_]*$')
+                            message: must be the name of an alert's label, such as node
+                      matchers:
+                        description: Silences only alerts that also have all these labels.
+                        type: object
+                        additionalProperties:
+                          type: string
+                          nullable: true
+                      secretName:
+                        description: A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either.
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                    required:
+                      - url
                     x-kubernetes-preserve-unknown-fields: true
               x-kubernetes-preserve-unknown-fields: true
             status:

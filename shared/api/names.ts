@@ -3,6 +3,9 @@
 export const DEFAULT_NAMESPACE = "rota-system";
 export const STATE_CONFIG_MAP = "rota-state";
 export const LEADER_LEASE = "rota-coordinator";
+/** A Lease for each notification sink, and its annotation: what has been told, and what is still to send. Coordinator. */
+export const OUTBOX_LEASE_PREFIX = "rota-notifications-";
+export const OUTBOX = "rota.dev/outbox";
 
 /** Label on a Node and its slot, and annotation on a pod that is being asked. Agent. */
 export const PHASE = "rota.dev/phase";

@@ -222,17 +222,20 @@ const WorkloadRules = z.strictObject({
   hookTimeout: Duration.default("30m").describe("How long a pod may take to answer its hook."),
 });
 
+const BaseUrl = text("^https?://[^\\s]+$", "an http or https URL", 2048).describe("The server's base URL.");
+const SecretName = Name.optional().describe(
+  "A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either.",
+);
+
 const PrometheusGate = exactlyOne(
   z.strictObject({
-    url: text("^https?://[^\\s]+$", "an http or https URL", 2048).describe("The server's base URL."),
+    url: BaseUrl,
     noAlerts: z
       .record(z.string(), z.string())
       .optional()
       .describe("Passes while no firing alert has all these labels."),
     query: z.string().min(1).max(4096).optional().describe("Passes while it returns samples, none of them 0 or NaN."),
-    secretName: Name.optional().describe(
-      "A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either.",
-    ),
+    secretName: SecretName,
   }),
   "noAlerts",
   "query",
@@ -247,15 +250,41 @@ const ResourceGate = z.strictObject({
   equals: z.string().max(1024).describe("What every match on every object must be."),
 });
 
-const Gate = exactlyOne(
+const AlertmanagerGate = z.strictObject({
+  url: BaseUrl,
+  noAlerts: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe("Passes while no alert has all these labels, except silenced and inhibited ones. Default: any alert."),
+  secretName: SecretName,
+});
+
+const Gate = rule(
   z.strictObject({
     name: Name.describe("Shown in wait reasons."),
     prometheus: PrometheusGate.optional().describe("Asks Prometheus."),
+    alertmanager: AlertmanagerGate.optional().describe("Asks Alertmanager."),
     resource: ResourceGate.optional().describe("Reads a field of other objects."),
   }),
-  "prometheus",
-  "resource",
+  "(has(self.prometheus) ? 1 : 0) + (has(self.alertmanager) ? 1 : 0) + (has(self.resource) ? 1 : 0) == 1",
+  "must have exactly one of prometheus, alertmanager and resource",
+  ({ prometheus, alertmanager, resource }) => [prometheus, alertmanager, resource].filter(Boolean).length === 1,
 );
+
+export const DEFAULT_NODE_LABEL = "node";
+
+const SilenceRule = z.strictObject({
+  url: BaseUrl,
+  nodeLabel: lateDefault(
+    text("^[A-Za-z_][A-Za-z0-9_]*$", "the name of an alert's label, such as node", 253),
+    DEFAULT_NODE_LABEL,
+  ).describe("The label of an alert that holds its node's name."),
+  matchers: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe("Silences only alerts that also have all these labels."),
+  secretName: SecretName,
+});
 
 export const PolicySpec = z.strictObject({
   nodeSelector: Selector.default({}).describe("The nodes it applies to. Default: every node."),
@@ -295,6 +324,7 @@ export const PolicySpec = z.strictObject({
   pdbReaper: PdbReaper.prefault({}).describe("PDBs that would block a drain for ever."),
   workloadRules: WorkloadRules.prefault({}).describe("The bounds on app teams' annotations."),
   gates: z.array(Gate).max(16).default([]).describe("All must pass for a grant. An error or an empty match waits."),
+  silences: z.array(SilenceRule).max(8).optional().describe("Silences a node's alerts in Alertmanager for its turn."),
 });
 
 export const PolicyStatus = z.object({
@@ -316,6 +346,7 @@ export type PolicySpec = z.output<typeof PolicySpec>;
 export type PolicyStatus = z.output<typeof PolicyStatus>;
 export type Amount = z.output<typeof Amount>;
 export type Gate = z.output<typeof Gate>;
+export type SilenceRule = z.output<typeof SilenceRule>;
 export type Hook = z.output<typeof Hook>;
 
 export function surgeOf({ drain }: PolicySpec): Required<z.output<typeof Surge>> {

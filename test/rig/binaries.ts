@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { execa } from "execa";
 import { UserError } from "../../shared/errors.ts";
 import { cached } from "./cache.ts";
-import { unpackDebian } from "./debian.ts";
+import { relocate, unpackDebian } from "./debian.ts";
 import { kubernetesMinor } from "./versions.ts";
 
 export const REPO_ROOT = join(dirname(fileURLToPath(import.meta.url)), "../..");
@@ -22,18 +22,22 @@ const tools = {
   openssl: ["openssl", "openssl"],
   script: ["util-linux", "util-linux"],
 } as const;
-/** conda-forge has no promtool. Debian and Ubuntu have it in one of these, by release. */
-const PROMTOOL_PACKAGES = ["promtool", "prometheus"];
+/** What conda-forge lacks. Debian and Ubuntu have each in one of these packages, by release. */
+const debianTools = {
+  promtool: ["promtool", "prometheus"],
+  "prometheus-alertmanager": ["prometheus-alertmanager"],
+} as const;
+type DebianTool = keyof typeof debianTools;
 
 type KubernetesProgram = "kube-apiserver" | "kube-controller-manager" | "kube-scheduler" | "kubelet" | "kubectl";
-export type BinaryName = keyof typeof tools | "promtool" | KubernetesProgram;
+export type BinaryName = keyof typeof tools | DebianTool | KubernetesProgram;
 
 /** The path of a program: from PATH, or else installed from conda-forge or apt into `.cache/`. */
 export async function binary(name: BinaryName, minor: string = kubernetesMinor()): Promise<string> {
   if (isKubernetes(name)) return kubernetesProgram(name, minor);
   const onPath = findExecutable(name, pathFolders());
   if (onPath) return onPath;
-  if (name === "promtool") return join(await cached(join(TOOLS, name), promtoolFromApt), "bin", name);
+  if (isDebianTool(name)) return join(await cached(join(TOOLS, name), (prefix) => fromApt(name, prefix)), "bin", name);
   const [folder, provider] = tools[name];
   return join(await cached(join(TOOLS, folder), (prefix) => fromConda([provider], name, prefix)), "bin", name);
 }
@@ -74,11 +78,17 @@ async function fromConda(packages: string[], wanted: string, prefix: string): Pr
   await execa(installer, ["create", "--yes", "--quiet", "--prefix", prefix, ...channel, ...packages]);
 }
 
-async function promtoolFromApt(prefix: string): Promise<void> {
+function isDebianTool(name: BinaryName): name is DebianTool {
+  return name in debianTools;
+}
+
+async function fromApt(name: DebianTool, prefix: string): Promise<void> {
   if (!findExecutable("apt-get", pathFolders()))
-    throw new UserError("promtool is not on PATH. Install it: it comes with Prometheus.");
-  console.error("Unpacking promtool from apt into .cache/ (once)");
-  await unpackDebian(PROMTOOL_PACKAGES, prefix);
+    throw new UserError(`${name} is not on PATH. Install it under that name: it comes from the Prometheus project.`);
+  console.error(`Unpacking ${name} from apt into .cache/ (once)`);
+  await unpackDebian(debianTools[name], prefix);
+  if (name === "prometheus-alertmanager")
+    await relocate(join(prefix, "bin", name), "/usr/share/prometheus/alertmanager");
 }
 
 function pathFolders(): string[] {

@@ -1,4 +1,4 @@
-import { mkdir, readdir, rm, symlink } from "node:fs/promises";
+import { mkdir, readdir, readFile, rm, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 
@@ -16,4 +16,13 @@ export async function unpackDebian(packages: readonly string[], prefix: string):
   await execa("dpkg-deb", ["--extract", archive, prefix], { cwd });
   await symlink("usr/bin", join(prefix, "bin"));
   await rm(cwd, { recursive: true });
+}
+
+/**
+ * For a program that has the folder of its data compiled in, with no flag for it. The unpacked copy is given a relative
+ * path of the same length, so it finds its data when it runs in its prefix.
+ */
+export async function relocate(program: string, folder: string): Promise<void> {
+  const relative = folder.slice(1).replace("/", "//");
+  await writeFile(program, (await readFile(program, "latin1")).replaceAll(folder, relative), "latin1");
 }

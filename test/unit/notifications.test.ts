@@ -1,6 +1,7 @@
 import { json } from "node:stream/consumers";
 import { pino } from "pino";
 import { describe, expect, type TestContext, test } from "vitest";
+import { FailureLog } from "../../coordinator/failure-log.ts";
 import { type News, NewsDesk } from "../../coordinator/notifications/news.ts";
 import { MOST_QUEUED, notifiers } from "../../coordinator/notifications/notifier.ts";
 import { sinksOf } from "../../coordinator/notifications/sinks.ts";
@@ -9,10 +10,10 @@ import { serve } from "../rig/prometheus.ts";
 import { numbered, START, World } from "./snapshots.ts";
 
 /** A new leader. Each call is a moment later, stores what a coordinator would, and gives the events. */
-function leader(world: World): () => string[] {
+function leader(world: World, earlier?: { desk: NewsDesk }) {
   world.advance("1s");
-  const desk = new NewsDesk(world.now);
-  return () => {
+  const desk = new NewsDesk(world.now, earlier && JSON.parse(JSON.stringify(earlier.desk.told)));
+  const next = () => {
     const round = world.round();
     world.state = round.plan.state;
     for (const [name, pool] of round.plan.fleet.pools)
@@ -21,6 +22,7 @@ function leader(world: World): () => string[] {
     world.advance("1s");
     return news.map(({ event, node, policy }) => `${event} ${node ?? policy}`);
   };
+  return Object.assign(next, { desk });
 }
 
 describe("news", () => {
@@ -54,6 +56,36 @@ describe("news", () => {
     expect(first()).toEqual(["Halted c"]);
     expect(first()).toEqual([]);
     expect(leader(world)()).toEqual([]);
+  });
+
+  test("of an abort and a stall that came while nobody led is told by the next leader, and by no later one", () => {
+    const world = new World(["a", "b"], { maxUnavailable: 2 });
+    const first = leader(world);
+    world.request();
+    world.grant();
+    first();
+    world.abort("a");
+    world.enter("b", "Rebooting");
+    world.advance("15m");
+    const second = leader(world, first);
+    expect(second()).toEqual(["TurnAborted a", "TurnStalled b"]);
+    expect(leader(world, second)()).toEqual([]);
+  });
+
+  test("of more aborts than are remembered one by one is still told once", () => {
+    const nodes = numbered(250);
+    const world = new World(nodes, { maxUnavailable: "100%" });
+    const first = leader(world);
+    world.request();
+    world.grant();
+    first();
+    for (const node of nodes) {
+      world.advance("1s");
+      world.abort(node);
+    }
+    expect(first()).toHaveLength(nodes.length);
+    expect(Object.keys(first.desk.told.aborts)).toHaveLength(200);
+    expect(leader(world, first)()).toEqual([]);
   });
 
   test("of a rollback that no leader saw is told by the next", () => {
@@ -111,7 +143,9 @@ describe("delivery", () => {
     const clock = { now: () => START, monotonic: () => 0, sleep: async (time: number) => void waits.push(time) };
     const log = pino({}, { write: (line: string) => logs.push(line) });
     const sinks = sinksOf({ notifyUrl: `${url.replace("//", "//rota:p%40ss@")}/s3cret` });
-    const [task] = notifiers({ clock, log, signal: t.signal }, sinks, (_, result) => results.push(result));
+    const term = { clock, log, signal: t.signal, failures: new FailureLog({ clock, log }, () => {}) };
+    const refusingStore = () => ({ load: async () => undefined, save: () => Promise.reject(new Error("denied")) });
+    const [task] = notifiers(term, sinks, (_, result) => results.push(result), refusingStore);
 
     const world = new World(nodes, { maxUnavailable: "100%" });
     world.request();

@@ -28,7 +28,7 @@ spec:
     - name: unknown
       expression: |-
         dyn(object).filter(k, !(k in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])).map(k, ' unknown field "' + k + '".').join()
-        + dyn(object).?spec.orValue({}).filter(k, !(k in ['nodeSelector', 'priority', 'maxUnavailable', 'maxStalled', 'topologyKey', 'minInterval', 'maxUptime', 'windows', 'windowOverrunPolicy', 'freezes', 'after', 'taintPolicy', 'hooks', 'drain', 'reboot', 'soak', 'pdbReaper', 'workloadRules', 'gates'])).map(k, ' unknown field "spec.' + k + '".').join()
+        + dyn(object).?spec.orValue({}).filter(k, !(k in ['nodeSelector', 'priority', 'maxUnavailable', 'maxStalled', 'topologyKey', 'minInterval', 'maxUptime', 'windows', 'windowOverrunPolicy', 'freezes', 'after', 'taintPolicy', 'hooks', 'drain', 'reboot', 'soak', 'pdbReaper', 'workloadRules', 'gates', 'silences'])).map(k, ' unknown field "spec.' + k + '".').join()
         + dyn(object).?spec.?nodeSelector.orValue({}).filter(k, !(k in ['matchLabels', 'matchExpressions'])).map(k, ' unknown field "spec.nodeSelector.' + k + '".').join()
         + dyn(object).?spec.?nodeSelector.?matchExpressions.orValue([]).map(item1, item1.filter(k, !(k in ['key', 'operator', 'values'])).map(k, ' unknown field "spec.nodeSelector.matchExpressions[].' + k + '".').join()).join()
         + dyn(object).?spec.?windows.orValue([]).map(item1, item1.filter(k, !(k in ['days', 'start', 'schedule', 'duration', 'timeZone', 'maxUnavailable'])).map(k, ' unknown field "spec.windows[].' + k + '".').join()).join()
@@ -52,9 +52,11 @@ spec:
         + dyn(object).?spec.?workloadRules.orValue({}).filter(k, !(k in ['namespaceSelector', 'maxDelay', 'maxSoak', 'hookTimeout'])).map(k, ' unknown field "spec.workloadRules.' + k + '".').join()
         + dyn(object).?spec.?workloadRules.?namespaceSelector.orValue({}).filter(k, !(k in ['matchLabels', 'matchExpressions'])).map(k, ' unknown field "spec.workloadRules.namespaceSelector.' + k + '".').join()
         + dyn(object).?spec.?workloadRules.?namespaceSelector.?matchExpressions.orValue([]).map(item1, item1.filter(k, !(k in ['key', 'operator', 'values'])).map(k, ' unknown field "spec.workloadRules.namespaceSelector.matchExpressions[].' + k + '".').join()).join()
-        + dyn(object).?spec.?gates.orValue([]).map(item1, item1.filter(k, !(k in ['name', 'prometheus', 'resource'])).map(k, ' unknown field "spec.gates[].' + k + '".').join()).join()
+        + dyn(object).?spec.?gates.orValue([]).map(item1, item1.filter(k, !(k in ['name', 'prometheus', 'alertmanager', 'resource'])).map(k, ' unknown field "spec.gates[].' + k + '".').join()).join()
         + dyn(object).?spec.?gates.orValue([]).map(item1, item1.?prometheus.orValue({}).filter(k, !(k in ['url', 'noAlerts', 'query', 'secretName'])).map(k, ' unknown field "spec.gates[].prometheus.' + k + '".').join()).join()
+        + dyn(object).?spec.?gates.orValue([]).map(item1, item1.?alertmanager.orValue({}).filter(k, !(k in ['url', 'noAlerts', 'secretName'])).map(k, ' unknown field "spec.gates[].alertmanager.' + k + '".').join()).join()
         + dyn(object).?spec.?gates.orValue([]).map(item1, item1.?resource.orValue({}).filter(k, !(k in ['apiVersion', 'kind', 'namespace', 'name', 'jsonPath', 'equals'])).map(k, ' unknown field "spec.gates[].resource.' + k + '".').join()).join()
+        + dyn(object).?spec.?silences.orValue([]).map(item1, item1.filter(k, !(k in ['url', 'nodeLabel', 'matchers', 'secretName'])).map(k, ' unknown field "spec.silences[].' + k + '".').join()).join()
   validations:
     - expression: variables.unknown == ''
       messageExpression: "'strict decoding error:' + variables.unknown + ' See: kubectl explain rebootpolicy.spec'"

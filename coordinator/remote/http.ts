@@ -5,7 +5,7 @@ import * as z from "zod";
 import { excessOf, parseJson } from "../../shared/json.ts";
 import { Secrets } from "../../shared/kube/resources.ts";
 import { plainText } from "../../shared/text.ts";
-import { codeOf, type GateDeps, GateShut } from "./verdict.ts";
+import { AdvisedError, type CallDeps, codeOf } from "./calls.ts";
 
 /** A server that a policy names. */
 export interface Endpoint {
@@ -42,8 +42,8 @@ export function listOfAll<T>(item: z.ZodType<T>): z.ZodType<T[]> {
   return z.custom<T[]>((list) => Array.isArray(list) && list.every((each) => item.safeParse(each).success));
 }
 
-/** Throws GateShut unless the server answers and accepts the credentials. */
-export async function ask(product: string, endpoint: Endpoint, call: Call, deps: GateDeps): Promise<Reply> {
+/** Throws AdvisedError unless the server answers and accepts the credentials. */
+export async function ask(product: string, endpoint: Endpoint, call: Call, deps: CallDeps): Promise<Reply> {
   const credentials = endpoint.secretName ? await readCredentials(endpoint.secretName, deps) : {};
   const url = new URL(endpoint.url);
   const server = `${product} at ${url.origin}`;
@@ -51,12 +51,12 @@ export async function ask(product: string, endpoint: Endpoint, call: Call, deps:
   for (const [name, value] of call.query ?? []) url.searchParams.append(name, value);
 
   const { status, text } = await send(url, call, credentials, deps.signal).catch((error) => {
-    if (error instanceof GateShut) throw error;
+    if (error instanceof AdvisedError) throw error;
     const fix = "Check the url, that the coordinator can reach it and, for https, ca.crt in the Secret.";
-    throw new GateShut(`cannot ask ${server} (${codeOf(error)}).`, fix);
+    throw new AdvisedError(`cannot ask ${server} (${codeOf(error)}).`, fix);
   });
   if (status === 401 || status === 403) {
-    throw new GateShut(
+    throw new AdvisedError(
       `${server} answered ${status}.`,
       "Put a token that it accepts in the Secret that secretName names.",
     );
@@ -68,14 +68,17 @@ export async function ask(product: string, endpoint: Endpoint, call: Call, deps:
 
 export function requireSuccess({ server, status }: Reply): void {
   if (status === 200) return;
-  throw new GateShut(`${server} answered ${status}.`, "Check that it is healthy, and that the url is its base URL.");
+  throw new AdvisedError(
+    `${server} answered ${status}.`,
+    "Check that it is healthy, and that the url is its base URL.",
+  );
 }
 
-function tooLarge(message: string): GateShut {
-  return new GateShut(message, "Check the url, and ask for less: aggregate a query, as with min(), or add labels.");
+function tooLarge(message: string): AdvisedError {
+  return new AdvisedError(message, "Check the url, and ask for less: aggregate a query, as with min(), or add labels.");
 }
 
-async function readCredentials(name: string, { api, namespace }: GateDeps): Promise<Credentials> {
+async function readCredentials(name: string, { api, namespace }: CallDeps): Promise<Credentials> {
   const secret = await api.get(Secrets, { namespace, name });
   const decoded = (key: string): string | undefined =>
     Buffer.from(secret?.data?.[key] ?? "", "base64")
@@ -83,7 +86,7 @@ async function readCredentials(name: string, { api, namespace }: GateDeps): Prom
       .trim() || undefined;
   const credentials = { token: decoded("token"), ca: decoded("ca.crt") };
   if (credentials.token || credentials.ca) return credentials;
-  throw new GateShut(
+  throw new AdvisedError(
     `the Secret ${namespace}/${plainText(name)} ${secret ? "has neither token nor ca.crt" : "does not exist"}.`,
     "Create it with the keys token and ca.crt, or either.",
   );
