@@ -21,17 +21,6 @@ function isSame(a: unknown, b: unknown): boolean {
   return true;
 }
 
-/** Reads one of Rota's JSON annotations. Anyone may have edited it, so what does not fit counts as absent. */
-export function parsedIf<T>(json: string | undefined, isUsable: (value: T) => unknown): T | undefined {
-  if (json === undefined) return undefined;
-  try {
-    const value = JSON.parse(json) as T;
-    return isUsable(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
 export interface JsonLimits {
   characters: number;
   values: number;

@@ -1,4 +1,5 @@
-import { type Amount, PolicySpec, type PolicyStatus, type RebootPolicy } from "../../shared/api/policy.ts";
+import { Time } from "../../shared/api/node-reboot.ts";
+import { type Amount, PolicySpec, PolicyStatus, type RebootPolicy } from "../../shared/api/policy.ts";
 import { policySizeProblem } from "../../shared/api/stored-policy.ts";
 import { messageOf } from "../../shared/errors.ts";
 import { compileSchedule, type Schedule } from "../../shared/rules/schedule.ts";
@@ -20,7 +21,11 @@ export interface Policy {
   status?: PolicyStatus;
 }
 
-export function policyOf({ metadata, spec: written = {}, status, ...rest }: RebootPolicy): Policy {
+const StoredStatus = PolicyStatus.extend({ rollingSince: Time.optional() });
+
+export function policyOf({ metadata, spec: written = {}, status: stored, ...rest }: RebootPolicy): Policy {
+  // The coordinator writes afresh a status that cannot be read.
+  const status = stored && StoredStatus.safeParse(stored).data;
   const { name, uid, generation = 1 } = metadata;
   const identity = { name, uid, generation, revision: `${uid}/${generation}`, status };
   const stray = Object.keys(rest).find((field) => field !== "apiVersion" && field !== "kind");

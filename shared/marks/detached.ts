@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { DETACHED, TEMPLATE_HASH } from "../api/names.ts";
-import { parsedIf } from "../json.ts";
+import { readAnnotation } from "../json.ts";
 import type { Patch } from "../kube/api.ts";
 import type { Pod } from "../kube/objects.ts";
 
@@ -25,7 +25,7 @@ export type Detachment = z.output<typeof Detachment>;
 export function detachmentOf({ metadata }: Pod): Detachment | undefined {
   const text = metadata.annotations?.[DETACHED];
   if (text === undefined || text.length > MAX_RECORD_LENGTH) return undefined;
-  return parsedIf<Detachment>(text, (record) => Detachment.safeParse(record).success);
+  return readAnnotation(Detachment, text).value;
 }
 
 /** One patch, because a crash between two would leave a pod that nobody owns and nobody can give back (G5). */

@@ -1,11 +1,15 @@
+import { pino } from "pino";
 import { expect, test } from "vitest";
-import { SLOT_GRANT, STATUS_REFUSED } from "../../shared/api/names.ts";
+import { Election } from "../../coordinator/leader.ts";
+import { LEADER_LEASE, SLOT_GRANT, STATUS_REFUSED } from "../../shared/api/names.ts";
 import { readState } from "../../shared/api/state.ts";
+import { microTime } from "../../shared/kube/objects.ts";
 import { ConfigMaps, Leases, NodeReboots, Nodes } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
+import { HOUR } from "../../shared/time/duration.ts";
 import { ADMISSION, untilAdmissionIsCurrent } from "../rig/admission-probes.ts";
 import { NEW_VERSION } from "../rig/machine.ts";
-import { simulate } from "../rig/simulate.ts";
+import { installedPlane, simulate } from "../rig/simulate.ts";
 
 const namespace = "rota-system";
 const inPool = (pool) => ({ labels: { pool } });
@@ -148,3 +152,33 @@ test("a waiting Node that is deleted and registers again has a reason throughout
   await unless(setFinalizers(null), 404);
   await expect.poll(() => causes(cluster, "a")).toEqual(["ZeroBudget"]);
 });
+
+test.for([2 * HOUR, -2 * HOUR])(
+  "a leader's Lease lasts its elapsed time, though the clock steps by %i ms",
+  async (step, t) => {
+    const { api } = await installedPlane(t);
+    const start = Date.now();
+    const spec = { holderIdentity: "dead", leaseDurationSeconds: 10, renewTime: microTime(start) };
+    await api.create(Leases, { metadata: { namespace, name: LEADER_LEASE }, spec });
+    // Time passes only in sleeps, a second at a time, and the step comes three seconds after the Lease has been read.
+    let elapsed = 0;
+    const clock = {
+      now: () => start + elapsed + (elapsed >= 3000 ? step : 0),
+      monotonic: () => elapsed,
+      sleep: async (duration, signal) => {
+        await new Promise((resolve) => setTimeout(resolve, 20));
+        if (!election.problem && !signal.aborted) elapsed += Math.min(duration, 1000);
+      },
+    };
+    const election = new Election({ api, clock, namespace, log: pino({ enabled: false }) }, "standby");
+    const over = new AbortController();
+    let ledAt: number | undefined;
+
+    await election.run(() => {
+      ledAt = elapsed;
+      over.abort();
+    }, over.signal);
+
+    expect(ledAt).toBe(10_000);
+  },
+);

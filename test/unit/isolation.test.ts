@@ -7,12 +7,14 @@ import { FailureLog } from "../../coordinator/failure-log.ts";
 import { GrantRefusals } from "../../coordinator/grants/refusals.ts";
 import { recallOf } from "../../coordinator/grants/slot-upkeep.ts";
 import { plan } from "../../coordinator/planner/plan.ts";
+import { identityOf, StandIns } from "../../coordinator/planner/stand-ins.ts";
 import { reasonsToStore } from "../../coordinator/status/node-status.ts";
 import { CAUSES, WAIT_CODES } from "../../shared/api/causes.ts";
 import { STATUS_REFUSED } from "../../shared/api/names.ts";
 import { MOST_GRANT_BYTES } from "../../shared/api/slot.ts";
 import { withCause } from "../../shared/api/stored-causes.ts";
 import { bytesOf } from "../../shared/json.ts";
+import { Pdbs } from "../../shared/kube/resources.ts";
 import { ApiError, UnreachableError } from "../../shared/kube/transport.ts";
 import { HOUR } from "../../shared/time/duration.ts";
 import { numbered, World } from "./snapshots.ts";
@@ -119,6 +121,26 @@ test("an exception while one node or policy is planned, or an unreadable pod, st
     ["ObjectUnreadable"],
     ["InvalidPolicy"],
   ]);
+});
+
+test("a PDB that cannot be read stops only nodes with pods in its namespace, until it can be (G10)", () => {
+  const world = new World(["a", "b"], { maxUnavailable: 2 });
+  world.addPod("web", "a");
+  world.request();
+  const standIns = new StandIns();
+  const { unreadable, onChange } = standIns.for(
+    { resource: Pdbs, project: ({ metadata }) => ({ name: metadata.name }) },
+    (pdb) => ({ metadata: identityOf(pdb) }),
+    ({ metadata }) => ({ namespace: metadata.namespace }),
+  );
+  const blank = unreadable({ metadata: { name: "web", namespace: "default" } }, new Error("odd"));
+  onChange(blank, undefined);
+  const result = planWith(world, { unreadable: standIns.list() });
+  expect(granted(result)).toEqual(["b"]);
+  expect(result.waiting.get("a")[0].message).toBe("Rota cannot read poddisruptionbudget/default/web: odd");
+
+  onChange({ name: "web" }, blank);
+  expect(standIns.list()).toEqual([]);
 });
 
 test("a node whose agent is refused shows that over a stale turn, and one whose slot outlived its Node says so", () => {

@@ -1,6 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { relaxationOf } from "../../coordinator/planner/pdb/relaxation.ts";
+import { policyOf } from "../../coordinator/planner/policies.ts";
+import { policyStatusOf } from "../../coordinator/planner/policy-status.ts";
 import * as names from "../../shared/api/names.ts";
 import { nodeRebootOf } from "../../shared/api/node-reboot.ts";
 import { PolicySpec } from "../../shared/api/policy.ts";
@@ -98,6 +100,21 @@ test("whatever is in one NodeReboot's status, other policies go on (G10)", () =>
       world.reboots.set("a", reboot);
       expect(Object.keys(reboot.status).length < Object.keys(status).length).toBe(reboot.unreadable !== undefined);
       expect(world.plan().grants.map(({ node }) => node)).toEqual(["b"]);
+    }),
+    SEEDED,
+  );
+});
+
+test("whatever is in a policy's status, the policy is valid and its next status is sound", () => {
+  const pool = midTurn().world.plan().fleet.pools.get("default");
+  const sound = JSON.parse(JSON.stringify(policyStatusOf(pool, START)));
+  expect(policyOf({ metadata, status: sound }).status).toEqual(sound);
+  fc.assert(
+    fc.property(edited(sound), (text) => {
+      const policy = policyOf({ metadata, status: JSON.parse(text) });
+      const next = policyStatusOf({ ...pool, policy }, START);
+      expect(next).toMatchObject({ inTurn: 1, conditions: [{ type: "Valid", status: "True" }] });
+      expect(Date.parse(next.rollingSince)).not.toBeNaN();
     }),
     SEEDED,
   );
