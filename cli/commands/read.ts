@@ -1,6 +1,14 @@
-import type { Command } from "commander";
+import type { Command, Option } from "commander";
 import { type Declaration, declare, operatorFlags, selectorFlag } from "../declare.ts";
 import { flag } from "../flags.ts";
+import { IMPACTS } from "../impact/causes.ts";
+
+function policyFilesFlag(): Option {
+  return flag(
+    "-f, --filename <file>",
+    "as if these policies were applied: YAML or JSON, up to 1 MiB, - for stdin. Repeatable",
+  ).argParser((file, earlier: string[] = []) => [...earlier, file]);
+}
 
 export function addReadingCommands(program: Command): void {
   const add = ({ flags = [], ...rest }: Declaration): Command =>
@@ -34,10 +42,7 @@ export function addReadingCommands(program: Command): void {
     details:
       "It runs the coordinator's planner forward in time, and changes nothing. With -f it needs no Rota installed.",
     flags: [
-      flag(
-        "-f, --filename <file>",
-        "as if these policies were applied: YAML or JSON, up to 1 MiB, - for stdin. Repeatable",
-      ).argParser((file, earlier: string[] = []) => [...earlier, file]),
+      policyFilesFlag(),
       flag("--all", "as if every node needed a reboot"),
       flag("-l, --selector <labels>", "as if the nodes that match needed a reboot"),
       flag("--os-version <version>", "as if they had this version staged, which brings in the canary and spec.after"),
@@ -47,6 +52,22 @@ export function addReadingCommands(program: Command): void {
       ["rota plan -f policy.yaml --all", "Try a policy out before applying it"],
     ],
   }).action(async (flags) => (await import("../plan/plan.ts")).planAhead(flags));
+
+  add({
+    usage: "impact",
+    summary: "show what a full rollout would do to each workload",
+    details:
+      "It works on any cluster, with Rota or without, and changes nothing. With rights in one namespace only, it looks there.",
+    flags: [
+      policyFilesFlag(),
+      flag("--fail-on <impact>", "exit with 1 if any workload fares this badly or worse").choices(IMPACTS),
+      flag("--workloads-in <namespace>", "look at one namespace. So does -n, if Rota is not installed in that one"),
+    ],
+    examples: [
+      ["rota impact", "Which applications would notice?"],
+      ["rota impact --workloads-in shop --fail-on Outage", "Check one team's workloads in a pipeline"],
+    ],
+  }).action(async (flags) => (await import("../impact/impact.ts")).impact(flags));
 
   add({
     usage: "pdbs",

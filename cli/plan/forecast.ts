@@ -8,8 +8,8 @@ import { NEVER } from "../../shared/time/alarm.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { DAY, MINUTE, parseDuration, SECOND } from "../../shared/time/duration.ts";
 import { isOpen } from "../../shared/time/windows.ts";
+import { FROM_FILE } from "../read/policy-file.ts";
 import { recentTurnLength } from "../read/turns.ts";
-import { FROM_FILE } from "./policy-file.ts";
 import { World } from "./world.ts";
 
 /** Nodes of one policy that start together. Wave 0 is the turns that are running already. */

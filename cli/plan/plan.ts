@@ -13,10 +13,10 @@ import { listOf } from "../../shared/text.ts";
 import { formatDuration } from "../../shared/time/duration.ts";
 import { print } from "../output.ts";
 import { accountMay, hasCrds, RIGHT_TO_REAP, readCap, readFleet, readWorkloads } from "../read/cluster.ts";
+import { readPolicyFiles } from "../read/policy-file.ts";
 import { screenOf } from "../screen.ts";
 import { type OperatorFlags, selectNodes, withSession } from "../session.ts";
 import { type Forecast, forecast, GUESSED_TURN } from "./forecast.ts";
-import { readPolicyFiles } from "./policy-file.ts";
 import { renderPlan } from "./render.ts";
 import { supposing } from "./suppose.ts";
 

@@ -63,8 +63,14 @@ export async function sketchNodes(api: Api, { nodes }: ClusterView): Promise<voi
 }
 
 export async function readWorkloads(api: Api, view: ClusterView): Promise<void> {
-  await Promise.all([view.namespaces.refresh(), view.pdbs.refresh()]);
+  const apps = [view.deployments, view.statefulSets, view.claims].map((cache) => unless(cache.refresh(), 403));
+  await Promise.all([view.namespaces.refresh(), view.pdbs.refresh(), ...apps]);
   await view.pods.refresh();
+  await readOwners(api, view);
+}
+
+/** What judging the PDBs needs to know of their pods' owners. */
+export async function readOwners(api: Api, view: ClusterView): Promise<void> {
   await inParallel(pdbsNeedingTemplates(view.workloads), async (coverage) => {
     coverage.templates = await unless(readTemplates(api, coverage), ...OWNER_UNREADABLE);
   });

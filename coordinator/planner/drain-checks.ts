@@ -94,6 +94,12 @@ export class DrainChecks {
       add(this.#blockerOf(obstacle, policy));
   }
 
+  /** What PDBs have against one pod's eviction, each with the reason if it keeps the node from its turn. */
+  obstacles(pod: PodInfo, policy: PolicySpec): { obstacle: Obstacle; blocker?: Blocker }[] {
+    const obstacles = obstaclesTo(pod, this.#workloads, this.#circumstancesUnder(policy));
+    return obstacles.map((obstacle) => ({ obstacle, blocker: this.#blockerOf(obstacle, policy) }));
+  }
+
   #circumstancesUnder(policy: PolicySpec): Circumstances {
     return ensure(this.#circumstances, policy, () =>
       circumstancesOf(policy.pdbReaper, this.#now, this.#turnsSince, surgerOf(this.#snapshot, policy)),
@@ -104,8 +110,8 @@ export class DrainChecks {
   surgePdbs(node: string, policy: PolicySpec): string[] | undefined {
     if (policy.pdbReaper.mode === "Report" || !this.#mayReap) return undefined;
     const keys = (this.#behindClosedPdbs.get(node) ?? [])
-      .flatMap(({ pod }) => obstaclesTo(pod, this.#workloads, this.#circumstancesUnder(policy)))
-      .flatMap(({ remedies }) => remedies.flatMap(({ pdb, orSurge }) => (orSurge ? pdb.key : [])));
+      .flatMap(({ pod }) => this.obstacles(pod, policy))
+      .flatMap(({ obstacle }) => obstacle.remedies.flatMap(({ pdb, orSurge }) => (orSurge ? pdb.key : [])));
     return keys.length > 0 ? [...new Set(keys)] : undefined;
   }
 

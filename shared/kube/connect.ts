@@ -10,6 +10,8 @@ export interface Connection {
   /** Follows the API server's time. */
   clock: SystemClock;
   server: string;
+  /** Where kubectl would look. */
+  contextNamespace: string;
   close(): void;
 }
 
@@ -17,7 +19,13 @@ export function connect(source: CredentialSource): Connection {
   const credentials = new Credentials(source);
   const clock = new SystemClock();
   const api = new Api(new HttpTransport(credentials, (time, roundTrip) => clock.learnServerTime(time, roundTrip)));
-  return { api, clock, server: credentials.server, close: () => credentials.close() };
+  return {
+    api,
+    clock,
+    server: credentials.server,
+    contextNamespace: credentials.namespace,
+    close: () => credentials.close(),
+  };
 }
 
 export async function requireCrds(api: Api): Promise<void> {

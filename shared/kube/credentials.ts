@@ -16,6 +16,7 @@ export interface Access {
 /** Reads what kubectl reads. Its pool of connections lasts as long as the certificates do. */
 export class Credentials {
   readonly server: string;
+  readonly namespace: string;
   readonly #source: CredentialSource;
   #context: Context;
   /** Just read, so there is no need to read it again. */
@@ -27,6 +28,7 @@ export class Credentials {
   constructor(source: CredentialSource) {
     this.#context = loadContext(source);
     this.server = this.#context.server;
+    this.namespace = this.#context.namespace ?? "default";
     // `kubectl config use-context` in another terminal must not change whom a running command speaks as.
     this.#source = { ...source, context: this.#context.name };
   }

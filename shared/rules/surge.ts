@@ -45,9 +45,10 @@ export type Move = { pod: PodInfo } & (
 
 export function soloCauseOf(pod: PodInfo, deployment: DeploymentInfo, setting: SurgeSetting): SoloCause | undefined {
   const { soloCause, claims = [] } = pod.replica ?? {};
-  const own = deployment.soloCause ?? soloCause;
-  if (own) return own;
+  // The volume comes first: it is often why the strategy is Recreate, and changing only that would not help.
   if (!claims.every((claim) => setting.isShareable(`${pod.namespace}/${claim}`))) return "ExclusiveVolume";
+  const own = soloCause ?? deployment.soloCause;
+  if (own) return own;
   if (!setting.hasOtherNodes) return "OneNode";
   if (setting.budgetsOver(pod).some(({ spec }) => selectsHash(spec))) return "PdbSelectsHash";
   return surgeOf(setting.policy).mode === "Never" ? "SurgeOff" : undefined;

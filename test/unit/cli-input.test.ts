@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { candidatesFor } from "../../cli/completion/complete.ts";
 import { allOptions, commandFirst } from "../../cli/leading-flags.ts";
-import { parsePolicies, readPolicyFiles } from "../../cli/plan/policy-file.ts";
 import { createProgram } from "../../cli/program.ts";
+import { parsePolicies, readPolicyFiles } from "../../cli/read/policy-file.ts";
 import { tempFolder } from "../rig/janitor.ts";
 
 const program = createProgram();

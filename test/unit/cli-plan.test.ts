@@ -2,9 +2,9 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { forecast } from "../../cli/plan/forecast.ts";
-import { MAX_FILE_SIZE, parsePolicies, readPolicyFiles } from "../../cli/plan/policy-file.ts";
 import { renderPlan } from "../../cli/plan/render.ts";
 import { type Suppositions, supposing } from "../../cli/plan/suppose.ts";
+import { MAX_FILE_SIZE, parsePolicies, readPolicyFiles } from "../../cli/read/policy-file.ts";
 import { tempFolder } from "../rig/janitor.ts";
 import { numbered, World, ZONE } from "./snapshots.ts";
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { serveFleetLock, zincatiId } from "../../agent/host/fleetlock.ts";
-import { parsePolicies } from "../../cli/plan/policy-file.ts";
+import { parsePolicies } from "../../cli/read/policy-file.ts";
 import * as names from "../../shared/api/names.ts";
 import { PolicySpec } from "../../shared/api/policy.ts";
 import { UserError } from "../../shared/errors.ts";

@@ -1,82 +1,18 @@
 import { expect, test } from "vitest";
-import { pdbInfoOf } from "../../coordinator/planner/pdb/pdb-info.ts";
+import { forecast } from "../../cli/plan/forecast.ts";
+import { supposing } from "../../cli/plan/suppose.ts";
 import { plan } from "../../coordinator/planner/plan.ts";
 import { drainsOf, reapingsOf } from "../../coordinator/reaper/pending.ts";
 import { appOverrunNotices, shortageNotices } from "../../coordinator/status/app-notices.ts";
 import { findingsOf } from "../../coordinator/status/notices.ts";
 import { straysOf } from "../../coordinator/strays.ts";
-import { FEATURES } from "../../shared/api/features.ts";
 import type { SurgeFailure } from "../../shared/api/node-reboot.ts";
-import type { Deployment, PdbSpec, Pod } from "../../shared/kube/objects.ts";
-import { deploymentInfoOf, statefulSetInfoOf } from "../../shared/rules/apps.ts";
-import { type PodInfo, podInfoOf } from "../../shared/rules/pods.ts";
+import type { PdbSpec } from "../../shared/kube/objects.ts";
 import { iso } from "../../shared/time/clock.ts";
-import { barePod, deployment, detached, jobPod, member, metadata, NOW, replica, statefulSet } from "./app-fixtures.ts";
-import { World } from "./snapshots.ts";
+import { barePod, detached, jobPod, member, NOW, replica } from "./app-fixtures.ts";
+import { AppWorld } from "./app-world.ts";
 
 const down = { ready: false };
-
-/** Nodes a to d, whose agents have every feature. d is in the pool "other" if a policy asks. */
-class AppWorld extends World {
-  readonly #pods = new Map<string, PodInfo>();
-
-  constructor(policy: object = {}) {
-    super({ a: {}, b: {}, c: {}, d: { labels: { pool: "other" } } }, policy);
-    for (const name of this.nodes.keys()) this.setFeatures(name, [...FEATURES]);
-  }
-
-  setFeatures(name: string, features?: string[]) {
-    const { host } = this.status(name);
-    this.report(name, { host: host && { ...host, features } });
-  }
-
-  put(...pods: Pod[]) {
-    for (const pod of pods.map(podInfoOf)) {
-      this.workloads.setPod(pod, this.#pods.get(pod.name));
-      this.#pods.set(pod.name, pod);
-    }
-  }
-
-  /** One letter for each member's node. */
-  addSet(name: string, nodes: string) {
-    this.put(...[...nodes].map((node, index) => member(`${name}-${index}`, node)));
-    this.workloads.apps.setStatefulSet(statefulSetInfoOf(statefulSet(name, { replicas: nodes.length })));
-  }
-
-  /** "web", with one pod on a. */
-  addWeb(spec: Partial<Deployment["spec"]> = {}, generation = 1) {
-    this.put(replica("web-0", "a"));
-    this.workloads.apps.setDeployment(deploymentInfoOf(deployment("web", spec, generation)));
-  }
-
-  /** Over one healthy pod. */
-  addClosedPdb(app: string, spec: PdbSpec, desiredHealthy = 1) {
-    const status = { observedGeneration: 1, disruptionsAllowed: 0, currentHealthy: 1, desiredHealthy, expectedPods: 1 };
-    const selector = { matchLabels: { app } };
-    this.workloads.setPdb(pdbInfoOf({ metadata: metadata(app), spec: { selector, ...spec }, status }));
-    const templates = new Map([
-      [`uid-${app}-abc`, { app }],
-      [`uid-${app}`, { app }],
-    ]);
-    Object.assign(this.workloads.coverages.get(`default/${app}`) ?? {}, { wantedPods: 1, templates });
-  }
-
-  /** The node's drain has recorded these pods. */
-  drain(node: string, ...pods: string[]) {
-    const targets = pods.map((name) => ({ uid: `uid-${name}`, name: `default/${name}` }));
-    this.enter(node, "Draining");
-    this.setTurn(node, { ...this.turn(node), drain: { targets, volumes: [], windows: [] } });
-  }
-
-  causes(name: string) {
-    return this.why(name).map(({ cause }) => cause);
-  }
-
-  ignore(node: string) {
-    const overrides = [{ nodes: [node], ignore: ["workloads" as const], until: iso(this.now + 1000) }];
-    this.state = { ...this.state, overrides };
-  }
-}
 
 function sickDatabase(policy?: object): AppWorld {
   const world = new AppWorld(policy);
@@ -145,6 +81,18 @@ test("a policy's own budget may take two members, unless the first one's turn st
   expect(world.plan().grants).toMatchObject([{ node: "b" }]);
   world.setTurn("a", { ...world.turn("a"), stalled: true });
   expect(world.causes("b")).toEqual(["MemberDown"]);
+});
+
+test("a forecast expects a running turn's member back, and a young Job to finish", () => {
+  const world = new AppWorld({ drain: { waitForJobs: "1m" } });
+  world.addSet("db", "abc");
+  world.put(jobPod("report-1", "b", { since: NOW, annotations: { "rota.dev/hold": "report" } }));
+  world.request(["a"]);
+  world.grant();
+  world.drain("a", "db-0");
+  world.put(member("db-0", "", down));
+  const { waves } = forecast(supposing(world.snapshot(), { policies: [], needing: new Set("b") }, NOW), NOW);
+  expect(waves).toMatchObject([{ nodes: ["a"] }, { nodes: ["b"], start: waves[0]?.end }]);
 });
 
 test("two policies never take two members, in one pass or in two, and that wait starts no maxDelay (G8)", () => {

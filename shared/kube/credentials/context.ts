@@ -22,6 +22,7 @@ export interface Context {
   server: string;
   cluster: Cluster;
   user: User;
+  namespace?: string;
   isPod?: boolean;
 }
 
@@ -56,7 +57,13 @@ export function chooseContext(files: (Kubeconfig & { file: string })[], chosen?:
   const user = files
     .flatMap(({ file, users }) => users.map(({ name, user }) => ({ ...user, name, file })))
     .find((each) => each.name === context?.user);
-  return { name, server: serverUrl(cluster.server), cluster, user: user ?? ANONYMOUS };
+  return {
+    name,
+    server: serverUrl(cluster.server),
+    cluster,
+    user: user ?? ANONYMOUS,
+    namespace: context?.namespace || undefined,
+  };
 }
 
 /** kubectl takes a bare host:port as plain HTTP, which is what `kubectl proxy` serves. */

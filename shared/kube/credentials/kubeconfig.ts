@@ -47,7 +47,7 @@ const userSchema = z.object({
 });
 
 /** A context's `namespace` is where its owner works, which says nothing of where Rota is installed. */
-const contextSchema = z.object({ cluster: text, user: text });
+const contextSchema = z.object({ cluster: text, user: text, namespace: text });
 
 const kubeconfigSchema = z.object({
   "current-context": text,

@@ -1,0 +1,85 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { isReady } from "../../shared/kube/objects.ts";
+import { runRota } from "../rig/cluster.ts";
+import { simulate } from "../rig/simulate.ts";
+import { barePod, rebootPolicy } from "../rig/workloads.ts";
+
+const impacts = (json: string): Record<string, string> =>
+  Object.fromEntries(JSON.parse(json).workloads.map(({ name, impact }) => [name, impact]));
+
+test("rota impact judges each workload, its fixes work when pasted, and one namespace's rights are enough", async (t) => {
+  const machines = { startAgent: false };
+  const cluster = await simulate(t, { nodes: ["a", "b", "c"], machines, policy: null, coordinator: false });
+  const shop = { namespace: "shop" };
+  await cluster.namespace("shop");
+  const { spec } = barePod("report", { spec: { restartPolicy: "Never" } });
+  const template = { metadata: { labels: { app: "report" } }, spec };
+  await Promise.all([
+    ...["cart", "legacy", "ledger"].map((name) => cluster.deployment(name, shop)),
+    cluster.deployment("front", { ...shop, replicas: 4 }),
+    cluster.deployment("printer", { on: "a" }),
+    cluster.statefulSet("db", { localDisks: ["a", "b", "c"] }),
+    cluster.create({
+      apiVersion: "batch/v1",
+      kind: "Job",
+      metadata: { name: "report", namespace: "default" },
+      spec: { template },
+    }),
+  ]);
+  await cluster.until("the Job runs", () => cluster.pods("report").some(isReady));
+  await cluster.kubectl(
+    "patch",
+    "-n",
+    "shop",
+    "deployment/legacy",
+    "-p",
+    '{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}',
+  );
+  await cluster.pdb("cart", { ...shop, minAvailable: 1 });
+  await cluster.pdb("ledger", { ...shop, maxUnavailable: 0 });
+
+  const first = await cluster.rota("impact", "-o", "json", "--fail-on", "Outage");
+  const inShop = { ledger: "Blocks", legacy: "Outage", front: "Reduced", cart: "None" };
+  expect([first.exitCode, first.stderr]).toEqual([1, ""]);
+  expect(impacts(first.stdout)).toMatchObject({ ...inShop, printer: "Outage", report: "Interrupted", db: "Reduced" });
+  const text = await cluster.rota("impact");
+  expect(text).toMatchObject({
+    exitCode: 0,
+    stdout: expect.stringMatching(/Blocks .*Outage .*Interrupted .*Reduced /s),
+  });
+
+  const file = `${cluster.plane.kubeconfig}.policy`;
+  writeFileSync(file, JSON.stringify(rebootPolicy("default", { drain: { waitForJobs: "1h" } })));
+  expect(impacts((await cluster.rota("impact", "-f", file, "-o", "json")).stdout)).toMatchObject({ report: "None" });
+
+  await cluster.kubectl(
+    "create",
+    "role",
+    "-n",
+    "shop",
+    "team",
+    "--verb=list",
+    "--resource=pods,deployments,statefulsets,pdb",
+  );
+  await cluster.kubectl("create", "rolebinding", "-n", "shop", "team", "--role=team", "--serviceaccount=shop:default");
+  const token = (await cluster.kubectl("create", "token", "-n", "shop", "default")).trim();
+  const KUBECONFIG = cluster.plane.writeKubeconfig("team", { token });
+  const asTeam = (...args: string[]) => runRota(["impact", ...args], { KUBECONFIG });
+  expect(await asTeam()).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("--workloads-in NAMESPACE") });
+  expect(impacts((await asTeam("-n", "shop", "-o", "json")).stdout)).toEqual(inShop);
+  writeFileSync(
+    KUBECONFIG,
+    readFileSync(KUBECONFIG, "utf8").replace('"user":"team"', '"user":"team","namespace":"shop"'),
+  );
+  const limited = await asTeam();
+  expect(limited.stdout).toMatch(/4 workloads in shop.*You may not read: other namespaces; Nodes/s);
+
+  for (const { namespace, fix } of JSON.parse(first.stdout).workloads) {
+    const words = /: kubectl (.*)/.exec(fix)?.[1]?.replaceAll("'", "").split(" ");
+    if (namespace === "shop" && words) await cluster.kubectl(...words);
+  }
+  const isMended = async () =>
+    (await cluster.rota("impact", "--workloads-in", "shop", "--fail-on", "Reduced")).exitCode === 0;
+  await cluster.until("no workload in shop would notice", isMended);
+});
