@@ -1,5 +1,6 @@
 import type { NodeRebootStatus, Turn } from "../../shared/api/node-reboot.ts";
 import { holdPatch, type Slot, slotOf, slotsOf } from "../../shared/api/slot.ts";
+import { isOfferWanted } from "../../shared/api/turn.ts";
 import type { Node } from "../../shared/kube/objects.ts";
 import { Leases } from "../../shared/kube/resources.ts";
 import type { Runtime } from "../../shared/runtime.ts";
@@ -28,7 +29,7 @@ export async function acceptOffer(
   if (!status.offer) return undefined;
   const lease = await api.update(Leases, { namespace, name: status.offer.slot }, (current) => {
     const slot = slotOf(current);
-    const isWanted = status.need && !status.obstacles?.length;
+    const isWanted = isOfferWanted(status, slot?.grant);
     if (!isOwn(slot, node) || slot.state !== "Offered" || !slot.grant || !isWanted) return undefined;
     return holdPatch(encode(begun(slot.name, slot.grant, status, boot, clock.now())), clock.now());
   });

@@ -15,6 +15,7 @@ const SOURCE_WORDS: Record<Need["sources"][number], [reason: string, words: stri
   sentinel: ["SentinelFile", "the sentinel file exists"],
   request: ["Requested", "a reboot was requested"],
   fluo: ["Requested", "FLUO's reboot-needed is set"],
+  maintenance: ["Maintenance", "maintenance was asked for"],
   "max-uptime": ["MaxUptime", "the boot is older than maxUptime"],
 };
 
@@ -50,7 +51,7 @@ function required({ need }: NodeRebootStatus, readings: readonly SourceReading[]
   const problem = (unreadable ?? readings.find((reading) => reading.problem))?.problem;
   const words = need?.sources.map((source) => SOURCE_WORDS[source]) ?? [];
   if (words[0]) {
-    const message = `A reboot is needed: ${words.map(([, text]) => text).join(", and ")}.${problem ? ` ${problem}` : ""}`;
+    const message = `A ${need?.maintenance ? "turn" : "reboot"} is needed: ${words.map(([, text]) => text).join(", and ")}.${problem ? ` ${problem}` : ""}`;
     return { status: "True", reason: words[0][0], message };
   }
   if (problem)

@@ -58,7 +58,8 @@ export function fluoPatch(
   readings: readonly SourceReading[],
 ): Patch | undefined {
   const isRequested = isFluoRequested(node, boot);
-  const needed = !isRequested && (status.need?.sources.some((source) => source !== "fluo") ?? false);
+  const needed =
+    !isRequested && (status.need?.sources.some((source) => source !== "fluo" && source !== "maintenance") ?? false);
   const phase = status.turn?.phase;
   const ok = phase !== undefined && PHASE_RULES[phase].cordoned;
   const inProgress = ok && phase !== "AfterReboot";

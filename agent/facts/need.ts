@@ -1,9 +1,11 @@
 import { because } from "../../shared/api/causes.ts";
-import { MAX_REQUEST_LENGTH, REBOOT_REQUESTED } from "../../shared/api/names.ts";
+import { AGENT_FEATURES } from "../../shared/api/features.ts";
+import { MAINTENANCE, MAX_REQUEST_LENGTH, REBOOT_REQUESTED } from "../../shared/api/names.ts";
 import type { HostRecord, Need, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { startedAt } from "../../shared/api/turn.ts";
 import { isReady, type Node } from "../../shared/kube/objects.ts";
+import { plainText } from "../../shared/text.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
@@ -26,7 +28,7 @@ export interface Observation {
 const VERSIONS_KEPT = 5;
 export const MOST_UNCLEARED_REBOOTS = 3;
 /** Any reboot serves these, so they can only have come anew. */
-const ALWAYS_CLEARED: Need["sources"] = ["request", "fluo", "max-uptime"];
+const ALWAYS_CLEARED: Need["sources"] = ["request", "fluo", "max-uptime", "maintenance"];
 
 /** The status, brought up to date with the machine and the Node. */
 export function observed(previous: NodeRebootStatus, observation: Observation): NodeRebootStatus {
@@ -42,7 +44,9 @@ export function observed(previous: NodeRebootStatus, observation: Observation): 
   };
   const need = needOf({ ...previous, host, servedRequest }, earlier, observation);
 
-  const isNewRequest = need?.request !== undefined && need.request !== earlier?.request;
+  const isNewRequest = (["request", "maintenance"] as const).some(
+    (kind) => need?.[kind] !== undefined && need[kind] !== earlier?.[kind],
+  );
   const isCleared = need
     ? need.sources.every((source) => ALWAYS_CLEARED.includes(source)) ||
       (need.targetVersion !== undefined && need.targetVersion !== previous.history?.[0]?.targetVersion)
@@ -72,6 +76,7 @@ function hostOf({ host, turn }: NodeRebootStatus, { boot, node, agent, now }: Ob
     versions: isNew ? [{ version, since: bootedAt }, ...known].slice(0, VERSIONS_KEPT) : known,
     seenReady: host?.seenReady || isReady(node),
     warnings: boot.warnings,
+    features: [...AGENT_FEATURES],
     ...agent,
   };
 }
@@ -91,8 +96,17 @@ function needOf(status: NodeRebootStatus, earlier: Need | undefined, observation
   if (request) sources.push("request");
   if (fluoRequest) sources.push("fluo");
   if (uptimeDeadline(status) <= now) sources.push("max-uptime");
+  const reason = node.metadata.annotations?.[MAINTENANCE];
+  const maintenance = reason === undefined ? undefined : plainText(reason) || "no reason given";
+  if (maintenance) sources.push("maintenance");
   if (sources.length === 0) return undefined;
-  return { since: earlier?.since ?? iso(now), sources, ...targetOf(sources, partition, boot, earlier), request };
+  return {
+    since: earlier?.since ?? iso(now),
+    sources,
+    ...targetOf(sources, partition, boot, earlier),
+    request,
+    maintenance,
+  };
 }
 
 export function uptimeDeadline({ assignment, host }: NodeRebootStatus): number {
@@ -104,7 +118,9 @@ export function unreadableOf(readings: readonly SourceReading[]): SourceReading 
 }
 
 export function isHopeless({ need, unclearedReboots = 0 }: NodeRebootStatus): boolean {
-  return need !== undefined && need.request === undefined && unclearedReboots >= MOST_UNCLEARED_REBOOTS;
+  return (
+    need !== undefined && (need.request ?? need.maintenance) === undefined && unclearedReboots >= MOST_UNCLEARED_REBOOTS
+  );
 }
 
 /** Reasons to wait that lie in the need itself. */

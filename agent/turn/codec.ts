@@ -58,6 +58,7 @@ function runningOf(record: Turn): Running {
     case "Draining":
       return { ...recorded, phase };
     case "AfterDrain":
+    case "Maintenance":
       return { ...recorded, phase, drain: drain ?? NO_DRAIN };
     case "Rebooting":
       return { ...recorded, phase, drain: drain ?? NO_DRAIN, byZincati: record.byZincati };

@@ -7,6 +7,7 @@ import { draining } from "./drain.ts";
 import { withFailures } from "./failures.ts";
 import { withHookResult } from "./hooks.ts";
 import { interruptionOf } from "./interruptions.ts";
+import { maintenance } from "./maintenance.ts";
 import { afterDrain, afterReboot, afterUncordon, beforeReboot } from "./phases.ts";
 import { rebooting } from "./reboot.ts";
 import { watchingRelease } from "./recovery.ts";
@@ -60,6 +61,8 @@ function step(turn: TurnState, facts: Facts, now: number): Decision {
       return afterDrain(turn, facts, now);
     case "Rebooting":
       return rebooting(turn, facts, now);
+    case "Maintenance":
+      return maintenance(turn, facts, now);
     case "AfterReboot":
       return afterReboot(turn, facts, now);
     case "AfterUncordon":

@@ -19,6 +19,7 @@ export function closed(status: NodeRebootStatus, turn: Turn, now: number): NodeR
     os,
     fromVersion,
     targetVersion,
+    maintenance: turn.maintenance,
     outcome,
     endedAt: iso(now),
     toVersion,
@@ -30,7 +31,7 @@ export function closed(status: NodeRebootStatus, turn: Turn, now: number): NodeR
     turn: undefined,
     history: [past, ...(status.history ?? [])].slice(0, TURNS_KEPT),
     backOff: abort && backOffAfter(status, turn, abort, now),
-    unclearedReboots: abort ? status.unclearedReboots : unclearedAfter(status, turn),
+    unclearedReboots: abort || turn.maintenance ? status.unclearedReboots : unclearedAfter(status, turn),
   };
 }
 

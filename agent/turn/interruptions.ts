@@ -3,6 +3,8 @@ import type { Abort } from "../../shared/api/node-reboot.ts";
 import { type Blocker, sentenceOf } from "../../shared/api/reasons.ts";
 import { liftedAt, type Overridable, type State } from "../../shared/api/state.ts";
 import { startedAt } from "../../shared/api/turn.ts";
+import { hasOthersCordon } from "../../shared/marks/node.ts";
+import { cordonBlocker } from "../../shared/rules/cordon.ts";
 import { podInfoOf } from "../../shared/rules/pods.ts";
 import { compileSchedule, scheduleBlockers } from "../../shared/rules/schedule.ts";
 import { haltBlockers, holdBlocker, pauseBlockers } from "../../shared/rules/stops.ts";
@@ -30,6 +32,10 @@ interface Case {
 
 /** All that ends a turn from outside, in every phase before the reboot (G2, G3). The first that applies is told. */
 const INTERRUPTIONS: Record<string, (present: Case) => readonly (Blocker | string)[]> = {
+  maintenance: ({ turn, facts: { status } }) => {
+    if (!turn.maintenance === !status.need?.maintenance) return [];
+    return [turn.maintenance ? "The maintenance was called off." : "Maintenance was asked for, and goes first."];
+  },
   needWithdrawn: ({ facts }) => (facts.status.need ? [] : ["The node no longer needs a reboot."]),
   // The canary, `after` and the halts were checked for what the slot was granted for.
   otherVersion: ({ turn, facts }) => {
@@ -45,6 +51,10 @@ const INTERRUPTIONS: Record<string, (present: Case) => readonly (Blocker | strin
     const hold = lifted.includes("holds") ? undefined : node.metadata.annotations?.[HOLD];
     const own = hold === undefined ? [] : [holdBlocker(node.metadata.name, hold)];
     return [...own, ...(fluoCompat ? fluoPauseBlockers(node) : [])];
+  },
+  cordon: ({ turn, facts: { node } }) => {
+    const waits = turn.policySpec.cordonedNodes === "Wait" && !turn.maintenance;
+    return waits && hasOthersCordon(node) ? [cordonBlocker(node.metadata.name)] : [];
   },
   appTeams: appTeamBlockers,
   // An inhibitor that comes and goes during a drain costs nothing, so the host is asked only at a checkpoint.

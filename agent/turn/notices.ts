@@ -14,22 +14,30 @@ export function turnNotice(turn: Turn, { metadata }: Node): Notice | undefined {
 }
 
 function storyOf(turn: Turn): Story | undefined {
-  const { phase, outcome, stalled, detail, abort, slot, policy, targetVersion, fromVersion } = turn;
-  if (outcome === "Completed") return ["Normal", "TurnCompleted", "Rebooted, and its turn is complete."];
+  const { phase, outcome, stalled, detail, abort, slot, policy, targetVersion, fromVersion, maintenance } = turn;
+  if (outcome === "Completed")
+    return [
+      "Normal",
+      "TurnCompleted",
+      `${maintenance ? "Back from maintenance" : "Rebooted"}, and its turn is complete.`,
+    ];
   if (outcome === "RolledBack")
     return ["Warning", "RolledBack", `Rebooted for an update, but came back on ${fromVersion}.`];
   if (stalled) return ["Warning", "TurnStalled", detail ?? ""];
   switch (phase) {
     case "BeforeReboot": {
-      const purpose = targetVersion ? `, to boot ${targetVersion}` : "";
+      const toBoot = targetVersion ? `, to boot ${targetVersion}` : "";
+      const purpose = maintenance ? `, for maintenance (${maintenance})` : toBoot;
       return ["Normal", "TurnStarted", `Took the slot ${slot} under policy ${policy}${purpose}.`];
     }
     case "Draining":
       return ["Normal", "Draining", "Cordoning and draining."];
     case "Rebooting":
       return ["Normal", "Rebooting", "Rebooting."];
+    case "Maintenance":
+      return ["Normal", "Maintenance", `Drained, and safe to work on (${maintenance}).`];
     case "Soaking":
-      return ["Normal", "Soaking", "Back on a new boot. It keeps its slot until it has stayed healthy."];
+      return ["Normal", "Soaking", "Back. It keeps its slot until it has stayed healthy."];
     case "Aborting":
       return ["Warning", "TurnAborted", abort?.message ?? ""];
     default:

@@ -9,6 +9,7 @@ import { becomes, CHECKPOINT, type Decision, readsFirst, waits } from "./decisio
 import { drainsAgain } from "./drain.ts";
 import { nodeTrouble } from "./health.ts";
 import { afterHooks, missingHook } from "./hooks.ts";
+import { beginMaintenance } from "./maintenance.ts";
 import type { AfterDrain, AfterReboot, AfterUncordon, BeforeReboot } from "./state.ts";
 import { entering, fails } from "./transitions.ts";
 
@@ -33,7 +34,10 @@ export function beforeReboot(turn: BeforeReboot, facts: Facts, now: number): Dec
 }
 
 export function afterDrain(turn: AfterDrain, facts: Facts, now: number): Decision {
-  return drainsAgain(turn, facts, now) ?? afterHooks(turn, facts, now, () => beginReboot(turn, facts, now));
+  return (
+    drainsAgain(turn, facts, now) ??
+    afterHooks(turn, facts, now, () => (turn.maintenance ? beginMaintenance : beginReboot)(turn, facts, now))
+  );
 }
 
 /** Zincati's yes cannot be taken back, so the turn stays abortable until Zincati is asking. */

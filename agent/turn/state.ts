@@ -13,7 +13,10 @@ export interface Wait {
 
 export interface Common
   extends Pick<Turn, "id" | "slot" | "policy" | "policyRevision" | "policySpec" | "timeline" | "hooks">,
-    Pick<Turn, "bootId" | "os" | "fromVersion" | "targetVersion" | "staged" | "request" | "excused" | "evidence"> {
+    Pick<
+      Turn,
+      "bootId" | "os" | "fromVersion" | "targetVersion" | "staged" | "request" | "maintenance" | "excused" | "evidence"
+    > {
   wait?: Wait;
 }
 
@@ -60,6 +63,12 @@ export interface Rebooting extends Common {
   permittedAt?: string;
 }
 
+export interface Maintenance extends Common {
+  phase: "Maintenance";
+  baseline: Baseline;
+  drain: DrainRecord;
+}
+
 export interface AfterReboot extends Common, NewBoot {
   phase: "AfterReboot";
   baseline?: Baseline;
@@ -97,7 +106,7 @@ export interface Aborting extends Common {
 }
 
 export type Running =
-  BeforeReboot | Draining | AfterDrain | Rebooting | AfterReboot | AfterUncordon | Soaking | Aborting;
+  BeforeReboot | Draining | AfterDrain | Rebooting | Maintenance | AfterReboot | AfterUncordon | Soaking | Aborting;
 
 /** Only the clean-up remains. It is stored as its last phase with an outcome. */
 export interface Ended {
@@ -135,7 +144,7 @@ export function phaseEntryOf({ timeline, phase }: Pick<Running, "phase" | "timel
 /** Only what every phase has. */
 export function commonOf(turn: Common): Common {
   const { id, slot, policy, policyRevision, policySpec, timeline, hooks, excused, evidence } = turn;
-  const { bootId, os, fromVersion, targetVersion, staged, request } = turn;
-  const boot = { bootId, os, fromVersion, targetVersion, staged, request };
+  const { bootId, os, fromVersion, targetVersion, staged, request, maintenance } = turn;
+  const boot = { bootId, os, fromVersion, targetVersion, staged, request, maintenance };
   return { id, slot, policy, policyRevision, policySpec, timeline, hooks, excused, evidence, ...boot };
 }

@@ -35,6 +35,7 @@ export function begun(slot: string, grant: Grant, { need }: NodeRebootStatus, bo
     // Zincati's update boots only if Zincati does the reboot.
     staged: need?.sources.includes("update-engine") ?? false,
     request: need?.request,
+    maintenance: need?.maintenance,
     hooks: [],
   };
 }
@@ -56,13 +57,15 @@ export function fails(turn: Running, message: string, now: number): Decision {
   return aborts(turn, { cause: "Failure", message }, now);
 }
 
-/** Only a new boot id proves a reboot, and it does so in any phase (G2). */
+/** Only a new boot id proves a reboot, and it does so in any phase (G2). A machine in maintenance may come and go. */
 export function hasRebooted(turn: Running, boot: Boot): boolean {
+  if (turn.phase === "Maintenance") return false;
   return boot.id !== ("newBootId" in turn ? turn.newBootId : turn.bootId);
 }
 
 export function rebooted(turn: Running, boot: Boot, now: number): AfterReboot {
-  const isOldVersion = turn.staged && boot.version !== undefined && boot.version === turn.fromVersion;
+  const isOldVersion =
+    turn.staged && !turn.maintenance && boot.version !== undefined && boot.version === turn.fromVersion;
   // What was Ready on the boot that has just ended proves as little as what was Ready before the turn.
   const soaked = (turn.phase === "Soaking" && turn.soaking) || [];
   const incarnations = [...(turn.baseline?.incarnations ?? []), ...soaked].slice(-INCARNATIONS_KEPT);

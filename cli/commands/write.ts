@@ -43,6 +43,22 @@ export function addWritingCommands(program: Command): void {
   }).action(async (nodes, flags) => (await import("../write/hold.ts")).unhold(nodes, flags));
 
   add({
+    usage: "maintain <node>",
+    summary: "drain a node in its turn, and keep it drained",
+    details: "For work on the machine. It shares the budget and the hooks with reboots, and Rota does not reboot it.",
+    flags: [
+      flag("--reason <text>", "what it is for. Needed, except with --done"),
+      flag("--done", "the work is over: run the hooks, uncordon and soak"),
+      flag("--wait", "show progress, and exit with 0 once it is safe to touch, or with --done once it is back"),
+      flag("--timeout <duration>", "with --wait, exit with 1 after this long"),
+    ],
+    examples: [
+      ['rota maintain node-1 --reason "replace a disk" --wait', "Return once it is safe to touch"],
+      ["rota maintain node-1 --done", "Put it back into service"],
+    ],
+  }).action(async (node, flags) => (await import("../write/maintain.ts")).maintain(node, flags));
+
+  add({
     usage: "pause [policy]",
     summary: "stop all reboots, or one policy's",
     details: "Turns that have not rebooted yet abort, and the others finish.",

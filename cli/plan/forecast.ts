@@ -56,6 +56,10 @@ export function forecast(start: Snapshot, began: number, mostWork: number = MOST
     const { slot, member, stall } = heldSlot;
     if (stall) never.push({ node: slot.holder, reasons: [stalledTurn(slot.holder, stall.message)] });
     if (stall || !member) continue;
+    if (slot.turn?.maintenance && member.status.need?.maintenance) {
+      world.adopt(heldSlot, member, NEVER);
+      continue;
+    }
     const since = slot.turn ? startedAt(slot.turn) : began;
     const end = Math.max(since + lengthOf(slot.policy), began + SECOND);
     world.adopt(heldSlot, member, end);
@@ -73,7 +77,8 @@ export function forecast(start: Snapshot, began: number, mostWork: number = MOST
       const nodes = grants.map(({ node }) => node);
       for (const grant of grants) {
         const member = current.fleet.members.get(grant.node);
-        if (member) world.begin(grant, member, now, end);
+        // Nobody knows when a person will have finished.
+        if (member) world.begin(grant, member, now, grant.maintenance ? NEVER : end);
       }
       const window = windowAt(pools.get(policy), now);
       waves.push({

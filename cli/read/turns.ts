@@ -13,6 +13,8 @@ export interface TurnSummary {
   /** What the phase waits for: in a word, and in full. */
   waitingFor?: string;
   detail?: string;
+  /** The reason, for a maintenance turn. */
+  maintenance?: string;
   stall?: { reason: string; message: string; unblockedBy: string };
 }
 
@@ -29,6 +31,7 @@ export function summaryOf({ slot, member, stall }: HeldSlot): TurnSummary {
     startedAt: iso((turn && startedAt(turn)) || slot.renewedAt),
     waitingFor: turn?.waitingFor,
     detail: turn?.detail,
+    maintenance: turn?.maintenance,
     stall: stall && { ...stall, unblockedBy: releaseAdvice(slot.holder) },
   };
 }
@@ -42,7 +45,7 @@ export function isGivenUp({ status: { turn, offer }, slot }: Member): boolean {
 export function recentTurnLength({ policy, members }: Pool): number | undefined {
   const lengths = members
     .flatMap(({ status }) => status.history ?? [])
-    .filter((turn) => turn.outcome === "Completed" && turn.policy === policy.name)
+    .filter((turn) => turn.outcome === "Completed" && !turn.maintenance && turn.policy === policy.name)
     .sort((a, b) => (a.endedAt < b.endedAt ? 1 : -1))
     .slice(0, RECENT_TURNS)
     .map((turn) => Date.parse(turn.endedAt) - startedAt(turn))

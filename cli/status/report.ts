@@ -98,7 +98,8 @@ export function statusReport(
     const heldSlots = whole.heldSlots.filter(({ slot }) => isShown(slot.holder));
     const { upToDate, inTurn, stalled, waiting, nextWindow } = policyStatusOf({ ...whole, members, heldSlots }, now);
     const queued = members.filter((member) => reasons.get(member)?.every(passesByItself)).length;
-    const isMoving = leader && stalled === 0 && queued + inTurn > 0;
+    const isOpenEnded = heldSlots.some(({ slot }) => slot.turn?.phase === "Maintenance");
+    const isMoving = leader && stalled === 0 && !isOpenEnded && queued + inTurn > 0;
     const finish = isMoving ? estimateFinish(whole, queued, cap, now) : undefined;
     const counts = { nodes: members.length, upToDate, inTurn, stalled, waiting, blocked: waiting - queued };
     return { name: whole.policy.name, ...counts, nextWindow, estimatedFinish: finish ? iso(finish) : undefined };

@@ -8,12 +8,11 @@ import { requireCrds } from "../../shared/kube/connect.ts";
 import type { Node } from "../../shared/kube/objects.ts";
 import { Leases, Nodes } from "../../shared/kube/resources.ts";
 import { listOf } from "../../shared/text.ts";
-import { NEVER } from "../../shared/time/alarm.ts";
-import { parseDuration } from "../../shared/time/duration.ts";
 import { counted, print } from "../output.ts";
 import { glanceAtFleet, NO_EXTRAS, readCap, readFleet, sketchNodes } from "../read/cluster.ts";
 import { screenOf } from "../screen.ts";
 import { type OperatorFlags, type Session, selectNodes, withSession } from "../session.ts";
+import { timeoutOf } from "../timeout.ts";
 import { liveDisplay } from "./live.ts";
 import { renderStatus } from "./render.ts";
 import { type StatusReport, statusReport } from "./report.ts";
@@ -30,9 +29,7 @@ interface StatusFlags extends OperatorFlags {
 const REDRAW_INTERVAL = 500;
 
 export function status(flags: StatusFlags): Promise<void> {
-  if (flags.timeout !== undefined && !flags.wait)
-    throw new UserError("--timeout bounds --wait. Add --wait, or leave it out.");
-  const timeout = flags.timeout === undefined ? NEVER : parseDuration(flags.timeout);
+  const timeout = timeoutOf(flags);
   return withSession(flags, async (session) => {
     const stop = new AbortController();
     await show(session, flags, timeout, stop.signal).finally(() => stop.abort());

@@ -20,6 +20,8 @@ export interface Change {
   notes?: string[];
   /** Writes to many objects go through `progress`. */
   apply(progress: Progress): Promise<void>;
+  /** Waits for the effect, also if there was nothing to do. Nothing is reported as done before it ends. */
+  andThen?(): Promise<void>;
 }
 
 const LONGEST_LINE = 1000;
@@ -45,6 +47,7 @@ export function runChange(flags: WriteFlags, prepare: (session: Session) => Prom
       await confirm([`On ${session.server} this will:`, ...items]);
     }
     if (changed) await apply(change, steps, flags);
+    await change.andThen?.();
     const done = flags.yes ? ["Done:", ...items] : ["Done."];
     await print(flags, { changed, steps, notes: [...warnings, ...notes] }, () => [
       ...(changed ? done : []),

@@ -21,7 +21,7 @@ export function hold(names: string[], flags: HoldFlags): Promise<void> {
     const reason = plainText(flags.reason ?? "") || "held with rota hold";
     return {
       steps: [`hold ${namesOf(nodes)} (${reason})`],
-      warnings: ["A held node starts no turn. A turn that has begun to evict pods goes on."],
+      warnings: ["A held node starts no turn. A turn that has not rebooted yet aborts."],
       notes: [`To let go, run: rota unhold ${flags.selector ? `-l '${flags.selector}'` : names.join(" ")}`],
       apply: (progress) => progress.plan("hold the nodes", nodes, nameOf, annotator(api, HOLD, reason))(),
     };

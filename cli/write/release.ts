@@ -1,10 +1,12 @@
 import { deadNodeAdvice } from "../../coordinator/planner/index.ts";
+import { MAINTENANCE } from "../../shared/api/names.ts";
 import { PHASE_RULES } from "../../shared/api/phases.ts";
 import { freePatch, type Slot, slotOf, slotsOf } from "../../shared/api/slot.ts";
 import { UserError } from "../../shared/errors.ts";
 import { Leases, Nodes } from "../../shared/kube/resources.ts";
 import { requireInstallation, type Session, unknownNodes } from "../session.ts";
 import { nothingToDo, runChange, type WriteFlags } from "./change.ts";
+import { annotator } from "./hold.ts";
 
 export function release(name: string, flags: WriteFlags): Promise<void> {
   return runChange(flags, async (session) => {
@@ -17,14 +19,20 @@ export function release(name: string, flags: WriteFlags): Promise<void> {
       await requireInstallation(session);
       return nothingToDo(`${name} holds no slot.`, deadNodeAdvice(name));
     }
+    // Or it would only ask for its next maintenance turn.
+    const maintained = held.some(({ turn }) => turn?.maintenance) ? node : undefined;
     return {
-      steps: held.map(freeingStep),
+      steps: [
+        ...held.map(freeingStep),
+        ...(maintained ? [`end the maintenance of ${name}, and so uncordon it at once`] : []),
+      ],
       warnings: held.some(({ turn }) => !turn || !PHASE_RULES[turn.phase].mayHaveRebooted)
         ? [`${name} has not rebooted yet. Its agent will abort the turn, and ask for another.`]
         : [`The next node may then start, although ${name} has not proved healthy.`],
       notes: [deadNodeAdvice(name)],
       apply: async () => {
         for (const slot of held) await freeSlot(session, slot);
+        if (maintained) await annotator(api, MAINTENANCE, null)(maintained);
       },
     };
   });

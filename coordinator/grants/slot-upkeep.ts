@@ -1,6 +1,7 @@
 import { type Outcome, PHASE_RULES } from "../../shared/api/phases.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { freePatch, type Slot } from "../../shared/api/slot.ts";
+import { isOfferWanted } from "../../shared/api/turn.ts";
 import { Leases, NodeReboots, Nodes } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
@@ -27,7 +28,7 @@ export function recallOf(heldSlot: HeldSlot, now: number): Recall | undefined {
   // This coordinator settles its own reservations before it plans again.
   if (slot.state === "Reserved") return withdraw("stranded reservation");
   if (slot.state === "Offered") {
-    const isWanted = member?.status.need && !member.status.obstacles?.length && member.faults.length === 0;
+    const isWanted = member && isOfferWanted(member.status, slot.grant) && member.faults.length === 0;
     if (!isWanted) return withdraw("offer no longer wanted");
     return now >= slot.renewedAt + OFFER_TIMEOUT ? withdraw("offer not accepted") : undefined;
   }

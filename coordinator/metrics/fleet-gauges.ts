@@ -2,6 +2,7 @@ import { Gauge, type Registry } from "prom-client";
 import { PHASES } from "../../shared/api/phases.ts";
 import { PDB_CLASSES } from "../../shared/api/policy.ts";
 import { WAIT_CODES } from "../../shared/api/reasons.ts";
+import { phaseSince } from "../../shared/api/turn.ts";
 import { conditionOf } from "../../shared/kube/objects.ts";
 import { groupBy } from "../../shared/maps.ts";
 import { pauseBlockers } from "../../shared/rules/stops.ts";
@@ -86,6 +87,16 @@ const DEFINITIONS: Definition[] = [
       members.reduce(
         (age, { node, status: { need } }) =>
           need && !node.ignored ? Math.max(age, (now - Date.parse(need.since)) / 1000) : age,
+        0,
+      ),
+  ),
+  ofMembers(
+    "rota_oldest_maintenance_seconds",
+    "How long the node that has been in the phase Maintenance longest has been in it, or 0.",
+    (members, { now }) =>
+      members.reduce(
+        (age, { slot }) =>
+          slot?.turn?.phase === "Maintenance" ? Math.max(age, (now - phaseSince(slot.turn)) / 1000) : age,
         0,
       ),
   ),

@@ -9,6 +9,7 @@ import { holdBlocker } from "../../shared/rules/stops.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { JOINING_SPAN, type Member } from "./fleet.ts";
 import { zoneOf } from "./ledger.ts";
+import { peopleBlockers } from "./people-checks.ts";
 import type { Policy } from "./policies.ts";
 
 const FIRST_OFFER_BACK_OFF = 30_000;
@@ -45,6 +46,7 @@ export function nodeBlockers(member: Member, policy: Policy, lifted: readonly Ov
       unblockedBy: `Run: kubectl label node ${node.name} ${topologyKey}=VALUE`,
     });
   }
+  if (node.cordoned || node.maintenance) blockers.push(...peopleBlockers(member, policy));
   if (status.backOff || status.missedOffer) blockers.push(...backOffBlockers(node.name, status, policy, now));
   return blockers;
 }

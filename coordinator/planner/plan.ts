@@ -142,7 +142,7 @@ class Pass {
     this.#rivals = [...snapshot.workloads.rivalOperators].slice(0, 1).map(rivalBlocker);
 
     for (const { slot, member, pool } of fleet.heldSlots) {
-      this.#noteTurnTo(slot.grant?.os, slot.grant?.targetVersion);
+      if (!slot.grant?.maintenance) this.#noteTurnTo(slot.grant?.os, slot.grant?.targetVersion);
       if (slot.state === "Accepted") this.#wakeAt(silenceDeadline(slot));
       // Until its cordon takes over, a node in a turn is the worst place for an evicted pod.
       const uncordoned = (slot.turn?.phase ?? "BeforeReboot") === "BeforeReboot";
@@ -212,7 +212,9 @@ class Pass {
       ...haltBlockers(state, policy.name, host?.os, need),
       ...stalledBlockers(pool, fleet),
       ...scheduleBlockers(policy.schedule, policy.name, lifted, this.#now),
-      ...(need?.targetVersion ? afterBlockers(policy, fleet, host?.os, need.targetVersion, this.#now) : []),
+      ...(need?.targetVersion && !need.maintenance
+        ? afterBlockers(policy, fleet, host?.os, need.targetVersion, this.#now)
+        : []),
       ...gateBlockers(policy, gates.get(policy.name), slots, this.#now),
       ...intervalBlockers(policy, slots, this.#now),
     ];
@@ -233,7 +235,7 @@ class Pass {
   }
 
   #canaryBlockers({ status: { host, need } }: Member): Blocker[] {
-    if (!need?.targetVersion || this.#versionsOnTrial.size === 0) return [];
+    if (!need?.targetVersion || need.maintenance || this.#versionsOnTrial.size === 0) return [];
     return this.#versionsOnTrial.has(versionKey(host?.os, need.targetVersion))
       ? [canaryBlocker(need.targetVersion)]
       : [];
@@ -274,7 +276,8 @@ class Pass {
     this.#takenSlots.add(slot);
     this.#ledger.take(member);
     this.#apps.take(node.name, policy);
-    this.#noteTurnTo(status.host?.os, targetVersion);
+    const maintenance = status.need?.maintenance ? true : undefined;
+    if (!maintenance) this.#noteTurnTo(status.host?.os, targetVersion);
     this.plan.grants.push({
       slot,
       node: node.name,
@@ -285,6 +288,7 @@ class Pass {
       os: status.host?.os,
       targetVersion,
       zone: zoneOf(member),
+      maintenance,
       controlPlane: node.controlPlane,
       surgePdbs: this.#drains.surgePdbs(node.name, policy.spec),
       pdbs: this.#drains.take(node.name, policy.spec),

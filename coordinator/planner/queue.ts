@@ -7,7 +7,7 @@ import type { Workloads } from "./workloads.ts";
 const SAME_MOMENT = 1_000;
 
 /**
- * The longest wait first. Of those that began at the same moment as it, the emptiest node goes first: while no node is
+ * Maintenance first, and then the longest wait. Of those that began at the same moment as it, the emptiest node goes first: while no node is
  * done, whatever a drain evicts lands on one that will evict it again.
  */
 export function queueOf(candidates: readonly Member[], workloads: Workloads): Member[] {
@@ -18,7 +18,10 @@ export function queueOf(candidates: readonly Member[], workloads: Workloads): Me
     .filter(({ since }) => since - (queue[0]?.since ?? since) < SAME_MOMENT)
     .map(({ member, name }) => ({ member, pods: workloads.on(name).appPods }))
     .sort((a, b) => a.pods - b.pods);
-  return [...front, ...queue.slice(front.length)].map(({ member }) => member);
+  const ordered = [...front, ...queue.slice(front.length)].map(({ member }) => member);
+  // Someone is standing beside the machine.
+  const urgent = ordered.filter(({ status }) => status.need?.maintenance);
+  return urgent.length === 0 ? ordered : [...urgent, ...ordered.filter(({ status }) => !status.need?.maintenance)];
 }
 
 /**
@@ -27,7 +30,7 @@ export function queueOf(candidates: readonly Member[], workloads: Workloads): Me
  */
 export function overtakingBlocker({ status }: Member, first: Member | undefined): Blocker[] {
   const lastTurn = status.history?.[0]?.endedAt;
-  if (!first?.status.need || !lastTurn || lastTurn <= first.status.need.since) return [];
+  if (status.need?.maintenance || !first?.status.need || !lastTurn || lastTurn <= first.status.need.since) return [];
   const message = "A node that has waited since before this one's last turn goes first.";
   return [{ ...because("LongerWaitFirst"), subject: "queue", message, unblockedBy: "Wait for a turn to end." }];
 }

@@ -61,6 +61,8 @@ export interface NodeInfo {
   controlPlane: boolean;
   ignored: boolean;
   hold?: string;
+  /** A person has asked for maintenance, whether or not its agent knows that word. */
+  maintenance: boolean;
   /** Why its agent cannot write its NodeReboot. */
   statusRefused?: string;
   /** Who is removing it. */
@@ -107,6 +109,7 @@ export function nodeInfoOf({ metadata, spec, status }: Node, previous?: NodeInfo
     controlPlane: CONTROL_PLANE_LABELS.some((label) => label in labels),
     ignored: names.IGNORE in labels,
     hold: annotations[names.HOLD],
+    maintenance: names.MAINTENANCE in annotations,
     statusRefused: annotations[names.STATUS_REFUSED],
     removedBy: metadata.deletionTimestamp
       ? "A deletion"

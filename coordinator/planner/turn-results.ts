@@ -25,7 +25,7 @@ export function withTurnResults(
     if (last?.outcome === "RolledBack") state = withRollback(state, metadata.name, last, now);
   }
   for (const { turn, grant } of slots) {
-    if (!turn || !grant) continue;
+    if (!turn || !grant || turn.maintenance) continue;
     if (turn.rolledBack) state = withRollback(state, grant.node, turn, now);
     if (turn.outcome !== "Completed" || !turn.soaked || !grant.targetVersion) continue;
     const version = versionKey(grant.os, grant.targetVersion);

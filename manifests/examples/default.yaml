@@ -1,10 +1,12 @@
-# The policy to start from: every node, one at a time, at any hour. Each value here is the default.
+# The policy to start from: every node, one at a time, at any hour.
 apiVersion: rota.dev/v1
 kind: RebootPolicy
 metadata:
   name: default
 spec:
   maxUnavailable: 1
+  # Someone may be working on a node that they have cordoned. The default is Reboot.
+  cordonedNodes: Wait
   drain:
     # A drain that takes longer gives the turn up. The node does not reboot.
     timeout: 15m

@@ -37,6 +37,7 @@ spec:
                     - Draining
                     - AfterDrain
                     - Rebooting
+                    - Maintenance
                     - AfterReboot
                     - AfterUncordon
                     - Soaking
@@ -166,12 +167,16 @@ spec:
                           - request
                           - max-uptime
                           - fluo
+                          - maintenance
                     targetVersion:
                       description: The staged version, if it is known.
                       type: string
                     bootsUpdate:
                       description: The reboot would boot an update, though no updater asks for it.
                       type: boolean
+                    maintenance:
+                      description: The reason in `rota.dev/maintenance`.
+                      type: string
                     request:
                       description: The value of `rota.dev/reboot-requested` that is still to serve.
                       type: string
@@ -320,6 +325,7 @@ spec:
                         - Draining
                         - AfterDrain
                         - Rebooting
+                        - Maintenance
                         - AfterReboot
                         - AfterUncordon
                         - Soaking
@@ -336,6 +342,7 @@ spec:
                               - Draining
                               - AfterDrain
                               - Rebooting
+                              - Maintenance
                               - AfterReboot
                               - AfterUncordon
                               - Soaking
@@ -363,6 +370,9 @@ spec:
                       description: The reboot is to boot an update, so the same version afterwards is a rollback.
                     request:
                       description: The request that the reboot serves.
+                      type: string
+                    maintenance:
+                      description: "Set for a maintenance turn: its reason."
                       type: string
                     byZincati:
                       description: Zincati reboots the node, not the agent.
@@ -564,6 +574,7 @@ spec:
                               - Draining
                               - AfterDrain
                               - Rebooting
+                              - Maintenance
                               - AfterReboot
                               - AfterUncordon
                               - Soaking
@@ -718,6 +729,7 @@ spec:
                                 - Draining
                                 - AfterDrain
                                 - Rebooting
+                                - Maintenance
                                 - AfterReboot
                                 - AfterUncordon
                                 - Soaking
@@ -734,6 +746,9 @@ spec:
                       fromVersion:
                         type: string
                       targetVersion:
+                        type: string
+                      maintenance:
+                        description: "Set for a maintenance turn: its reason."
                         type: string
                       excused:
                         description: What the turn did not wait for, because it was not the cause.
@@ -1145,6 +1160,12 @@ spec:
                   required:
                     - policy
                   x-kubernetes-preserve-unknown-fields: true
+                cordonedNodes:
+                  description: With `Wait`, a node that someone else has cordoned gets no turn. Maintenance ignores this.
+                  type: string
+                  enum:
+                    - Reboot
+                    - Wait
                 taintPolicy:
                   default: WhileRolling
                   description: "When waiting nodes get the soft taint. `WhileRolling`: unless paused, halted, stalled, frozen or outside a window."

@@ -902,7 +902,7 @@ spec:
     - name: unknown
       expression: |-
         dyn(object).filter(k, !(k in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])).map(k, ' unknown field "' + k + '".').join()
-        + dyn(object).?spec.orValue({}).filter(k, !(k in ['nodeSelector', 'priority', 'maxUnavailable', 'maxStalled', 'topologyKey', 'minInterval', 'maxUptime', 'windows', 'windowOverrunPolicy', 'freezes', 'after', 'taintPolicy', 'hooks', 'drain', 'reboot', 'soak', 'pdbReaper', 'workloadRules', 'gates', 'silences'])).map(k, ' unknown field "spec.' + k + '".').join()
+        + dyn(object).?spec.orValue({}).filter(k, !(k in ['nodeSelector', 'priority', 'maxUnavailable', 'maxStalled', 'topologyKey', 'minInterval', 'maxUptime', 'windows', 'windowOverrunPolicy', 'freezes', 'after', 'cordonedNodes', 'taintPolicy', 'hooks', 'drain', 'reboot', 'soak', 'pdbReaper', 'workloadRules', 'gates', 'silences'])).map(k, ' unknown field "spec.' + k + '".').join()
         + dyn(object).?spec.?nodeSelector.orValue({}).filter(k, !(k in ['matchLabels', 'matchExpressions'])).map(k, ' unknown field "spec.nodeSelector.' + k + '".').join()
         + dyn(object).?spec.?nodeSelector.?matchExpressions.orValue([]).map(item1, item1.filter(k, !(k in ['key', 'operator', 'values'])).map(k, ' unknown field "spec.nodeSelector.matchExpressions[].' + k + '".').join()).join()
         + dyn(object).?spec.?windows.orValue([]).map(item1, item1.filter(k, !(k in ['days', 'start', 'schedule', 'duration', 'timeZone', 'maxUnavailable'])).map(k, ' unknown field "spec.windows[].' + k + '".').join()).join()

@@ -64,6 +64,7 @@ export const CAUSES = {
   ReplacementNotReady: workloads("Held", "MaxDelay", "A Deployment's replacement did not get Ready in its last turn", "Mend the Deployment, or give its pods `rota.dev/surge: \"false\"`"),
   AgentOutdated: platform("Held", "Never", "The policy sets a field that the node's agent is too old to obey", "Upgrade the agent, or remove the field"),
   FluoPaused: platform("Held", "Never", "The Node has FLUO's `reboot-paused`", "Remove the annotation"),
+  NodeCordoned: platform("Held", "Never", "Someone else has cordoned the Node, and its policy has `cordonedNodes: Wait`", "`kubectl uncordon NODE`"),
   NodeIgnored: platform("Held", "Never", "The Node is labelled `rota.dev/ignore`", "Remove the label"),
   NodeJoining: platform("Held", "Time", "The Node is new, and has not been Ready yet", "Check its kubelet"),
   NodeLeaving: platform("Held", "Never", "An autoscaler or a deletion is removing the Node", "None: it needs no reboot"),

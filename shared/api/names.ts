@@ -45,6 +45,7 @@ export const REBOOT_REQUESTED = "rota.dev/reboot-requested";
 /** Only this much of a request's value is stored and compared. */
 export const MAX_REQUEST_LENGTH = 1024;
 export const HOLD = "rota.dev/hold";
+export const MAINTENANCE = "rota.dev/maintenance";
 export const IGNORE = "rota.dev/ignore";
 export const WINDOW = "rota.dev/window";
 /** Pod annotation: "false" has it evicted without a replacement beside it. */

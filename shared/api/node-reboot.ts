@@ -50,9 +50,10 @@ const HostRecord = z.object({
 
 const Need = z.object({
   since: Time,
-  sources: z.array(z.enum(["update-engine", "fleetlock", "sentinel", "request", "max-uptime", "fluo"])),
+  sources: z.array(z.enum(["update-engine", "fleetlock", "sentinel", "request", "max-uptime", "fluo", "maintenance"])),
   targetVersion: z.string().optional().describe("The staged version, if it is known."),
   bootsUpdate: z.boolean().optional().describe("The reboot would boot an update, though no updater asks for it."),
+  maintenance: z.string().optional().describe("The reason in `rota.dev/maintenance`."),
   request: z.string().optional().describe("The value of `rota.dev/reboot-requested` that is still to serve."),
 });
 
@@ -182,6 +183,7 @@ const Turn = z.object({
   targetVersion: z.string().optional(),
   staged: z.boolean().describe("The reboot is to boot an update, so the same version afterwards is a rollback."),
   request: z.string().optional().describe("The request that the reboot serves."),
+  maintenance: z.string().optional().describe("Set for a maintenance turn: its reason."),
   byZincati: z.boolean().optional().describe("Zincati reboots the node, not the agent."),
   rolledBack: z.boolean().optional(),
   baseline: Baseline.optional(),
@@ -212,6 +214,7 @@ const PastTurn = Turn.pick({
   os: true,
   fromVersion: true,
   targetVersion: true,
+  maintenance: true,
   excused: true,
 }).extend({
   outcome: z.enum(OUTCOMES),

@@ -311,6 +311,9 @@ export const PolicySpec = z.strictObject({
     })
     .optional()
     .describe("Holds a version back until it has run elsewhere."),
+  cordonedNodes: lateDefault(z.enum(["Reboot", "Wait"]), "Reboot").describe(
+    "With `Wait`, a node that someone else has cordoned gets no turn. Maintenance ignores this.",
+  ),
   taintPolicy: z
     .enum(["WhileRolling", "Always", "Never"])
     .default("WhileRolling")

@@ -24,6 +24,8 @@ const Grant = z.object({
   os: z.string().optional(),
   targetVersion: z.string().optional(),
   zone: z.string().optional(),
+  /** It was granted without the checks that only a reboot needs. */
+  maintenance: z.boolean().optional(),
   controlPlane: z.boolean(),
   /** The PDBs of the pods that the turn will evict or take down, as "namespace/name". */
   pdbs: z.array(z.string()),

@@ -1,5 +1,6 @@
+import { NEVER } from "../time/alarm.ts";
 import { parseDuration } from "../time/duration.ts";
-import type { Need, Turn } from "./node-reboot.ts";
+import type { Need, NodeRebootStatus, Turn } from "./node-reboot.ts";
 import { PHASE_RULES } from "./phases.ts";
 import type { Hook, PolicySpec } from "./policy.ts";
 import { SLOT_DURATION, type Slot } from "./slot.ts";
@@ -27,6 +28,7 @@ export function rebootDeadline(
 
 /** When an accepted slot stalls if nothing more is heard from its agent. */
 export function silenceDeadline({ turn, grant, renewedAt }: Slot): number {
+  if (turn?.phase === "Maintenance") return NEVER;
   return turn?.phase === "Rebooting" && grant ? rebootDeadline(turn, grant.policySpec) : renewedAt + SLOT_DURATION;
 }
 
@@ -39,4 +41,9 @@ export function isStaged(need: Need | undefined): boolean {
 export function hooksOf({ phase, policySpec }: Pick<Turn, "phase" | "policySpec">): Hook[] {
   const point = PHASE_RULES[phase].hooks;
   return point ? policySpec.hooks[point] : [];
+}
+
+/** A slot that was granted for maintenance has skipped checks, and so must not serve for a reboot. */
+export function isOfferWanted({ need, obstacles }: NodeRebootStatus, grant: Slot["grant"]): boolean {
+  return need !== undefined && !obstacles?.length && (!grant?.maintenance || need.maintenance !== undefined);
 }

@@ -62,6 +62,12 @@ export function marksPatch({ metadata, spec }: Node, wanted?: Marks): Patch | un
   return { metadata: { labels: labels.changes, annotations: annotations.changes }, spec: { unschedulable } };
 }
 
+export function hasOthersCordon({ metadata, spec }: Node): boolean {
+  return (
+    spec?.unschedulable === true && !readAnnotation(StoredMarks, metadata.annotations?.[names.MARKS]).value?.cordon
+  );
+}
+
 /** For a merge patch: null lifts the cordon, and undefined leaves it as it is. */
 function cordonChange(isCordoned: boolean, isOurs: boolean, isWanted: boolean): true | null | undefined {
   if (isWanted) return isCordoned ? undefined : true;

@@ -63,7 +63,7 @@ const MOST_NAMED = 3;
 export function runningTurnOf(slot: Slot, now: number): RunningTurn {
   const { holder, policy, state, turn } = slot;
   const isSilent = state === "Accepted" && now >= silenceDeadline(slot);
-  const open = isSilent || turn?.stalled === true || String(turn?.phase) === "Maintenance";
+  const open = isSilent || turn?.stalled === true || turn?.phase === "Maintenance";
   return { node: holder, policy, open, displaced: turn?.drain?.targets.map(({ name }) => name) ?? [] };
 }
 

@@ -42,6 +42,7 @@ const CASES: [alert: string, silent: number, firing: number, series: Record<stri
   ["RotaNotPlanning", 24, 26, { 'rota_planning{pod="a"}': "1x9 0x50" }],
   ["RotaSourceUnreadable", 35, 51, { rota_nodes_source_unreadable: "1x9 0x9 1x40" }],
   ["RotaPolicyInvalid", 24, 26, { rota_policy_valid: "1x9 0x50" }],
+  ["RotaNodeLeftInMaintenance", 24, 27, { rota_oldest_maintenance_seconds: `${86_400 - 600}+60x60` }],
 ];
 
 test("promtool finds that each alert fires for its own cause, after its delay", async (t) => {

@@ -15,6 +15,7 @@ import { NO_BASELINE, readyNode, stateIn, TurnPlayer } from "./turn-fixtures.ts"
 
 const HOOK = [{ annotation: "example.com/ready" }];
 const EVERY_HOOK = { beforeReboot: HOOK, afterDrain: HOOK, afterReboot: HOOK, afterUncordon: HOOK, onAbort: HOOK };
+const REBOOT_PHASES = TURN_PHASES.filter((phase) => phase !== "Maintenance");
 const NEW_BOOT = { id: "boot-2", uptime: 0 };
 const stops = (state: object) => ({ stops: { state: { ...EMPTY_STATE, ...state }, age: 0 } });
 const failing = (name: string, duration: number, kind = "Refused") => ({
@@ -41,7 +42,7 @@ test("a turn drains, reboots once, soaks, and only then frees its slot", () => {
 
   expect(player.play({}, 5 * MINUTE - 1).deeds).not.toContain("FreeSlot");
   expect(player.play({}, 1).last).toMatchObject({ isOver: true, turn: { outcome: "Completed", soaked: true } });
-  expect(player.phases).toEqual([...TURN_PHASES.slice(0, -1), "Ended"]);
+  expect(player.phases).toEqual([...REBOOT_PHASES.slice(0, -1), "Ended"]);
   expect(player.facts.node.metadata.annotations).toEqual({});
 });
 
@@ -124,13 +125,13 @@ describe("an interruption", () => {
   });
 });
 
-test.for(TURN_PHASES)("a new boot id in %s is the reboot (G2)", (phase) => {
+test.for(REBOOT_PHASES)("a new boot id in %s is the reboot (G2)", (phase) => {
   const player = new TurnPlayer(stateIn(phase, { hooks: EVERY_HOOK })).play({ boot: { id: "boot-3", uptime: 0 } });
   expect(player.turn).toMatchObject({ phase: "AfterReboot", newBootId: "boot-3" });
   expect([player.isCordoned, player.deeds]).toEqual([true, []]);
 });
 
-test.for(TURN_PHASES)("the record of %s survives the codec (G6)", (phase) => {
+test.for(REBOOT_PHASES)("the record of %s survives the codec (G6)", (phase) => {
   const record = encode(new TurnPlayer(stateIn(phase, { hooks: EVERY_HOOK })).play().turn);
   expect(encode(decode(record))).toEqual(record);
   expect(encode(decode({ ...record, outcome: "Released" }))).toEqual({ ...record, outcome: "Released" });

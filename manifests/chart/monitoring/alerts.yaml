@@ -52,3 +52,10 @@ groups:
         annotations:
           summary: Policy {{ $labels.policy }} is invalid, and blocks its nodes.
           runbook_url: docs/metrics.md#rotapolicyinvalid
+      - alert: RotaNodeLeftInMaintenance
+        expr: max without (instance, pod) (rota_oldest_maintenance_seconds) > 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A node of policy {{ $labels.policy }} has been in maintenance for {{ $value | humanizeDuration }}.
+          runbook_url: docs/metrics.md#rotanodeleftinmaintenance

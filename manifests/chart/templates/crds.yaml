@@ -232,6 +232,12 @@ spec:
                   required:
                     - policy
                   x-kubernetes-preserve-unknown-fields: true
+                cordonedNodes:
+                  description: With `Wait`, a node that someone else has cordoned gets no turn. Maintenance ignores this.
+                  type: string
+                  enum:
+                    - Reboot
+                    - Wait
                 taintPolicy:
                   default: WhileRolling
                   description: "When waiting nodes get the soft taint. `WhileRolling`: unless paused, halted, stalled, frozen or outside a window."
@@ -1085,6 +1091,7 @@ spec:
                     - Draining
                     - AfterDrain
                     - Rebooting
+                    - Maintenance
                     - AfterReboot
                     - AfterUncordon
                     - Soaking
@@ -1214,12 +1221,16 @@ spec:
                           - request
                           - max-uptime
                           - fluo
+                          - maintenance
                     targetVersion:
                       description: The staged version, if it is known.
                       type: string
                     bootsUpdate:
                       description: The reboot would boot an update, though no updater asks for it.
                       type: boolean
+                    maintenance:
+                      description: The reason in `rota.dev/maintenance`.
+                      type: string
                     request:
                       description: The value of `rota.dev/reboot-requested` that is still to serve.
                       type: string
@@ -1368,6 +1379,7 @@ spec:
                         - Draining
                         - AfterDrain
                         - Rebooting
+                        - Maintenance
                         - AfterReboot
                         - AfterUncordon
                         - Soaking
@@ -1384,6 +1396,7 @@ spec:
                               - Draining
                               - AfterDrain
                               - Rebooting
+                              - Maintenance
                               - AfterReboot
                               - AfterUncordon
                               - Soaking
@@ -1411,6 +1424,9 @@ spec:
                       description: The reboot is to boot an update, so the same version afterwards is a rollback.
                     request:
                       description: The request that the reboot serves.
+                      type: string
+                    maintenance:
+                      description: "Set for a maintenance turn: its reason."
                       type: string
                     byZincati:
                       description: Zincati reboots the node, not the agent.
@@ -1612,6 +1628,7 @@ spec:
                               - Draining
                               - AfterDrain
                               - Rebooting
+                              - Maintenance
                               - AfterReboot
                               - AfterUncordon
                               - Soaking
@@ -1766,6 +1783,7 @@ spec:
                                 - Draining
                                 - AfterDrain
                                 - Rebooting
+                                - Maintenance
                                 - AfterReboot
                                 - AfterUncordon
                                 - Soaking
@@ -1782,6 +1800,9 @@ spec:
                       fromVersion:
                         type: string
                       targetVersion:
+                        type: string
+                      maintenance:
+                        description: "Set for a maintenance turn: its reason."
                         type: string
                       excused:
                         description: What the turn did not wait for, because it was not the cause.

@@ -1,0 +1,29 @@
+import type { Facts } from "../facts/facts.ts";
+import { incarnationsOf } from "../facts/pod-health.ts";
+import { becomes, CHECKPOINT, type Decision, readsFirst, waits } from "./decision.ts";
+import type { AfterDrain, Maintenance } from "./state.ts";
+import { entering, rebooted, released } from "./transitions.ts";
+
+/** A turn that a person asked for in order to work on the machine. It stops where another would reboot. */
+
+export function beginMaintenance(turn: AfterDrain, facts: Facts, now: number): Decision {
+  const baseline = { ...turn.baseline, incarnations: incarnationsOf(facts.pods) };
+  return (
+    readsFirst(turn, facts, ["Pods", ...CHECKPOINT]) ??
+    becomes({ ...entering(turn, "Maintenance", now), baseline, drain: turn.drain })
+  );
+}
+
+/** Someone may have the machine open, so nothing ends this but their word. */
+export function maintenance(turn: Maintenance, facts: Facts, now: number): Decision {
+  const { boot, node, slot, status } = facts;
+  if (slot === "Lost") return becomes(released(turn));
+  if (status.need?.maintenance !== undefined) {
+    const detail = `Drained, and safe to work on (${turn.maintenance}). Afterwards run: rota maintain ${node.metadata.name} --done`;
+    return waits(turn, { waitingFor: "Maintenance", detail });
+  }
+  // Pods that have run all along are as good as they look.
+  const incarnations = boot.id === turn.bootId ? [] : turn.baseline.incarnations;
+  const next = rebooted({ ...turn, baseline: { ...turn.baseline, incarnations } }, boot, now);
+  return readsFirst(turn, facts, ["Node"]) ?? becomes(next);
+}

@@ -1,0 +1,66 @@
+import { hasFeature } from "../../shared/api/features.ts";
+import { MAINTENANCE } from "../../shared/api/names.ts";
+import { UserError } from "../../shared/errors.ts";
+import { requireCrds } from "../../shared/kube/connect.ts";
+import type { Node } from "../../shared/kube/objects.ts";
+import { NodeReboots, Nodes } from "../../shared/kube/resources.ts";
+import { plainText } from "../../shared/text.ts";
+import { type Session, unknownNodes } from "../session.ts";
+import { timeoutOf } from "../timeout.ts";
+import { type Change, nothingToDo, runChange, type WriteFlags } from "./change.ts";
+import { annotator } from "./hold.ts";
+import { awaitMaintenance } from "./maintain-wait.ts";
+
+interface MaintainFlags extends WriteFlags {
+  reason?: string;
+  done?: boolean;
+  wait?: boolean;
+  timeout?: string;
+}
+
+export function maintain(name: string, flags: MaintainFlags): Promise<void> {
+  const timeout = timeoutOf(flags);
+  const reason = plainText(flags.reason ?? "");
+  if (!name) throw new UserError("Name the node to work on.");
+  if (!flags.done && !reason)
+    throw new UserError('Say what it is for, such as --reason "replace a disk". To end it, pass --done.');
+  return runChange(flags, async (session) => {
+    const [node] = await Promise.all([session.api.get(Nodes, { name }), requireCrds(session.api)]);
+    if (!node) throw unknownNodes([name]);
+    const change = flags.done ? ending(session, node) : await beginning(session, node, reason, flags.wait ?? false);
+    const goal = flags.done ? "Back" : "Safe";
+    return flags.wait ? { ...change, andThen: () => awaitMaintenance(session, name, goal, timeout) } : change;
+  });
+}
+
+async function beginning({ api }: Session, node: Node, reason: string, waits: boolean): Promise<Change> {
+  const { name, annotations } = node.metadata;
+  const status = (await api.get(NodeReboots, { name }))?.status ?? {};
+  if (!status.host) throw new UserError(`${name} has no agent to drain it. See: rota why ${name}`);
+  if (!hasFeature(status, "Maintenance"))
+    throw new UserError(`The agent on ${name} is too old for maintenance turns. Upgrade it first.`);
+  const notes = [
+    ...(waits ? [] : [`Do not touch it before its phase is Maintenance. See: rota why ${name}`]),
+    `Afterwards run: rota maintain ${name} --done`,
+  ];
+  const earlier = annotations?.[MAINTENANCE];
+  if (earlier !== undefined)
+    return nothingToDo(`Maintenance of ${name} has been asked for already (${earlier}).`, ...notes);
+  return {
+    steps: [`drain ${name} in its turn, and keep it drained (${reason})`],
+    warnings: ["It uses its policy's budget until you end the maintenance."],
+    notes,
+    apply: async () => void (await annotator(api, MAINTENANCE, reason)(node)),
+  };
+}
+
+function ending({ api }: Session, node: Node): Change {
+  const { name, annotations } = node.metadata;
+  const reason = annotations?.[MAINTENANCE];
+  if (reason === undefined) return nothingToDo(`${name} is not in maintenance.`);
+  return {
+    steps: [`end the maintenance of ${name} (${reason})`],
+    notes: ["It is uncordoned once it is Ready and its hooks have answered, and then soaks."],
+    apply: async () => void (await annotator(api, MAINTENANCE, null)(node)),
+  };
+}
