@@ -53,7 +53,8 @@ export function isFailing(pod: PodHealth, { was, pods }: Party, hearing: Hearing
   const isEarly = !("newBootId" in turn);
   const slack = isEarly ? EARLY_START_SLACK : START_SLACK;
   // It may be pulling its image, or waiting for a network or a volume that the release has broken.
-  if (pod.runningSince === undefined) return Math.min(now - pod.since, hearing.elapsed) >= Math.max(timeout, slack);
+  if (pod.runningSince === undefined || ranBeforeReboot(pod.runningSince, pod, hearing))
+    return Math.min(now - pod.since, hearing.elapsed) >= Math.max(timeout, slack);
   if (!isEarly && pod.since > pod.runningSince + DROP_MARGIN) return true;
   const patience = 2 * (was.startsIn ?? timeout) + slack;
   return now - Math.max(pod.since, pod.runningSince) >= (isEarly ? patience : Math.min(patience, timeout));
@@ -88,6 +89,13 @@ export function siblingsOf(party: Party, template: string, { ask }: Hearing): re
   const isNew = party.was.readyTemplates?.includes(template) === false;
   const isTelling = isNew || ask("Owner", party.owner)?.readyPods === 0;
   return (isTelling && ask("Siblings", { ...party.owner, template })) || [];
+}
+
+/** Kubernetes marks the pods of a node that is down unready, and leaves their containers as they were. */
+function ranBeforeReboot(runningSince: number, pod: PodHealth, hearing: Hearing): boolean {
+  const { turn } = hearing;
+  const calledAt = Date.parse(turn.timeline.findLast(({ phase }) => phase === "Rebooting")?.at ?? "");
+  return "newBootId" in turn && isHere(pod, hearing) && runningSince < (calledAt || startedAt(turn)) - 1000;
 }
 
 function lastingFailure({ was }: Party): number {

@@ -20,7 +20,7 @@ export interface Place {
 
 export function bystandersOf(pods: readonly PodHealth[], now: number): Bystanders {
   const newest = Math.max(0, ...pods.map(({ createdAt }) => createdAt));
-  const before = Math.min(newest + 1_000, now - CLOCK_MARGIN);
+  const before = Math.min(newest + 1_000, Math.max(now, newest) - CLOCK_MARGIN);
   return { before: iso(before), recent: [...new Set(pods.filter(({ createdAt }) => createdAt >= before).map(markOf))] };
 }
 

@@ -13,6 +13,9 @@ spec:
   soak:
     # The next node goes once this one, and all that ran on it, has been healthy for this long.
     minDuration: 5m
+  workloadRules:
+    # The longest soak that a pod can ask for. The default is maxDelay, which is a week.
+    maxSoak: 1h
   # To reboot only at certain times:
   # windows:
   #   - {days: [Sat, Sun], start: "02:00", duration: 4h, timeZone: Europe/Berlin}

@@ -174,6 +174,12 @@ describe("evidence against the release", () => {
     expect([player.turn.wait?.waitingFor, player.reasons]).toEqual(["Recovery", []]);
   });
 
+  test("is not a pod that was marked unready while the node was down, but is one that drops out later", () => {
+    const player = new SoakPlayer(LOGS).sees([on("a", "logs-0", { ...unready, since: NOW })], {}, MINUTE);
+    expect([player.turn.wait?.waitingFor, player.record.evidence]).toEqual(["Recovery", undefined]);
+    expect(player.sees([fresh("a", "logs-0", { ...unready, since: player.now })]).record.evidence).toHaveLength(1);
+  });
+
   test("is not a pod that is still starting", () => {
     const player = new SoakPlayer(WEB).sees([WEB_B, fresh("a", "web-2", unready)]);
     expect(player.sees([WEB_B], scaled(1)).turn.wait?.waitingFor).toBe("Soak");
