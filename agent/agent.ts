@@ -168,8 +168,14 @@ export class Agent {
   /** The status brought up to date, and with a turn if the node has one or is offered one. */
   async #withTurn(stored: NodeRebootStatus, node: Node, boot: Boot): Promise<NodeRebootStatus> {
     const found = stored.turn || this.#hasSearchedSlots ? stored.turn : await findAcceptedTurn(this.#context, node);
-    const status = await this.#observe({ ...stored, turn: found }, node, boot);
-    const obstacles = status.need && !found ? await this.#obstacles(status, node) : [];
+    const observe = (): Promise<NodeRebootStatus> => this.#observe({ ...stored, turn: found }, node, boot);
+    let status = await observe();
+    let obstacles: Blocker[] = [];
+    if (status.need && !found) {
+      obstacles = await this.#obstacles(status, node);
+      // A download that has just stopped being an obstacle has staged a version, which the grant must be for.
+      status = await observe();
+    }
     let turn = found;
     if (!found && status.offer && status.offer.id !== status.history?.[0]?.id && !this.#statusFailure()) {
       await this.#attempts.try("AcceptOffer", async () => {
