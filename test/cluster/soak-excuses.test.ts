@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { MIN_SOAK } from "../../shared/api/names.ts";
+import { isReady } from "../../shared/kube/objects.ts";
 import { simulate } from "../rig/simulate.ts";
 import { deployment } from "../rig/workloads.ts";
 
@@ -25,6 +26,9 @@ test("what other teams do to their workloads in mid-turn is excused, recorded an
   ]);
   const bystander = cluster.pods("flapping").find(({ spec }) => spec.nodeName === "b");
   await cluster.kubectl("create", "quota", "none", "--hard=pods=0", "-n", "rationed");
+  // Admission goes by the quota's status, and the rig does not run the controller that writes it.
+  const full = JSON.stringify({ status: { hard: { pods: "0" }, used: { pods: "0" } } });
+  await cluster.kubectl("patch", "quota", "none", "-n", "rationed", "--subresource=status", "--type=merge", "-p", full);
   await cluster.stageUpdate("a");
   await cluster.untilAsked("a", "AfterDrain");
 
@@ -39,6 +43,9 @@ test("what other teams do to their workloads in mid-turn is excused, recorded an
     ["bad-image", "bad-daemon"].every((name) => cluster.pods(name)[0]?.spec.containers[0].image === "broken"),
   );
   cluster.behave("stranded", { unready: true });
+  await cluster.until("a successor on c is down", () =>
+    cluster.pods("stranded").some((pod) => pod.spec.nodeName === "c" && !isReady(pod)),
+  );
   await cluster.host("c").powerOff();
   await cluster.host("c").markUnreachable();
   await cluster.annotate("a", { [HOOK]: "true" });
