@@ -10,8 +10,9 @@ const SAVE_ATTEMPTS = 5;
 
 /** `conditions` is left out because it is derived, and the coordinator may set `Stalled`. */
 function ownPart(status: NodeRebootStatus = {}): NodeRebootStatus {
-  const { phase, host, need, servedRequest, obstacles, unclearedReboots, backOff, turn, history } = status;
-  return { phase, host, need, servedRequest, obstacles, unclearedReboots, backOff, turn, history };
+  const { phase, host, need, servedRequest, obstacles, unclearedReboots, backOff, surgeFailures, turn, history } =
+    status;
+  return { phase, host, need, servedRequest, obstacles, unclearedReboots, backOff, surgeFailures, turn, history };
 }
 
 /** The node's NodeReboot: the agent's only memory that outlives it. */

@@ -16,6 +16,7 @@ import type { TurnSources } from "../sources/turn-sources.ts";
 import type { Effect } from "../turn/decision.ts";
 import { Evictor } from "./evictor.ts";
 import { ExecRunner } from "./exec-runner.ts";
+import { Surger } from "./surger.ts";
 
 /** How long a pod that has been asked, or has refused the question, is left alone. */
 const ASK_INTERVAL = 5_000;
@@ -38,6 +39,7 @@ export class TurnActions {
   readonly #attempts: Attempts;
   readonly #sources: TurnSources;
   readonly #evictor: Evictor;
+  readonly #surger: Surger;
   readonly #hooks: ExecRunner;
   readonly #asked = new Map<string, { visit?: string; at: number }>();
   #rebootAnswer: Facts["rebootAnswer"];
@@ -47,14 +49,21 @@ export class TurnActions {
     this.#attempts = attempts;
     this.#sources = sources;
     this.#evictor = new Evictor(context);
+    this.#surger = new Surger(context, sources.pods);
     this.#hooks = new ExecRunner(context);
   }
 
-  facts(): Pick<Facts, "evictions" | "pdbs" | "justAsked" | "hookRun" | "rebootAnswer"> {
+  facts(): Pick<Facts, "evictions" | "pdbs" | "detachments" | "justUndone" | "justAsked" | "hookRun" | "rebootAnswer"> {
     const now = this.#context.clock.monotonic();
     for (const [uid, { at }] of this.#asked) if (now - at >= ASK_INTERVAL) this.#asked.delete(uid);
     const justAsked = new Map([...this.#asked].map(([uid, { visit }]) => [uid, visit]));
-    return { ...this.#evictor.facts(), justAsked, hookRun: this.#hooks.facts(), rebootAnswer: this.#rebootAnswer };
+    return {
+      ...this.#evictor.facts(),
+      ...this.#surger.facts(),
+      justAsked,
+      hookRun: this.#hooks.facts(),
+      rebootAnswer: this.#rebootAnswer,
+    };
   }
 
   /** Resolves to what has been read afresh, or to undefined if nothing was done that could change the next decision. */
@@ -89,6 +98,10 @@ export class TurnActions {
         return inParallel(effect.questions, ({ pod, asked }) => this.#ask(pod, asked));
       case "Evict":
         return this.#evictor.evict(effect.pods);
+      case "Detach":
+        return this.#surger.detach(effect);
+      case "UndoSurges":
+        return this.#surger.undo(effect);
       case "RunHook":
         return this.#hooks.start(effect);
       case "StopHook":

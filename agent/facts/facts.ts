@@ -5,6 +5,7 @@ import type { State } from "../../shared/api/state.ts";
 import type { Node, Pdb, Pod } from "../../shared/kube/objects.ts";
 import type { NamespaceInfo } from "../../shared/rules/workload-rules.ts";
 import type { Boot, RebootAnswer } from "../host/host.ts";
+import type { DeploymentFacts, MemberFacts } from "./apps.ts";
 import type { ClockSteps } from "./clock-steps.ts";
 import type { Answer } from "./inquiries.ts";
 import type { PodHealth } from "./pod-health.ts";
@@ -44,10 +45,16 @@ export interface Facts {
   /** The PersistentVolumes that are attached to the node. */
   attachments?: string[];
   workloads?: WorkloadFacts;
+  members?: MemberFacts;
+  deployments?: DeploymentFacts;
 
   /** What came of earlier effects. Evictions are by pod UID, and PDBs are watched once one has refused. */
   evictions: ReadonlyMap<string, EvictionAttempt>;
   pdbs: readonly Pdb[];
+  /** By pod UID, this process's last try to detach it. */
+  detachments: ReadonlyMap<string, { refusal?: string }>;
+  /** The pods whose surge was undone a moment ago, whether or not the API server took that. */
+  justUndone: ReadonlySet<string>;
   /** By pod UID, the question that was put to it a moment ago, whether or not the API server took it. */
   justAsked: ReadonlyMap<string, string | undefined>;
   hookRun?: { phaseEntry: string; name: string; result?: { record: HookRecord; age: number } };
@@ -56,7 +63,19 @@ export interface Facts {
 
 /** `Stops` is `rota-state` and the reboot sources. `Host` is what on the machine forbids a reboot. `Excuses` is a look-up of owners. */
 export type Read =
-  "Node" | "Slot" | "Pods" | "Stops" | "Host" | "Owners" | "Claims" | "Attachments" | "Workloads" | "Excuses";
+  | "Node"
+  | "Slot"
+  | "Pods"
+  | "Stops"
+  | "Host"
+  | "Owners"
+  | "Claims"
+  | "Attachments"
+  | "Workloads"
+  | "Members"
+  | "Deployments"
+  | "WatchDeployments"
+  | "Excuses";
 
 export interface Failure {
   message: string;

@@ -9,18 +9,19 @@ import { type NamespaceInfo, namespaceInfoOf } from "../../shared/rules/workload
 import type { Facts, Read } from "../facts/facts.ts";
 import { podHealthsOf } from "../facts/pod-health.ts";
 import { claimsOf } from "../facts/pods.ts";
+import { DeploymentSource, MemberSource } from "./apps.ts";
 import type { Attempts } from "./attempts.ts";
 import type { WatchContext } from "./context.ts";
 import { WorkloadSource } from "./workloads.ts";
 
-type ReadFacts = "stops" | "host" | "owners" | "claims" | "attachments" | "workloads";
+type ReadFacts = "stops" | "host" | "owners" | "claims" | "attachments" | "workloads" | "members" | "deployments";
 export type ClusterFacts = Pick<Facts, "slot" | "pods" | "namespaces" | "knowsPods" | ReadFacts>;
 
 /** The pods come first, for the next reads are about them. What allows harm comes last, so that it is the freshest. */
 const READ_ORDER: Read[][] = [
   ["Pods"],
-  ["Owners", "Claims", "Attachments", "Workloads"],
-  ["Node", "Slot", "Stops", "Host"],
+  ["Owners", "Claims", "Attachments", "Workloads", "Deployments", "WatchDeployments"],
+  ["Node", "Slot", "Stops", "Host", "Members"],
 ];
 
 /** What one turn watches and has read. Nothing in it is needed to resume. */
@@ -31,6 +32,8 @@ export class TurnSources {
   readonly #context: WatchContext;
   readonly #attempts: Attempts;
   readonly #turnId: string;
+  readonly #members: MemberSource;
+  readonly #deployments: DeploymentSource;
   readonly #followed = new Set<object>();
   readonly #namespaces = new Map<string, NamespaceInfo | undefined>();
   readonly #claims = new Map<string, string | undefined>();
@@ -48,6 +51,8 @@ export class TurnSources {
     const scope = { fieldSelector: `spec.nodeName=${nodeName}` };
     this.pods = new Cache(context, { resource: Pods, scope, project: whole, wake });
     this.workloads = new WorkloadSource(context);
+    this.#members = new MemberSource(context);
+    this.#deployments = new DeploymentSource(context);
   }
 
   async gather(): Promise<ClusterFacts> {
@@ -77,6 +82,8 @@ export class TurnSources {
       claims: this.#claims,
       attachments: this.#attachments && [...this.#attachments.items.values()],
       workloads,
+      members: this.#members.facts,
+      deployments: this.#deployments.facts,
     };
   }
 
@@ -102,6 +109,11 @@ export class TurnSources {
         return this.pods.refresh();
       case "Workloads":
         return this.workloads.follow(baseline?.workloads ?? []);
+      case "Members":
+        return this.#members.read(pods);
+      case "Deployments":
+      case "WatchDeployments":
+        return this.#deployments.read(pods, read === "WatchDeployments");
       case "Stops": {
         const [state] = await Promise.all([readState(api, namespace), host.refresh()]);
         this.#stops = { state, readAt: clock.monotonic() };

@@ -16,7 +16,7 @@ type Selected = Pick<Workload, "namespace" | "selector">;
 type Known = Omit<Workload, "ready">;
 
 /** As few lists as cover the workloads' pods, without taking in the whole of a large namespace. */
-function scopesOf(workloads: readonly Selected[]): Scope[] {
+export function scopesOf(workloads: readonly Selected[]): Scope[] {
   return [...groupBy(workloads, ({ namespace }) => namespace)].flatMap(([namespace, group]): Scope[] => {
     const selectors = [...new Set(group.map(({ selector }) => selector))];
     if (selectors.some((selector) => !selector)) return [{ namespace }];

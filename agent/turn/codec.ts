@@ -26,6 +26,8 @@ export function encode(turn: TurnState): Turn {
 
 function ownFieldsOf(turn: Running): Partial<Turn> {
   switch (turn.phase) {
+    case "Draining":
+      return { untimed: turn.untimed };
     case "Rebooting":
       return { byZincati: turn.byZincati };
     case "AfterReboot":
@@ -56,7 +58,7 @@ function runningOf(record: Turn): Running {
     case "BeforeReboot":
       return { ...common, phase, baseline };
     case "Draining":
-      return { ...recorded, phase };
+      return { ...recorded, phase, untimed: record.untimed };
     case "AfterDrain":
     case "Maintenance":
       return { ...recorded, phase, drain: drain ?? NO_DRAIN };

@@ -1,6 +1,7 @@
 import type { Turn } from "../../shared/api/node-reboot.ts";
 import type { Notice } from "../../shared/kube/events.ts";
 import type { Pod } from "../../shared/kube/objects.ts";
+import type { Detachment } from "../../shared/marks/detached.ts";
 import type { Marks } from "../../shared/marks/node.ts";
 import type { Asked } from "../../shared/marks/pod.ts";
 import { plainText } from "../../shared/text.ts";
@@ -20,6 +21,8 @@ export type Effect =
   | { kind: "AskPods"; questions: { pod: Pod; asked?: Asked }[] }
   | { kind: "RunHook"; phase: Running["phase"]; phaseEntry: string; run: HookRun }
   | { kind: "Evict"; pods: Pod[] }
+  | { kind: "Detach"; surges: { pod: Pod; detachment: Detachment }[] }
+  | { kind: "UndoSurges"; pods: Pod[]; keepsReplaced: boolean }
   | { kind: "RecordEvent"; notice: Notice }
   | { kind: "StopHook" | "Reboot" | "PermitZincati" };
 
@@ -33,8 +36,8 @@ export interface Decision {
   isOver?: boolean;
 }
 
-/** What is read afresh just before a step that does harm (G2, G3). */
-export const CHECKPOINT: readonly Read[] = ["Node", "Slot", "Stops", "Host"];
+/** What is read afresh just before a step that does harm (G2, G3, G8). */
+export const CHECKPOINT: readonly Read[] = ["Node", "Slot", "Stops", "Host", "Members"];
 export const MAX_DETAIL_LENGTH = 1000;
 
 export function becomes(turn: TurnState, effects: Effect[] = []): Decision {

@@ -3,6 +3,7 @@ import { sentenceOf } from "../../shared/api/reasons.ts";
 import { keyOf, type Pod } from "../../shared/kube/objects.ts";
 import { evictionRefusal, podInfoOf } from "../../shared/rules/pods.ts";
 import { listOf } from "../../shared/text.ts";
+import { NEVER } from "../../shared/time/alarm.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
 import { timeOf } from "../facts/clock-steps.ts";
@@ -11,10 +12,13 @@ import { claimsOf } from "../facts/pods.ts";
 import { baselineOf, sizeProblem } from "./baseline.ts";
 import { becomes, CHECKPOINT, type Decision, does, phaseStart, readsFirst, waits } from "./decision.ts";
 import { abandonedAt, describeStuck, newTargets, remainingTargets, stuckAt, targetOf } from "./drain-targets.ts";
-import { describeRefusal, evictionAt, openWaves, reaperAdvice } from "./evictions.ts";
+import { checksBefore, describeRefusal, evictionAt, openWaves, reaperAdvice } from "./evictions.ts";
 import { rulesOnNode } from "./interruptions.ts";
+import { jobWait } from "./jobs.ts";
 import type { AfterDrain, Draining, Rebooting, Wait } from "./state.ts";
+import { type Surging, surging } from "./surge.ts";
 import { entering, fails } from "./transitions.ts";
+import { mayQueue, withUntimed } from "./untimed.ts";
 
 /** Saying which pods are left would otherwise cost a write for each one that goes. */
 const REPORT_INTERVAL = 1_000;
@@ -28,17 +32,39 @@ export function draining(turn: Draining, facts: Facts, now: number): Decision {
     const detail = `Giving load balancers ${policy.loadBalancerDelay} to drop the node.`;
     return waits(turn, { waitingFor: "LoadBalancers", detail }, startsAt);
   }
+  const jobs = jobWait(turn, facts, now);
+  if (jobs) return waits(withUntimed(turn, true, facts, now), jobs.wait, jobs.until);
   const { drain } = turn;
   if (!drain || !turn.isChecked || newTargets(facts.pods, drain, policy).length > 0)
     return recordTargets(turn, facts, now);
 
-  const deadline = startsAt + parseDuration(policy.timeout);
   const remaining = remainingTargets(facts.pods, drain, policy, now);
-  const drained = (): Decision => becomes({ ...entering(turn, "AfterDrain", now), baseline: turn.baseline, drain });
+  const surges = surging(turn, remaining, facts, now);
+  if (surges.first) return surges.first;
+  const isUntimed = surges.awaits === "Own" || (surges.awaits === "Others" && mayQueue(turn, facts, now));
+  const next = withUntimed(turn, isUntimed, facts, now);
+  const deadline = isUntimed ? NEVER : startsAt + parseDuration(policy.timeout) + (next.untimed?.total ?? 0);
+  return removal({ ...next, drain }, { remaining, surges, deadline }, facts, now);
+}
+
+interface Progress {
+  remaining: readonly Pod[];
+  surges: Surging;
+  deadline: number;
+}
+
+/** Gets the recorded pods off the node, and then waits for their volumes. */
+function removal(turn: Draining & { drain: DrainRecord }, progress: Progress, facts: Facts, now: number): Decision {
+  const { remaining, surges, deadline } = progress;
+  const { drain, baseline, policySpec } = turn;
+  const policy = policySpec.drain;
+  const drained = (): Decision => becomes({ ...entering(turn, "AfterDrain", now), baseline, drain });
   const unread = remaining.length === 0 ? unreadVolumeFacts(drain, facts) : [];
   if (unread.length > 0) return does(turn, { kind: "Read", reads: unread });
-  const waves = openWaves(remaining, facts, now);
-  const wait = remaining.length > 0 ? podWait(waves.pods, turn, facts, now) : volumeWait(drain, facts);
+  const waves = openWaves(surges.pods, facts, now);
+  const isFree = ({ metadata }: Pod): boolean => !surges.kept.has(metadata.uid);
+  const leaving = waves.pods.filter(isFree);
+  const wait = remaining.length > 0 ? podWait(leaving, surges, turn, facts, now) : volumeWait(drain, facts);
   // The watch may be behind, and "empty" is what lets the hooks run.
   if (!wait) return readsFirst(turn, facts, ["Pods"]) ?? drained();
 
@@ -48,15 +74,21 @@ export function draining(turn: Draining, facts: Facts, now: number): Decision {
     const advice = `${reaperAdvice(remaining, facts)} To reboot anyway, set drain.timeoutPolicy: Continue.`.trim();
     return fails(turn, `The drain did not finish within ${policy.timeout}. ${wait.detail} ${advice}`, now);
   }
-  // Under Continue, the later waves are better evicted out of order than taken down with the node.
-  const untried = remaining.filter(({ metadata }) => !facts.evictions.has(metadata.uid));
-  const due = (now >= deadline ? untried : waves.pods).filter((pod) => evictionAt(pod, facts, now) <= now);
-  if (due.length > 0) return does(turn, { kind: "Evict", pods: due });
+  if (surges.start) return surges.start;
+  // Under Continue, the later waves and the pods that were kept are better evicted than taken down with the node.
+  const isDue = (pod: Pod): boolean => evictionAt(pod, facts, now) <= now;
+  const untried = remaining.filter((pod) => !facts.evictions.has(pod.metadata.uid) && isDue(pod));
+  const overdue = untried.some(isFree) ? untried.filter(isFree) : untried;
+  const due = now >= deadline ? overdue : leaving.filter(isDue);
+  if (due.length > 0)
+    return readsFirst(turn, facts, checksBefore(due, surges.judged, facts)) ?? does(turn, { kind: "Evict", pods: due });
   if (now >= deadline) return drained();
+  if (surges.judged.size > 0 && facts.deployments?.watch === "Off")
+    return does(turn, { kind: "Read", reads: ["WatchDeployments"] });
 
   const times = remaining.flatMap((pod) => [stuckAt(pod), abandonedAt(pod, policy)]).filter((time) => time > now);
-  const retries = waves.pods.map((pod) => evictionAt(pod, facts, now));
-  const wakeAt = Math.min(deadline, waves.nextOpensAt, ...times, ...retries);
+  const retries = leaving.map((pod) => evictionAt(pod, facts, now));
+  const wakeAt = Math.min(deadline, waves.nextOpensAt, surges.wakeAt, ...times, ...retries);
   const reportAt = turn.reportedAt ? timeOf(facts.clockSteps, turn.reportedAt) + REPORT_INTERVAL : 0;
   if (wait.waitingFor === "Pods" && now < reportAt) return { turn, effects: [], wakeAt: Math.min(wakeAt, reportAt) };
   return waits({ ...turn, reportedAt: iso(now) }, wait, wakeAt);
@@ -85,17 +117,25 @@ function recordTargets(turn: Draining, facts: Facts, now: number): Decision {
     targets: [...(earlier?.targets ?? []), ...targets.map((pod) => targetOf(pod, earlier !== undefined))],
     volumes: [...new Set([...(earlier?.volumes ?? []), ...claims.flatMap((claim) => facts.claims.get(claim) ?? [])])],
     windows: earlier?.windows ?? rulesOnNode(turn, facts).windows.map(({ subject, text }) => ({ subject, text })),
+    surges: earlier?.surges,
   };
   const next = { ...turn, baseline, drain, isChecked: true, reportedAt: iso(now) };
   const problem = sizeProblem(next);
   return problem ? fails(turn, problem, now) : becomes(next, events);
 }
 
-function podWait(pods: readonly Pod[], { policySpec }: Draining, facts: Facts, now: number): Wait {
+function podWait(
+  pods: readonly Pod[],
+  { details }: Surging,
+  { policySpec }: Draining,
+  facts: Facts,
+  now: number,
+): Wait {
   const refusals = pods.flatMap((pod) => (pod.metadata.deletionTimestamp ? [] : (describeRefusal(pod, facts) ?? [])));
   const stuck = pods.filter((pod) => stuckAt(pod) <= now).map((pod) => describeStuck(pod, policySpec.drain));
   const troubles = [...refusals.slice(0, 2), ...stuck.slice(0, 2)];
   if (troubles.length > 0) return { waitingFor: "DrainBlocked", detail: troubles.join(" ") };
+  if (details.length > 0) return { waitingFor: "Surge", detail: details.slice(0, 3).join(" ") };
   const names = pods.map(({ metadata }) => keyOf(metadata)).sort();
   return { waitingFor: "Pods", detail: `Waiting for pods to go: ${listOf(names)}.` };
 }

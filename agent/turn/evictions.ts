@@ -2,9 +2,11 @@ import { COORDINATOR_LABELS } from "../../shared/api/names.ts";
 import { isReady, keyOf, type Pod } from "../../shared/kube/objects.ts";
 import { matches } from "../../shared/kube/selectors.ts";
 import { handBackAdvice } from "../../shared/rules/operator-pdbs.ts";
+import { podInfoOf } from "../../shared/rules/pods.ts";
 import { listOf } from "../../shared/text.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
-import type { Facts } from "../facts/facts.ts";
+import { servedSetOf } from "../facts/apps.ts";
+import type { Facts, Read } from "../facts/facts.ts";
 import { pdbsOver, versionsOf } from "../facts/pods.ts";
 import { stuckAt } from "./drain-targets.ts";
 
@@ -56,6 +58,16 @@ export function evictionAt(pod: Pod, { evictions, pdbs }: EvictionFacts, now: nu
   const isShutIn = isReady(pod) && pdbsOver(pod, pdbs).some(({ status }) => status?.disruptionsAllowed === 0);
   const mayHaveOpened = !isShutIn && attempt.refusal.versions !== versionsOf(pod, pdbs);
   return mayHaveOpened ? now : now + RETRY_INTERVAL - attempt.refusal.age;
+}
+
+/** What is read afresh before these pods are evicted (G8, G9). A retry rests on the watches that its refusal began. */
+export function checksBefore(due: readonly Pod[], judged: ReadonlySet<string>, facts: Facts): Read[] {
+  const isRetry = ({ metadata }: Pod): boolean => facts.evictions.has(metadata.uid);
+  const takesMember = due.some((pod) => servedSetOf(podInfoOf(pod)) && pdbsOver(pod, facts.pdbs).length === 0);
+  const takesReplica = due.some(
+    (pod) => judged.has(pod.metadata.uid) && !(isRetry(pod) && facts.deployments?.watch === "Current"),
+  );
+  return [...(takesMember ? (["Members"] as const) : []), ...(takesReplica ? (["Deployments"] as const) : [])];
 }
 
 /** For a drain that has timed out: what the reaper makes of the first PDB that is in its way. */

@@ -3,6 +3,7 @@ import { startedAt } from "../../shared/api/turn.ts";
 import { delayDeadline } from "../../shared/rules/workload-rules.ts";
 import { iso } from "../../shared/time/clock.ts";
 
+const SURGES_KEPT = 20;
 const TURNS_KEPT = 3;
 /** An interruption is nobody's fault and the planner sees its cause too, so that wait only has to prevent a busy loop. */
 const FIRST_BACK_OFF: Record<Abort["cause"], number> = { Failure: 120_000, Workload: 120_000, Interrupted: 2_000 };
@@ -25,14 +26,28 @@ export function closed(status: NodeRebootStatus, turn: Turn, now: number): NodeR
     toVersion,
     message: abort?.message,
     excused: turn.excused,
+    surged: surgedIn(turn),
   };
   return {
     ...status,
     turn: undefined,
     history: [past, ...(status.history ?? [])].slice(0, TURNS_KEPT),
     backOff: abort && backOffAfter(status, turn, abort, now),
+    surgeFailures: abort && surgeFailuresAfter(status, abort),
     unclearedReboots: abort || turn.maintenance ? status.unclearedReboots : unclearedAfter(status, turn),
   };
+}
+
+function surgedIn({ drain }: Turn): PastTurn["surged"] {
+  return drain?.surges
+    ?.toSorted((a, b) => Number(!a.failure) - Number(!b.failure))
+    .slice(0, SURGES_KEPT)
+    .map(({ pod, deployment, failure }) => ({ pod, deployment, failure }));
+}
+
+function surgeFailuresAfter({ surgeFailures }: NodeRebootStatus, { surge }: Abort): NodeRebootStatus["surgeFailures"] {
+  if (!surge) return surgeFailures;
+  return [surge, ...(surgeFailures ?? []).filter(({ uid }) => uid !== surge.uid)].slice(0, SURGES_KEPT);
 }
 
 function backOffAfter(

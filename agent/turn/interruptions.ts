@@ -5,6 +5,7 @@ import { liftedAt, type Overridable, type State } from "../../shared/api/state.t
 import { startedAt } from "../../shared/api/turn.ts";
 import { hasOthersCordon } from "../../shared/marks/node.ts";
 import { cordonBlocker } from "../../shared/rules/cordon.ts";
+import { withoutHoldsOf } from "../../shared/rules/jobs.ts";
 import { podInfoOf } from "../../shared/rules/pods.ts";
 import { compileSchedule, scheduleBlockers } from "../../shared/rules/schedule.ts";
 import { haltBlockers, holdBlocker, pauseBlockers } from "../../shared/rules/stops.ts";
@@ -17,6 +18,8 @@ import {
 } from "../../shared/rules/workload-rules.ts";
 import type { Facts } from "../facts/facts.ts";
 import { fluoPauseBlockers } from "../facts/fluo.ts";
+import { protectedJobs, toleratedJobs } from "./jobs.ts";
+import { memberBlockers } from "./members.ts";
 import { drainOf, type Running } from "./state.ts";
 
 export const SLOT_GONE: Abort = { cause: "Failure", message: "Someone released or deleted its slot." };
@@ -31,7 +34,7 @@ interface Case {
 }
 
 /** All that ends a turn from outside, in every phase before the reboot (G2, G3). The first that applies is told. */
-const INTERRUPTIONS: Record<string, (present: Case) => readonly (Blocker | string)[]> = {
+const INTERRUPTIONS: Record<string, (present: Case) => readonly (Blocker | string | Abort)[]> = {
   maintenance: ({ turn, facts: { status } }) => {
     if (!turn.maintenance === !status.need?.maintenance) return [];
     return [turn.maintenance ? "The maintenance was called off." : "Maintenance was asked for, and goes first."];
@@ -57,6 +60,16 @@ const INTERRUPTIONS: Record<string, (present: Case) => readonly (Blocker | strin
     return waits && hasOthersCordon(node) ? [cordonBlocker(node.metadata.name)] : [];
   },
   appTeams: appTeamBlockers,
+  // The planner does not wait for an autoscaler's annotation, so this abort has to start the clock of `maxDelay`.
+  jobs: (present) =>
+    (teamsCount(present, "holds") ? protectedJobs(present.turn, present.facts, present.now) : []).map((blocker) => ({
+      cause: "Workload",
+      message: sentenceOf(blocker),
+    })),
+  members: (present) =>
+    present.facts.fresh.has("Members") && teamsCount(present, "workloads")
+      ? memberBlockers(present.turn, present.facts)
+      : [],
   // An inhibitor that comes and goes during a drain costs nothing, so the host is asked only at a checkpoint.
   host: ({ facts }) => (facts.fresh.has("Host") && facts.host?.obstacles) || [],
 };
@@ -69,7 +82,8 @@ export function interruptionOf(turn: Running, facts: Facts, now: number): Abort 
   const lifted = liftedAt(state, now).get(facts.node.metadata.name) ?? [];
   for (const reasonsFor of Object.values(INTERRUPTIONS)) {
     const [reason] = reasonsFor({ turn, facts, state, lifted, now });
-    if (reason) return { cause: "Interrupted", message: typeof reason === "string" ? reason : sentenceOf(reason) };
+    if (typeof reason === "string") return { cause: "Interrupted", message: reason };
+    if (reason) return "code" in reason ? { cause: "Interrupted", message: sentenceOf(reason) } : reason;
   }
   return undefined;
 }
@@ -89,14 +103,19 @@ function closedWindows({ turn, lifted, now }: Case): Blocker[] {
   return mayFinish ? [] : closedAt(now);
 }
 
+function teamsCount({ turn, facts, lifted, now }: Case, liftedBy: Overridable): boolean {
+  return !lifted.includes(liftedBy) && !hasDelayRunOut(facts.status, turn.policySpec, now);
+}
+
 /** The window of a pod that has been evicted still bounds the reboot. */
 function appTeamBlockers({ turn, facts, lifted, now }: Case): Blocker[] {
   const { policySpec } = turn;
   if (!facts.knowsPods || hasDelayRunOut(facts.status, policySpec, now)) return [];
   const { windows } = compileSchedule(policySpec);
   const obeysWindows = policySpec.windowOverrunPolicy === "Abort" && !lifted.includes("windows");
+  const rules = withoutHoldsOf(rulesOnNode(turn, facts), toleratedJobs(turn, facts, now));
   return [
-    ...workloadBlockers(rulesOnNode(turn, facts), windows, obeysWindows ? lifted : [...lifted, "windows"], now),
+    ...workloadBlockers(rules, windows, obeysWindows ? lifted : [...lifted, "windows"], now),
     ...(obeysWindows ? windowBlockers(drainOf(turn)?.windows ?? [], windows, now) : []),
   ];
 }

@@ -36,6 +36,7 @@ export interface Draining extends Common {
   phase: "Draining";
   baseline: Baseline;
   drain?: DrainRecord;
+  untimed?: Turn["untimed"];
   /** Memory. A restarted agent may have been away for long, so each process checks before its own first eviction. */
   isChecked?: boolean;
   /** Memory. When it last said which pods are left. */

@@ -48,8 +48,8 @@ export function entering<P extends Running["phase"]>(turn: Running, phase: P, no
   return { ...commonOf(turn), phase, timeline: [...earlier, { phase, at: iso(now) }], hooks };
 }
 
-export function aborts(turn: Running, { cause, message }: Abort, now: number): Decision {
-  const abort = { cause, message: plainText(message, MAX_DETAIL_LENGTH) };
+export function aborts(turn: Running, why: Abort, now: number): Decision {
+  const abort = { ...why, message: plainText(why.message, MAX_DETAIL_LENGTH) };
   return becomes({ ...entering(turn, "Aborting", now), abort, baseline: turn.baseline, drain: drainOf(turn) });
 }
 

@@ -11,6 +11,7 @@ import { holdsUp, isUnrecorded } from "./failures.ts";
 import { marksFor } from "./marks.ts";
 import { askablePods, askedFor } from "./pod-hooks.ts";
 import { mayAbort, phaseEntryOf, type TurnState } from "./state.ts";
+import { undoings } from "./surge.ts";
 
 const RENEW_INTERVAL = SLOT_DURATION / 4;
 /** Neither `rota-state` nor a reset of update_engine is watched, so this is how late an interruption can be heard. */
@@ -67,6 +68,7 @@ function markings(turn: TurnState, facts: Facts): Effect[] {
   return [
     ...(marksPatch(facts.node, marks) ? [{ kind: "MarkNode", marks } as const] : []),
     ...(questions.length > 0 ? [{ kind: "AskPods", questions } as const] : []),
+    ...undoings(turn, facts),
   ];
 }
 
@@ -77,5 +79,13 @@ function isCurrent({ turn, renewedAt }: Slot, record: Turn, now: number): boolea
 
 /** What others read from the slot. The running commentary would only wake them. */
 function essenceOf(turn: Turn | undefined): Partial<Turn> | undefined {
-  return turn && { ...turn, soaking: undefined, waitingFor: undefined, detail: turn.stalled ? turn.detail : undefined };
+  return (
+    turn && {
+      ...turn,
+      soaking: undefined,
+      untimed: undefined,
+      waitingFor: undefined,
+      detail: turn.stalled ? turn.detail : undefined,
+    }
+  );
 }

@@ -10,6 +10,8 @@ spec:
   drain:
     # A drain that takes longer gives the turn up. The node does not reboot.
     timeout: 15m
+    # After the cordon, running Jobs get this long to finish. The default is 0s, which evicts them at once.
+    waitForJobs: 30m
   soak:
     # The next node goes once this one, and all that ran on it, has been healthy for this long.
     minDuration: 5m

@@ -554,10 +554,61 @@ spec:
                               - subject
                               - text
                           description: App teams' windows.
+                        surges:
+                          description: The pods whose replacement was to start before they were evicted.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              uid:
+                                type: string
+                                description: The pod's.
+                              pod:
+                                type: string
+                              deployment:
+                                type: string
+                                description: namespace/name
+                              at:
+                                type: string
+                                format: date-time
+                              placedAt:
+                                description: When a replacement first had a node.
+                                type: string
+                                format: date-time
+                              unready:
+                                description: The ends of the UIDs of the pods that were unready already.
+                                type: array
+                                items:
+                                  type: string
+                              failure:
+                                type: string
+                                enum:
+                                  - NotReady
+                                  - NoRoom
+                                  - Refused
+                                description: What became of the replacement.
+                            required:
+                              - uid
+                              - pod
+                              - deployment
+                              - at
                       required:
                         - targets
                         - volumes
                         - windows
+                    untimed:
+                      description: The waits for Jobs and for replacements, which do not count against `drain.timeout`.
+                      type: object
+                      properties:
+                        total:
+                          type: number
+                          description: In milliseconds.
+                        since:
+                          description: Of the present wait.
+                          type: string
+                          format: date-time
+                      required:
+                        - total
                     hooksSince:
                       description: When this phase began to wait for its hooks.
                       type: string
@@ -613,6 +664,44 @@ spec:
                           description: "`Workload` is an app team's hold or hook. `Interrupted` is a pause, a closed window or the like."
                         message:
                           type: string
+                        surge:
+                          description: The surge that aborted it.
+                          type: object
+                          properties:
+                            namespace:
+                              type: string
+                            name:
+                              type: string
+                              description: The Deployment's.
+                            uid:
+                              type: string
+                            generation:
+                              type: integer
+                              description: The failure counts until the Deployment has another.
+                            failure:
+                              type: string
+                              enum:
+                                - NotReady
+                                - NoRoom
+                                - Refused
+                              description: What became of the replacement.
+                            pdb:
+                              description: The PDB that required the surge, as namespace/name.
+                              type: string
+                            message:
+                              type: string
+                              description: What the replacement, the scheduler or the API server said.
+                            since:
+                              type: string
+                              format: date-time
+                          required:
+                            - namespace
+                            - name
+                            - uid
+                            - generation
+                            - failure
+                            - message
+                            - since
                       required:
                         - cause
                         - message
@@ -798,6 +887,27 @@ spec:
                         format: date-time
                       toVersion:
                         type: string
+                      surged:
+                        description: The first 20 pods that were surged, those whose surge failed first.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            pod:
+                              type: string
+                            deployment:
+                              type: string
+                              description: namespace/name
+                            failure:
+                              type: string
+                              enum:
+                                - NotReady
+                                - NoRoom
+                                - Refused
+                              description: What became of the replacement.
+                          required:
+                            - pod
+                            - deployment
                       message:
                         type: string
                     required:

@@ -20,11 +20,13 @@ rules:
   - {apiGroups: [rota.dev], resources: [nodereboots/status], verbs: [update]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   # The drain, and pod hooks.
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [""], resources: [namespaces, persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
+  # Whether a StatefulSet can spare a member, and how a Deployment's pods may leave.
+  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
   # The soak: how many pods each workload should have, whatever its kind.
   - {apiGroups: [apps], resources: [replicasets, daemonsets, deployments, statefulsets], verbs: [get]}
   - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
@@ -633,14 +635,30 @@ spec:
       expression: >-
         variables.annotations.filter(k, !(k in variables.annotationsBefore) || variables.annotations[k] != variables.annotationsBefore[k])
         + variables.annotationsBefore.filter(k, !(k in variables.annotations))
+    # A surge: a ReplicaSet's pod loses its hash, and gains the record of it, in a form that can name no second hash.
+    - name: detaches
+      expression: >-
+        variables.labelsChanged == ['pod-template-hash'] && !('pod-template-hash' in variables.labels)
+        && variables.annotationsChanged == ['rota.dev/detached'] && !('rota.dev/detached' in variables.annotationsBefore)
+        && variables.annotations['rota.dev/detached'].startsWith('{"hash":"' + variables.labelsBefore['pod-template-hash'] + '",')
+        && variables.annotations['rota.dev/detached'].matches(
+        '^[{]"hash":"[-A-Za-z0-9_.:]*","replicaSet":[{]"name":"[-A-Za-z0-9_.:]*","uid":"[-A-Za-z0-9_.:]*"[}],"deployment":[{]"name":"[-A-Za-z0-9_.:]*","uid":"[-A-Za-z0-9_.:]*"[}],"turn":"[-A-Za-z0-9_.:]*","at":"[-A-Za-z0-9_.:]*"(,"serving":[0-9]+)?[}]$')
+        && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'ReplicaSet' && o.?controller.orValue(false))
+    # Its undoing: the record goes, and the hash in it comes back unless someone has put one there.
+    - name: reattaches
+      expression: >-
+        variables.annotationsChanged == ['rota.dev/detached'] && !('rota.dev/detached' in variables.annotations)
+        && 'pod-template-hash' in variables.labels
+        && variables.labelsChanged.all(k, k == 'pod-template-hash' && !(k in variables.labelsBefore)
+        && variables.annotationsBefore['rota.dev/detached'].startsWith('{"hash":"' + variables.labels[k] + '",'))
   validations:
     - expression: oldObject.spec.?nodeName.orValue('') == variables.node
       message: A Rota agent may annotate only the pods of its own node.
-    - expression: size(variables.specChanged) == 0 && size(variables.labelsChanged) == 0
-      message: A Rota agent may not change a pod's spec or labels.
+    - expression: size(variables.specChanged) == 0 && (size(variables.labelsChanged) == 0 || variables.detaches || variables.reattaches)
+      message: A Rota agent may not change a pod's spec or labels, except to move its pod-template-hash into rota.dev/detached and back.
     - expression: >-
-        variables.annotationsChanged.all(k, k in ['rota.dev/phase', 'rota.dev/asked']
-        || (!(k in variables.annotations) && k != 'rota.dev/hold' && !k.matches('^([^/]*[.])?(kubernetes|k8s)[.]io/')))
+        variables.detaches || variables.reattaches || variables.annotationsChanged.all(k,
+        k in ['rota.dev/phase', 'rota.dev/asked'] || k != 'rota.dev/detached' && (!(k in variables.annotations) && k != 'rota.dev/hold' && !k.matches('^([^/]*[.])?(kubernetes|k8s)[.]io/')))
       message: A Rota agent may only ask a pod's hooks, and clear their answers.
     - expression: variables.metadataChanged.all(k, k in ['labels', 'annotations', 'managedFields', 'resourceVersion', 'generation'])
       message: Rota may not change an object's owners or finalizers.

@@ -6,7 +6,7 @@ export const FEATURES = ["Members", "Surge", "WaitForJobs", "MaxSoak", "Maintena
 export type Feature = (typeof FEATURES)[number];
 
 /** What this build's agent reports in `status.host.features`. */
-export const AGENT_FEATURES: readonly Feature[] = ["MaxSoak", "Maintenance"];
+export const AGENT_FEATURES: readonly Feature[] = FEATURES;
 
 interface Demand {
   feature: Feature;

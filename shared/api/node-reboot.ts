@@ -125,6 +125,18 @@ const Evidence = z.object({
   message: z.string(),
 });
 
+const SurgeFailureKind = z.enum(["NotReady", "NoRoom", "Refused"]).describe("What became of the replacement.");
+
+const Surge = z.object({
+  uid: z.string().describe("The pod's."),
+  pod: z.string(),
+  deployment: z.string().describe("namespace/name"),
+  at: Time,
+  placedAt: Time.optional().describe("When a replacement first had a node."),
+  unready: z.array(z.string()).optional().describe("The ends of the UIDs of the pods that were unready already."),
+  failure: SurgeFailureKind.optional(),
+});
+
 const DrainRecord = z.object({
   targets: z.array(
     z.object({
@@ -136,6 +148,7 @@ const DrainRecord = z.object({
   ),
   volumes: z.array(z.string()).describe("The PersistentVolumes that must detach."),
   windows: z.array(Reason.pick({ subject: true }).extend({ text: z.string() })).describe("App teams' windows."),
+  surges: z.array(Surge).optional().describe("The pods whose replacement was to start before they were evicted."),
 });
 
 const SurgeFailure = z.object({
@@ -143,7 +156,7 @@ const SurgeFailure = z.object({
   name: z.string().describe("The Deployment's."),
   uid: z.string(),
   generation: z.int().describe("The failure counts until the Deployment has another."),
-  failure: z.enum(["NotReady", "NoRoom", "Refused"]).describe("What became of the replacement."),
+  failure: SurgeFailureKind,
   pdb: z.string().optional().describe("The PDB that required the surge, as namespace/name."),
   message: z.string().describe("What the replacement, the scheduler or the API server said."),
   since: Time,
@@ -163,6 +176,7 @@ const Abort = z.object({
     .enum(["Failure", "Workload", "Interrupted"])
     .describe("`Workload` is an app team's hold or hook. `Interrupted` is a pause, a closed window or the like."),
   message: z.string(),
+  surge: SurgeFailure.optional().describe("The surge that aborted it."),
 });
 
 const Turn = z.object({
@@ -188,6 +202,10 @@ const Turn = z.object({
   rolledBack: z.boolean().optional(),
   baseline: Baseline.optional(),
   drain: DrainRecord.optional(),
+  untimed: z
+    .object({ total: z.number().describe("In milliseconds."), since: Time.optional().describe("Of the present wait.") })
+    .optional()
+    .describe("The waits for Jobs and for replacements, which do not count against `drain.timeout`."),
   hooksSince: Time.optional().describe("When this phase began to wait for its hooks."),
   hooks: z.array(HookRecord).describe("Exec hooks that have run."),
   waitingFor: z.string().optional(),
@@ -220,6 +238,10 @@ const PastTurn = Turn.pick({
   outcome: z.enum(OUTCOMES),
   endedAt: Time,
   toVersion: z.string().optional(),
+  surged: z
+    .array(Surge.pick({ pod: true, deployment: true, failure: true }))
+    .optional()
+    .describe("The first 20 pods that were surged, those whose surge failed first."),
   message: z.string().optional(),
 });
 
@@ -274,6 +296,7 @@ export type Bystanders = z.output<typeof Bystanders>;
 export type Excuse = z.output<typeof Excuse>;
 export type Evidence = z.output<typeof Evidence>;
 export type DrainRecord = z.output<typeof DrainRecord>;
+export type Surge = z.output<typeof Surge>;
 export type SurgeFailure = z.output<typeof SurgeFailure>;
 export type HookRecord = z.output<typeof HookRecord>;
 

@@ -68,6 +68,11 @@ export class Api {
     return all;
   }
 
+  async hasAny(resource: Resource, { namespace, fieldSelector }: Scope): Promise<boolean> {
+    const query = { fieldSelector, limit: "1" };
+    return (await this.#send<{ items: unknown[] }>("GET", resource, { namespace }, { query })).items.length > 0;
+  }
+
   /** Resolves to the list's resourceVersion. */
   eachPage<T extends KubeObject>(resource: Resource<T>, scope: Scope, take: (items: T[]) => void): Promise<string> {
     return this.#pages<Page & { items: T[] }>(resource, scope, undefined, (page) => take(page.items));

@@ -163,6 +163,7 @@ export interface Deployment extends KubeObject {
     strategy?: { type?: string; rollingUpdate?: { maxSurge?: number | string; maxUnavailable?: number | string } };
     template: { spec: PodSpec };
   };
+  status?: { conditions?: Condition[] };
 }
 
 export interface StatefulSet extends KubeObject {

@@ -11,18 +11,30 @@ const ReplicaSets = resource<KubeObject & { spec: { replicas?: number } }>("apps
 /** The label's value on such an Eviction, which an admission policy selects on. */
 const STRAY = "stray";
 
+export interface Settling {
+  /** The value of `rota.dev/drain` that admission asks of this caller's Evictions. */
+  label?: string;
+  /** Its node is healthy and is not going to be drained, so it is evicted only if nothing could adopt it. */
+  keepsReplaced?: boolean;
+}
+
 /**
  * Evicts it if nothing needs it, and otherwise gives it back. Giving back a pod that has been replaced would have the
  * ReplicaSet delete the younger one, though the older may be on a node that is gone.
  */
-export async function settleStray(api: Api, key: Key, turn: string): Promise<"Evicted" | "Reattached" | undefined> {
+export async function settleStray(
+  api: Api,
+  key: Key,
+  turn: string,
+  { label = STRAY, keepsReplaced }: Settling = {},
+): Promise<"Evicted" | "Reattached" | undefined> {
   const pod = await api.get(Pods, key);
   const detachment = pod && detachmentOf(pod);
   if (!pod || detachment?.turn !== turn || pod.metadata.deletionTimestamp) return undefined;
   const isOwned = controllerOf(pod) !== undefined || pod.metadata.labels?.[TEMPLATE_HASH] !== undefined;
   const state = isOwned ? "Needed" : await stateOf(api, pod, detachment);
   try {
-    if (state !== "Needed") return await evict(api, pod);
+    if (state === "Orphaned" || (state === "Replaced" && !keepsReplaced)) return await evict(api, pod, label);
   } catch (error) {
     if (state === "Orphaned" || !hasCode(error, 400, 403, 422, 429, 500)) throw error;
   }
@@ -41,8 +53,8 @@ async function stateOf(api: Api, pod: Pod, detachment: Detachment): Promise<"Nee
   return serving.length >= (set.spec.replicas ?? 1) ? "Replaced" : "Needed";
 }
 
-async function evict(api: Api, { metadata: { name, namespace, uid } }: Pod): Promise<"Evicted"> {
-  const metadata = { name, namespace, labels: { [DRAIN]: STRAY } };
+async function evict(api: Api, { metadata: { name, namespace, uid } }: Pod, label: string): Promise<"Evicted"> {
+  const metadata = { name, namespace, labels: { [DRAIN]: label } };
   const eviction = { apiVersion: "policy/v1", kind: "Eviction", metadata, deleteOptions: { preconditions: { uid } } };
   await unless(api.post(Pods, { name, namespace }, "eviction", eviction), 404, 409);
   return "Evicted";

@@ -39,7 +39,7 @@ export function liftsSurgeHold(lifted: readonly Overridable[]): boolean {
   return lifted.includes("holds") || lifted.includes("workloads");
 }
 
-function describe(failure: SurgeFailure): string {
+export function describeSurgeFailure(failure: SurgeFailure): string {
   return `The replacement for this node's pod of Deployment ${keyOf(failure)} ${OUTCOMES[failure.failure]}: ${plainText(failure.message, 400).replace(/\.$/, "")}.`;
 }
 
@@ -47,7 +47,7 @@ export function surgeHoldBlocker(failure: SurgeFailure, node: string): Blocker {
   return {
     ...because("ReplacementNotReady"),
     subject: `deployment/${keyOf(failure)}`,
-    message: `${describe(failure)} The working pod stays.`,
+    message: `${describeSurgeFailure(failure)} The working pod stays.`,
     unblockedBy: `Mend the Deployment, or give its pods ${SURGE}: "false" if one cannot get Ready beside its twin. To evict it anyway: rota request ${node} --ignore workloads`,
   };
 }
@@ -61,7 +61,7 @@ export function surgeRetryBlocker(failure: SurgeFailure, until: string): Blocker
   return {
     ...because("SurgeFailed"),
     subject: failure.pdb ? `pdb/${failure.pdb}` : `deployment/${keyOf(failure)}`,
-    message: `${describe(failure)} ${rule}`,
+    message: `${describeSurgeFailure(failure)} ${rule}`,
     unblockedBy: `${remedy}${failure.pdb ? ", or give the PDB room" : ""}. It is tried again at ${stamp(Date.parse(until))}.`,
     until,
   };

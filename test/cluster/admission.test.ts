@@ -3,7 +3,17 @@ import * as names from "../../shared/api/names.ts";
 import type { Api, Patch } from "../../shared/kube/api.ts";
 import { connect } from "../../shared/kube/connect.ts";
 import type { Pod } from "../../shared/kube/objects.ts";
-import { ConfigMaps, Leases, NodeReboots, Nodes, Pdbs, Pods, Secrets } from "../../shared/kube/resources.ts";
+import {
+  ConfigMaps,
+  Leases,
+  NodeReboots,
+  Nodes,
+  Pdbs,
+  Pods,
+  ReplicaSets,
+  Secrets,
+} from "../../shared/kube/resources.ts";
+import { detachPatch, reattachPatch } from "../../shared/marks/detached.ts";
 import { tokenFor } from "../rig/rota-process.ts";
 import { installedPlane } from "../rig/simulate.ts";
 import { until } from "../rig/wait.ts";
@@ -115,6 +125,67 @@ test("an agent can ask and evict its own node's pods, and touch no others", asyn
   await evict(agent, "a", { deleteOptions: { preconditions: { uid: asked.metadata.uid } } });
   expect((await admin.get(Pods, podOn("a")))?.metadata.deletionTimestamp).toBeDefined();
   expect((await admin.get(Pods, podOn("b")))?.metadata.deletionTimestamp).toBeUndefined();
+});
+
+test("an agent can detach its own node's pods and give them back, but set no other label and no owner (G9)", async (t) => {
+  const { admin, agent } = await setUp(t);
+  const owner = { name: "web-abc", uid: "1" };
+  const hash = (value: string | null) => ({ [names.TEMPLATE_HASH]: value });
+  const record = { hash: "abc", replicaSet: owner, deployment: owner, turn: "1", at: "2030-01-02T03:04:05.678Z" };
+  const text = JSON.stringify({ ...record, serving: 1 });
+  const change = (labels: object, value: string | null, more: object = {}): Patch => ({
+    metadata: { labels, annotations: { [names.DETACHED]: value }, ...more },
+  });
+  const refuses = (patch: Patch, message = "Rota") => refused(agent.patch(Pods, podOn("a"), patch), 422, message);
+  for (const node of ["a", "b"]) await admin.patch(Pods, podOn(node), labels(hash("abc")));
+  await refuses(detachPatch(record), "spec or labels");
+  const selector = { matchLabels: { app: "web-a", ...hash("abc") } };
+  const template = { metadata: { labels: selector.matchLabels }, spec: barePod("any").spec };
+  const set = await admin.create(ReplicaSets, {
+    metadata: { name: owner.name, namespace: "default" },
+    spec: { replicas: 1, selector, template },
+  });
+  await until(
+    "its ReplicaSet has adopted the pod",
+    async () => (await admin.get(Pods, podOn("a")))?.metadata.ownerReferences,
+  );
+  const owners = {
+    ownerReferences: [{ apiVersion: "apps/v1", kind: "ReplicaSet", name: "other", uid: set.metadata.uid }],
+  };
+
+  await refused(agent.patch(Pods, podOn("b"), detachPatch(record)), 422, "pods of its own node");
+  for (const patch of [
+    labels(hash(null)),
+    labels(hash("def")),
+    annotations({ [names.DETACHED]: text }),
+    detachPatch({ ...record, hash: "def" }),
+    change(hash(null), text.replace(/}$/, ',"hash":"def"}')),
+    change(hash("def"), text),
+    change({ ...hash(null), app: null }, text),
+    change({ ...hash(null), tier: "db" }, text),
+  ]) {
+    await refuses(patch);
+  }
+  await refuses(change(hash(null), text, owners), "owners");
+  await refuses(change(hash(null), text, { ownerReferences: null }), "owners");
+  const detached = await agent.patch(Pods, podOn("a"), detachPatch({ ...record, serving: 1 }));
+  expect(detached.metadata.labels).toEqual({ app: "web-a" });
+
+  for (const patch of [
+    annotations({ [names.DETACHED]: null }),
+    annotations({ [names.DETACHED]: text.replace("abc", "def") }),
+    labels(hash("abc")),
+    change(hash("def"), null),
+    change({ ...hash("abc"), tier: "db" }, null),
+  ]) {
+    await refuses(patch);
+  }
+  await refuses(change(hash("abc"), null, owners), "owners");
+  const back = await agent.patch(Pods, podOn("a"), reattachPatch(detached));
+  expect([back.metadata.labels, back.metadata.annotations?.[names.DETACHED]]).toEqual([
+    selector.matchLabels,
+    undefined,
+  ]);
 });
 
 test("an agent writes only its own part of its own NodeReboot", async (t) => {

@@ -3,7 +3,7 @@ import { keyOf, type Node } from "../../shared/kube/objects.ts";
 import type { Mirror } from "./mirror.ts";
 
 const PEOPLES = new Set([
-  ...[names.REBOOT_REQUESTED, names.MAINTENANCE, names.HOLD, names.IGNORE, names.WINDOW, names.MIN_SOAK],
+  ...[names.REBOOT_REQUESTED, names.MAINTENANCE, names.HOLD, names.IGNORE, names.WINDOW, names.MIN_SOAK, names.SURGE],
   ...[names.BEFORE_REBOOT_HOOKS, names.AFTER_UNCORDON_HOOKS, names.REAPER_OPT_OUT],
 ]);
 const BORROWED = new Set([

@@ -52,6 +52,8 @@ export function factsOf(changes: Partial<Facts> = {}): Facts {
     claims: new Map(),
     evictions: new Map(),
     pdbs: [],
+    detachments: new Map(),
+    justUndone: new Set(),
     justAsked: new Map(),
     ...changes,
   };

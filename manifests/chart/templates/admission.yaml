@@ -62,6 +62,8 @@
       message: A Rota agent may record its turn on its slot, but not change the grant.
     {{- include "rota.cel.keepsMetadata" . | nindent 4 }}
 ---
+{{- $text := `"[-A-Za-z0-9_.:]*"` }}
+{{- $owner := printf `[{]"name":%s,"uid":%s[}]` $text $text }}
 {{ include "rota.policy" (dict "root" . "account" "agent" "name" "rota-agent-pod") }}
   matchConstraints:
     resourceRules:
@@ -69,14 +71,30 @@
   variables:
     {{- include "rota.cel.node" . | nindent 4 }}
     {{- include "rota.cel.diffs" . | nindent 4 }}
+    # A surge: a ReplicaSet's pod loses its hash, and gains the record of it, in a form that can name no second hash.
+    - name: detaches
+      expression: >-
+        variables.labelsChanged == ['pod-template-hash'] && !('pod-template-hash' in variables.labels)
+        && variables.annotationsChanged == ['rota.dev/detached'] && !('rota.dev/detached' in variables.annotationsBefore)
+        && variables.annotations['rota.dev/detached'].startsWith('{"hash":"' + variables.labelsBefore['pod-template-hash'] + '",')
+        && variables.annotations['rota.dev/detached'].matches(
+        '^[{]"hash":{{ $text }},"replicaSet":{{ $owner }},"deployment":{{ $owner }},"turn":{{ $text }},"at":{{ $text }}(,"serving":[0-9]+)?[}]$')
+        && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'ReplicaSet' && o.?controller.orValue(false))
+    # Its undoing: the record goes, and the hash in it comes back unless someone has put one there.
+    - name: reattaches
+      expression: >-
+        variables.annotationsChanged == ['rota.dev/detached'] && !('rota.dev/detached' in variables.annotations)
+        && 'pod-template-hash' in variables.labels
+        && variables.labelsChanged.all(k, k == 'pod-template-hash' && !(k in variables.labelsBefore)
+        && variables.annotationsBefore['rota.dev/detached'].startsWith('{"hash":"' + variables.labels[k] + '",'))
   validations:
     - expression: oldObject.spec.?nodeName.orValue('') == variables.node
       message: A Rota agent may annotate only the pods of its own node.
-    - expression: size(variables.specChanged) == 0 && size(variables.labelsChanged) == 0
-      message: A Rota agent may not change a pod's spec or labels.
+    - expression: size(variables.specChanged) == 0 && (size(variables.labelsChanged) == 0 || variables.detaches || variables.reattaches)
+      message: A Rota agent may not change a pod's spec or labels, except to move its pod-template-hash into rota.dev/detached and back.
     - expression: >-
-        variables.annotationsChanged.all(k, k in ['rota.dev/phase', 'rota.dev/asked']
-        || {{ include "rota.cel.clearsAnswer" . }})
+        variables.detaches || variables.reattaches || variables.annotationsChanged.all(k,
+        k in ['rota.dev/phase', 'rota.dev/asked'] || k != 'rota.dev/detached' && {{ include "rota.cel.clearsAnswer" . }})
       message: A Rota agent may only ask a pod's hooks, and clear their answers.
     {{- include "rota.cel.keepsMetadata" . | nindent 4 }}
 ---

@@ -17,11 +17,13 @@ rules:
   - {apiGroups: [rota.dev], resources: [nodereboots/status], verbs: [update]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   # The drain, and pod hooks.
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [""], resources: [namespaces, persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
+  # Whether a StatefulSet can spare a member, and how a Deployment's pods may leave.
+  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
   # The soak: how many pods each workload should have, whatever its kind.
   - {apiGroups: [apps], resources: [replicasets, daemonsets, deployments, statefulsets], verbs: [get]}
   - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
