@@ -46,9 +46,13 @@ export function surging(turn: Draining, remaining: readonly Pod[], facts: Facts,
   const urgent = all.filter(({ comesFirst }) => comesFirst);
   const plans = urgent.length > 0 ? urgent : all;
   const returning = remaining.filter((pod) => isReturning(pod, turn, facts)).map(podInfoOf);
-  const moves = plans
-    .flatMap((plan) => plan.moves.map<Planned>((move) => ({ ...move, plan })))
-    .filter(({ pod }) => !returning.some(({ uid }) => uid === pod.uid));
+  // Until it has been adopted, its Deployment's pods cannot be counted.
+  const unsettled = new Set(returning.map((pod) => surgeOn(pod, turn)?.deployment));
+  const moves = plans.flatMap((plan) =>
+    plan.moves.map<Planned>((move) =>
+      unsettled.has(keyOf(plan.deployment)) ? { pod: move.pod, action: "SurgeLater", plan } : { ...move, plan },
+    ),
+  );
   const running = moves.filter(({ action }) => action === "Surge" || action === "Await");
   const reviews = running.map((move) => review(move, turn, facts, now));
   const queued = plans.filter(

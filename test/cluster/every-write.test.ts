@@ -45,11 +45,12 @@ for (const [turn, setUp] of Object.entries(TURNS)) {
       return [...writes].sort().flatMap((write) => [true, false].map((kill) => ({ writer, write, kill })));
     });
     expect(faults.map(({ write }) => write)).toEqual(
-      expect.arrayContaining(["leases Reserved", "pods eviction", "nodes cleaned"]),
+      expect.arrayContaining(["leases Reserved", ...(repeatable.writes ?? ["pods eviction"]), "nodes cleaned"]),
     );
 
     const sample = fc.shuffledSubarray(faults, { minLength: SAMPLE_SIZE, maxLength: SAMPLE_SIZE });
-    const chosen = all ? faults : fc.sample(sample, { seed, numRuns: 1 })[0];
+    const own = faults.filter(({ write, kill }) => kill && repeatable.writes?.includes(write));
+    const chosen = all ? faults : [...own, ...fc.sample(sample, { seed, numRuns: 1 })[0]];
     const missed = [];
     for (const fault of chosen) {
       const what = `${fault.writer.name} ${fault.kill ? "killed after" : "lost the reply to"}: ${fault.write}`;

@@ -57,7 +57,8 @@ test("Report warns once and evicts nothing, other nodes go ahead, and Relax work
 test.for(["lives", "is killed meanwhile"])(
   "Relax drains past each class and leaves every PDB as it began, if the coordinator %s (G5, G6)",
   async (fate, t) => {
-    const cluster = await simulate(t, { nodes: ["a", "b"], policy: RELAX, ...PROXIED });
+    const policy = { ...RELAX, drain: { surge: { mode: "Never" } } };
+    const cluster = await simulate(t, { nodes: ["a", "b"], policy, ...PROXIED });
     await Promise.all([
       ...["percent", "count", "twice", "sound"].map((name) => cluster.deployment(name, { on: "a" })),
       cluster.deployment("zero", { replicas: 2, startOn: "a" }),

@@ -1,6 +1,6 @@
 import { expect, type TestContext } from "vitest";
 import * as names from "../../shared/api/names.ts";
-import type { KubeObject, Pdb } from "../../shared/kube/objects.ts";
+import { controllerOf, type KubeObject, type Pdb, type Pod } from "../../shared/kube/objects.ts";
 import { NodeReboots, Nodes, Pdbs, Pods, type Resource } from "../../shared/kube/resources.ts";
 import type { Cluster } from "../rig/cluster.ts";
 import { type Scenario, simulate } from "../rig/simulate.ts";
@@ -9,6 +9,8 @@ import { type Scenario, simulate } from "../rig/simulate.ts";
 export interface RepeatableTurn {
   cluster: Cluster;
   run(): Promise<void>;
+  /** Writes that it has to make. Default: an eviction. */
+  writes?: string[];
 }
 
 const HOOK = "example.com/ok";
@@ -110,8 +112,56 @@ async function relaxedTurn(t: TestContext): Promise<RepeatableTurn> {
   return { cluster, run };
 }
 
+/** The single replica of "web" starts each run on "a", can move to "b", and must never be down. */
+async function surgingTurn(
+  t: TestContext,
+  surge: object,
+  turn: (cluster: Cluster, pod: string) => Promise<void>,
+): Promise<RepeatableTurn> {
+  const cluster = await oneNode(t, { policy: { drain: { surge }, taintPolicy: "Never" } });
+  await cluster.deployment("web", { startOn: "a" });
+  await cluster.addMachine("b", { startAgent: false, proxied: true });
+  const only = (): Pod | undefined => (cluster.pods("web").length === 1 ? cluster.pods("web")[0] : undefined);
+  const run = async (): Promise<void> => {
+    while (only()?.spec.nodeName !== "a") {
+      const { metadata } = await cluster.until("web has one pod", only);
+      await cluster.api.delete(Pods, metadata);
+      await cluster.until(
+        "web has another",
+        () => only() && only()?.metadata.uid !== metadata.uid && cluster.serving("web") === 1,
+      );
+    }
+    const serving = cluster.record(() => cluster.serving("web"));
+    await turn(cluster, only()?.metadata.name ?? "");
+    await expect.poll(() => cluster.pods("web").map((pod) => controllerOf(pod)?.kind)).toEqual(["ReplicaSet"]);
+    expect(serving).not.toContain(0);
+  };
+  return { cluster, run };
+}
+
+async function surgedTurn(t: TestContext): Promise<RepeatableTurn> {
+  const repeatable = await surgingTurn(t, {}, async (cluster) => {
+    cluster.behave("web", { readyAfter: 300 });
+    await expectOneTurn(cluster, () => cluster.requestReboot("a"), "Completed", 1);
+    expect(cluster.status("a").history?.[0]?.surged).toMatchObject([{ deployment: "default/web" }]);
+  });
+  return { ...repeatable, writes: ["pods detached", "pods eviction"] };
+}
+
+async function undoneSurge(t: TestContext): Promise<RepeatableTurn> {
+  const repeatable = await surgingTurn(t, { readyTimeout: "1s" }, async (cluster, pod) => {
+    cluster.behave("web", { unready: true });
+    cluster.behave(pod, { unready: false });
+    await expectOneTurn(cluster, () => cluster.requestReboot("a"), "Aborted", 0);
+    await expect.poll(() => cluster.pods("web").map(({ metadata }) => metadata.name)).toEqual([pod]);
+  });
+  return { ...repeatable, writes: ["pods detached", "pods reattached"] };
+}
+
 export const TURNS = {
   "a full turn": fullTurn,
   "an aborted turn": abortedTurn,
   "a turn with a relaxed PDB": relaxedTurn,
+  "a turn with a surge": surgedTurn,
+  "a turn whose surge is undone": undoneSurge,
 };

@@ -1,5 +1,5 @@
-import { LEADER_LEASE } from "../../shared/api/names.ts";
-import type { NodeReboot } from "../../shared/api/node-reboot.ts";
+import { DETACHED, LEADER_LEASE } from "../../shared/api/names.ts";
+import type { NodeReboot, Turn } from "../../shared/api/node-reboot.ts";
 import type { ProxiedRequest } from "../rig/proxy.ts";
 
 interface Body extends Pick<NodeReboot, "status"> {
@@ -22,6 +22,11 @@ export function nameOf({ isWrite, method, path, body: text }: ProxiedRequest): s
   return words.filter(Boolean).join(" ");
 }
 
+function surgeIn(turn: Turn | undefined): string | undefined {
+  const surge = turn?.drain?.surges?.at(-1);
+  return surge && (surge.failure ?? (surge.placedAt ? "placed" : "surged"));
+}
+
 function gistOf(
   resource: string | undefined,
   method: string,
@@ -34,15 +39,23 @@ function gistOf(
       if (method === "PATCH")
         return Object.entries(status).map(([field, value]) => (value === null ? `-${field}` : field));
       const { turn } = status;
-      return [status.phase, turn?.baseline && "recorded", turn?.drain && "enlisted", turn?.waitingFor, turn?.outcome];
+      return [
+        status.phase,
+        turn?.baseline && "recorded",
+        turn?.drain && "enlisted",
+        surgeIn(turn),
+        turn?.waitingFor,
+        turn?.outcome,
+      ];
     }
     case "leases": {
       const turn = JSON.parse(annotations["rota.dev/turn"] ?? "{}");
-      return [phase ?? "freed", turn.baseline && "recorded", turn.drain && "enlisted"];
+      return [phase ?? "freed", turn.baseline && "recorded", turn.drain && "enlisted", surgeIn(turn)];
     }
     case "nodes":
       return [Array.isArray(spec?.taints) ? `${spec.taints.length} taints` : (phase ?? "cleaned")];
     case "pods":
+      if (DETACHED in annotations) return [annotations[DETACHED] ? "detached" : "reattached"];
       return [method === "PATCH" && (phase ?? "cleaned")];
     case "poddisruptionbudgets":
       return [spec ? JSON.stringify(spec) : "handed back"];

@@ -121,8 +121,12 @@ export class TurnPlayer {
     throw new Error(`The turn never comes to rest: ${JSON.stringify(this.last?.effects)}`);
   }
 
+  /** For a test that models more of the cluster. */
+  carryOut(_effect: Effect): void {}
+
   #perform(effect: Effect): readonly Read[] {
     const { facts } = this;
+    this.carryOut(effect);
     if (effect.kind === "Read" && effect.reads.includes("Workloads") && !facts.workloads) this.watch([]);
     if (effect.kind === "Read") return effect.reads;
     for (const inquiry of effect.kind === "LookUpOwners" ? effect.inquiries : [])
