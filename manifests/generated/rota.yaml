@@ -642,7 +642,7 @@ spec:
         && variables.annotationsChanged == ['rota.dev/detached'] && !('rota.dev/detached' in variables.annotationsBefore)
         && variables.annotations['rota.dev/detached'].startsWith('{"hash":"' + variables.labelsBefore['pod-template-hash'] + '",')
         && variables.annotations['rota.dev/detached'].matches(
-        '^[{]"hash":"[-A-Za-z0-9_.:]*","replicaSet":[{]"name":"[-A-Za-z0-9_.:]*","uid":"[-A-Za-z0-9_.:]*"[}],"deployment":[{]"name":"[-A-Za-z0-9_.:]*","uid":"[-A-Za-z0-9_.:]*"[}],"turn":"[-A-Za-z0-9_.:]*","at":"[-A-Za-z0-9_.:]*"(,"serving":[0-9]+)?[}]$')
+        r'^[{]"hash":"[^"\\]*","replicaSet":[{]"name":"[^"\\]*","uid":"[^"\\]*"[}],"deployment":[{]"name":"[^"\\]*","uid":"[^"\\]*"[}],"turn":"[^"\\]*","at":"[^"\\]*"(,"serving":[0-9]+)?[}]$')
         && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'ReplicaSet' && o.?controller.orValue(false))
     # Its undoing: the record goes, and the hash in it comes back unless someone has put one there.
     - name: reattaches

@@ -131,7 +131,13 @@ test("an agent can detach its own node's pods and give them back, but set no oth
   const { admin, agent } = await setUp(t);
   const owner = { name: "web-abc", uid: "1" };
   const hash = (value: string | null) => ({ [names.TEMPLATE_HASH]: value });
-  const record = { hash: "abc", replicaSet: owner, deployment: owner, turn: "1", at: "2030-01-02T03:04:05.678Z" };
+  const record = {
+    hash: "abc",
+    replicaSet: owner,
+    deployment: owner,
+    turn: "host_1/2030-01-02T03:04:05.678Z/1",
+    at: "2030-01-02T03:04:05.678Z",
+  };
   const text = JSON.stringify({ ...record, serving: 1 });
   const change = (labels: object, value: string | null, more: object = {}): Patch => ({
     metadata: { labels, annotations: { [names.DETACHED]: value }, ...more },

@@ -62,7 +62,7 @@
       message: A Rota agent may record its turn on its slot, but not change the grant.
     {{- include "rota.cel.keepsMetadata" . | nindent 4 }}
 ---
-{{- $text := `"[-A-Za-z0-9_.:]*"` }}
+{{- $text := `"[^"\\]*"` }}
 {{- $owner := printf `[{]"name":%s,"uid":%s[}]` $text $text }}
 {{ include "rota.policy" (dict "root" . "account" "agent" "name" "rota-agent-pod") }}
   matchConstraints:
@@ -78,7 +78,7 @@
         && variables.annotationsChanged == ['rota.dev/detached'] && !('rota.dev/detached' in variables.annotationsBefore)
         && variables.annotations['rota.dev/detached'].startsWith('{"hash":"' + variables.labelsBefore['pod-template-hash'] + '",')
         && variables.annotations['rota.dev/detached'].matches(
-        '^[{]"hash":{{ $text }},"replicaSet":{{ $owner }},"deployment":{{ $owner }},"turn":{{ $text }},"at":{{ $text }}(,"serving":[0-9]+)?[}]$')
+        r'^[{]"hash":{{ $text }},"replicaSet":{{ $owner }},"deployment":{{ $owner }},"turn":{{ $text }},"at":{{ $text }}(,"serving":[0-9]+)?[}]$')
         && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'ReplicaSet' && o.?controller.orValue(false))
     # Its undoing: the record goes, and the hash in it comes back unless someone has put one there.
     - name: reattaches
