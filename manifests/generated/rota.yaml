@@ -269,6 +269,9 @@ spec:
       labels:
         app.kubernetes.io/name: rota
         app.kubernetes.io/component: coordinator
+      # A turn goes on without a coordinator, so no drain need wait for its replacement.
+      annotations:
+        rota.dev/surge: "false"
     spec:
       serviceAccountName: rota-coordinator
       enableServiceLinks: false

@@ -13,9 +13,8 @@ spec:
     metadata:
       labels: {{- include "rota.labels" "coordinator" | nindent 8 }}
         {{- with $coordinator.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
-      {{- with $coordinator.podAnnotations }}
-      annotations: {{- toYaml . | nindent 8 }}
-      {{- end }}
+      # A turn goes on without a coordinator, so no drain need wait for its replacement.
+      annotations: {{- toYaml (merge (dict) ($coordinator.podAnnotations | default dict) (dict "rota.dev/surge" "false")) | nindent 8 }}
     spec:
       serviceAccountName: rota-coordinator
       {{- include "rota.podSpec" (dict "root" . "values" $coordinator) | nindent 6 }}
