@@ -201,10 +201,10 @@ export class Leadership {
     return Math.min(wakeAt, nextOfferExpiry(snapshot.slots, now), failures.sweep());
   }
 
-  async #storeResults({ snapshot: { slots, reboots }, now }: Round): Promise<void> {
+  async #storeResults({ snapshot: { slots, reboots, nodes }, now }: Round): Promise<void> {
     const { api, namespace, view } = this.#term;
     view.state.observe(
-      await updateState(api, namespace, (stored) => withTurnResults(stored, slots, reboots.values(), now)),
+      await updateState(api, namespace, (stored) => withTurnResults(stored, slots, reboots.values(), now, nodes)),
     );
   }
 

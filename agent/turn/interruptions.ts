@@ -2,13 +2,14 @@ import { HOLD } from "../../shared/api/names.ts";
 import type { Abort } from "../../shared/api/node-reboot.ts";
 import { type Blocker, sentenceOf } from "../../shared/api/reasons.ts";
 import { liftedAt, type Overridable, type State } from "../../shared/api/state.ts";
-import { startedAt } from "../../shared/api/turn.ts";
+import { isStaged, startedAt } from "../../shared/api/turn.ts";
 import { hasOthersCordon } from "../../shared/marks/node.ts";
 import { cordonBlocker } from "../../shared/rules/cordon.ts";
 import { withoutHoldsOf } from "../../shared/rules/jobs.ts";
 import { podInfoOf } from "../../shared/rules/pods.ts";
 import { compileSchedule, scheduleBlockers } from "../../shared/rules/schedule.ts";
 import { haltBlockers, holdBlocker, pauseBlockers } from "../../shared/rules/stops.ts";
+import { versionBlockers } from "../../shared/rules/versions.ts";
 import {
   hasDelayRunOut,
   type WorkloadRules,
@@ -46,6 +47,12 @@ const INTERRUPTIONS: Record<string, (present: Case) => readonly (Blocker | strin
     const isOther = version && version !== turn.targetVersion;
     return isOther ? [`${version} was staged after the slot was granted, so the node asks again.`] : [];
   },
+  unknownVersion: ({ facts: { slot, status } }) =>
+    slot !== "Lost" && slot?.grant?.staged === false && isStaged(status.need)
+      ? ["An update was staged after the slot was granted, so the node asks again."]
+      : [],
+  versionRules: ({ turn: { policy, policySpec, os, targetVersion }, facts: { status } }) =>
+    versionBlockers(policySpec.versions, policy, os, status.need && { ...status.need, targetVersion }),
   pause: ({ turn, state }) => pauseBlockers(state, turn.policy),
   halt: ({ turn: { policy, os, targetVersion }, facts: { status }, state }) =>
     haltBlockers(state, policy, os, status.need && { ...status.need, targetVersion }),

@@ -1,5 +1,6 @@
 import type { Abort, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Grant } from "../../shared/api/slot.ts";
+import { isSameVersion } from "../../shared/rules/version-order.ts";
 import { plainText } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
 import type { Boot } from "../host/host.ts";
@@ -64,8 +65,8 @@ export function hasRebooted(turn: Running, boot: Boot): boolean {
 }
 
 export function rebooted(turn: Running, boot: Boot, now: number): AfterReboot {
-  const isOldVersion =
-    turn.staged && !turn.maintenance && boot.version !== undefined && boot.version === turn.fromVersion;
+  const isUpdate = turn.staged && !turn.maintenance && !isSameVersion(turn.targetVersion, turn.fromVersion);
+  const isOldVersion = isUpdate && boot.version !== undefined && boot.version === turn.fromVersion;
   // What was Ready on the boot that has just ended proves as little as what was Ready before the turn.
   const soaked = (turn.phase === "Soaking" && turn.soaking) || [];
   const incarnations = [...(turn.baseline?.incarnations ?? []), ...soaked].slice(-INCARNATIONS_KEPT);

@@ -73,11 +73,22 @@ export function addWritingCommands(program: Command): void {
   }).action(async (policy, flags) => (await import("../write/pause.ts")).pause(policy, flags));
 
   add({
+    usage: "halt",
+    summary: "keep every node from booting an OS version",
+    details: "A node that has it staged does not reboot for any reason, until rota resume --os-version.",
+    flags: [
+      flag("--os-version <version>", "the version, as rota status shows it").makeOptionMandatory(),
+      flag("--reason <text>", "shown to whoever asks why a node waits"),
+    ],
+    examples: [['rota halt --os-version 4230.2.1 --reason "breaks NFS"', "Stop a bad release"]],
+  }).action(async (flags) => (await import("../write/halt.ts")).halt(flags));
+
+  add({
     usage: "resume [policy]",
     summary: "lift pauses and halts",
     details: "A halted OS version is lifted only by --os-version.",
     flags: [
-      flag("--os-version <version>", "allow this version again, which a rollback has halted"),
+      flag("--os-version <version>", "allow this halted version again"),
       flag("--policy <name>", "the same as the argument"),
     ],
     examples: [

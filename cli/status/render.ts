@@ -112,9 +112,9 @@ function outlook(policy: PolicyProgress, time: string, screen: Screen): string {
 }
 
 function versionLines({ versions }: StatusReport, screen: Screen, { most }: Detail): string[] {
-  const each = versions.map(({ version, running, staged }) => {
+  const each = versions.map(({ version, running, staged, state }) => {
     const counts = [running > 0 && `runs on ${running}`, staged > 0 && `staged on ${staged}`].filter(Boolean);
-    return `${version} (${counts.join(", ")})`;
+    return `${plainText(version)} (${counts.join(", ") || "on no node"}) is ${state}`;
   });
   return each.length > 0 ? prose(screen, `Versions: ${listOf(each, Math.max(most, 2))}`, "", "  ") : [];
 }

@@ -24,6 +24,7 @@ import { failureNotices, faultNotices, flawNotices } from "../read/faults.ts";
 import { agentAdvice, type Notice, noLeaderNotice, stopNotices } from "../read/notices.ts";
 import { isGivenUp, summaryOf, type TurnSummary } from "../read/turns.ts";
 import { capOf, estimateFinish } from "./estimate.ts";
+import { type VersionSummary, versionsOf } from "./versions.ts";
 
 export interface PolicyProgress {
   name: string;
@@ -53,7 +54,7 @@ export interface StatusReport {
   nodes: number;
   notices: Notice[];
   policies: PolicyProgress[];
-  versions: { version: string; running: number; staged: number }[];
+  versions: VersionSummary[];
   turns: TurnSummary[];
   waiting: WaitGroup[];
   overrides: Override[];
@@ -119,7 +120,7 @@ export function statusReport(
       ...blindSpots(members, namespace),
     ],
     policies: pools.map(progressOf).filter(({ nodes, inTurn }) => !selected || nodes + inTurn > 0),
-    versions: versionsOf(members),
+    versions: versionsOf(members, state),
     turns: fleet.heldSlots
       .filter(({ slot }) => isShown(slot.holder))
       .map(summaryOf)
@@ -154,20 +155,6 @@ function groupsOf(reasons: ReadonlyMap<Member, Reason[]>): WaitGroup[] {
       return { code, cause, subject, message, unblockedBy, until, nodes, shared };
     })
     .sort((a, b) => Number(passesByItself(a)) - Number(passesByItself(b)) || b.nodes.length - a.nodes.length);
-}
-
-function versionsOf(members: readonly Member[]): StatusReport["versions"] {
-  const reported = members.filter(({ status }) => status.host);
-  const running = groupBy(reported, ({ status }) => status.host?.version);
-  const staged = groupBy(reported, ({ status }) => status.need?.targetVersion);
-  return [...new Set([...running.keys(), ...staged.keys()])]
-    .filter((version) => version !== undefined)
-    .map((version) => ({
-      version,
-      running: running.get(version)?.length ?? 0,
-      staged: staged.get(version)?.length ?? 0,
-    }))
-    .sort((a, b) => b.running + b.staged - a.running - a.staged || a.version.localeCompare(b.version));
 }
 
 /** Nodes that would otherwise be in no count: nothing is known of them, or nothing governs them. */

@@ -2,10 +2,20 @@ import { withTurnResults } from "../../coordinator/planner/index.ts";
 import { STATE_CONFIG_MAP } from "../../shared/api/names.ts";
 import { nodeRebootOf } from "../../shared/api/node-reboot.ts";
 import { slotsOf } from "../../shared/api/slot.ts";
-import { type Halt, type Pause, readState, STATE_FIX, type State, updateState } from "../../shared/api/state.ts";
+import {
+  type Halt,
+  type Override,
+  type Pause,
+  readState,
+  STATE_FIX,
+  type State,
+  updateState,
+} from "../../shared/api/state.ts";
 import { UserError } from "../../shared/errors.ts";
 import { requireCrds } from "../../shared/kube/connect.ts";
 import { Leases, NodeReboots, RebootPolicies } from "../../shared/kube/resources.ts";
+import { causeOfHalt } from "../../shared/rules/stops.ts";
+import { isSameVersion } from "../../shared/rules/version-order.ts";
 import { listOf, plainText } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { requireInstallation, type Session } from "../session.ts";
@@ -42,10 +52,12 @@ export async function addPause({ api, clock, namespace }: Session, wanted: Omit<
     const next = { ...wanted, reason: wanted.reason ?? earlier?.reason, since: earlier?.since ?? iso(clock.now()) };
     return { ...state, pauses: [...state.pauses.filter((each) => each !== earlier), next] };
   };
-  await updateState(api, namespace, withPause, (dropped) => {
-    const nodes = listOf(dropped.flatMap(({ nodes }) => nodes).map((node) => plainText(node)));
-    process.stderr.write(`${STATE_CONFIG_MAP} was full, so the overrides that end soonest were cancelled: ${nodes}.\n`);
-  });
+  await updateState(api, namespace, withPause, reportDropped);
+}
+
+export function reportDropped(dropped: Override[]): void {
+  const nodes = listOf(dropped.flatMap(({ nodes }) => nodes).map((node) => plainText(node)));
+  process.stderr.write(`${STATE_CONFIG_MAP} was full, so the overrides that end soonest were cancelled: ${nodes}.\n`);
 }
 
 export function resume(named: string | undefined, flags: PolicyFlags & ResumeScope): Promise<void> {
@@ -74,7 +86,10 @@ export function resume(named: string | undefined, flags: PolicyFlags & ResumeSco
     return {
       steps: [
         ...lifted.pauses.map((each) => `lift the pause of ${scopeOf(each)}${each.reason ? ` (${each.reason})` : ""}`),
-        ...lifted.halts.map((halt) => `lift the halt of ${scopeOf(halt)}, after ${halt.node} rolled back`),
+        ...lifted.halts.map(
+          (halt) =>
+            `lift the halt of ${scopeOf(halt)}, after ${halt.reason || !halt.node ? causeOfHalt(halt) : `${halt.node} rolled back`}`,
+        ),
       ],
       notes,
       apply: async () => void (await updateState(api, namespace, (current) => without(learn(current), lifted))),
@@ -90,7 +105,9 @@ export function liftedBy({ policy, osVersion }: ResumeScope, { pauses, halts }: 
   const isNamed = (stop: Pause | Halt): boolean => isEverything || (policy !== undefined && stop.policy === policy);
   return {
     pauses: pauses.filter(isNamed),
-    halts: halts.filter((halt) => (halt.version === undefined ? isNamed(halt) : halt.version === osVersion)),
+    halts: halts.filter((halt) =>
+      halt.version === undefined ? isNamed(halt) : isSameVersion(halt.version, osVersion),
+    ),
   };
 }
 

@@ -28,7 +28,7 @@ export function release(name: string, flags: WriteFlags): Promise<void> {
       ],
       warnings: held.some(({ turn }) => !turn || !PHASE_RULES[turn.phase].mayHaveRebooted)
         ? [`${name} has not rebooted yet. Its agent will abort the turn, and ask for another.`]
-        : [`The next node may then start, although ${name} has not proved healthy.`],
+        : [`The next node may then start, although ${name} has not proved healthy.`, ...held.flatMap(canaryWarning)],
       notes: [deadNodeAdvice(name)],
       apply: async () => {
         for (const slot of held) await freeSlot(session, slot);
@@ -36,6 +36,11 @@ export function release(name: string, flags: WriteFlags): Promise<void> {
       },
     };
   });
+}
+
+function canaryWarning({ holder, turn }: Slot): string[] {
+  if (turn?.maintenance || !(turn?.targetVersion || turn?.staged)) return [];
+  return [`If ${holder} is unhealthy and no node has proven ${turn.targetVersion ?? "its update"}, this halts that.`];
 }
 
 export function freeingStep({ name, holder, turn, state }: Slot): string {

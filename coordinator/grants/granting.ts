@@ -100,8 +100,14 @@ export class Granter {
     const slots = snapshot.slots.map<Slot>((slot) => (isOurs(slot) ? { ...slot, state: "Free", holder: "" } : slot));
     const candidates = new Set(reservations.map(({ holder }) => holder));
     const { grants } = plan({ ...snapshot, nodes, slots }, this.#term.clock.now(), candidates);
-    const terms = ({ nodeUid, policyRevision, targetVersion, zone, maintenance }: PlannedGrant | Grant): string =>
-      [nodeUid, policyRevision, targetVersion, zone, maintenance].join(" ");
+    const terms = ({
+      nodeUid,
+      policyRevision,
+      targetVersion,
+      staged,
+      zone,
+      maintenance,
+    }: PlannedGrant | Grant): string => [nodeUid, policyRevision, targetVersion, staged, zone, maintenance].join(" ");
     const stillDue = new Set(grants.map(terms));
     return new Set(reservations.filter(({ grant }) => stillDue.has(terms(grant))));
   }

@@ -1,14 +1,20 @@
 import type { Patch } from "../../shared/kube/api.ts";
+import type { Taint } from "../../shared/kube/objects.ts";
 import { Nodes } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import type { Job } from "../failure-log.ts";
+import type { Plan } from "../planner/plan.ts";
 import { taintPatch } from "../planner/taints.ts";
 import type { Round, Task, Term } from "../round.ts";
 
 const tainting = (node: string): Job => ({ what: `change the soft taint of ${node}`, node });
 
-/** Keeps the soft taint on the nodes that the plan names, and off all others. */
+function patchOf(name: string, taints: readonly Taint[] | undefined, { tainted, shunned }: Plan): Patch | undefined {
+  return taintPatch(taints, tainted.has(name), shunned.has(name));
+}
+
+/** Keeps the soft taints on the nodes that the plan names, and off all others. */
 export class Tainter implements Task {
   readonly name = "taints";
   readonly pause = 20;
@@ -32,24 +38,22 @@ export class Tainter implements Task {
   }
 
   async #settle({ plan }: Round, names: Iterable<string>): Promise<void> {
-    const due = [...names].filter((name) => this.#patchFor(name, plan.tainted.has(name)));
+    const due = [...names].filter((name) => this.#patchFor(name, plan));
     await inParallel(due, (name) => {
-      const write =
-        this.#inFlight.get(name) ??
-        this.#write(name, plan.tainted.has(name)).finally(() => this.#inFlight.delete(name));
+      const write = this.#inFlight.get(name) ?? this.#write(name, plan).finally(() => this.#inFlight.delete(name));
       this.#inFlight.set(name, write);
       return write;
     });
   }
 
-  #patchFor(name: string, wanted: boolean): Patch | undefined {
+  #patchFor(name: string, plan: Plan): Patch | undefined {
     const node = this.#term.view.nodes.items.get(name);
-    return node && taintPatch(node.taints, wanted);
+    return node && patchOf(name, node.taints, plan);
   }
 
-  async #write(name: string, wanted: boolean): Promise<void> {
+  async #write(name: string, plan: Plan): Promise<void> {
     const { api, failures, signal, view } = this.#term;
-    const patch = this.#patchFor(name, wanted);
+    const patch = this.#patchFor(name, plan);
     if (!patch || signal.aborted) return;
     await failures.attempt(tainting(name), async () => {
       const swapped = await unless(
@@ -58,7 +62,7 @@ export class Tainter implements Task {
         409,
       );
       view.nodes.observe(
-        swapped ?? (await api.update(Nodes, { name }, ({ spec }) => taintPatch(spec?.taints, wanted))),
+        swapped ?? (await api.update(Nodes, { name }, ({ spec }) => patchOf(name, spec?.taints, plan))),
       );
     });
   }

@@ -106,8 +106,18 @@ function haltsIn({ snapshot }: Round, isIncluded: (since: string) => boolean = (
     .filter(({ since }) => isIncluded(since))
     .map((halt): Item => {
       const { node, policy, version, since } = halt;
-      const [title, message] = [`Reboots halted after ${node} rolled back`, sentenceOf(haltBlocker(halt))];
-      return { id: `halted/${node}/${since}`, event: "Halted", title, message, policy, node, version };
+      const failure = halt.reason ? "was unhealthy" : "rolled back";
+      const title = node ? `Reboots halted after ${node} ${failure}` : `Reboots into ${version} halted`;
+      const message = sentenceOf(haltBlocker(halt));
+      return {
+        id: `halted/${node}/${since}`,
+        event: "Halted",
+        title,
+        message,
+        policy,
+        node: node || undefined,
+        version,
+      };
     });
 }
 

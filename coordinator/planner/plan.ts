@@ -4,12 +4,14 @@ import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { isQueueing } from "../../shared/api/reasons.ts";
 import { type Grant, slotName } from "../../shared/api/slot.ts";
-import { liftedAt, type Overridable, type State, versionKey } from "../../shared/api/state.ts";
+import { liftedAt, type Overridable, type State } from "../../shared/api/state.ts";
 import { policyForTurn } from "../../shared/api/stored-policy.ts";
+import { isStaged } from "../../shared/api/turn.ts";
 import { ensure } from "../../shared/maps.ts";
 import { isExpectedToFinish, withoutHoldsOf } from "../../shared/rules/jobs.ts";
 import { scheduleBlockers, stamp } from "../../shared/rules/schedule.ts";
 import { haltBlockers, pauseBlockers } from "../../shared/rules/stops.ts";
+import { versionBlockers } from "../../shared/rules/versions.ts";
 import {
   delayDeadline,
   hasDelayRunOut,
@@ -36,8 +38,10 @@ import { overtakingBlocker, queueOf } from "./queue.ts";
 import { rivalBlocker } from "./rivals.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { silenceDeadline } from "./stalls.ts";
-import { slotsWithUnstoredResults, withTurnResults } from "./turn-results.ts";
-import { afterBlockers, canaryBlocker } from "./version-checks.ts";
+import { isShunned } from "./taints.ts";
+import { Trials } from "./trials.ts";
+import { currentState, slotsWithUnstoredResults } from "./turn-results.ts";
+import { afterBlockers } from "./version-checks.ts";
 
 /** A grant as the planner decides it. The coordinator that writes it adds who, when and an id. */
 export type PlannedGrant = Omit<Grant, "id" | "by" | "at"> & { slot: string };
@@ -48,6 +52,8 @@ export interface Plan {
   waiting: Map<string, Blocker[]>;
   /** The nodes that should carry the soft taint. */
   tainted: Set<string>;
+  /** The nodes that may be broken, to which the scheduler should prefer every other. */
+  shunned: Set<string>;
   /** Nodes that nothing but app teams' rules keeps from a turn. */
   delayed: Set<string>;
   /** By waiting node, what app teams ask of it, and whether `maxDelay` has ended their say. */
@@ -61,7 +67,7 @@ export interface Plan {
   wakeAt: number;
 }
 
-const NOT_ROLLING = new Set<Blocker["code"]>(["Paused", "Halted", "Stalled", "Frozen", "OutsideWindow"]);
+const NOT_ROLLING = new Set<Blocker["code"]>(["Paused", "Halted", "Version", "Stalled", "Frozen", "OutsideWindow"]);
 const NOTHING_LIFTED: Overridable[] = [];
 
 /** Decides whose turn it is. It reads only its arguments. With `only`, no other node is a candidate. */
@@ -88,6 +94,7 @@ function needsTheSame(a: NodeRebootStatus, b: NodeRebootStatus): boolean {
   return (
     a.host?.os === b.host?.os &&
     a.need?.targetVersion === b.need?.targetVersion &&
+    a.need?.bootsUpdate === b.need?.bootsUpdate &&
     isSameList(a.need?.sources, b.need?.sources)
   );
 }
@@ -106,7 +113,7 @@ class Pass {
   readonly #apps: AppChecks;
   readonly #lifted: Map<string, Overridable[]>;
   readonly #takenSlots: Set<string>;
-  readonly #versionsOnTrial = new Set<string>();
+  readonly #trials: Trials;
   readonly #firstInQueue = new Map<Pool, Member>();
   readonly #shared = new Map<
     Pool,
@@ -117,12 +124,13 @@ class Pass {
 
   constructor(snapshot: Snapshot, now: number) {
     const fleet = fleetOf(snapshot, now);
-    const state = withTurnResults(snapshot.state, snapshot.slots, snapshot.reboots.values(), now);
+    const state = currentState(snapshot, now);
     this.#apps = new AppChecks(snapshot, fleet, now);
     this.plan = {
       grants: [],
       waiting: new Map(),
       tainted: new Set(),
+      shunned: new Set(),
       delayed: new Set(),
       workloadRules: new Map(),
       appDelays: this.#apps.delays,
@@ -136,17 +144,20 @@ class Pass {
     for (const pool of fleet.pools.values()) this.#wakeAt(nextChangeOf(pool, now));
     this.#ledger = new Ledger(fleet, snapshot.maxUnavailable, now);
     this.#drains = new DrainChecks(snapshot, fleet, now);
+    this.#trials = new Trials(state, fleet.heldSlots);
     this.#lifted = liftedAt(state, now);
     this.#takenSlots = new Set(fleet.heldSlots.map(({ slot }) => slot.name));
     if (snapshot.refused?.state) for (const name of slotsWithUnstoredResults(snapshot, now)) this.#takenSlots.add(name);
     this.#rivals = [...snapshot.workloads.rivalOperators].slice(0, 1).map(rivalBlocker);
 
-    for (const { slot, member, pool } of fleet.heldSlots) {
-      if (!slot.grant?.maintenance) this.#noteTurnTo(slot.grant?.os, slot.grant?.targetVersion);
+    for (const heldSlot of fleet.heldSlots) {
+      const { slot, member, pool } = heldSlot;
       if (slot.state === "Accepted") this.#wakeAt(silenceDeadline(slot));
       // Until its cordon takes over, a node in a turn is the worst place for an evicted pod.
       const uncordoned = (slot.turn?.phase ?? "BeforeReboot") === "BeforeReboot";
-      if (member && uncordoned && pool?.policy.spec.taintPolicy !== "Never") this.plan.tainted.add(slot.holder);
+      if (!member || pool?.policy.spec.taintPolicy === "Never") continue;
+      if (uncordoned) this.plan.tainted.add(slot.holder);
+      if (isShunned(heldSlot)) this.plan.shunned.add(slot.holder);
     }
     for (const { until } of state.overrides) this.#wakeAt(Date.parse(until));
   }
@@ -174,7 +185,7 @@ class Pass {
     if (member.faults.length > 0) own.unshift(...member.faults);
     if (this.#isAnyRefused) own.push(...this.#refusalsOf(node.name, policy.name));
     for (const { until } of own) if (until) this.#wakeAt(Date.parse(until));
-    const platform = common.concat(own, this.#canaryBlockers(member), this.#ledger.blockers(member, pool));
+    const platform = common.concat(own, this.#trials.blockers(member.status), this.#ledger.blockers(member, pool));
     if (platform.length === 0) platform.push(...grantSizeBlockers(node.name, this.#snapshot.workloads));
     if (platform.length === 0) platform.push(...this.#drains.crowding(node.name));
     if (platform.length === 0) platform.push(...overtakingBlocker(member, this.#firstInQueue.get(pool)));
@@ -210,6 +221,7 @@ class Pass {
     const blockers = [
       ...pauseBlockers(state, policy.name),
       ...haltBlockers(state, policy.name, host?.os, need),
+      ...versionBlockers(policy.spec.versions, policy.name, host?.os, need),
       ...stalledBlockers(pool, fleet),
       ...scheduleBlockers(policy.schedule, policy.name, lifted, this.#now),
       ...(need?.targetVersion && !need.maintenance
@@ -232,18 +244,6 @@ class Pass {
     }
     const refusal = refused?.policies.get(policy) ?? refused?.nodes.get(node);
     return refusal ? [refusal] : [];
-  }
-
-  #canaryBlockers({ status: { host, need } }: Member): Blocker[] {
-    if (!need?.targetVersion || need.maintenance || this.#versionsOnTrial.size === 0) return [];
-    return this.#versionsOnTrial.has(versionKey(host?.os, need.targetVersion))
-      ? [canaryBlocker(need.targetVersion)]
-      : [];
-  }
-
-  #noteTurnTo(os: string | undefined, targetVersion: string | undefined): void {
-    const version = targetVersion && versionKey(os, targetVersion);
-    if (version && !this.plan.state.soaked.includes(version)) this.#versionsOnTrial.add(version);
   }
 
   #workloadBlockers({ node, status }: Member, { policy }: Pool, lifted: readonly Overridable[]): Blocker[] {
@@ -277,7 +277,7 @@ class Pass {
     this.#ledger.take(member);
     this.#apps.take(node.name, policy);
     const maintenance = status.need?.maintenance ? true : undefined;
-    if (!maintenance) this.#noteTurnTo(status.host?.os, targetVersion);
+    if (!maintenance) this.#trials.take(status);
     this.plan.grants.push({
       slot,
       node: node.name,
@@ -287,6 +287,7 @@ class Pass {
       policySpec: policyForTurn(policy.spec),
       os: status.host?.os,
       targetVersion,
+      staged: isStaged(status.need),
       zone: zoneOf(member),
       maintenance,
       controlPlane: node.controlPlane,

@@ -1,13 +1,14 @@
-import type { NodeReboot, PastTurn, Turn } from "../../shared/api/node-reboot.ts";
+import type { NodeReboot } from "../../shared/api/node-reboot.ts";
 import type { Slot } from "../../shared/api/slot.ts";
 import { type Halt, type State, versionKey } from "../../shared/api/state.ts";
 import { iso } from "../../shared/time/clock.ts";
 import type { Snapshot } from "./snapshot.ts";
+import { type Verdict, verdictOfPast, verdictOfRunning, verdictOfSlot, type Witness } from "./verdicts.ts";
 
 const SOAKED_VERSIONS_KEPT = 200;
 
 /**
- * The state with what turns have shown since it was stored: rollbacks become halts, and soaks end canaries.
+ * The state with what turns have shown since it was stored: failures become halts, and soaks end canaries.
  * It is the same object if there is nothing new. The planner obeys this, so a halt needs no write to take effect.
  */
 export function withTurnResults(
@@ -15,46 +16,63 @@ export function withTurnResults(
   slots: readonly Slot[],
   reboots: Iterable<NodeReboot>,
   now: number,
+  nodes?: Snapshot["nodes"],
 ): State {
   let state = stored;
   if (state.problem) return state;
+  const witnesses = new Map<string | undefined, Witness>(slots.map(({ grant }) => [grant?.node, {}]));
   for (const { metadata, status } of reboots) {
-    // A slot that a person released no longer hears from its turn.
-    if (status?.turn?.rolledBack) state = withRollback(state, metadata.name, status.turn, now);
+    const { name } = metadata;
     const last = status?.history?.[0];
-    if (last?.outcome === "RolledBack") state = withRollback(state, metadata.name, last, now);
+    if (last) state = withVerdict(state, verdictOfPast(name, last), now);
+    if (!status?.turn && !witnesses.has(name)) continue;
+    const witness = { status, isDown: isDown(name, nodes) };
+    witnesses.set(name, witness);
+    state = withVerdict(state, verdictOfRunning(name, witness, slots), now);
   }
-  for (const { turn, grant } of slots) {
-    if (!turn || !grant || turn.maintenance) continue;
-    if (turn.rolledBack) state = withRollback(state, grant.node, turn, now);
-    if (turn.outcome !== "Completed" || !turn.soaked || !grant.targetVersion) continue;
-    const version = versionKey(grant.os, grant.targetVersion);
-    if (!state.soaked.includes(version))
-      state = { ...state, soaked: [...state.soaked, version].slice(-SOAKED_VERSIONS_KEPT) };
-  }
+  for (const slot of slots) state = withVerdict(state, verdictOfSlot(slot, witnesses.get(slot.grant?.node) ?? {}), now);
   const overrides = state.overrides.filter(({ until }) => Date.parse(until) > now);
   return overrides.length === state.overrides.length ? state : { ...state, overrides };
 }
 
-export function currentState({ state, slots, reboots }: Snapshot, now: number): State {
-  return withTurnResults(state, slots, reboots.values(), now);
+export function currentState({ state, slots, reboots, nodes }: Snapshot, now: number): State {
+  return withTurnResults(state, slots, reboots.values(), now, nodes);
 }
 
 /** The slots that are the only record of a halt or a soak, for as long as the state cannot be stored. */
-export function slotsWithUnstoredResults({ state: stored, slots }: Snapshot, now: number): string[] {
-  let state = withTurnResults(stored, [], [], now);
+export function slotsWithUnstoredResults({ state: stored, slots, reboots, nodes }: Snapshot, now: number): string[] {
+  let state = stored;
   return slots.flatMap((slot) => {
-    const before = state;
-    state = withTurnResults(before, [slot], [], now);
+    const [before, node = ""] = [state, slot.grant?.node];
+    const witness = { status: reboots.get(node)?.status, isDown: isDown(node, nodes) };
+    state = withVerdict(before, verdictOfSlot(slot, witness), now);
     return state === before ? [] : slot.name;
   });
 }
 
-function withRollback(state: State, node: string, turn: Turn | PastTurn, now: number): State {
+function isDown(name: string, nodes: Snapshot["nodes"] | undefined): boolean {
+  return nodes !== undefined && !nodes.get(name)?.ready;
+}
+
+export function isProven({ soaked }: State, os: string | undefined, version: string | undefined): boolean {
+  return version !== undefined && soaked.includes(versionKey(os, version));
+}
+
+function withVerdict(state: State, verdict: Verdict | undefined, now: number): State {
+  if (!verdict) return state;
+  const { kind, turn, version } = verdict;
+  if (kind !== "Failed" && isProven(state, turn.os, version)) return state;
+  if (kind !== "Proven") return withHalt(state, verdict, now);
+  const soaked = [...state.soaked, versionKey(turn.os, version ?? "")];
+  return { ...state, soaked: soaked.slice(-SOAKED_VERSIONS_KEPT) };
+}
+
+/** Each turn halts once, so that a lifted halt stays lifted. */
+function withHalt(state: State, { node, turn, version, reason }: Verdict, now: number): State {
   const began = String(turn.timeline[0]?.at);
   if (Object.hasOwn(state.rollbacks, node) && began <= (state.rollbacks[node] ?? "")) return state;
-  const scope = turn.targetVersion ? { os: turn.os, version: turn.targetVersion } : { policy: turn.policy };
-  const halt: Halt = { ...scope, node, since: iso(now) };
+  const scope = version ? { os: turn.os, version } : { policy: turn.policy };
+  const halt: Halt = { ...scope, node, since: iso(now), ...(reason && { reason }) };
   const isKnown = state.halts.some(
     ({ os, version, policy }) => os === halt.os && version === halt.version && policy === halt.policy,
   );

@@ -2,6 +2,7 @@ import { because } from "../../shared/api/causes.ts";
 import type { HostRecord } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { stamp } from "../../shared/rules/schedule.ts";
+import { compareVersions } from "../../shared/rules/version-order.ts";
 import { listOf } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
@@ -9,21 +10,6 @@ import { type Fleet, isCounted, type Member } from "./fleet.ts";
 import type { Policy } from "./policies.ts";
 
 /** Checks on whether a version has earned its way to a node. */
-
-const collator = new Intl.Collator("en", { numeric: true });
-
-function compareVersions(a: string, b: string): number {
-  return collator.compare(a, b);
-}
-
-export function canaryBlocker(version: string): Blocker {
-  return {
-    ...because("CanaryRunning"),
-    subject: `version/${version}`,
-    message: `No turn has soaked on ${version} yet, so only one node goes to it.`,
-    unblockedBy: "Wait for that node's turn to complete.",
-  };
-}
 
 export function afterBlockers(
   policy: Policy,

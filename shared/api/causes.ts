@@ -12,6 +12,7 @@ export const WAIT_CODES = [
   "MinInterval",
   "Canary",
   "After",
+  "Version",
   "Gate",
   "DrainBlocked",
   "WorkloadDegraded",
@@ -91,7 +92,14 @@ export const CAUSES = {
 
   MinInterval: platform("MinInterval", "Queue", "The policy's last turn ended too recently", "Shorten `minInterval`"),
   CanaryRunning: platform("Canary", "Time", "The first node on this version has not finished its soak", "None"),
+  CanaryUnknown: platform("Canary", "Time", "The staged version is unknown, and another node that may be a canary is in its turn", "None"),
+  ReleaseSuspect: platform("Canary", "Time", "A pod fails on this version in another node's turn", "Mend the pod. If that turn ends first, the version is halted"),
   AfterPolicy: platform("After", "Time", "The version has not run long enough under the policy that goes first", "See that policy's rollout"),
+
+  VersionDenied: platform("Version", "Never", "The staged version is in `versions.deny`", "[Unstage it](../hosts.md#unstaging-an-update), or edit the policy"),
+  VersionTooNew: platform("Version", "Never", "The staged version is above `versions.upTo`", "Raise it, or unstage the update"),
+  VersionIncomparable: platform("Version", "Never", "The staged version is numbered in another way than `versions.upTo`", "Give each OS its own policy"),
+  VersionUnknown: platform("Version", "Never", "The staged version is unknown, and the policy sets `versions`", "`rota doctor`, or unstage the update"),
 
   GateShut: platform("Gate", "Never", "A gate is shut, or cannot be asked", "Mend what the gate watches"),
   GatesPending: platform("Gate", "Queue", "The gates are being checked", "None"),

@@ -23,6 +23,11 @@ export const DETACHED = "rota.dev/detached";
 export const DRAIN = "rota.dev/drain";
 /** Node taint. Coordinator. */
 export const PENDING_TAINT = "rota.dev/reboot-pending";
+/**
+ * Node taints, while the node may be broken. Coordinator. The scheduler scores by their number, against the node with
+ * the most. Four outweigh its liking for an empty node, even beside nodes that have the one above.
+ */
+export const UNPROVEN_TAINTS: readonly string[] = [1, 2, 3, 4].map((index) => `rota.dev/unproven-${index}`);
 /** PDB annotation: the spec before it was relaxed. Coordinator. */
 export const RELAXED = "rota.dev/relaxed";
 

@@ -5,6 +5,7 @@ import { DURATION_PATTERN, parseDuration } from "../time/duration.ts";
 import { DATE_PATTERN, DAYS_PATTERN, TIME_OF_DAY_PATTERN } from "../time/windows.ts";
 import { Condition } from "./condition.ts";
 import { KEY_PATTERN, RESERVED_KEY } from "./names.ts";
+import { VERSION_PATTERN } from "./version-rules.ts";
 
 export const PDB_CLASSES = ["Misconfigured", "CrashLoop", "Unready", "Overlapping"] as const;
 export type PdbClass = (typeof PDB_CLASSES)[number];
@@ -286,6 +287,14 @@ const SilenceRule = z.strictObject({
   secretName: SecretName,
 });
 
+// YAML reads 4230.10 as the number 4230.1, so a number is refused and never turned back into text.
+const Version = text(VERSION_PATTERN, 'a version in quotes, such as "4230.2.1"');
+
+const Versions = z.strictObject({
+  deny: z.array(Version).max(128).optional().describe('Versions in quotes. `"4230.2"` stands for every 4230.2.x.'),
+  upTo: Version.optional().describe("The newest version that may run, in quotes."),
+});
+
 export const PolicySpec = z.strictObject({
   nodeSelector: Selector.default({}).describe("The nodes it applies to. Default: every node."),
   priority: z.int32().default(0).describe("The highest that selects a node wins. Ties go by name."),
@@ -314,6 +323,7 @@ export const PolicySpec = z.strictObject({
   cordonedNodes: lateDefault(z.enum(["Reboot", "Wait"]), "Reboot").describe(
     "With `Wait`, a node that someone else has cordoned gets no turn. Maintenance ignores this.",
   ),
+  versions: Versions.optional().describe("A node whose staged version these rule out does not reboot at all."),
   taintPolicy: z
     .enum(["WhileRolling", "Always", "Never"])
     .default("WhileRolling")

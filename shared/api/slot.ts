@@ -23,6 +23,8 @@ const Grant = z.object({
   policySpec: StoredPolicy,
   os: z.string().optional(),
   targetVersion: z.string().optional(),
+  /** Whether an update was staged, known or not. Format 1 does not say. */
+  staged: z.boolean().optional(),
   zone: z.string().optional(),
   /** It was granted without the checks that only a reboot needs. */
   maintenance: z.boolean().optional(),

@@ -21,8 +21,10 @@ export interface Halt {
   os?: string;
   version?: string;
   policy?: string;
-  /** The node that rolled back. */
+  /** The node on which it failed. Empty if a person halted it. */
   node: string;
+  /** Unset for a rollback. */
+  reason?: string;
   since: string;
 }
 

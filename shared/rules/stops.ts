@@ -6,6 +6,7 @@ import { type Halt, STATE_FIX, type State } from "../api/state.ts";
 import { isStaged } from "../api/turn.ts";
 import { plainText } from "../text.ts";
 import { unstagingAdvice } from "./unstaging.ts";
+import { isSameVersion } from "./version-order.ts";
 
 /** Pauses, halts and holds: the planner checks them before a grant, and the agent again before it does harm. */
 
@@ -24,30 +25,46 @@ export function pauseBlockers(state: State, policy: string): Blocker[] {
 }
 
 export function haltBlockers(state: State, policy: string, os: string | undefined, need: Need | undefined): Blocker[] {
-  return state.halts.filter((halt) => applies(halt, policy, os, need)).map(haltBlocker);
+  return state.halts
+    .filter((halt) => applies(halt, policy, os, need))
+    .map((halt) => haltBlocker({ ...halt, os: halt.os ?? os }));
 }
 
 function applies(halt: Halt, policy: string, os: string | undefined, need: Need | undefined): boolean {
   if (halt.version === undefined) return halt.policy === policy;
-  if (os && halt.os && os !== halt.os) return false;
   // Any reboot boots what is staged, and a staged update of unknown version may be the halted one.
-  return need?.targetVersion ? need.targetVersion === halt.version : isStaged(need);
+  const version = need?.targetVersion ?? (isStaged(need) ? halt.version : undefined);
+  return isHaltOf(halt, os, version);
 }
 
-export function haltBlocker({ os, version, policy, node }: Halt): Blocker {
+export function isHaltOf(halt: Halt, os: string | undefined, version: string | undefined): boolean {
+  return (!os || !halt.os || os === halt.os) && isSameVersion(halt.version, version);
+}
+
+/** Completes "It is halted: ...". */
+export function causeOfHalt({ version, node, reason }: Halt): string {
+  if (!node) return `someone ran rota halt${reason ? ` (${plainText(reason)})` : ""}`;
+  if (reason) return plainText(reason);
+  return `${node} rebooted for ${version === undefined ? "an update" : "it"} and came back on its old version`;
+}
+
+export function haltBlocker(halt: Halt): Blocker {
+  const { os, version, policy } = halt;
   if (version === undefined) {
     return {
       ...because("PolicyHalted"),
       subject: `policy/${policy}`,
-      message: `Policy ${policy} is halted: ${node} rebooted for an update and came back on its old version.`,
+      message: `Policy ${policy} is halted: ${causeOfHalt(halt)}.`,
       unblockedBy: `Find out why, then run: rota resume ${policy}`,
     };
   }
+  // The commands differ from one OS to the next.
+  const unstaging = os ? `${unstagingAdvice(os)} ` : "";
   return {
     ...because("VersionHalted"),
     subject: `version/${version}`,
-    message: `${os ?? "OS"} ${version} is halted: ${node} rebooted for it and came back on its old version.`,
-    unblockedBy: `${unstagingAdvice(os)} ` + `To allow this one, run: rota resume --os-version ${version}`,
+    message: `${os ?? "OS"} ${version} is halted: ${causeOfHalt(halt)}.`,
+    unblockedBy: `${unstaging}To allow this version, run: rota resume --os-version ${version}`,
   };
 }
 

@@ -3,8 +3,8 @@ import { createProgram } from "../../cli/program.ts";
 
 /** They run until they are stopped, so the test runs them through a turn instead. */
 const DAEMONS = ["agent", "coordinator"];
-/** By the argument's name. */
-const SAMPLES: Record<string, string> = { node: "a", policy: "default" };
+/** By the name of the argument, or of a flag that is required. */
+const SAMPLES: Record<string, string> = { node: "a", policy: "default", "os-version": "1.0.0" };
 
 /** One line for each command that the program declares, in each of its formats. A new command is in it at once. */
 export function everyCommandLine(): { words: string[]; format: string | undefined }[] {
@@ -24,7 +24,8 @@ export function everyCommandLine(): { words: string[]; format: string | undefine
 }
 
 function argumentsOf(command: Command): string[][] {
-  let lines: string[][] = [[]];
+  const required = command.options.filter(({ mandatory }) => mandatory);
+  let lines: string[][] = [required.map((option) => `${option.long}=${SAMPLES[option.name()]}`)];
   for (const argument of command.registeredArguments) {
     const sample = SAMPLES[argument.name()];
     const values = argument.argChoices ?? (sample ? [sample] : []);

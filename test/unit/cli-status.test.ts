@@ -54,7 +54,7 @@ test("status shows progress, versions, turns, reasons and an estimate", () => {
   expect(renderStatus(status(rolling(4)), SMALL)).toEqual([
     "POLICY   UP TO DATE        IN TURN  WAITING  FINISH",
     "default  ███▒▒▒······ 1/4  1        2        in ~28m",
-    "Versions: 2.0 (runs on 1, staged on 3), 1.0 (runs on 3)",
+    "Versions: 2.0 (runs on 1, staged on 3) is proven, 1.0 (runs on 3) is unproven",
     "",
     "NODE  SLOT              PHASE         IN PHASE  IN TURN",
     "n01   reboot-default-0  BeforeReboot  2m        2m",

@@ -37,14 +37,12 @@ describe("the canary", () => {
     expect(world.grant()).toEqual(["a", "c"]);
   });
 
-  test("proves nothing by a turn that was aborted, or whose soak timed out", () => {
+  test("proves nothing by a turn that was aborted", () => {
     const world = new World(numbered(5), { maxUnavailable: 5 });
     world.stage("2.0");
     world.grant();
     world.abort("n00");
     expect(world.grant()).toEqual(["n01"]);
-    world.finish("n01", { soaked: false });
-    expect(world.grant()).toEqual(["n02"]);
   });
 
   test("does not hold a need with no version", () => {

@@ -132,12 +132,15 @@
       - {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [UPDATE]}
   variables:
     {{- include "rota.cel.diffs" . | nindent 4 }}
+    - name: ownTaints
+      expression: >-
+        ['rota.dev/reboot-pending', 'rota.dev/unproven-1', 'rota.dev/unproven-2', 'rota.dev/unproven-3', 'rota.dev/unproven-4']
   validations:
     - expression: >-
         variables.specChanged.all(k, k == 'taints')
         && size(variables.labelsChanged) == 0 && size(variables.annotationsChanged) == 0
-        && object.spec.?taints.orValue([]).filter(t, t.key != 'rota.dev/reboot-pending' || t.effect != 'PreferNoSchedule')
-        == oldObject.spec.?taints.orValue([]).filter(t, t.key != 'rota.dev/reboot-pending' || t.effect != 'PreferNoSchedule')
-      message: Rota's coordinator may change nothing on a Node but the taint rota.dev/reboot-pending:PreferNoSchedule.
+        && object.spec.?taints.orValue([]).filter(t, !(t.key in variables.ownTaints) || t.effect != 'PreferNoSchedule')
+        == oldObject.spec.?taints.orValue([]).filter(t, !(t.key in variables.ownTaints) || t.effect != 'PreferNoSchedule')
+      message: Rota's coordinator may change nothing on a Node but its PreferNoSchedule taints, rota.dev/reboot-pending and rota.dev/unproven-1 to 4.
     {{- include "rota.cel.keepsMetadata" . | nindent 4 }}
 {{- end }}

@@ -238,6 +238,28 @@ spec:
                   enum:
                     - Reboot
                     - Wait
+                versions:
+                  description: A node whose staged version these rule out does not reboot at all.
+                  type: object
+                  properties:
+                    deny:
+                      description: Versions in quotes. `"4230.2"` stands for every 4230.2.x.
+                      maxItems: 128
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 64
+                        x-kubernetes-validations:
+                          - rule: self.matches(r'^[0-9A-Za-z]([-+._~0-9A-Za-z]*[0-9A-Za-z])?$')
+                            message: must be a version in quotes, such as "4230.2.1"
+                    upTo:
+                      description: The newest version that may run, in quotes.
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[0-9A-Za-z]([-+._~0-9A-Za-z]*[0-9A-Za-z])?$')
+                          message: must be a version in quotes, such as "4230.2.1"
+                  x-kubernetes-preserve-unknown-fields: true
                 taintPolicy:
                   default: WhileRolling
                   description: "When waiting nodes get the soft taint. `WhileRolling`: unless paused, halted, stalled, frozen or outside a window."
@@ -1262,6 +1284,7 @@ spec:
                           - MinInterval
                           - Canary
                           - After
+                          - Version
                           - Gate
                           - DrainBlocked
                           - WorkloadDegraded
@@ -2029,6 +2052,7 @@ spec:
                           - MinInterval
                           - Canary
                           - After
+                          - Version
                           - Gate
                           - DrainBlocked
                           - WorkloadDegraded

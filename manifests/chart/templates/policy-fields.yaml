@@ -28,12 +28,13 @@ spec:
     - name: unknown
       expression: |-
         dyn(object).filter(k, !(k in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])).map(k, ' unknown field "' + k + '".').join()
-        + dyn(object).?spec.orValue({}).filter(k, !(k in ['nodeSelector', 'priority', 'maxUnavailable', 'maxStalled', 'topologyKey', 'minInterval', 'maxUptime', 'windows', 'windowOverrunPolicy', 'freezes', 'after', 'cordonedNodes', 'taintPolicy', 'hooks', 'drain', 'reboot', 'soak', 'pdbReaper', 'workloadRules', 'gates', 'silences'])).map(k, ' unknown field "spec.' + k + '".').join()
+        + dyn(object).?spec.orValue({}).filter(k, !(k in ['nodeSelector', 'priority', 'maxUnavailable', 'maxStalled', 'topologyKey', 'minInterval', 'maxUptime', 'windows', 'windowOverrunPolicy', 'freezes', 'after', 'cordonedNodes', 'versions', 'taintPolicy', 'hooks', 'drain', 'reboot', 'soak', 'pdbReaper', 'workloadRules', 'gates', 'silences'])).map(k, ' unknown field "spec.' + k + '".').join()
         + dyn(object).?spec.?nodeSelector.orValue({}).filter(k, !(k in ['matchLabels', 'matchExpressions'])).map(k, ' unknown field "spec.nodeSelector.' + k + '".').join()
         + dyn(object).?spec.?nodeSelector.?matchExpressions.orValue([]).map(item1, item1.filter(k, !(k in ['key', 'operator', 'values'])).map(k, ' unknown field "spec.nodeSelector.matchExpressions[].' + k + '".').join()).join()
         + dyn(object).?spec.?windows.orValue([]).map(item1, item1.filter(k, !(k in ['days', 'start', 'schedule', 'duration', 'timeZone', 'maxUnavailable'])).map(k, ' unknown field "spec.windows[].' + k + '".').join()).join()
         + dyn(object).?spec.?freezes.orValue([]).map(item1, item1.filter(k, !(k in ['firstDay', 'lastDay', 'timeZone'])).map(k, ' unknown field "spec.freezes[].' + k + '".').join()).join()
         + dyn(object).?spec.?after.orValue({}).filter(k, !(k in ['policy', 'delay'])).map(k, ' unknown field "spec.after.' + k + '".').join()
+        + dyn(object).?spec.?versions.orValue({}).filter(k, !(k in ['deny', 'upTo'])).map(k, ' unknown field "spec.versions.' + k + '".').join()
         + dyn(object).?spec.?hooks.orValue({}).filter(k, !(k in ['beforeReboot', 'afterDrain', 'afterReboot', 'afterUncordon', 'onAbort'])).map(k, ' unknown field "spec.hooks.' + k + '".').join()
         + dyn(object).?spec.?hooks.?beforeReboot.orValue([]).map(item1, item1.filter(k, !(k in ['annotation', 'exec', 'timeout', 'timeoutPolicy'])).map(k, ' unknown field "spec.hooks.beforeReboot[].' + k + '".').join()).join()
         + dyn(object).?spec.?hooks.?afterDrain.orValue([]).map(item1, item1.filter(k, !(k in ['annotation', 'exec', 'timeout', 'timeoutPolicy'])).map(k, ' unknown field "spec.hooks.afterDrain[].' + k + '".').join()).join()

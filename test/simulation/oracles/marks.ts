@@ -3,7 +3,8 @@ import type { World } from "../model/world.ts";
 import type { Report, Turns } from "./turns.ts";
 
 const CORDON = "cordon";
-const PENDING = "taint rota.dev/reboot-pending";
+/** The coordinator takes these off, after the agent has freed its slot. */
+const SOFT_TAINT = /^taint rota\.dev\//;
 /** Rota clears hook answers, whoever gave them. */
 const HOOK_ANSWER = /^annotation example\.com\//;
 
@@ -49,7 +50,7 @@ export function checkMarks({ store }: World, turns: Turns, report: Report): () =
     lifted.set(name, gone);
   });
   turns.listeners.lost.push(({ node, nodeUid }, by) => {
-    const left = [...(ours.get(node) ?? [])].filter((mark) => mark !== PENDING);
+    const left = [...(ours.get(node) ?? [])].filter((mark) => !SOFT_TAINT.test(mark));
     if (by.role === "agent" && left.length > 0 && store.get("nodes", node)?.metadata.uid === nodeUid)
       report("G5", `${by.name} freed its slot and left: ${left.join(", ")}`);
   });

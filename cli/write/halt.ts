@@ -1,0 +1,68 @@
+import { nodeRebootOf } from "../../shared/api/node-reboot.ts";
+import { type Halt, readState, STATE_FIX, type State, updateState } from "../../shared/api/state.ts";
+import { VERSION_PATTERN } from "../../shared/api/version-rules.ts";
+import { UserError } from "../../shared/errors.ts";
+import { requireCrds } from "../../shared/kube/connect.ts";
+import { NodeReboots } from "../../shared/kube/resources.ts";
+import { isSameVersion } from "../../shared/rules/version-order.ts";
+import { listOf, plainText } from "../../shared/text.ts";
+import { iso } from "../../shared/time/clock.ts";
+import { requireInstallation } from "../session.ts";
+import { nothingToDo, runChange, type WriteFlags } from "./change.ts";
+import { reportDropped } from "./pause.ts";
+
+const LONGEST_VERSION = 64;
+
+/** A version that a node runs or has staged. */
+interface Sighting {
+  os?: string;
+  version?: string;
+}
+
+export function halt(flags: WriteFlags & { osVersion: string; reason?: string }): Promise<void> {
+  const named = flags.osVersion.trim();
+  if (named.length > LONGEST_VERSION || !new RegExp(VERSION_PATTERN).test(named))
+    throw new UserError(`"${plainText(named, LONGEST_VERSION)}" is not a version. Give one, as rota status shows it.`);
+  return runChange(flags, async (session) => {
+    const { api, clock, namespace } = session;
+    await Promise.all([requireInstallation(session), requireCrds(api)]);
+    const [state, reboots] = await Promise.all([readState(api, namespace), api.list(NodeReboots)]);
+    if (state.problem) throw new UserError(`${state.problem} ${STATE_FIX}`);
+    const seen = reboots.map(nodeRebootOf).flatMap(({ status: { host, need } = {} }): Sighting[] => [
+      { os: host?.os, version: need?.targetVersion },
+      { os: host?.os, version: host?.version },
+    ]);
+    const scope = scopeOf(named, seen);
+    const { version } = scope;
+    const lifting = `To lift it, run: rota resume --os-version ${version}`;
+    const isHalted = ({ halts }: State): boolean =>
+      halts.some((each) => each.version === version && (each.os === undefined || each.os === scope.os));
+    if (isHalted(state)) return nothingToDo(`Version ${version} is halted already.`, lifting);
+
+    const reason = plainText(flags.reason ?? "") || undefined;
+    const known = [...new Set(seen.flatMap((each) => each.version ?? []))];
+    const isForeseen = !known.includes(version);
+    return {
+      steps: [`halt ${scope.os ?? "OS"} ${version}${reason ? ` (${reason})` : ""}`],
+      warnings: [
+        "No node that has it staged will reboot, nor one whose staged version is unknown. Their turns abort, unless they have rebooted.",
+        ...(isForeseen ? [`No node runs it or has it staged yet. They have: ${listOf(known, 10) || "none"}.`] : []),
+      ],
+      notes: [lifting],
+      apply: async () => {
+        const entry: Halt = { ...scope, node: "", reason, since: iso(clock.now()) };
+        const withHalt = (current: State): State =>
+          isHalted(current) ? current : { ...current, halts: [...current.halts, entry] };
+        await updateState(api, namespace, withHalt, reportDropped);
+      },
+    };
+  });
+}
+
+/** In the nodes' own spelling, since format 1 compares text. With its OS, other systems' unknown versions go on. */
+function scopeOf(named: string, seen: readonly Sighting[]): { os?: string; version: string } {
+  const having = seen.filter(({ version }) => isSameVersion(version, named));
+  const [os, ...others] = new Set(having.map((each) => each.os));
+  const spelt = having.some(({ version }) => version === named) ? named : having[0]?.version;
+  return { os: others.length === 0 ? os : undefined, version: spelt ?? named.replace(/^v(?=\d)/, "") };
+}

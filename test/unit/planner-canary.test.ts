@@ -1,0 +1,311 @@
+import { describe, expect, test } from "vitest";
+import { statusReport } from "../../cli/status/report.ts";
+import { taintPatch } from "../../coordinator/planner/taints.ts";
+import { PENDING_TAINT, UNPROVEN_TAINTS } from "../../shared/api/names.ts";
+import type { Turn } from "../../shared/api/node-reboot.ts";
+import { UNSTAGE_FLATCAR } from "../../shared/rules/unstaging.ts";
+import { iso } from "../../shared/time/clock.ts";
+import { World } from "./snapshots.ts";
+
+const UNKNOWN = { sources: ["update-engine" as const] };
+const FAILING = { waitingFor: "Recovery", detail: "Not Ready." };
+const HEALTHY = { waitingFor: "Soak", detail: "Healthy." };
+
+const change = (world: World, node: string, fields: Partial<Turn>) =>
+  world.setTurn(node, { ...world.turn(node), ...fields });
+const halted = (world: World) => world.plan().state.halts.map(({ version, policy }) => version ?? policy);
+const causes = (world: World, node: string) => world.why(node).map(({ cause }) => cause);
+
+function free(world: World, node: string, outcome = "Released") {
+  for (const slot of world.slots.values())
+    if (slot.holder === node)
+      world.slots.set(slot.name, { ...slot, state: "Free", holder: "", outcome, releasedAt: world.now });
+}
+
+/** Node a is the canary of 2.0. */
+function onTrial(spec: object = {}) {
+  const world = new World(["a", "b", "c", "d"], { maxUnavailable: 4, ...spec });
+  world.stage("2.0");
+  world.grant();
+  return world;
+}
+
+describe("versions", () => {
+  test.for<[object, string, string[]]>([
+    [{ deny: ["2.0"] }, "2.0", ["VersionDenied"]],
+    [{ deny: ["2.0"] }, "2.1", []],
+    [{ upTo: "2.9" }, "2.10", ["VersionTooNew"]],
+    [{ upTo: "2.10" }, "2.9", []],
+    [{ upTo: "2.10", deny: ["2.9"] }, "2.9", ["VersionDenied"]],
+    [{ upTo: "4230.3.0" }, "41.20250105.3.0", ["VersionIncomparable"]],
+    [{ deny: ["4230.3.0"] }, "41.20250105.3.0", []],
+  ])("%j, with %s staged, gives %j whatever asks for the reboot", ([versions, targetVersion, expected]) => {
+    for (const source of ["update-engine", "request", "max-uptime", "sentinel"] as const) {
+      const world = new World(["a"], { versions });
+      world.request("a", { sources: [source], targetVersion });
+      expect(causes(world, "a")).toEqual(expected);
+      expect(world.plan().tainted.size).toBe(1 - expected.length);
+    }
+  });
+
+  test.for([{ deny: ["2.0"] }, { upTo: "2.0" }])("%j holds an unknown update, and no plain reboot", (versions) => {
+    const world = new World(["a", "b", "c"], { versions });
+    world.request("a", UNKNOWN);
+    world.request("b", { bootsUpdate: true });
+    world.request("c");
+    expect(world.rollOut()).toEqual([["c"]]);
+    expect([world.codes("a"), world.codes("b")]).toEqual([["Version"], ["Version"]]);
+  });
+
+  test("that rule nothing out hold nothing", () => {
+    const world = new World(["a"], { versions: { deny: [] } });
+    world.request("a", UNKNOWN);
+    expect(world.grant()).toEqual(["a"]);
+  });
+
+  test.for([4230.1, "4230.*", ""])("refuses %j, and says to quote a version", (upTo) => {
+    const world = new World(["a"], { versions: { upTo } });
+    world.stage("2.0");
+    expect(world.why("a")).toMatchObject([{ code: "InvalidPolicy", message: expect.stringContaining("in quotes") }]);
+  });
+
+  test("and halts give each OS its own way to unstage", () => {
+    const world = new World({ a: {}, b: { os: "fedora" } }, { versions: { deny: ["2.0"] } });
+    world.state = { ...world.state, halts: [{ version: "2.0", node: "", since: iso(world.now) }] };
+    world.stage("2.0");
+    const fixes = (node: string) => world.why(node).map(({ unblockedBy }) => unblockedBy);
+    expect(fixes("a")).toEqual(Array(2).fill(expect.stringContaining(UNSTAGE_FLATCAR)));
+    expect(fixes("b")).toEqual(Array(2).fill(expect.stringContaining("rpm-ostree cleanup")));
+  });
+});
+
+describe("a version is proven", () => {
+  test("only if it is the one that ran", () => {
+    const world = onTrial();
+    world.boot("a", "3.0");
+    world.finish("a");
+    expect(world.plan().state.soaked).toEqual(["flatcar/3.0"]);
+    expect(world.grant()).toEqual(["b"]);
+  });
+
+  test("by an agent that does not record the version in its turn", () => {
+    const world = onTrial();
+    world.boot("a");
+    change(world, "a", { toVersion: undefined });
+    world.finish("a");
+    world.report("a", { history: [] });
+    expect(world.grant()).toEqual(["b", "c", "d"]);
+  });
+
+  test("as the updater spells it, though os-release leaves the build out", () => {
+    const world = new World(["a", "b", "c"], { maxUnavailable: 3 });
+    world.stage("2.0+nightly-1");
+    world.grant();
+    world.boot("a", "2.0");
+    world.finish("a");
+    expect(world.grant()).toEqual(["b", "c"]);
+  });
+
+  test("and not halted, if it was staged where it already ran", () => {
+    const world = new World(["a", "b", "c"], { maxUnavailable: 3 });
+    world.stage("1.0");
+    expect([world.rollOut(), halted(world)]).toEqual([[["a"], ["b", "c"]], []]);
+  });
+
+  test("and not halted, if an earlier agent took that for a rollback", () => {
+    const world = new World(["a", "b"]);
+    world.stage("1.0");
+    world.grant();
+    world.boot("a");
+    change(world, "a", { rolledBack: true });
+    world.finish("a");
+    expect(world.grant()).toEqual(["b"]);
+  });
+});
+
+describe("a canary", () => {
+  const failing = (world: World) => {
+    world.boot("a");
+    change(world, "a", FAILING);
+  };
+  const ENDS: [string, (world: World) => unknown][] = [
+    ["is released while its pods fail", (world) => [failing(world), free(world, "a")]],
+    ["is released while it is down", (world) => [world.enter("a", "Rebooting"), free(world, "a")]],
+    ["has its slot deleted", (world) => [failing(world), world.slots.clear()]],
+    ["is lost", (world) => [world.enter("a", "Rebooting"), world.deleteNode("a"), free(world, "a", "NodeLost")]],
+    ["times out", (world) => world.finish("a", { soaked: false })],
+    [
+      "dies in a healthy soak and is released",
+      (world) => [world.boot("a"), change(world, "a", HEALTHY), world.setNode("a", { ready: false }), free(world, "a")],
+    ],
+  ];
+
+  test.for(ENDS)("that %s halts its version, once", ([, end]) => {
+    const world = onTrial();
+    end(world);
+    expect(world.grant()).toEqual([]);
+    expect(world.why("b")).toMatchObject([{ code: "Halted", message: expect.stringContaining("its canary a was") }]);
+
+    world.state = { ...world.state, halts: [] };
+    expect([world.grant(), halted(world)]).toEqual([["b"], []]);
+  });
+
+  test.for(ENDS)("is not what a node on a proven version is, that %s", ([, end]) => {
+    const world = onTrial();
+    world.state = { ...world.state, soaked: ["flatcar/2.0"] };
+    end(world);
+    expect(halted(world)).toEqual([]);
+  });
+
+  test("that is released before its reboot halts nothing", () => {
+    const world = onTrial();
+    world.enter("a", "AfterDrain");
+    free(world, "a");
+    expect(world.grant()).toEqual(["b"]);
+  });
+
+  test("that is released in good health neither proves nor halts, until its soak goes wrong", () => {
+    const world = onTrial();
+    world.boot("a");
+    change(world, "a", HEALTHY);
+    free(world, "a");
+    change(world, "a", {});
+    expect(world.plan().grants.map(({ node }) => node)).toEqual(["b"]);
+    change(world, "a", FAILING);
+    expect(halted(world)).toEqual(["2.0"]);
+  });
+
+  test("whose failure cannot be stored keeps its slot from being used again", () => {
+    const world = onTrial();
+    world.finish("a", { soaked: false });
+    world.request("b");
+    const state = { what: "", message: "Refused.", unblockedBy: "", since: iso(world.now) };
+    const refused = { nodes: new Map(), policies: new Map(), lastAt: new Map(), state };
+    const snapshot = world.snapshot();
+    world.snapshot = () => ({ ...snapshot, refused });
+    expect(world.plan().grants).toMatchObject([{ node: "b", slot: "reboot-default-1" }]);
+  });
+});
+
+describe("evidence against a proven version", () => {
+  function suspected() {
+    const world = new World(["a", "b"], { maxUnavailable: 2 });
+    world.state = { ...world.state, soaked: ["flatcar/2.0"] };
+    world.stage("2.0", "a");
+    world.grant();
+    world.stage("2.0", "b");
+    const evidence = { workload: "Deployment shop/web", pod: "web-1", node: "a", template: "", message: "" };
+    change(world, "a", { evidence: [{ ...evidence, at: iso(world.now) }] });
+    return world;
+  }
+
+  test("keeps other nodes from it until the pod recovers", () => {
+    const world = suspected();
+    world.boot("a");
+    expect(causes(world, "b")).toEqual(["ReleaseSuspect"]);
+    change(world, "a", { evidence: undefined });
+    expect(world.grant()).toEqual(["b"]);
+  });
+
+  test.for<[string, (world: World) => unknown]>([
+    ["is released", (world) => [world.boot("a"), free(world, "a")]],
+    ["times out", (world) => world.finish("a", { soaked: false })],
+    ["aborts", (world) => world.abort("a")],
+  ])("halts it if the turn %s", ([, end]) => {
+    const world = suspected();
+    end(world);
+    expect(world.why("b")).toMatchObject([{ code: "Halted", message: expect.stringContaining("web-1") }]);
+  });
+});
+
+describe("updates of unknown version", () => {
+  test("go one at a time, whatever has been proven, and after does not hold them", () => {
+    const world = new World(["a", "b", "c"], { maxUnavailable: 3, after: { policy: "staging" } });
+    world.request(undefined, UNKNOWN);
+    for (const node of ["a", "b", "c"]) {
+      expect(world.grant()).toEqual([node]);
+      world.boot(node, "2.0");
+      expect(world.grant()).toEqual([]);
+      world.finish(node);
+    }
+    expect(world.plan().state.soaked).toEqual(["flatcar/2.0"]);
+  });
+
+  test.for<[string, string[], string[]]>([
+    ["a", [], ["a", "c"]],
+    ["b", [], ["a", "c"]],
+    ["a", ["flatcar/2.0"], ["a", "b", "c"]],
+    ["b", ["flatcar/2.0"], ["a", "b", "c"]],
+  ])("share no trial: with %s unknown and %j proven, %j go", ([unknown, soaked, expected]) => {
+    const world = new World(["a", "b", "c"], { maxUnavailable: 3 });
+    world.state = { ...world.state, soaked };
+    world.stage("2.0");
+    world.request(unknown, UNKNOWN);
+    world.request("c");
+    expect(world.grant()).toEqual(expected);
+  });
+
+  test.for([
+    ["2.0", "2.0"],
+    [undefined, "default"],
+  ])("that are released on %s halt %s", ([version, scope]) => {
+    const world = new World(["a", "b"]);
+    world.request(undefined, UNKNOWN);
+    world.grant();
+    if (version) world.boot("a", version);
+    else world.enter("a", "Rebooting");
+    free(world, "a");
+    expect([halted(world), world.codes("b")]).toEqual([[scope], ["Halted"]]);
+  });
+});
+
+describe("a node that may be broken", () => {
+  test("is shunned from its cordon until its own pods are Ready, and while it is stalled", () => {
+    const world = onTrial();
+    const steps = [
+      () => {},
+      () => world.enter("a", "Draining"),
+      () => world.boot("a"),
+      () => change(world, "a", { ...FAILING, residentsReady: true }),
+      () => change(world, "a", { stalled: true }),
+      () => change(world, "a", { ...HEALTHY, stalled: undefined, residentsReady: undefined }),
+      () => change(world, "a", FAILING),
+      () => free(world, "a"),
+    ];
+    const shunned = steps.map((step) => {
+      step();
+      return world.plan().shunned.size;
+    });
+    expect(shunned).toEqual([0, 1, 1, 1, 1, 0, 1, 0]);
+  });
+
+  test("gets no taint under taintPolicy: Never", () => {
+    const world = onTrial({ taintPolicy: "Never" });
+    world.boot("a");
+    expect(world.plan().shunned.size).toBe(0);
+  });
+
+  test("swaps Rota's taints in one write, and leaves everyone else's (G5)", () => {
+    const soft = (key: string) => ({ key, effect: "PreferNoSchedule" });
+    const theirs = [soft("theirs"), { key: PENDING_TAINT, effect: "NoSchedule" }];
+    const shunned = [...theirs, ...UNPROVEN_TAINTS.map(soft)];
+    expect(taintPatch([soft(PENDING_TAINT), ...theirs], true, true)).toEqual({ spec: { taints: shunned } });
+    expect(taintPatch(shunned, false, true)).toBeUndefined();
+    expect(taintPatch(shunned, false)).toEqual({ spec: { taints: theirs } });
+  });
+});
+
+test("rota status gives each version's state", () => {
+  const world = new World(["a", "b", "c"], { versions: { deny: ["4.0"] } });
+  const halts = ["3.0", "5.0"].map((version) => ({ version, node: "", since: iso(world.now) }));
+  world.state = { ...world.state, soaked: ["flatcar/2.0", "flatcar/3.0"], halts };
+  for (const [index, node] of ["a", "b", "c"].entries()) world.stage(`${index + 2}.0`, node);
+  const { versions } = statusReport(world.snapshot(), { namespace: "rota-system" }, world.now);
+  expect(versions.map(({ version, state }) => `${version} ${state}`)).toEqual([
+    "1.0 unproven",
+    "2.0 proven",
+    "3.0 halted",
+    "4.0 denied",
+    "5.0 halted",
+  ]);
+});
