@@ -305,7 +305,7 @@ test("a pod that came while the drain waited is no successor, and a surge's repl
   const owner = { name: "web", uid: "uid-web" };
   const detached = patched(
     WEB_A,
-    detachPatch({ hash: "v1", replicaSet: owner, deployment: owner, turn: "turn-1", at: iso(NOW) }),
+    detachPatch({ hash: "v1", replicaSet: owner, deployment: owner, turn: "turn-0", at: iso(NOW) }),
   );
   const player = new SoakPlayer(WEB, "Draining");
   player.facts.status.need.targetVersion = "2";
