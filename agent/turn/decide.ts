@@ -11,6 +11,7 @@ import { maintenance } from "./maintenance.ts";
 import { afterDrain, afterReboot, afterUncordon, beforeReboot } from "./phases.ts";
 import { rebooting } from "./reboot.ts";
 import { watchingRelease } from "./recovery.ts";
+import { withResidentsReady } from "./residents.ts";
 import { aborting, soaking } from "./soak.ts";
 import { lastPhaseOf, mayAbort, type TurnState } from "./state.ts";
 import { aborts, hasRebooted, rebooted, released } from "./transitions.ts";
@@ -24,7 +25,13 @@ export function decide(turn: TurnState, facts: Facts, now: number): Decision {
   const upkeep = upkeepOf(turn, facts, now);
   const own = upkeep.comesFirst ? does(turn) : watchedStep(turn, facts, now);
   const effects = own.turn.phase === turn.phase ? [...upkeep.effects, ...own.effects] : own.effects;
-  const decision = withFailures({ ...own, effects, wakeAt: Math.min(own.wakeAt, upkeep.wakeAt) }, turn, facts, now);
+  const wakeAt = Math.min(own.wakeAt, upkeep.wakeAt);
+  const decision = withFailures(
+    { ...own, turn: withResidentsReady(own.turn, facts), effects, wakeAt },
+    turn,
+    facts,
+    now,
+  );
 
   const next = decision.turn;
   if (facts.slot === "Lost" && next.phase !== "Ended" && isBeyondHelp(next)) return becomes(released(next));

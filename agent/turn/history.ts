@@ -24,6 +24,7 @@ export function closed(status: NodeRebootStatus, turn: Turn, now: number): NodeR
     outcome,
     endedAt: iso(now),
     toVersion,
+    soaked: abort || turn.maintenance ? undefined : turn.soaked === true,
     message: abort?.message,
     excused: turn.excused,
     surged: surgedIn(turn),

@@ -52,7 +52,9 @@ const INTERRUPTIONS: Record<string, (present: Case) => readonly (Blocker | strin
       ? ["An update was staged after the slot was granted, so the node asks again."]
       : [],
   versionRules: ({ turn: { policy, policySpec, os, targetVersion }, facts: { status } }) =>
-    versionBlockers(policySpec.versions, policy, os, status.need && { ...status.need, targetVersion }),
+    status.assignment?.refusal
+      ? [status.assignment.refusal]
+      : versionBlockers(policySpec.versions, policy, os, status.need && { ...status.need, targetVersion }),
   pause: ({ turn, state }) => pauseBlockers(state, turn.policy),
   halt: ({ turn: { policy, os, targetVersion }, facts: { status }, state }) =>
     haltBlockers(state, policy, os, status.need && { ...status.need, targetVersion }),

@@ -17,6 +17,9 @@ export interface Common
       Turn,
       "bootId" | "os" | "fromVersion" | "targetVersion" | "staged" | "request" | "maintenance" | "excused" | "evidence"
     > {
+  /** Both are about the latest boot. */
+  toVersion?: string;
+  residentsReady?: boolean;
   wait?: Wait;
 }
 
@@ -145,7 +148,7 @@ export function phaseEntryOf({ timeline, phase }: Pick<Running, "phase" | "timel
 /** Only what every phase has. */
 export function commonOf(turn: Common): Common {
   const { id, slot, policy, policyRevision, policySpec, timeline, hooks, excused, evidence } = turn;
-  const { bootId, os, fromVersion, targetVersion, staged, request, maintenance } = turn;
-  const boot = { bootId, os, fromVersion, targetVersion, staged, request, maintenance };
+  const { bootId, os, fromVersion, targetVersion, toVersion, residentsReady, staged, request, maintenance } = turn;
+  const boot = { bootId, os, fromVersion, targetVersion, toVersion, residentsReady, staged, request, maintenance };
   return { id, slot, policy, policyRevision, policySpec, timeline, hooks, excused, evidence, ...boot };
 }

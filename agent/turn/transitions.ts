@@ -75,6 +75,8 @@ export function rebooted(turn: Running, boot: Boot, now: number): AfterReboot {
     baseline: turn.baseline && { ...turn.baseline, incarnations },
     drain: drainOf(turn),
     newBootId: boot.id,
+    toVersion: boot.version,
+    residentsReady: undefined,
     rolledBack: hasRolledBack(turn) || isOldVersion || undefined,
   };
 }

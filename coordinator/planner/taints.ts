@@ -29,5 +29,5 @@ export function isShunned({ slot: { turn }, member, stall }: HeldSlot): boolean 
   const own = member?.status.turn;
   if (own?.id !== turn.id) return true;
   // An agent of format 1 says only when all is healthy.
-  return !(own.waitingFor === "Soak" || own.outcome);
+  return !(own.residentsReady || own.waitingFor === "Soak" || own.outcome);
 }

@@ -29,6 +29,8 @@ export class Trials {
       if (!grant.targetVersion && !(grant.staged ?? isStaged(member?.status.need)) && !turn?.staged) continue;
       const hasEvidence = Boolean(turn?.evidence?.length);
       this.#add({ os: grant.os, version: grant.targetVersion, hasEvidence });
+      if (grant.targetVersion && turn?.toVersion && turn.toVersion !== turn.fromVersion)
+        this.#add({ os: grant.os, version: turn.toVersion, hasEvidence });
     }
   }
 

@@ -40,7 +40,7 @@ export function verdictOfSlot(slot: Slot, witness: Witness): Verdict | undefined
   // A slot that was taken away no longer hears from its turn.
   const latest = ending && status?.turn?.id === turn.id ? status.turn : turn;
   const past = ending && status?.history?.find(({ id }) => id === turn.id);
-  const hasEndedWell = past && (past.outcome === "Aborted" || past.outcome === "Completed");
+  const hasEndedWell = past && (past.outcome === "Aborted" || (past.outcome === "Completed" && past.soaked !== false));
   const isWell = hasEndedWell || (latest !== turn && isSoakingWell(latest) && !wasSilent && !isDown);
   return verdictOfTurn(grant.node, latest, status, isWell ? undefined : ending);
 }
@@ -55,7 +55,11 @@ export function verdictOfRunning(node: string, witness: Witness, slots: readonly
 }
 
 export function verdictOfPast(node: string, turn: PastTurn): Verdict | undefined {
-  return turn.outcome === "RolledBack" ? rollback(node, turn) : undefined;
+  const { outcome, soaked, targetVersion, toVersion } = turn;
+  if (outcome === "RolledBack") return rollback(node, turn);
+  if (soaked === undefined || outcome === "Aborted" || !targetVersion) return undefined;
+  if (soaked) return proof(node, turn, toVersion);
+  return unhealthy(node, turn, toVersion, outcome === "Released" ? "Released" : "TimedOut");
 }
 
 function verdictOfTurn(
@@ -67,7 +71,7 @@ function verdictOfTurn(
   if (turn.maintenance) return undefined;
   if (turn.rolledBack) return rollback(node, turn);
   if (!turn.targetVersion && !turn.staged) return undefined;
-  const ran = versionAfter(turn, status);
+  const ran = turn.toVersion ?? versionAfter(turn, status);
   if (turn.soaked) return proof(node, turn, ran);
   if (!turn.outcome && !ending) return undefined;
   const [evidence] = turn.evidence ?? [];
@@ -84,6 +88,7 @@ function isSoakingWell({ phase, waitingFor, stalled }: Turn): boolean {
   return phase === "Soaking" && waitingFor === "Soak" && !stalled;
 }
 
+/** An agent of format 1 does not record it in the turn. */
 function versionAfter({ newBootId }: Turn, status: NodeRebootStatus | undefined): string | undefined {
   return newBootId !== undefined && status?.host?.bootId === newBootId ? status.host.version : undefined;
 }

@@ -1,6 +1,7 @@
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import { type Blocker, isQueueing, type WaitReason, withSince, withTransitionTime } from "../../shared/api/reasons.ts";
 import { conditionOf } from "../../shared/kube/objects.ts";
+import { versionBlockers } from "../../shared/rules/versions.ts";
 import { iso } from "../../shared/time/clock.ts";
 import type { Member } from "../planner/fleet.ts";
 import type { Plan } from "../planner/plan.ts";
@@ -21,8 +22,15 @@ export function bookkeepingOf(member: Member, plan: Plan, now: number): StatusCh
   const policy = pool?.policy;
   // An invalid policy's maxUptime is unknown, which must not read as "no reboot needed".
   const maxUptime = policy?.problem ? status.assignment?.maxUptime : policy?.spec.maxUptime;
-  if (status.assignment?.policy !== policy?.name || status.assignment?.maxUptime !== maxUptime) {
-    change.assignment = policy ? { policy: policy.name, maxUptime: maxUptime ?? null } : null;
+  // A turn keeps its policy, but a version that has been ruled out since must not boot.
+  const [blocker] =
+    slot && policy ? versionBlockers(policy.spec.versions, policy.name, status.host?.os, status.need) : [];
+  const [stored, refusal] = [status.assignment, blocker?.message];
+  if (stored?.policy !== policy?.name || stored?.maxUptime !== maxUptime || stored?.refusal !== refusal) {
+    const lifted = stored?.refusal === undefined ? undefined : null;
+    change.assignment = policy
+      ? { policy: policy.name, maxUptime: maxUptime ?? null, refusal: refusal ?? lifted }
+      : null;
   }
 
   const grant = slot?.state !== "Reserved" && slot?.grant?.nodeUid === node.uid ? slot.grant : undefined;

@@ -195,6 +195,7 @@ const Turn = z.object({
   os: z.string().optional(),
   fromVersion: z.string().optional(),
   targetVersion: z.string().optional(),
+  toVersion: z.string().optional().describe("The version of the new boot."),
   staged: z.boolean().describe("The reboot is to boot an update, so the same version afterwards is a rollback."),
   request: z.string().optional().describe("The request that the reboot serves."),
   maintenance: z.string().optional().describe("Set for a maintenance turn: its reason."),
@@ -214,6 +215,7 @@ const Turn = z.object({
   abort: Abort.optional(),
   outcome: z.enum(OUTCOMES).optional().describe("Set once only the clean-up remains."),
   soaking: z.array(z.string()).optional().describe("Digests of the pods' containers when the soak was last healthy."),
+  residentsReady: z.boolean().optional().describe("Its DaemonSet and static pods are Ready on the new boot."),
   soaked: z.boolean().optional().describe("The soak passed, rather than timed out."),
   excused: z.array(Excuse).optional().describe("What the turn did not wait for, because it was not the cause."),
   evidence: z
@@ -238,6 +240,7 @@ const PastTurn = Turn.pick({
   outcome: z.enum(OUTCOMES),
   endedAt: Time,
   toVersion: z.string().optional(),
+  soaked: z.boolean().optional().describe("Whether the soak passed. Unset if the turn says nothing of a version."),
   surged: z
     .array(Surge.pick({ pod: true, deployment: true, failure: true }))
     .optional()
@@ -268,7 +271,8 @@ export const NodeRebootStatus = z
     turn: Turn.describe("Agent. The turn in progress."),
     history: z.array(PastTurn).describe("Agent. The last few turns, newest first."),
     assignment: z
-      .object({ policy: z.string(), maxUptime: z.string().optional() })
+      .object({ policy: z.string(), maxUptime: z.string().optional(),
+ refusal: z.string().optional().describe("In a turn, why the policy as it now is rules the staged version out.") })
       .describe("Coordinator. The policy that governs the node."),
     offer: z.object({ slot: z.string(), id: z.string() }).describe("Coordinator. The slot that is this node's."),
     missedOffer: z.object({ at: Time, count: z.int() }).describe("Coordinator. Offers that the agent did not accept."),

@@ -37,3 +37,33 @@ test("a broken canary attracts no pods, and releasing it halts its version (G4, 
   expect(await stateOf(cluster, "9000.0.0")).toBe("proven");
   await expect.poll(() => cluster.leftoverMarks()).toEqual([]);
 });
+
+test("versions and rota halt keep a version from booting, also in mid-turn and against a request", async (t) => {
+  const hooks = { afterDrain: [{ annotation: "example.com/go" }] };
+  const cluster = await simulate(t, { nodes: ["a"], policy: { hooks } });
+  await expect(cluster.setPolicy({ versions: { upTo: 4230.1 } })).rejects.toThrow(/upTo.*string/);
+  await cluster.stageUpdate("a", "9000.0.0");
+  await cluster.untilAsked("a", "AfterDrain");
+
+  await cluster.setPolicy({ versions: { deny: ["9000.0.0"] } });
+  expect(await cluster.untilTurnEnds("a")).toMatchObject({
+    outcome: "Aborted",
+    message: expect.stringContaining("denies it"),
+  });
+  await cluster.requestReboot("a");
+  expect((await cluster.untilWaiting("a", "Version")).unblockedBy).toContain("cgpt prioritize");
+  expect(await stateOf(cluster, "9000.0.0")).toBe("denied");
+  expect((await cluster.rota("plan")).stdout).toContain("denies it");
+
+  const halt = (version: string) => cluster.rota("halt", "--os-version", version, "--reason", "breaks NFS", "--yes");
+  expect(await halt("9000.*")).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("is not a version") });
+  expect(await halt("9000.0.0")).toMatchObject({ exitCode: 0 });
+  expect((await halt("9000.0.0")).stdout).toContain("halted already");
+  await cluster.setPolicy({ versions: { upTo: "9000.0.0" } });
+  await expect.poll(() => cluster.why("a")).toMatchObject([{ code: "Halted" }]);
+  expect(cluster.why("a")[0]?.message).toContain("breaks NFS");
+  expect(cluster.rebootOrder()).toEqual([]);
+
+  await cluster.rota("resume", "--os-version", "9000.0.0", "--yes");
+  await cluster.untilRolledOut();
+});

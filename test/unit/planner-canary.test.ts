@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { statusReport } from "../../cli/status/report.ts";
 import { taintPatch } from "../../coordinator/planner/taints.ts";
+import { bookkeepingOf } from "../../coordinator/status/node-status.ts";
 import { PENDING_TAINT, UNPROVEN_TAINTS } from "../../shared/api/names.ts";
 import type { Turn } from "../../shared/api/node-reboot.ts";
 import { UNSTAGE_FLATCAR } from "../../shared/rules/unstaging.ts";
@@ -77,6 +78,15 @@ describe("versions", () => {
     expect(fixes("a")).toEqual(Array(2).fill(expect.stringContaining(UNSTAGE_FLATCAR)));
     expect(fixes("b")).toEqual(Array(2).fill(expect.stringContaining("rpm-ostree cleanup")));
   });
+
+  test("edited in mid-turn reach that turn's agent, and no other", () => {
+    const world = onTrial();
+    world.setPolicy({ versions: { deny: ["2.0"] } });
+    const plan = world.plan();
+    const refusals = [...plan.fleet.members.values()].map((each) => bookkeepingOf(each, plan, world.now).assignment);
+    expect(refusals).toMatchObject([{ refusal: expect.stringContaining("denies") }, {}, {}, {}]);
+    expect(refusals[1]).toEqual({ policy: "default", maxUptime: null });
+  });
 });
 
 describe("a version is proven", () => {
@@ -134,6 +144,7 @@ describe("a canary", () => {
     ["has its slot deleted", (world) => [failing(world), world.slots.clear()]],
     ["is lost", (world) => [world.enter("a", "Rebooting"), world.deleteNode("a"), free(world, "a", "NodeLost")]],
     ["times out", (world) => world.finish("a", { soaked: false })],
+    ["times out, and its slot goes", (world) => [world.finish("a", { soaked: false }), world.slots.clear()]],
     [
       "dies in a healthy soak and is released",
       (world) => [world.boot("a"), change(world, "a", HEALTHY), world.setNode("a", { ready: false }), free(world, "a")],
@@ -276,7 +287,7 @@ describe("a node that may be broken", () => {
       step();
       return world.plan().shunned.size;
     });
-    expect(shunned).toEqual([0, 1, 1, 1, 1, 0, 1, 0]);
+    expect(shunned).toEqual([0, 1, 1, 0, 1, 0, 1, 0]);
   });
 
   test("gets no taint under taintPolicy: Never", () => {
