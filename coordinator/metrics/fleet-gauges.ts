@@ -126,7 +126,7 @@ const DEFINITIONS: Definition[] = [
   ),
   {
     name: "rota_halts",
-    help: "OS versions and policies that a rollback has halted.",
+    help: "OS versions and policies that are halted.",
     labelNames: [],
     read: ({ plan }) => [[{}, plan.state.halts.length]],
   },

@@ -366,6 +366,9 @@ spec:
                       type: string
                     targetVersion:
                       type: string
+                    toVersion:
+                      description: The version of the new boot.
+                      type: string
                     staged:
                       type: boolean
                       description: The reboot is to boot an update, so the same version afterwards is a rollback.
@@ -721,6 +724,9 @@ spec:
                       type: array
                       items:
                         type: string
+                    residentsReady:
+                      description: Its DaemonSet and static pods are Ready on the new boot.
+                      type: boolean
                     soaked:
                       description: The soak passed, rather than timed out.
                       type: boolean
@@ -888,6 +894,9 @@ spec:
                         format: date-time
                       toVersion:
                         type: string
+                      soaked:
+                        description: Whether the soak passed. Unset if the turn says nothing of a version.
+                        type: boolean
                       surged:
                         description: The first 20 pods that were surged, those whose surge failed first.
                         type: array
@@ -924,6 +933,9 @@ spec:
                     policy:
                       type: string
                     maxUptime:
+                      type: string
+                    refusal:
+                      description: In a turn, why the policy as it now is rules the staged version out.
                       type: string
                   required:
                     - policy

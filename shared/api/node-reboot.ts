@@ -271,8 +271,11 @@ export const NodeRebootStatus = z
     turn: Turn.describe("Agent. The turn in progress."),
     history: z.array(PastTurn).describe("Agent. The last few turns, newest first."),
     assignment: z
-      .object({ policy: z.string(), maxUptime: z.string().optional(),
- refusal: z.string().optional().describe("In a turn, why the policy as it now is rules the staged version out.") })
+      .object({
+        policy: z.string(),
+        maxUptime: z.string().optional(),
+        refusal: z.string().optional().describe("In a turn, why the policy as it now is rules the staged version out."),
+      })
       .describe("Coordinator. The policy that governs the node."),
     offer: z.object({ slot: z.string(), id: z.string() }).describe("Coordinator. The slot that is this node's."),
     missedOffer: z.object({ at: Time, count: z.int() }).describe("Coordinator. Offers that the agent did not accept."),
