@@ -84,7 +84,7 @@ export class Agent {
   }
 
   readonly askToReboot: AskToReboot = () => {
-    const answer = this.#zincati.call(this.#context.clock.now());
+    const answer = this.#zincati.call(this.#context.clock.monotonic());
     this.wake();
     return answer;
   };
@@ -133,18 +133,21 @@ export class Agent {
     const boot = await host.boot();
     const status = await this.#withTurn(stored, node, boot);
     await this.#store(status, boot);
-    await this.#patchNode("ReportRefusal", (current) => refusalPatch(current, this.#statusFailure()));
-    await this.#patchNode("KeepFluoKeys", (current) =>
-      this.#fluoCompat ? fluoPatch(current, this.status, boot, host.readings()) : fluoRemovalPatch(current),
-    );
+    // Behind a webhook that hangs, these would come between a last check and the harm that it allows (G3).
+    if (fresh.size === 0) {
+      await this.#reportRefusal();
+      await this.#patchNode("KeepFluoKeys", (current) =>
+        this.#fluoCompat ? fluoPatch(current, this.status, boot, host.readings()) : fluoRemovalPatch(current),
+      );
+    }
 
     const { turn } = status;
     if (this.#runner?.id !== turn?.id) {
       this.#runner?.stop();
       this.#runner = turn && new TurnRunner({ ...this.#context, signal }, turn);
     }
-    const now = clock.now();
-    const timers = [uptimeDeadline(status) - now, this.#zincati.lapsesAt - now].filter((left) => left > 0);
+    const deadlines = [uptimeDeadline(status) - clock.now(), this.#zincati.lapsesAt - clock.monotonic()];
+    const timers = deadlines.filter((left) => left > 0);
     if (this.#runner && turn) {
       const told = { zincatiAsks: this.#callers.length > 0, fluoCompat: this.#fluoCompat };
       const facts = { ...told, node, boot, status, fresh, statusFailure: this.#statusFailure() };
@@ -160,8 +163,7 @@ export class Agent {
 
   async #open(node: Node): Promise<NodeRebootStatus | undefined> {
     const exists = this.#record.cache.items.has(node.metadata.name);
-    if (!exists && !(await this.#attempts.try("Status", () => this.#record.create(node))))
-      await this.#patchNode("ReportRefusal", (current) => refusalPatch(current, this.#statusFailure()));
+    if (!exists && !(await this.#attempts.try("Status", () => this.#record.create(node)))) await this.#reportRefusal();
     return this.#record.open(node);
   }
 
@@ -212,7 +214,7 @@ export class Agent {
   async #observe(status: NodeRebootStatus, node: Node, boot: Boot): Promise<NodeRebootStatus> {
     const { clock, host } = this.#context;
     const now = clock.now();
-    const zincatiWaits = this.#zincati.isWaiting(status, boot, now);
+    const zincatiWaits = this.#zincati.isWaiting(status, boot, clock.monotonic());
     const fluoRequest = this.#fluoCompat && isFluoRequested(node, boot);
     const seen = { node, boot, readings: host.readings(), zincatiWaits, fluoRequest, agent: this.#identity, now };
     const next = observed(status, seen);
@@ -228,6 +230,10 @@ export class Agent {
       ...(this.#fluoCompat ? fluoPauseBlockers(node) : []),
       ...(await host.obstacles()),
     ];
+  }
+
+  #reportRefusal(): Promise<void> {
+    return this.#patchNode("ReportRefusal", (current) => refusalPatch(current, this.#statusFailure()));
   }
 
   /** For what no turn depends on. */

@@ -12,7 +12,7 @@ import { decide } from "./turn/decide.ts";
 import { closed } from "./turn/history.ts";
 import { lastPhaseOf, type TurnState } from "./turn/state.ts";
 
-/** For a time that has passed while its effect could not be performed. */
+/** For an effect that is due and could not be performed. */
 const OVERDUE_INTERVAL = 1_000;
 
 export type AgentFacts = Pick<
@@ -91,7 +91,7 @@ export class TurnRunner {
       ? await this.#actions.perform(effects, { node, baseline: lastPhaseOf(turn).baseline })
       : undefined;
     if (fresh || isOver || wakeAt === 0) return { wakeIn: 0, fresh };
-    const timer = wakeAt > now ? Math.max(1, wakeAt - now - (clock.monotonic() - began)) : OVERDUE_INTERVAL;
+    const timer = mayAct && wakeAt > now ? Math.max(1, wakeAt - now - (clock.monotonic() - began)) : OVERDUE_INTERVAL;
     return { wakeIn: Math.min(timer, this.attempts.retryIn()) };
   }
 }

@@ -6,7 +6,7 @@ type Answer = Awaited<ReturnType<AskToReboot>>;
 /** Zincati asks every 300 to 330 s. This outlasts one lost call, and lapses on the second. */
 const LAPSE = 12 * 60_000;
 
-/** Zincati's standing request for a reboot, and its calls that await an answer. */
+/** Zincati's standing request for a reboot, and its calls that await an answer. Times are on the monotonic clock. */
 export class ZincatiRequests {
   #lastCall?: { at: number; bootId?: string };
   #callers: ((answer: Answer) => void)[] = [];
