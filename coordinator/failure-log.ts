@@ -1,6 +1,6 @@
 import type { Failure } from "../shared/api/failures.ts";
 import { messageOf } from "../shared/errors.ts";
-import { ApiError, hasCode, UnreachableError } from "../shared/kube/transport.ts";
+import { ApiError, hasCode, isDenial, UnreachableError } from "../shared/kube/transport.ts";
 import type { Runtime } from "../shared/runtime.ts";
 import { plainText } from "../shared/text.ts";
 import { NEVER } from "../shared/time/alarm.ts";
@@ -35,7 +35,7 @@ const MOST_SHOWN = 100;
 
 /** Whether an error is about one object, unlike an outage, throttling or a lost race. A failing webhook gives a 500. */
 export function isParticular(error: unknown): boolean {
-  return !(error instanceof UnreachableError || hasCode(error, 401, 409, 429));
+  return isDenial(error) || !(error instanceof UnreachableError || hasCode(error, 401, 409, 429));
 }
 
 /** Keeps a job that fails from costing any other (G10), paces its retries, and remembers what to say about it (G7). */

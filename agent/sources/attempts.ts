@@ -1,5 +1,5 @@
 import { messageOf } from "../../shared/errors.ts";
-import { hasCode } from "../../shared/kube/transport.ts";
+import { hasCode, isDenial } from "../../shared/kube/transport.ts";
 import type { Runtime } from "../../shared/runtime.ts";
 import { plainText } from "../../shared/text.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
@@ -11,7 +11,7 @@ const FORGOTTEN_AFTER = 5_000;
 const RECHECK_INTERVAL = 250;
 
 export function failureKindOf(error: unknown): Failure["kind"] {
-  if (hasCode(error, 400, 403, 413, 422)) return "Refused";
+  if (isDenial(error) || hasCode(error, 400, 403, 413, 422)) return "Refused";
   // Only the API server's message tells this from any other 500.
   return hasCode(error, 500) && error.message.includes("failed calling webhook") ? "WebhookDown" : "Unknown";
 }

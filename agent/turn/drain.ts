@@ -12,7 +12,7 @@ import { claimsOf } from "../facts/pods.ts";
 import { baselineOf, sizeProblem } from "./baseline.ts";
 import { becomes, CHECKPOINT, type Decision, does, phaseStart, readsFirst, waits } from "./decision.ts";
 import { abandonedAt, describeStuck, newTargets, remainingTargets, stuckAt, targetOf } from "./drain-targets.ts";
-import { checksBefore, describeRefusal, evictionAt, openWaves, reaperAdvice } from "./evictions.ts";
+import { checksBefore, describeRefusal, evictionAt, openWaves, timeoutAdvice } from "./evictions.ts";
 import { rulesOnNode } from "./interruptions.ts";
 import { jobWait } from "./jobs.ts";
 import type { AfterDrain, Draining, Rebooting, Wait } from "./state.ts";
@@ -71,7 +71,7 @@ function removal(turn: Draining & { drain: DrainRecord }, progress: Progress, fa
   const forbidden = remaining.find(({ metadata }) => facts.evictions.get(metadata.uid)?.refusal?.kind === "Forbidden");
   if (forbidden) return fails(turn, `${describeRefusal(forbidden, facts)} Check the agent's rights.`, now);
   if (now >= deadline && policy.timeoutPolicy === "Fail") {
-    const advice = `${reaperAdvice(remaining, facts)} To reboot anyway, set drain.timeoutPolicy: Continue.`.trim();
+    const advice = timeoutAdvice(remaining, facts);
     return fails(turn, `The drain did not finish within ${policy.timeout}. ${wait.detail} ${advice}`, now);
   }
   if (surges.start) return surges.start;

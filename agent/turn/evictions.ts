@@ -1,7 +1,7 @@
 import { COORDINATOR_LABELS } from "../../shared/api/names.ts";
 import { isReady, keyOf, type Pod } from "../../shared/kube/objects.ts";
 import { matches } from "../../shared/kube/selectors.ts";
-import { handBackAdvice } from "../../shared/rules/operator-pdbs.ts";
+import { handBackAdvice, isKeptByOperator } from "../../shared/rules/operator-pdbs.ts";
 import { podInfoOf } from "../../shared/rules/pods.ts";
 import { listOf } from "../../shared/text.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
@@ -70,10 +70,15 @@ export function checksBefore(due: readonly Pod[], judged: ReadonlySet<string>, f
   return [...(takesMember ? (["Members"] as const) : []), ...(takesReplica ? (["Deployments"] as const) : [])];
 }
 
-/** For a drain that has timed out: what the reaper makes of the first PDB that is in its way. */
-export function reaperAdvice(remaining: readonly Pod[], { evictions, pdbs }: EvictionFacts): string {
+/** For a drain that has timed out. Rebooting past an operator's no can take a disk or a primary from under its users. */
+export function timeoutAdvice(remaining: readonly Pod[], { evictions, pdbs }: EvictionFacts): string {
   const refused = remaining.filter(({ metadata }) => evictions.get(metadata.uid)?.refusal);
-  return refused.flatMap((pod) => pdbsOver(pod, pdbs).map((pdb) => handBackAdvice(pdb, pod))).find(Boolean) ?? "";
+  const kept = refused.filter((pod) => isKeptByOperator(pod, pdbsOver(pod, pdbs)));
+  const advice = [...kept, ...refused].flatMap((pod) => pdbsOver(pod, pdbs).map((pdb) => handBackAdvice(pdb, pod)));
+  // A PDB may be an operator's by a sign that only the coordinator sees.
+  const caveat = refused.length > 0 ? ", but only if no operator keeps these pods" : "";
+  const wayPast = kept.length > 0 ? "" : `To reboot anyway, set drain.timeoutPolicy: Continue${caveat}.`;
+  return `${advice.find(Boolean) ?? ""} ${wayPast}`.trim();
 }
 
 export function describeRefusal(pod: Pod, facts: EvictionFacts): string | undefined {

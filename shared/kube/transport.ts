@@ -68,3 +68,8 @@ export async function unless<T>(call: Promise<T>, ...codes: number[]): Promise<T
     throw error;
   }
 }
+
+/** A webhook or an admission policy has said no. Each may choose any code, so only the API server's message tells. */
+export function isDenial(error: unknown): boolean {
+  return error instanceof ApiError && /denied (the )?request/.test(error.message);
+}

@@ -31,6 +31,12 @@ export function isCustomResource(owner: OwnerReference | undefined): boolean {
   return owner?.apiVersion.includes(".") ?? false;
 }
 
+/** Whether the refusal to evict a pod under these PDBs, or a webhook's if there is none, looks like an operator's. */
+export function isKeptByOperator(pod: Pod, pdbs: readonly Pdb[]): boolean {
+  if (pdbs.some(ownExemptionOf)) return true;
+  return isCustomResource(controllerOf(pod)) && !(pdbs.length > 0 && pdbs.every(isHandedBack));
+}
+
 /** For a drain that has timed out behind this PDB. Empty if someone has handed it back already. */
 export function handBackAdvice(pdb: Pdb, pod: Pod): string {
   const key = keyOf(pdb.metadata);
