@@ -4,13 +4,13 @@ import { keyOf } from "../../shared/kube/objects.ts";
 import { ensure } from "../../shared/maps.ts";
 import {
   describeShort,
-  type RollCall,
   type RunningTurn,
-  rollCallOf,
   runningTurnOf,
   type Shortage,
+  type ShortMembers,
   shortageBlocker,
   shortageOf,
+  shortMembersOf,
 } from "../../shared/rules/members.ts";
 import type { PodInfo } from "../../shared/rules/pods.ts";
 import { isObeyed } from "../../shared/rules/workload-rules.ts";
@@ -31,7 +31,7 @@ export class MemberChecks {
   readonly #turns = new Map<string, RunningTurn>();
   readonly #down = new Set<string>();
   /** The sets that may be short, each with its roll calls by policy. No other set is looked at. */
-  readonly #troubled = new Map<Roster, Map<string, RollCall>>();
+  readonly #troubled = new Map<Roster, Map<string, ShortMembers>>();
 
   constructor({ workloads, nodes }: Snapshot, fleet: Fleet, now: number) {
     this.#workloads = workloads;
@@ -85,15 +85,17 @@ export class MemberChecks {
 
   #shortage(roster: Roster, pods: PodInfo[], node: string, policy: Policy): Shortage | undefined {
     const { set } = roster;
-    const rollCalls = this.#troubled.get(roster);
-    if (!set || !rollCalls) return undefined;
+    const byPolicy = this.#troubled.get(roster);
+    if (!set || !byPolicy) return undefined;
     const common = { set, policyName: policy.name, turns: this.#turns, isDown: (name: string) => this.#down.has(name) };
-    const rollCall = ensure(rollCalls, policy.name, () => rollCallOf({ ...common, pods: [...roster.pods], node: "" }));
-    if (rollCall.short.length === 0) return undefined;
+    const members = ensure(byPolicy, policy.name, () =>
+      shortMembersOf({ ...common, pods: [...roster.pods], node: "" }),
+    );
+    if (members.short.length === 0) return undefined;
     const namespace = this.#workloads.namespaces.get(set.namespace);
     const obeyed = pods.filter((pod) => roster.pods.has(pod) && isObeyed(pod, namespace, policy.spec));
     const budgetsOver = (pod: PodInfo) => this.#workloads.over(pod).map(({ pdb }) => pdb);
-    return shortageOf({ ...common, pods: obeyed, node, policy: policy.spec, budgetsOver }, rollCall);
+    return shortageOf({ ...common, pods: obeyed, node, policy: policy.spec, budgetsOver }, members);
   }
 
   #begin(turn: RunningTurn): void {

@@ -42,7 +42,7 @@ export interface ShortMember {
   passing: boolean;
 }
 
-export interface RollCall {
+export interface ShortMembers {
   /** By ordinal. */
   short: ShortMember[];
   /** How many more are missing. */
@@ -88,10 +88,10 @@ function isWanted({ name, firstOrdinal, replicas }: StatefulSetInfo, pod: string
 }
 
 /**
- * Undefined if the node may go. Whoever asks for many nodes passes the roll call, which is the same for all of a
+ * Undefined if the node may go. Whoever asks for many nodes passes the short members, which are the same for all of a
  * policy's nodes that have no turn. `pods` then need be only the node's own.
  */
-export function shortageOf(facts: MemberFacts, rollCall?: RollCall): Shortage | undefined {
+export function shortageOf(facts: MemberFacts, known?: ShortMembers): Shortage | undefined {
   const { set, node, policy } = facts;
   const here = [...membersOf(set, facts.pods).values()].filter((pod) => pod.node === node);
   // Only an eviction consults a PDB. For a member that goes down with its node, the PDB counts while it has room.
@@ -99,7 +99,7 @@ export function shortageOf(facts: MemberFacts, rollCall?: RollCall): Shortage | 
     facts.budgetsOver(pod).some(({ allowed }) => allowed > 0 || isDrained(pod, policy.drain));
   const taken = here.filter((pod) => isHealthy(pod) && !hasOwnLimit(pod));
   if (taken.length === 0) return undefined;
-  const { short: all, unnamed } = rollCall ?? rollCallOf(facts);
+  const { short: all, unnamed } = known ?? shortMembersOf(facts);
   const elsewhere = all.filter((member) => member.node !== node);
   // What turns have taken changes each time a node moves, so it is named only if the rest would let this node go.
   for (const short of [elsewhere.filter(({ passing }) => !passing), elsewhere]) {
@@ -110,7 +110,7 @@ export function shortageOf(facts: MemberFacts, rollCall?: RollCall): Shortage | 
 }
 
 /** The members that count as short for a node of this policy. */
-export function rollCallOf(facts: Omit<MemberFacts, "policy" | "budgetsOver">): RollCall {
+export function shortMembersOf(facts: Omit<MemberFacts, "policy" | "budgetsOver">): ShortMembers {
   const { set, node, policyName, turns, isDown } = facts;
   const members = membersOf(set, facts.pods);
   const displacers = displacersOf(set, turns);

@@ -15,14 +15,14 @@ export class StandIn {
   /** Whether it has made it safe for the pod that it guards to go. */
   opened = false;
   readonly #cluster: Cluster;
-  readonly #duties: (() => unknown)[] = [];
+  readonly #reconcilers: (() => unknown)[] = [];
 
   constructor(t: TestContext, cluster: Cluster) {
     this.#cluster = cluster;
     let running = true;
     const loop = (async () => {
       while (running) {
-        for (const duty of this.#duties) await duty();
+        for (const reconcile of this.#reconcilers) await reconcile();
         await sleep(50);
       }
     })();
@@ -53,7 +53,7 @@ export class StandIn {
 
   /** Makes the pod, and makes it again whenever it is missing. Its app is its name without the number. */
   async keepPod(name: string, owner: OwnerReference, on: string): Promise<Pod> {
-    this.#duties.push(() => this.pod(name) ?? unless(this.createPod(name, owner, on), 409));
+    this.#reconcilers.push(() => this.pod(name) ?? unless(this.createPod(name, owner, on), 409));
     return this.untilReady(name);
   }
 
@@ -91,7 +91,7 @@ export class StandIn {
 
   /** Acts once, a while after the cue. */
   openWhen(cue: () => boolean, open: () => unknown): void {
-    this.#duties.push(async () => {
+    this.#reconcilers.push(async () => {
       if (this.opened || !cue()) return;
       await sleep(THINKING_TIME);
       this.opened = true;
