@@ -1,6 +1,12 @@
 import { relaxationOf, restorePdb, taintPatch } from "../../coordinator/planner/index.ts";
 import { leaderOf } from "../../shared/api/leader.ts";
-import { LEADER_LEASE, OUTBOX_LEASE_PREFIX, REBOOT_REQUESTED, STATE_CONFIG_MAP } from "../../shared/api/names.ts";
+import {
+  LEADER_LEASE,
+  OUTBOX_LEASE_PREFIX,
+  REBOOT_REQUESTED,
+  STATE_CONFIG_MAP,
+  STATUS_REFUSED,
+} from "../../shared/api/names.ts";
 import type { NodeReboot } from "../../shared/api/node-reboot.ts";
 import { PHASE_RULES } from "../../shared/api/phases.ts";
 import { slotOf, slotsOf } from "../../shared/api/slot.ts";
@@ -34,6 +40,10 @@ const SIGN_OF_LIFE = 12_000;
 const NODE_PATCHES: ((node: Node) => Patch | undefined)[] = [
   (node) => marksPatch(node),
   fluoRemovalPatch,
+  ({ metadata }) =>
+    metadata.annotations?.[STATUS_REFUSED] === undefined
+      ? undefined
+      : { metadata: { annotations: { [STATUS_REFUSED]: null } } },
   ({ spec }) => taintPatch(spec?.taints, false),
   ({ metadata }) =>
     isOwnRequest(metadata.annotations?.[REBOOT_REQUESTED])
