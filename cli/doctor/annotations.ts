@@ -39,11 +39,14 @@ const PLACES = new Map<string, [Field, ...Resource[]]>([
   [names.BEFORE_REBOOT_HOOKS, ["annotations", Pods]],
   [names.AFTER_UNCORDON_HOOKS, ["annotations", Pods]],
   [names.REBOOT_REQUESTED, ["annotations", Nodes]],
+  [names.MAINTENANCE, ["annotations", Nodes]],
   [names.IGNORE, ["labels", Nodes]],
   [names.REAPER_OPT_OUT, ["annotations", Pdbs]],
   [names.REAPER_OPT_IN, ["annotations", Pdbs]],
 ]);
-const KNOWN_KEYS = new Set<unknown>(Object.values(names));
+/** Beside each of these, `rota` notes who set it. */
+const ATTRIBUTIONS = [names.HOLD, names.REBOOT_REQUESTED, names.MAINTENANCE].map((key) => `${key}-by`);
+const KNOWN_KEYS = new Set<unknown>([...Object.values(names), ...ATTRIBUTIONS]);
 const SHORT_NAMES = [...PLACES.keys()].map((key) => key.slice(DOMAIN.length));
 
 export async function annotationChecks(api: Api): Promise<Check[]> {

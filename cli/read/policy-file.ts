@@ -1,5 +1,5 @@
 import { createReadStream } from "node:fs";
-import { type Policy, policyOf } from "../../coordinator/planner/index.ts";
+import { metadataProblem, type Policy, policyOf } from "../../coordinator/planner/index.ts";
 import { messageOf, UserError } from "../../shared/errors.ts";
 import { RebootPolicies } from "../../shared/kube/resources.ts";
 import { decodeYaml } from "../../shared/yaml-text.ts";
@@ -91,6 +91,8 @@ function checkedPolicy(object: Fields): Policy {
   const name = (object.metadata as Fields | undefined)?.name;
   if (typeof name !== "string" || !NAME.test(name))
     throw new Error("a policy needs a metadata.name of up to 63 lower-case letters, digits, dots and hyphens.");
+  const misindented = metadataProblem(object.metadata as Fields);
+  if (misindented) throw new Error(`policy ${name}: ${misindented}`);
   const metadata = { name, uid: FROM_FILE, resourceVersion: "", creationTimestamp: "" };
   const policy = policyOf({ metadata, spec: object.spec });
   if (policy.problem) throw new Error(`policy ${name}: ${policy.problem}`);

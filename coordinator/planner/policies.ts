@@ -5,7 +5,7 @@ import { messageOf } from "../../shared/errors.ts";
 import { compileSchedule, type Schedule } from "../../shared/rules/schedule.ts";
 import { plainText } from "../../shared/text.ts";
 import { gateProblem, silencesProblem } from "./gate-syntax.ts";
-import { claimOf, describeIssues } from "./policy-mistakes.ts";
+import { appliedMetadataOf, claimOf, describeIssues, metadataProblem } from "./policy-mistakes.ts";
 
 export interface Policy {
   name: string;
@@ -29,7 +29,9 @@ export function policyOf({ metadata, spec: written = {}, status: stored, ...rest
   const { name, uid, generation = 1 } = metadata;
   const identity = { name, uid, generation, revision: `${uid}/${generation}`, status };
   const stray = Object.keys(rest).find((field) => field !== "apiVersion" && field !== "kind");
+  const misindented = metadataProblem(appliedMetadataOf(metadata));
   try {
+    if (misindented) throw new Error(misindented);
     if (stray)
       throw new Error(
         `${stray} is not a field of a RebootPolicy. Check its spelling, and whether it belongs under spec.`,
@@ -44,7 +46,7 @@ export function policyOf({ metadata, spec: written = {}, status: stored, ...rest
     if (problem) throw new Error(problem);
     return { ...identity, spec, schedule: compileSchedule(spec) };
   } catch (error) {
-    const { selectsNone, ...claim } = claimOf(written, stray !== undefined);
+    const { selectsNone, ...claim } = claimOf(written, (stray ?? misindented) !== undefined);
     const spec = PolicySpec.parse(claim);
     const problem = plainText(messageOf(error), 600) + (selectsNone ? " Until then the policy selects no node." : "");
     return { ...identity, spec, schedule: compileSchedule(spec), problem };

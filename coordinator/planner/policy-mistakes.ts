@@ -1,6 +1,7 @@
-import type * as z from "zod";
+import * as z from "zod";
 import { PolicySpec } from "../../shared/api/policy.ts";
-import type { LabelSelector } from "../../shared/kube/objects.ts";
+import { readAnnotation } from "../../shared/json.ts";
+import type { LabelSelector, Metadata } from "../../shared/kube/objects.ts";
 import { selectorText } from "../../shared/kube/selectors.ts";
 import { meantBy } from "../../shared/spelling.ts";
 
@@ -12,6 +13,21 @@ const SPEC_FIELDS = Object.keys(PolicySpec.shape);
 const NO_NODE: LabelSelector = {
   matchExpressions: ["Exists", "DoesNotExist"].map((operator) => ({ key: "kubernetes.io/hostname", operator })),
 };
+
+const LastApplied = z.object({ metadata: z.record(z.string(), z.unknown()) });
+
+/** A field of the spec, or the spec itself, that is indented under `metadata`. */
+export function metadataProblem(metadata: object): string | undefined {
+  const key = Object.keys(metadata).find((field) => /^spec$|select|^match/i.test(field) || SPEC_FIELDS.includes(field));
+  if (key === undefined) return undefined;
+  return `metadata.${key} is not a field. ${key === "spec" ? "Indent it as far as metadata" : "Move it under spec"}, and apply the policy again.`;
+}
+
+/** The API server always prunes `metadata`, so only kubectl's copy of the file still shows what was written there. */
+export function appliedMetadataOf({ annotations }: Metadata): object {
+  const applied = annotations?.["kubectl.kubernetes.io/last-applied-configuration"];
+  return readAnnotation(LastApplied, applied).value?.metadata ?? {};
+}
 
 export function describeIssues(issues: readonly Issue[]): string {
   return issues.map(describeIssue).join(" ");

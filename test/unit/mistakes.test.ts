@@ -1,11 +1,13 @@
 import { expect, test } from "vitest";
 import { mistakesIn } from "../../cli/doctor/annotations.ts";
 import { fleetChecks } from "../../cli/doctor/checks.ts";
+import { policyOf } from "../../coordinator/planner/policies.ts";
 import { policyStatusOf } from "../../coordinator/planner/policy-status.ts";
 import { policyWarningsOf } from "../../coordinator/planner/policy-warnings.ts";
 import { malformedNotices } from "../../coordinator/status/notices.ts";
 import { AGENT_LABELS } from "../../shared/api/names.ts";
 import { Namespaces, Nodes, Pdbs, Pods, type Resource, resource } from "../../shared/kube/resources.ts";
+import { matches } from "../../shared/kube/selectors.ts";
 import { node } from "./drain-fixtures.ts";
 import { World } from "./snapshots.ts";
 
@@ -54,6 +56,19 @@ test.for([
   world.setPolicy({ priority: 1, ...spec }, "strict");
   world.request();
   expect(world.codes("db")).toEqual(["InvalidPolicy"]);
+});
+
+test.for<[object, RegExp | undefined]>([
+  [{ nodeSelector: { matchLabels } }, /metadata\.nodeSelector .*under spec.*selects no node/],
+  [{ selector: { matchLabels } }, /metadata\.selector /],
+  [{ spec: { nodeSelector: { matchLabels } } }, /metadata\.spec .*Indent/],
+  [{ labels: { nodeSelector: "x" }, annotations: {}, selfLink: "" }, undefined],
+])("a policy that kubectl applied with %j in its metadata", ([written, expected]) => {
+  const applied = JSON.stringify({ metadata: { name: "db", ...written } });
+  const annotations = { "kubectl.kubernetes.io/last-applied-configuration": applied };
+  const { problem, spec } = policyOf({ metadata: { name: "db", annotations }, spec: { nodeSelector: {} } });
+  expect(problem).toEqual(expected && expect.stringMatching(expected));
+  expect(matches(spec.nodeSelector, {})).toBe(!expected);
 });
 
 test("a policy that loses nodes by its name says so, until the priorities differ", () => {
@@ -112,6 +127,12 @@ test.for<[Resource, object, object | undefined, RegExp | undefined]>([
   [Jobs, annotated("rota.dev/hold"), { template: { metadata: annotated("rota.dev/hold") } }, undefined],
   [Nodes, { ...annotated("rota.dev/marks"), labels: { "rota.dev/pool": "debian" } }, undefined, undefined],
   [Namespaces, annotated("rota.dev/window"), undefined, undefined],
+  [Nodes, annotated("rota.dev/maintenance"), undefined, undefined],
+  [Nodes, annotated("rota.dev/maintenance-by"), undefined, undefined],
+  [Nodes, annotated("rota.dev/hold-by"), undefined, undefined],
+  [Nodes, annotated("rota.dev/reboot-requested-by"), undefined, undefined],
+  [Nodes, annotated("rota.dev/maintenence"), undefined, /Write rota\.dev\/maintenance\./],
+  [Nodes, { labels: { "rota.dev/maintenance": "disk" } }, undefined, /Make it an annotation of a Node/],
 ])("doctor's word on a key (%#)", ([kind, metadata, spec, expected]) => {
   const said = mistakesIn(kind, { metadata: node(metadata).metadata, spec }).map(
     ({ message, fix }) => `${message} ${fix}`,
