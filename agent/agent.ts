@@ -24,7 +24,7 @@ import { needBlockers, observed, uptimeDeadline } from "./facts/need.ts";
 import type { AskToReboot, Boot, Host } from "./host/host.ts";
 import { Attempts } from "./sources/attempts.ts";
 import { refusalFor, ZincatiRequests } from "./sources/zincati.ts";
-import { turnNotice } from "./turn/notices.ts";
+import { turnNotices } from "./turn/notices.ts";
 import { type StepResult, TurnRunner } from "./turn-runner.ts";
 
 export interface AgentOptions {
@@ -206,8 +206,7 @@ export class Agent {
     const mayAct =
       isStored || (this.#statusFailure()?.kind !== "Unknown" && !(phase === "Rebooting" && bootId === boot.id));
     const node = this.#node();
-    const notice = mayAct && status.turn && node && turnNotice(status.turn, node);
-    if (notice) recorder.record(notice);
+    if (mayAct && status.turn && node) for (const notice of turnNotices(status.turn, node)) recorder.record(notice);
     return mayAct;
   }
 

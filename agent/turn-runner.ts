@@ -86,7 +86,9 @@ export class TurnRunner {
     if (turn.phase !== this.#turn.phase) this.attempts.clear();
     this.#turn = turn;
     this.#clock.remember(now, turn);
-    const mayAct = await store(isOver ? closed(own.status, encode(turn), now) : { ...own.status, turn: encode(turn) });
+    const mayAct = await store(
+      isOver ? closed(own.status, encode(turn), now, facts.release) : { ...own.status, turn: encode(turn) },
+    );
     const fresh = mayAct
       ? await this.#actions.perform(effects, { node, baseline: lastPhaseOf(turn).baseline })
       : undefined;

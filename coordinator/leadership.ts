@@ -30,6 +30,7 @@ import { Silencer } from "./silences/silencer.ts";
 import { appOverrunNotices, shortageNotices } from "./status/app-notices.ts";
 import { NodePublisher } from "./status/node-publisher.ts";
 import { findingNotice, findingsOf, malformedNotices, nodeNotices, overrunNotices } from "./status/notices.ts";
+import { steeringNotices, waitingNotices } from "./status/people-notices.ts";
 import { publishPolicies } from "./status/policy-status.ts";
 import { StrayPods } from "./strays.ts";
 
@@ -225,6 +226,8 @@ export class Leadership {
       ...nodeNotices(round),
       ...malformedNotices(round),
       ...shortageNotices(round),
+      ...waitingNotices(round),
+      ...steeringNotices(round),
     ])
       recorder.record(notice);
     const ripensAt = nextUnreadyAt(round);

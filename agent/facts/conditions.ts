@@ -1,3 +1,4 @@
+import { whoAndWhy } from "../../shared/api/attribution.ts";
 import type { Condition } from "../../shared/api/condition.ts";
 import type { Need, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Phase } from "../../shared/api/phases.ts";
@@ -51,7 +52,11 @@ function required({ need }: NodeRebootStatus, readings: readonly SourceReading[]
   const problem = (unreadable ?? readings.find((reading) => reading.problem))?.problem;
   const words = need?.sources.map((source) => SOURCE_WORDS[source]) ?? [];
   if (words[0]) {
-    const message = `A ${need?.maintenance ? "turn" : "reboot"} is needed: ${words.map(([, text]) => text).join(", and ")}.${problem ? ` ${problem}` : ""}`;
+    const asker =
+      (need?.requestedBy ?? need?.reason)
+        ? ` It was asked for${whoAndWhy({ by: need.requestedBy, reason: need.reason })}.`
+        : "";
+    const message = `A ${need?.maintenance ? "turn" : "reboot"} is needed: ${words.map(([, text]) => text).join(", and ")}.${asker}${problem ? ` ${problem}` : ""}`;
     return { status: "True", reason: words[0][0], message };
   }
   if (problem)

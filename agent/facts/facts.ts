@@ -1,6 +1,6 @@
 import type { HookRecord, NodeRebootStatus, Workload } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
-import type { Slot } from "../../shared/api/slot.ts";
+import type { Release, Slot } from "../../shared/api/slot.ts";
 import type { State } from "../../shared/api/state.ts";
 import type { Node, Pdb, Pod } from "../../shared/kube/objects.ts";
 import type { NamespaceInfo } from "../../shared/rules/workload-rules.ts";
@@ -31,6 +31,8 @@ export interface Facts {
 
   /** Unset while it cannot be read. */
   slot?: Slot | "Lost";
+  /** The last `rota release` of that slot, of this turn or another. */
+  release?: Release;
   /** The node's pods. They and their namespaces count only if `knowsPods`. */
   pods: readonly Pod[];
   namespaces: ReadonlyMap<string, NamespaceInfo>;

@@ -1,3 +1,4 @@
+import { attributionOf } from "../../shared/api/attribution.ts";
 import { because } from "../../shared/api/causes.ts";
 import { AGENT_FEATURES } from "../../shared/api/features.ts";
 import { MAINTENANCE, MAX_REQUEST_LENGTH, REBOOT_REQUESTED } from "../../shared/api/names.ts";
@@ -100,12 +101,16 @@ function needOf(status: NodeRebootStatus, earlier: Need | undefined, observation
   const maintenance = reason === undefined ? undefined : plainText(reason) || "no reason given";
   if (maintenance) sources.push("maintenance");
   if (sources.length === 0) return undefined;
+  const asking = maintenance ? MAINTENANCE : request && REBOOT_REQUESTED;
+  const who = asking ? attributionOf(node.metadata.annotations, asking) : undefined;
   return {
     since: earlier?.since ?? iso(now),
     sources,
     ...targetOf(sources, partition, boot, earlier),
     request,
     maintenance,
+    requestedBy: who?.by,
+    reason: maintenance ?? who?.reason,
   };
 }
 

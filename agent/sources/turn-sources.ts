@@ -15,7 +15,7 @@ import type { WatchContext } from "./context.ts";
 import { WorkloadSource } from "./workloads.ts";
 
 type ReadFacts = "stops" | "host" | "owners" | "claims" | "attachments" | "workloads" | "members" | "deployments";
-export type ClusterFacts = Pick<Facts, "slot" | "pods" | "namespaces" | "knowsPods" | ReadFacts>;
+export type ClusterFacts = Pick<Facts, "slot" | "release" | "pods" | "namespaces" | "knowsPods" | ReadFacts>;
 
 /** The pods come first, for the next reads are about them. What allows harm comes last, so that it is the freshest. */
 const READ_ORDER: Read[][] = [
@@ -73,6 +73,7 @@ export class TurnSources {
     const namespaces = [...this.#namespaces.values()].filter((namespace) => namespace !== undefined);
     return {
       slot: knowsSlot ? own : undefined,
+      release: slot?.release,
       pods,
       namespaces: new Map(namespaces.map((namespace) => [namespace.name, namespace])),
       knowsPods: knowsPods && pods.every(({ metadata }) => this.#namespaces.has(metadata.namespace ?? "")),

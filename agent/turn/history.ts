@@ -1,16 +1,17 @@
 import type { Abort, NodeRebootStatus, PastTurn, Turn } from "../../shared/api/node-reboot.ts";
+import type { Release } from "../../shared/api/slot.ts";
 import { startedAt } from "../../shared/api/turn.ts";
 import { delayDeadline } from "../../shared/rules/workload-rules.ts";
 import { iso } from "../../shared/time/clock.ts";
 
 const SURGES_KEPT = 20;
-const TURNS_KEPT = 3;
+const TURNS_KEPT = 10;
 /** An interruption is nobody's fault and the planner sees its cause too, so that wait only has to prevent a busy loop. */
 const FIRST_BACK_OFF: Record<Abort["cause"], number> = { Failure: 120_000, Workload: 120_000, Interrupted: 2_000 };
 const LONGEST_BACK_OFF = 6 * 3_600_000;
 
 /** The status once the turn has cleaned up and freed its slot. */
-export function closed(status: NodeRebootStatus, turn: Turn, now: number): NodeRebootStatus {
+export function closed(status: NodeRebootStatus, turn: Turn, now: number, release?: Release): NodeRebootStatus {
   const { id, policy, timeline, os, fromVersion, targetVersion, outcome = "Aborted", abort } = turn;
   const toVersion = turn.newBootId && status.host?.version;
   const past: PastTurn = {
@@ -21,6 +22,9 @@ export function closed(status: NodeRebootStatus, turn: Turn, now: number): NodeR
     fromVersion,
     targetVersion,
     maintenance: turn.maintenance,
+    requestedBy: turn.requestedBy,
+    reason: turn.reason,
+    release: release?.of === id ? { by: release.by, reason: release.reason } : undefined,
     outcome,
     endedAt: iso(now),
     toVersion,

@@ -1,3 +1,4 @@
+import { attributionOf } from "../../shared/api/attribution.ts";
 import { HOLD } from "../../shared/api/names.ts";
 import type { Abort } from "../../shared/api/node-reboot.ts";
 import { type Blocker, sentenceOf } from "../../shared/api/reasons.ts";
@@ -61,7 +62,10 @@ const INTERRUPTIONS: Record<string, (present: Case) => readonly (Blocker | strin
   window: closedWindows,
   nodeHold: ({ facts: { node, fluoCompat }, lifted }) => {
     const hold = lifted.includes("holds") ? undefined : node.metadata.annotations?.[HOLD];
-    const own = hold === undefined ? [] : [holdBlocker(node.metadata.name, hold)];
+    const own =
+      hold === undefined
+        ? []
+        : [holdBlocker(node.metadata.name, hold, attributionOf(node.metadata.annotations, HOLD)?.by)];
     return [...own, ...(fluoCompat ? fluoPauseBlockers(node) : [])];
   },
   cordon: ({ turn, facts: { node } }) => {

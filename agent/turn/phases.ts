@@ -49,7 +49,13 @@ function beginReboot(turn: AfterDrain, facts: Facts, now: number): Decision {
     return waits(turn, { waitingFor: "Zincati", detail });
   }
   const baseline = { ...turn.baseline, incarnations: incarnationsOf(facts.pods) };
-  const purpose = { staged: expectsNewVersion(facts.status), request: need?.request, byZincati };
+  const purpose = {
+    staged: expectsNewVersion(facts.status),
+    request: need?.request,
+    requestedBy: need?.requestedBy,
+    reason: need?.reason,
+    byZincati,
+  };
   return (
     readsFirst(turn, facts, ["Pods", ...CHECKPOINT]) ??
     becomes({ ...entering(turn, "Rebooting", now), ...purpose, baseline, drain: turn.drain, isUncalled: true })

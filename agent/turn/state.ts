@@ -15,7 +15,17 @@ export interface Common
   extends Pick<Turn, "id" | "slot" | "policy" | "policyRevision" | "policySpec" | "timeline" | "hooks">,
     Pick<
       Turn,
-      "bootId" | "os" | "fromVersion" | "targetVersion" | "staged" | "request" | "maintenance" | "excused" | "evidence"
+      | "bootId"
+      | "os"
+      | "fromVersion"
+      | "targetVersion"
+      | "staged"
+      | "request"
+      | "maintenance"
+      | "requestedBy"
+      | "reason"
+      | "excused"
+      | "evidence"
     > {
   /** Both are about the latest boot. */
   toVersion?: string;
@@ -150,5 +160,19 @@ export function commonOf(turn: Common): Common {
   const { id, slot, policy, policyRevision, policySpec, timeline, hooks, excused, evidence } = turn;
   const { bootId, os, fromVersion, targetVersion, toVersion, residentsReady, staged, request, maintenance } = turn;
   const boot = { bootId, os, fromVersion, targetVersion, toVersion, residentsReady, staged, request, maintenance };
-  return { id, slot, policy, policyRevision, policySpec, timeline, hooks, excused, evidence, ...boot };
+  const { requestedBy, reason } = turn;
+  return {
+    id,
+    slot,
+    policy,
+    policyRevision,
+    policySpec,
+    timeline,
+    hooks,
+    excused,
+    evidence,
+    requestedBy,
+    reason,
+    ...boot,
+  };
 }

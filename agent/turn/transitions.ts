@@ -37,6 +37,8 @@ export function begun(slot: string, grant: Grant, { need }: NodeRebootStatus, bo
     staged: need?.sources.includes("update-engine") ?? false,
     request: need?.request,
     maintenance: need?.maintenance,
+    requestedBy: need?.requestedBy,
+    reason: need?.reason,
     hooks: [],
   };
 }

@@ -10,6 +10,10 @@ function policyFilesFlag(): Option {
   ).argParser((file, earlier: string[] = []) => [...earlier, file]);
 }
 
+function namespaceFlag(): Option {
+  return flag("--workloads-in <namespace>", "look at one namespace. So does -n, if Rota is not installed in that one");
+}
+
 export function addReadingCommands(program: Command): void {
   const add = ({ flags = [], ...rest }: Declaration): Command =>
     declare(program, "Look:", { ...rest, flags: [...flags, ...operatorFlags(["wide", "json", "yaml"])] });
@@ -37,6 +41,20 @@ export function addReadingCommands(program: Command): void {
   }).action(async (node, flags) => (await import("../why/why.ts")).why(node, flags));
 
   add({
+    usage: "history [node]",
+    summary: "list past turns: what happened, and who asked",
+    details: "Each node keeps its last ten, for as long as its Node exists.",
+    flags: [
+      selectorFlag(),
+      flag("--since <when>", "only turns that ended since then: a duration such as 12h, or a time in UTC"),
+    ],
+    examples: [
+      ["rota history --since 12h", "What happened last night?"],
+      ["rota history node-1 -o wide", "One node's turns, with every phase"],
+    ],
+  }).action(async (node, flags) => (await import("../history/history.ts")).history(node, flags));
+
+  add({
     usage: "plan",
     summary: "show which nodes would reboot when, and which never",
     details:
@@ -61,7 +79,7 @@ export function addReadingCommands(program: Command): void {
     flags: [
       policyFilesFlag(),
       flag("--fail-on <impact>", "exit with 1 if any workload fares this badly or worse").choices(IMPACTS),
-      flag("--workloads-in <namespace>", "look at one namespace. So does -n, if Rota is not installed in that one"),
+      namespaceFlag(),
     ],
     examples: [
       ["rota impact", "Which applications would notice?"],
@@ -72,7 +90,8 @@ export function addReadingCommands(program: Command): void {
   add({
     usage: "pdbs",
     summary: "find the PDBs that would block a drain for ever",
-    details: "It looks at every namespace, and works on any cluster, with Rota or without.",
+    details: "It works on any cluster, with Rota or without. With rights in one namespace only, it looks there.",
+    flags: [namespaceFlag()],
     examples: [["rota pdbs --context production", "Audit a cluster"]],
   }).action(async (flags) => (await import("../read/pdbs.ts")).pdbs(flags));
 

@@ -20,10 +20,14 @@ export function addWritingCommands(program: Command): void {
         "for an urgent fix: any of freezes, windows, holds and workloads, with commas between",
       ).argParser(listOfChoices(["freezes", "windows", "holds", "workloads"])),
       flag("--for <duration>", "how long --ignore lasts (default: 6h)"),
+      flag("--all", "every node"),
+      flag("--reason <text>", "shown by why, history, Events and notifications"),
+      flag("--cancel", "take back these nodes' overrides, and their requests that have not been served"),
     ],
     examples: [
       ["rota request node-1 node-2", "Reboot two nodes, each in its turn"],
       ["rota request -l pool=web --ignore freezes,windows --for 6h", "Roll out an urgent fix now"],
+      ["rota request --cancel --all", "Call it off"],
     ],
   }).action(async (nodes, flags) => (await import("../write/request.ts")).request(nodes, flags));
 
@@ -102,6 +106,7 @@ export function addWritingCommands(program: Command): void {
     usage: "release <node>",
     summary: "free the slot of a node whose turn is stuck",
     details: "It also works once the Node is deleted.",
+    flags: [flag("--reason <text>", "shown by history, Events and notifications")],
     examples: [["rota release node-1", "Let the rollout go on without a node that did not come back"]],
   }).action(async (node, flags) => (await import("../write/release.ts")).release(node, flags));
 

@@ -1,16 +1,14 @@
-import { DEFAULT_NAMESPACE } from "../../shared/api/names.ts";
-import { UserError } from "../../shared/errors.ts";
-import { hasCode, unless } from "../../shared/kube/transport.ts";
 import { listOf } from "../../shared/text.ts";
 import { counted, print } from "../output.ts";
 import { readPolicyFiles } from "../read/policy-file.ts";
+import { survey } from "../read/survey.ts";
+import { namespaceMeant, readWhatIsAllowed } from "../read/survey-scope.ts";
 import { screenOf } from "../screen.ts";
-import { type OperatorFlags, readCoordinator, type Session, withSession } from "../session.ts";
+import { type OperatorFlags, withSession } from "../session.ts";
 import { IMPACTS, type Impact } from "./causes.ts";
 import { judge } from "./judge.ts";
 import { type ImpactReport, renderImpact } from "./render.ts";
 import { Rollout } from "./rollout.ts";
-import { type Survey, survey } from "./survey.ts";
 
 interface ImpactFlags extends OperatorFlags {
   filename?: string[];
@@ -25,7 +23,7 @@ export async function impact(flags: ImpactFlags): Promise<void> {
   const files = await readPolicyFiles(flags.filename ?? []);
   await withSession(flags, async (session) => {
     const asked = flags.workloadsIn ?? (await namespaceMeant(session));
-    const { namespace, found } = await surveyWhatIsAllowed(session, asked, (scope) =>
+    const { namespace, found } = await readWhatIsAllowed(session, asked, (scope) =>
       withProgress((onProgress) => survey(session, scope, files, onProgress)),
     );
     const rollout = new Rollout(found.snapshot, found.placement, session.clock.now());
@@ -39,29 +37,6 @@ export async function impact(flags: ImpactFlags): Promise<void> {
     const limit = flags.failOn ? IMPACTS.indexOf(flags.failOn) : -1;
     if (report.workloads.some((each) => IMPACTS.indexOf(each.impact) <= limit)) process.exitCode = 1;
   });
-}
-
-/** `-n` names Rota's namespace. Whoever gives it one that has no Rota is thinking of kubectl's. */
-async function namespaceMeant(session: Session): Promise<string | undefined> {
-  const { namespace } = session;
-  return namespace === DEFAULT_NAMESPACE || (await unless(readCoordinator(session), 403)) ? undefined : namespace;
-}
-
-async function surveyWhatIsAllowed(
-  { contextNamespace }: Session,
-  asked: string | undefined,
-  read: (namespace: string | undefined) => Promise<Survey>,
-): Promise<{ namespace?: string; found: Survey }> {
-  const whole = asked ? undefined : await unless(read(undefined), 403);
-  if (whole) return { found: whole };
-  const namespace = asked ?? contextNamespace;
-  const found = await read(namespace).catch((cause) => {
-    if (!hasCode(cause, 403)) throw cause;
-    const where = asked ? `in ${namespace}` : `in the whole cluster, nor in ${namespace}`;
-    const fix = "Name a namespace where you may: rota impact --workloads-in NAMESPACE";
-    throw new UserError(`You may not list pods, Deployments and StatefulSets ${where}. ${fix}`, { cause });
-  });
-  return { namespace, found };
 }
 
 /** A large cluster's pods take a while to list. */

@@ -11,7 +11,7 @@ import {
 } from "../../coordinator/planner/index.ts";
 import { groupBy } from "../../shared/maps.ts";
 import type { PodInfo } from "../../shared/rules/pods.ts";
-import type { Placement } from "./placement.ts";
+import type { Placement } from "../read/placement.ts";
 
 /** Pods with one top owner. */
 export interface Workload {

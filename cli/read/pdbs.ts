@@ -19,8 +19,10 @@ import { ensure } from "../../shared/maps.ts";
 import { listOf } from "../../shared/text.ts";
 import { counted, print } from "../output.ts";
 import { advice, blocks, paint, prose, type Screen, screenOf } from "../screen.ts";
-import { type OperatorFlags, withSession } from "../session.ts";
+import { type OperatorFlags, type Session, withSession } from "../session.ts";
 import { hasCrds, NO_EXTRAS, readFleet, readWorkloads } from "./cluster.ts";
+import { survey } from "./survey.ts";
+import { namespaceMeant, readWhatIsAllowed } from "./survey-scope.ts";
 
 interface PdbReport {
   checked: number;
@@ -30,16 +32,27 @@ interface PdbReport {
   relaxed: string[];
   /** In a drain's way, but whoever asks may not read their pods' templates. */
   unjudged: string[];
+  /** Set if only that one was looked at. */
+  namespace?: string;
+  unseen?: string[];
 }
 
-export function pdbs(flags: OperatorFlags): Promise<void> {
+export function pdbs(flags: OperatorFlags & { workloadsIn?: string }): Promise<void> {
   return withSession(flags, async (session) => {
-    const { api, clock } = session;
-    const view = new ClusterView(session);
-    await Promise.all([readFleet(view, await hasCrds(api)), readWorkloads(api, view)]);
-    const report = pdbReport(view.snapshot(NO_EXTRAS), clock.now());
+    const asked = flags.workloadsIn ?? (await namespaceMeant(session));
+    const { namespace, found } = await readWhatIsAllowed(session, asked, (scope) =>
+      scope === undefined ? readCluster(session) : survey(session, scope, [], () => {}),
+    );
+    const unseen = [...(namespace === asked ? [] : ["other namespaces"]), ...found.unseen];
+    const report = { ...pdbReport(found.snapshot, session.clock.now()), namespace, unseen };
     await print(flags, report, () => renderPdbs(report, screenOf(flags)));
   });
+}
+
+async function readCluster(session: Session): Promise<{ snapshot: Snapshot; unseen: string[] }> {
+  const view = new ClusterView(session);
+  await Promise.all([readFleet(view, await hasCrds(session.api)), readWorkloads(session.api, view)]);
+  return { snapshot: view.snapshot(NO_EXTRAS), unseen: [] };
 }
 
 /** With each node's own thresholds, but in every class and namespace: a PDB that Rota may not touch still blocks. */
@@ -84,13 +97,14 @@ function pdbReport(snapshot: Snapshot, now: number): PdbReport {
   };
 }
 
-function renderPdbs({ checked, findings, closed, relaxed, unjudged }: PdbReport, screen: Screen): string[] {
+function renderPdbs(report: PdbReport, screen: Screen): string[] {
+  const { checked, findings, closed, relaxed, unjudged, namespace, unseen = [] } = report;
   const most = screen.wide ? Number.POSITIVE_INFINITY : 5;
   const faulty = new Set(findings.map(({ pdb }) => pdb)).size;
   const headline =
     checked === 0
-      ? "The cluster has no PDBs."
-      : `Checked ${counted(checked, "PDB")}: ${faulty || "none"} would block a drain for ever.`;
+      ? `${namespace ? `In ${namespace}, no PDB was found` : "The cluster has no PDBs"}.`
+      : `Checked ${counted(checked, "PDB")}${namespace ? ` in ${namespace}` : ""}: ${faulty || "none"} would block a drain for ever.`;
   const line = (label: string, names: string[]): string[] =>
     names.length > 0 ? prose(screen, `${label}: ${listOf(names, most)}.`, "", "  ") : [];
   const passing = closed.flatMap(({ pdb, exemption }) => (exemption ? [] : pdb));
@@ -107,6 +121,7 @@ function renderPdbs({ checked, findings, closed, relaxed, unjudged }: PdbReport,
       ...line("Closed, and left to their owners", exempt),
       ...line("Not judged, because you may not read their pods' controllers", unjudged),
       ...line("Relaxed by Rota for a drain", relaxed),
+      ...(unseen.length > 0 ? prose(screen, `You may not see: ${unseen.join("; ")}.`, "", "  ") : []),
     ],
   );
 }

@@ -1,4 +1,6 @@
 import { type HeldSlot, type Member, type Pool, releaseAdvice } from "../../coordinator/planner/index.ts";
+import { whoAndWhy } from "../../shared/api/attribution.ts";
+import type { PastTurn } from "../../shared/api/node-reboot.ts";
 import { PHASE_RULES } from "../../shared/api/phases.ts";
 import { phaseSince, startedAt } from "../../shared/api/turn.ts";
 import { iso } from "../../shared/time/clock.ts";
@@ -15,6 +17,8 @@ export interface TurnSummary {
   detail?: string;
   /** The reason, for a maintenance turn. */
   maintenance?: string;
+  requestedBy?: string;
+  reason?: string;
   stall?: { reason: string; message: string; unblockedBy: string };
 }
 
@@ -32,6 +36,8 @@ export function summaryOf({ slot, member, stall }: HeldSlot): TurnSummary {
     waitingFor: turn?.waitingFor,
     detail: turn?.detail,
     maintenance: turn?.maintenance,
+    requestedBy: turn?.requestedBy,
+    reason: turn?.reason,
     stall: stall && { ...stall, unblockedBy: releaseAdvice(slot.holder) },
   };
 }
@@ -51,4 +57,20 @@ export function recentTurnLength({ policy, members }: Pool): number | undefined 
     .map((turn) => Date.parse(turn.endedAt) - startedAt(turn))
     .sort((a, b) => a - b);
   return lengths[Math.floor((lengths.length - 1) / 2)];
+}
+
+/** "4081.2.0 → 4230.2.0" */
+export function versionChangeOf({
+  outcome,
+  fromVersion,
+  toVersion,
+  targetVersion,
+}: Omit<PastTurn, "timeline">): string {
+  const change = toVersion && toVersion !== fromVersion ? `${fromVersion} → ${toVersion}` : (fromVersion ?? "");
+  return outcome === "RolledBack" && targetVersion ? `${change}, not ${targetVersion}` : change;
+}
+
+/** Empty unless a person asked for the turn. */
+export function askerOf({ requestedBy: by, reason }: Pick<TurnSummary, "requestedBy" | "reason">): string {
+  return by ? `It was asked for${whoAndWhy({ by, reason })}.` : "";
 }

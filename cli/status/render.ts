@@ -1,7 +1,9 @@
 import { stripVTControlCharacters } from "node:util";
+import { whoAndWhy } from "../../shared/api/attribution.ts";
 import { listOf, plainText } from "../../shared/text.ts";
 import { counted } from "../output.ts";
 import type { TurnSummary } from "../read/turns.ts";
+import { askerOf } from "../read/turns.ts";
 import { advice, blocks, minuteOf, paint, prose, type Screen, span, table, warning } from "../screen.ts";
 import type { PolicyProgress, StatusReport, WaitGroup } from "./report.ts";
 
@@ -51,9 +53,9 @@ function noticeLines({ notices, overrides, time }: StatusReport, screen: Screen,
       text: since ? `${message} (${span(since, time)} ago)` : message,
       unblockedBy,
     })),
-    ...overrides.map(({ nodes, ignore, until }) => ({
-      text: `An override ignores ${ignore.join(", ")} on ${listOf(nodes)} for another ${span(time, until)}.`,
-      unblockedBy: "",
+    ...overrides.map(({ nodes, ignore, until, ...who }) => ({
+      text: `An override ignores ${ignore.join(", ")} on ${listOf(nodes)} for another ${span(time, until)}.${who.by ? ` It was made${whoAndWhy(who)}.` : ""}`,
+      unblockedBy: `To cancel it, run: rota request --cancel ${nodes.length > 3 ? "--all" : nodes.join(" ")}`,
     })),
   ];
   const shown = all
@@ -137,7 +139,9 @@ function turnLines({ turns, time }: StatusReport, screen: Screen, detail: Detail
   return [head, ...explained, ...rest(turns, detail, screen)];
 }
 
-function explainTurn({ stall, detail }: TurnSummary, screen: Screen): string[] {
+function explainTurn(turn: TurnSummary, screen: Screen): string[] {
+  const { stall } = turn;
+  const detail = [askerOf(turn), turn.detail].filter(Boolean).join(" ");
   if (stall) return [...prose(screen, stall.message, "  "), ...advice(screen, stall.unblockedBy, "  ")];
   return detail ? prose(screen, detail, "  ") : [];
 }

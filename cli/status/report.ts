@@ -98,11 +98,11 @@ export function statusReport(
     const members = whole.members.filter(({ node }) => isShown(node.name));
     const heldSlots = whole.heldSlots.filter(({ slot }) => isShown(slot.holder));
     const { upToDate, inTurn, stalled, waiting, nextWindow } = policyStatusOf({ ...whole, members, heldSlots }, now);
-    const queued = members.filter((member) => reasons.get(member)?.every(passesByItself)).length;
+    const queued = members.filter((member) => reasons.get(member)?.every(passesByItself)).map(({ node }) => node.name);
     const isOpenEnded = heldSlots.some(({ slot }) => slot.turn?.phase === "Maintenance");
-    const isMoving = leader && stalled === 0 && !isOpenEnded && queued + inTurn > 0;
-    const finish = isMoving ? estimateFinish(whole, queued, cap, now) : undefined;
-    const counts = { nodes: members.length, upToDate, inTurn, stalled, waiting, blocked: waiting - queued };
+    const isMoving = leader && stalled === 0 && !isOpenEnded && queued.length + inTurn > 0;
+    const finish = isMoving ? estimateFinish(whole, queued, state, cap, now) : undefined;
+    const counts = { nodes: members.length, upToDate, inTurn, stalled, waiting, blocked: waiting - queued.length };
     return { name: whole.policy.name, ...counts, nextWindow, estimatedFinish: finish ? iso(finish) : undefined };
   };
   const pools = [...fleet.pools.values()];

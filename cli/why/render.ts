@@ -1,5 +1,7 @@
+import { whoAndWhy } from "../../shared/api/attribution.ts";
 import { startedAt } from "../../shared/api/turn.ts";
 import { plainText } from "../../shared/text.ts";
+import { askerOf, versionChangeOf } from "../read/turns.ts";
 import { advice, blocks, minuteOf, paint, prose, type Screen, span, table, warning } from "../screen.ts";
 import type { Reason, WhyReport } from "./report.ts";
 
@@ -62,6 +64,7 @@ function turnLines({ turn, time }: WhyReport, screen: Screen): string[] {
     ];
   });
   const said = [
+    askerOf(turn),
     abort && `The turn is being given up. ${abort.message}`,
     rolledBack && "The node came back on its old version.",
     stall?.message ?? detail,
@@ -76,18 +79,22 @@ function turnLines({ turn, time }: WhyReport, screen: Screen): string[] {
 function historyLines({ history, time }: WhyReport, screen: Screen): string[] {
   if (history.length === 0) return [];
   const rows = history.map((turn) => {
-    const { endedAt, outcome, fromVersion, toVersion, targetVersion } = turn;
-    const change = toVersion && toVersion !== fromVersion ? `${fromVersion} → ${toVersion}` : (fromVersion ?? "");
+    const { endedAt, outcome } = turn;
     return [
       `${span(endedAt, time)} ago`,
       paint(screen, outcome === "Completed" ? "green" : "red", outcome),
       span(startedAt(turn), endedAt),
-      plainText(outcome === "RolledBack" && targetVersion ? `${change}, not ${targetVersion}` : change),
+      plainText(versionChangeOf(turn)),
     ];
   });
   const [head = "", ...lines] = table(screen, ["LAST TURNS", "OUTCOME", "TOOK", "VERSION"], rows);
   return [
     head,
-    ...history.flatMap(({ message }, i) => [lines[i] ?? "", ...(message ? prose(screen, message, "  ") : [])]),
+    ...history.flatMap((turn, index) => {
+      const said = [askerOf(turn), turn.release && `Released${whoAndWhy(turn.release)}.`, turn.message]
+        .filter(Boolean)
+        .join(" ");
+      return [lines[index] ?? "", ...(said ? prose(screen, said, "  ") : [])];
+    }),
   ];
 }

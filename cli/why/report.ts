@@ -11,6 +11,7 @@ import {
 } from "../../coordinator/planner/index.ts";
 import { CAUSES, type Cause } from "../../shared/api/causes.ts";
 import type { Failure } from "../../shared/api/failures.ts";
+import { HOLD } from "../../shared/api/names.ts";
 import type { HostRecord, Need, PastTurn, Turn } from "../../shared/api/node-reboot.ts";
 import { type Blocker, isQueueing, isSameReason } from "../../shared/api/reasons.ts";
 import type { State } from "../../shared/api/state.ts";
@@ -134,7 +135,8 @@ function noticesOf(member: Member, { halts }: State, { namespace, hasAgentPod }:
     });
   if (!isWaiting(member)) notices.push(...halts.filter((halt) => halt.node === node.name).map(haltBlocker));
   if (!status.need && !pool) notices.push(NO_POLICY);
-  if (!status.need && node.hold !== undefined) notices.push(holdBlocker(node.name, node.hold));
+  if (!status.need && node.hold !== undefined)
+    notices.push(holdBlocker(node.name, node.hold, node.attributions?.get(HOLD)?.by));
   return notices;
 }
 

@@ -43,7 +43,9 @@ export function runChange(flags: WriteFlags, prepare: (session: Session) => Prom
     const changed = steps.length > 0;
     if (changed && !flags.yes) {
       if (!process.stdin.isTTY)
-        throw new UserError(`This would ${steps.join("; ")}. There is no terminal to ask on, so pass --yes.`);
+        throw new UserError(
+          `This would ${steps.join("; ")}. ${warnings.map((warning) => `${warning} `).join("")}There is no terminal to ask on, so pass --yes.`,
+        );
       await confirm([`On ${session.server} this will:`, ...items]);
     }
     if (changed) await apply(change, steps, flags);

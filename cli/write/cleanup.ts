@@ -1,4 +1,5 @@
 import { relaxationOf, restorePdb, taintPatch } from "../../coordinator/planner/index.ts";
+import { attributed } from "../../shared/api/attribution.ts";
 import { leaderOf } from "../../shared/api/leader.ts";
 import {
   LEADER_LEASE,
@@ -47,7 +48,7 @@ const NODE_PATCHES: ((node: Node) => Patch | undefined)[] = [
   ({ spec }) => taintPatch(spec?.taints, false),
   ({ metadata }) =>
     isOwnRequest(metadata.annotations?.[REBOOT_REQUESTED])
-      ? { metadata: { annotations: { [REBOOT_REQUESTED]: null } } }
+      ? { metadata: { annotations: attributed(REBOOT_REQUESTED) } }
       : undefined,
 ];
 

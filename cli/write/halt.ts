@@ -10,6 +10,7 @@ import { iso } from "../../shared/time/clock.ts";
 import { requireInstallation } from "../session.ts";
 import { nothingToDo, runChange, type WriteFlags } from "./change.ts";
 import { reportDropped } from "./pause.ts";
+import { whoAsks } from "./who.ts";
 
 const LONGEST_VERSION = 64;
 
@@ -50,7 +51,13 @@ export function halt(flags: WriteFlags & { osVersion: string; reason?: string })
       ],
       notes: [lifting],
       apply: async () => {
-        const entry: Halt = { ...scope, node: "", reason, since: iso(clock.now()) };
+        const entry: Halt = {
+          ...scope,
+          node: "",
+          by: (await whoAsks(session, reason)).by,
+          reason,
+          since: iso(clock.now()),
+        };
         const withHalt = (current: State): State =>
           isHalted(current) ? current : { ...current, halts: [...current.halts, entry] };
         await updateState(api, namespace, withHalt, reportDropped);

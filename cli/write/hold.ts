@@ -1,3 +1,4 @@
+import { attributed } from "../../shared/api/attribution.ts";
 import { HOLD } from "../../shared/api/names.ts";
 import type { Api } from "../../shared/kube/api.ts";
 import type { Node } from "../../shared/kube/objects.ts";
@@ -6,6 +7,7 @@ import { unless } from "../../shared/kube/transport.ts";
 import { listOf, plainText } from "../../shared/text.ts";
 import { nodeChoice } from "../session.ts";
 import { nothingToDo, runChange, type WriteFlags } from "./change.ts";
+import { whoAsks } from "./who.ts";
 
 const MOST_NAMED = 10;
 
@@ -16,14 +18,16 @@ interface HoldFlags extends WriteFlags {
 
 export function hold(names: string[], flags: HoldFlags): Promise<void> {
   const readChosen = nodeChoice("hold", names, flags.selector);
-  return runChange(flags, async ({ api }) => {
-    const nodes = await readChosen(api);
+  return runChange(flags, async (session) => {
+    const { api } = session;
+    const [nodes, who] = await Promise.all([readChosen(api), whoAsks(session, flags.reason)]);
     const reason = plainText(flags.reason ?? "") || "held with rota hold";
     return {
       steps: [`hold ${namesOf(nodes)} (${reason})`],
       warnings: ["A held node starts no turn. A turn that has not rebooted yet aborts."],
       notes: [`To let go, run: rota unhold ${flags.selector ? `-l '${flags.selector}'` : names.join(" ")}`],
-      apply: (progress) => progress.plan("hold the nodes", nodes, nameOf, annotator(api, HOLD, reason))(),
+      apply: (progress) =>
+        progress.plan("hold the nodes", nodes, nameOf, annotator(api, attributed(HOLD, { value: reason, who })))(),
     };
   });
 }
@@ -43,7 +47,7 @@ export function unhold(names: string[], flags: HoldFlags): Promise<void> {
         ({ metadata }) => `lift the hold on ${metadata.name} (${plainText(metadata.annotations?.[HOLD] ?? "")})`,
       ),
       notes,
-      apply: (progress) => progress.plan("lift the holds", held, nameOf, annotator(api, HOLD, null))(),
+      apply: (progress) => progress.plan("lift the holds", held, nameOf, annotator(api, attributed(HOLD)))(),
     };
   });
 }
@@ -56,6 +60,6 @@ export function nameOf({ metadata }: Node): string {
   return metadata.name;
 }
 
-export function annotator(api: Api, key: string, value: string | null): (node: Node) => Promise<unknown> {
-  return ({ metadata }) => unless(api.patch(Nodes, metadata, { metadata: { annotations: { [key]: value } } }), 404);
+export function annotator(api: Api, annotations: Record<string, string | null>): (node: Node) => Promise<unknown> {
+  return ({ metadata }) => unless(api.patch(Nodes, metadata, { metadata: { annotations } }), 404);
 }

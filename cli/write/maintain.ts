@@ -1,3 +1,4 @@
+import { attributed } from "../../shared/api/attribution.ts";
 import { hasFeature } from "../../shared/api/features.ts";
 import { MAINTENANCE } from "../../shared/api/names.ts";
 import { UserError } from "../../shared/errors.ts";
@@ -10,6 +11,7 @@ import { timeoutOf } from "../timeout.ts";
 import { type Change, nothingToDo, runChange, type WriteFlags } from "./change.ts";
 import { annotator } from "./hold.ts";
 import { awaitMaintenance } from "./maintain-wait.ts";
+import { whoAsks } from "./who.ts";
 
 interface MaintainFlags extends WriteFlags {
   reason?: string;
@@ -33,7 +35,8 @@ export function maintain(name: string, flags: MaintainFlags): Promise<void> {
   });
 }
 
-async function beginning({ api }: Session, node: Node, reason: string, waits: boolean): Promise<Change> {
+async function beginning(session: Session, node: Node, reason: string, waits: boolean): Promise<Change> {
+  const { api } = session;
   const { name, annotations } = node.metadata;
   const status = (await api.get(NodeReboots, { name }))?.status ?? {};
   if (!status.host) throw new UserError(`${name} has no agent to drain it. See: rota why ${name}`);
@@ -50,7 +53,11 @@ async function beginning({ api }: Session, node: Node, reason: string, waits: bo
     steps: [`drain ${name} in its turn, and keep it drained (${reason})`],
     warnings: ["It uses its policy's budget until you end the maintenance."],
     notes,
-    apply: async () => void (await annotator(api, MAINTENANCE, reason)(node)),
+    apply: async () =>
+      void (await annotator(
+        api,
+        attributed(MAINTENANCE, { value: reason, who: await whoAsks(session, reason) }),
+      )(node)),
   };
 }
 
@@ -61,6 +68,6 @@ function ending({ api }: Session, node: Node): Change {
   return {
     steps: [`end the maintenance of ${name} (${reason})`],
     notes: ["It is uncordoned once it is Ready and its hooks have answered, and then soaks."],
-    apply: async () => void (await annotator(api, MAINTENANCE, null)(node)),
+    apply: async () => void (await annotator(api, attributed(MAINTENANCE))(node)),
   };
 }

@@ -20,6 +20,7 @@ import { listOf, plainText } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { requireInstallation, type Session } from "../session.ts";
 import { nothingToDo, runChange, type WriteFlags } from "./change.ts";
+import { whoAsks } from "./who.ts";
 
 interface PolicyFlags extends WriteFlags {
   policy?: string;
@@ -40,7 +41,7 @@ export function pause(named: string | undefined, flags: PolicyFlags & { reason?:
       steps: [`pause ${scopeOf({ policy })}${reason ? ` (${reason})` : ""}`],
       warnings: ["No turn will start. Turns that have not rebooted yet abort, and the others finish."],
       notes: [`To go on, run: ${resumeCommand({ policy })}`],
-      apply: () => addPause(session, { policy, reason }),
+      apply: async () => addPause(session, { policy, reason, by: (await whoAsks(session, reason)).by }),
     };
   });
 }
@@ -85,7 +86,10 @@ export function resume(named: string | undefined, flags: PolicyFlags & ResumeSco
     }
     return {
       steps: [
-        ...lifted.pauses.map((each) => `lift the pause of ${scopeOf(each)}${each.reason ? ` (${each.reason})` : ""}`),
+        ...lifted.pauses.map(
+          (each) =>
+            `lift the pause of ${scopeOf(each)}${each.by ? `, made by ${each.by}` : ""}${each.reason ? ` (${each.reason})` : ""}`,
+        ),
         ...lifted.halts.map(
           (halt) =>
             `lift the halt of ${scopeOf(halt)}, after ${halt.reason || !halt.node ? causeOfHalt(halt) : `${halt.node} rolled back`}`,

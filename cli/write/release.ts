@@ -1,14 +1,16 @@
 import { deadNodeAdvice } from "../../coordinator/planner/index.ts";
+import { type Attribution, attributed } from "../../shared/api/attribution.ts";
 import { MAINTENANCE } from "../../shared/api/names.ts";
 import { PHASE_RULES } from "../../shared/api/phases.ts";
-import { freePatch, type Slot, slotOf, slotsOf } from "../../shared/api/slot.ts";
+import { freePatch, releasePatch, type Slot, slotOf, slotsOf } from "../../shared/api/slot.ts";
 import { UserError } from "../../shared/errors.ts";
 import { Leases, Nodes } from "../../shared/kube/resources.ts";
 import { requireInstallation, type Session, unknownNodes } from "../session.ts";
 import { nothingToDo, runChange, type WriteFlags } from "./change.ts";
 import { annotator } from "./hold.ts";
+import { whoAsks } from "./who.ts";
 
-export function release(name: string, flags: WriteFlags): Promise<void> {
+export function release(name: string, flags: WriteFlags & { reason?: string }): Promise<void> {
   return runChange(flags, async (session) => {
     const { api, namespace } = session;
     if (!name) throw new UserError("Name the node whose slot to free. See who holds one with: rota status");
@@ -31,8 +33,9 @@ export function release(name: string, flags: WriteFlags): Promise<void> {
         : [`The next node may then start, although ${name} has not proved healthy.`, ...held.flatMap(canaryWarning)],
       notes: [deadNodeAdvice(name)],
       apply: async () => {
-        for (const slot of held) await freeSlot(session, slot);
-        if (maintained) await annotator(api, MAINTENANCE, null)(maintained);
+        const who = await whoAsks(session, flags.reason);
+        for (const slot of held) await freeSlot(session, slot, who);
+        if (maintained) await annotator(api, attributed(MAINTENANCE))(maintained);
       },
     };
   });
@@ -48,10 +51,11 @@ export function freeingStep({ name, holder, turn, state }: Slot): string {
 }
 
 /** Frees the turn that the person saw. The slot may have gone to another while they were reading. */
-export async function freeSlot({ api, clock }: Session, seen: Slot): Promise<void> {
+export async function freeSlot({ api, clock }: Session, seen: Slot, who?: Attribution): Promise<void> {
   await api.update(Leases, seen, (lease) => {
     const slot = slotOf(lease);
     const isSameTurn = slot?.holder === seen.holder && slot.grant?.id === seen.grant?.id;
-    return isSameTurn ? freePatch("Released", clock.now()) : undefined;
+    if (!isSameTurn) return undefined;
+    return who ? releasePatch(seen, who, clock.now()) : freePatch("Released", clock.now());
   });
 }

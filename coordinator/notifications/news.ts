@@ -8,12 +8,13 @@ import { iso } from "../../shared/time/clock.ts";
 import { formatDuration } from "../../shared/time/duration.ts";
 import type { Fleet } from "../planner/fleet.ts";
 import { describeStall } from "../planner/stalls.ts";
+import { describeSteering, recentSteering, type Steering } from "../planner/steering.ts";
 import type { Round } from "../round.ts";
 
 export interface News {
   /** The same for the same occurrence, so that a receiver can drop a repeat. */
   id: string;
-  event: "RolloutStarted" | "RolloutFinished" | "TurnAborted" | "TurnStalled" | "Halted";
+  event: "RolloutStarted" | "RolloutFinished" | "TurnAborted" | "TurnStalled" | Steering["kind"];
   time: string;
   /** Rota's own words, and objects' names. */
   title: string;
@@ -22,6 +23,9 @@ export interface News {
   policy?: string;
   node?: string;
   version?: string;
+  /** Who did it with `rota`, and why. */
+  by?: string;
+  reason?: string;
 }
 
 type Item = Omit<News, "time">;
@@ -56,7 +60,7 @@ export class NewsDesk {
     const before = this.told ?? this.#oldNews(round);
     const { started, finished, rolling } = this.#rollouts(round, before);
     const { news: aborted, ...aborts } = newAborts(round.plan.fleet, before);
-    const standing = [...haltsIn(round), ...stallsIn(round.plan.fleet)];
+    const standing = [...haltsIn(round), ...steeringIn(round), ...stallsIn(round.plan.fleet)];
     const known = new Set(before.standing);
     this.told = { rolling, standing: standing.map(digestOf), ...aborts };
     return [...started, ...aborted, ...standing.filter((item) => !known.has(digestOf(item))), ...finished].map(
@@ -70,7 +74,9 @@ export class NewsDesk {
       const since = policy.status?.rollingSince;
       return since && isOld(since) ? [[name, since]] : [];
     });
-    const standing = [...haltsIn(round, isOld), ...stallsIn(round.plan.fleet)].map(digestOf);
+    const standing = [...haltsIn(round, isOld), ...steeringIn(round, isOld), ...stallsIn(round.plan.fleet)].map(
+      digestOf,
+    );
     return { rolling: Object.fromEntries(rolling), standing, aborts: {}, abortsUntil: iso(this.#openedAt) };
   }
 
@@ -117,8 +123,32 @@ function haltsIn({ snapshot }: Round, isIncluded: (since: string) => boolean = (
         policy,
         node: node || undefined,
         version,
+        by: halt.by,
+        reason: halt.reason,
       };
     });
+}
+
+const STEERING_TITLES: Record<Exclude<Steering["kind"], "Halted">, string> = {
+  Paused: "Reboots paused",
+  Held: "Nodes held",
+  RebootRequested: "Reboots requested",
+  MaintenanceRequested: "Maintenance requested",
+  Override: "Rules overridden",
+  Released: "Turn released",
+};
+
+/** A halt is told above, whoever made it. */
+function steeringIn({ snapshot, now }: Round, isIncluded: (at: string) => boolean = () => true): Item[] {
+  return recentSteering(snapshot, now).flatMap((steering): Item[] => {
+    const { kind: event, nodes, policy, by, reason, at } = steering;
+    if (event === "Halted" || !isIncluded(at)) return [];
+    const node = nodes.length === 1 ? nodes[0] : undefined;
+    const id = `${event.toLowerCase()}/${policy ?? ""}/${at}`;
+    return [
+      { id, event, title: STEERING_TITLES[event], message: describeSteering(steering), policy, node, by, reason },
+    ];
+  });
 }
 
 function newAborts({ members }: Fleet, before: Told): Pick<Told, "aborts" | "abortsUntil"> & { news: Item[] } {

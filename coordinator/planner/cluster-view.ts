@@ -38,6 +38,7 @@ import { Workloads } from "./workloads.ts";
 /** What a snapshot holds beyond the cluster's objects. */
 export type Extras = Pick<Snapshot, "gates" | "maxUnavailable" | "mayReap">;
 
+const RECENT_TURNS = 3;
 /** A hung watch hides changes for this long at most. */
 const WATCH_SECONDS = 45;
 
@@ -73,7 +74,7 @@ export class ClusterView {
     );
     this.reboots = cache({
       resource: resources.NodeReboots,
-      project: nodeRebootOf,
+      project: withRecentHistory,
       unreadable: ({ metadata }, error) => ({ metadata, unreadable: plainText(messageOf(error)) }),
     });
     this.slots = cache({ resource: resources.Leases, scope: { namespace }, project: slotOf });
@@ -153,4 +154,13 @@ export class ClusterView {
     const { nodes, reboots, slots, policies, state, namespaces, pdbs, pods, deployments, statefulSets, claims } = this;
     return [nodes, reboots, slots, policies, state, namespaces, pdbs, pods, deployments, statefulSets, claims];
   }
+}
+
+/** Only `rota history` needs the earlier turns, and thousands of nodes' would take most of the coordinator's memory. */
+function withRecentHistory(reboot: NodeReboot): NodeReboot {
+  const { status } = reboot;
+  const isLong = Array.isArray(status?.history) && status.history.length > RECENT_TURNS;
+  return nodeRebootOf(
+    isLong ? { ...reboot, status: { ...status, history: status.history?.slice(0, RECENT_TURNS) } } : reboot,
+  );
 }

@@ -1,5 +1,5 @@
 import { because, type Cause } from "../../shared/api/causes.ts";
-import { IGNORE } from "../../shared/api/names.ts";
+import { HOLD, IGNORE } from "../../shared/api/names.ts";
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import type { Overridable } from "../../shared/api/state.ts";
@@ -23,7 +23,8 @@ export function nodeBlockers(member: Member, policy: Policy, lifted: readonly Ov
   const held = (cause: Cause, subject: string, message: string, unblockedBy: string, until?: string): void => {
     blockers.push({ ...because(cause), subject, message, unblockedBy, until });
   };
-  if (node.hold !== undefined && !lifted.includes("holds")) blockers.push(holdBlocker(node.name, node.hold));
+  if (node.hold !== undefined && !lifted.includes("holds"))
+    blockers.push(holdBlocker(node.name, node.hold, node.attributions?.get(HOLD)?.by));
   if (node.ignored)
     held(
       "NodeIgnored",

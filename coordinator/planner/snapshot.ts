@@ -1,3 +1,4 @@
+import { ATTRIBUTED_KEYS, type AttributedKey, type Attribution, attributionOf } from "../../shared/api/attribution.ts";
 import type { Failure } from "../../shared/api/failures.ts";
 import * as names from "../../shared/api/names.ts";
 import type { NodeReboot } from "../../shared/api/node-reboot.ts";
@@ -61,6 +62,8 @@ export interface NodeInfo {
   controlPlane: boolean;
   ignored: boolean;
   hold?: string;
+  /** Who set which of its annotations with `rota`. */
+  attributions?: ReadonlyMap<AttributedKey, Attribution>;
   /** A person has asked for maintenance, whether or not its agent knows that word. */
   maintenance: boolean;
   /** Why its agent cannot write its NodeReboot. */
@@ -109,10 +112,19 @@ export function nodeInfoOf({ metadata, spec, status }: Node, previous?: NodeInfo
     controlPlane: CONTROL_PLANE_LABELS.some((label) => label in labels),
     ignored: names.IGNORE in labels,
     hold: annotations[names.HOLD],
+    attributions: attributionsOf(annotations),
     maintenance: names.MAINTENANCE in annotations,
     statusRefused: annotations[names.STATUS_REFUSED],
     removedBy: metadata.deletionTimestamp
       ? "A deletion"
       : taints.map(({ key }) => REMOVAL_TAINTS.get(key)).find(Boolean),
   };
+}
+
+function attributionsOf(annotations: Labels): NodeInfo["attributions"] {
+  const found = ATTRIBUTED_KEYS.flatMap((key) => {
+    const who = key in annotations && attributionOf(annotations, key);
+    return who ? [[key, who] as const] : [];
+  });
+  return found.length > 0 ? new Map(found) : undefined;
 }

@@ -174,6 +174,12 @@ spec:
                     bootsUpdate:
                       description: The reboot would boot an update, though no updater asks for it.
                       type: boolean
+                    requestedBy:
+                      description: Who asked with `rota request` or `rota maintain`.
+                      type: string
+                    reason:
+                      description: Why they did.
+                      type: string
                     maintenance:
                       description: The reason in `rota.dev/maintenance`.
                       type: string
@@ -374,6 +380,10 @@ spec:
                       description: The reboot is to boot an update, so the same version afterwards is a rollback.
                     request:
                       description: The request that the reboot serves.
+                      type: string
+                    requestedBy:
+                      type: string
+                    reason:
                       type: string
                     maintenance:
                       description: "Set for a maintenance turn: its reason."
@@ -846,6 +856,10 @@ spec:
                       maintenance:
                         description: "Set for a maintenance turn: its reason."
                         type: string
+                      requestedBy:
+                        type: string
+                      reason:
+                        type: string
                       excused:
                         description: What the turn did not wait for, because it was not the cause.
                         type: array
@@ -897,6 +911,16 @@ spec:
                       soaked:
                         description: Whether the soak passed. Unset if the turn says nothing of a version.
                         type: boolean
+                      release:
+                        description: Who ran `rota release`, and why.
+                        type: object
+                        properties:
+                          by:
+                            type: string
+                          reason:
+                            type: string
+                        required:
+                          - by
                       surged:
                         description: The first 20 pods that were surged, those whose surge failed first.
                         type: array
@@ -926,7 +950,7 @@ spec:
                       - timeline
                       - outcome
                       - endedAt
-                  description: Agent. The last few turns, newest first.
+                  description: Agent. The last ten turns, newest first.
                 assignment:
                   type: object
                   properties:

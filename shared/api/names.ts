@@ -44,6 +44,8 @@ export const SLOT_TURN = "rota.dev/turn";
 export const SLOT_OUTCOME = "rota.dev/outcome";
 export const SLOT_RELEASED_AT = "rota.dev/released-at";
 export const SLOT_COMPLETED_AT = "rota.dev/completed-at";
+/** Slot annotation: who last released a turn on it, and why, as JSON. The command line. */
+export const SLOT_RELEASED_BY = "rota.dev/released-by";
 
 /** Written by people. */
 export const REBOOT_REQUESTED = "rota.dev/reboot-requested";

@@ -53,6 +53,8 @@ const Need = z.object({
   sources: z.array(z.enum(["update-engine", "fleetlock", "sentinel", "request", "max-uptime", "fluo", "maintenance"])),
   targetVersion: z.string().optional().describe("The staged version, if it is known."),
   bootsUpdate: z.boolean().optional().describe("The reboot would boot an update, though no updater asks for it."),
+  requestedBy: z.string().optional().describe("Who asked with `rota request` or `rota maintain`."),
+  reason: z.string().optional().describe("Why they did."),
   maintenance: z.string().optional().describe("The reason in `rota.dev/maintenance`."),
   request: z.string().optional().describe("The value of `rota.dev/reboot-requested` that is still to serve."),
 });
@@ -198,6 +200,8 @@ const Turn = z.object({
   toVersion: z.string().optional().describe("The version of the new boot."),
   staged: z.boolean().describe("The reboot is to boot an update, so the same version afterwards is a rollback."),
   request: z.string().optional().describe("The request that the reboot serves."),
+  requestedBy: z.string().optional(),
+  reason: z.string().optional(),
   maintenance: z.string().optional().describe("Set for a maintenance turn: its reason."),
   byZincati: z.boolean().optional().describe("Zincati reboots the node, not the agent."),
   rolledBack: z.boolean().optional(),
@@ -235,12 +239,18 @@ const PastTurn = Turn.pick({
   fromVersion: true,
   targetVersion: true,
   maintenance: true,
+  requestedBy: true,
+  reason: true,
   excused: true,
 }).extend({
   outcome: z.enum(OUTCOMES),
   endedAt: Time,
   toVersion: z.string().optional(),
   soaked: z.boolean().optional().describe("Whether the soak passed. Unset if the turn says nothing of a version."),
+  release: z
+    .object({ by: z.string(), reason: z.string().optional() })
+    .optional()
+    .describe("Who ran `rota release`, and why."),
   surged: z
     .array(Surge.pick({ pod: true, deployment: true, failure: true }))
     .optional()
@@ -269,7 +279,7 @@ export const NodeRebootStatus = z
       .describe("Agent. Set by an aborted turn. Editing the policy or a new request ends it."),
     surgeFailures: z.array(SurgeFailure).describe("Agent. The surges that aborted its turns, one for each Deployment."),
     turn: Turn.describe("Agent. The turn in progress."),
-    history: z.array(PastTurn).describe("Agent. The last few turns, newest first."),
+    history: z.array(PastTurn).describe("Agent. The last ten turns, newest first."),
     assignment: z
       .object({
         policy: z.string(),

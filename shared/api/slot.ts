@@ -5,6 +5,7 @@ import { type Lease, microTime } from "../kube/objects.ts";
 import { ensure } from "../maps.ts";
 import { BoundedCache } from "../time/bounded-cache.ts";
 import { iso } from "../time/clock.ts";
+import { type Attribution, StoredAttribution } from "./attribution.ts";
 import * as names from "./names.ts";
 import { StoredTurn, Time, type Turn } from "./node-reboot.ts";
 import type { Outcome } from "./phases.ts";
@@ -39,6 +40,10 @@ export type Grant = z.output<typeof Grant>;
 /** A Lease's annotations may take 256 KiB, and the agent's copy of its turn needs most of that. */
 export const MOST_GRANT_BYTES = 64 * 1024;
 
+/** `of` is the id of the turn. */
+const Release = StoredAttribution.extend({ node: z.string() });
+export type Release = z.output<typeof Release>;
+
 export interface Slot {
   name: string;
   namespace?: string;
@@ -56,6 +61,8 @@ export interface Slot {
   outcome?: string;
   releasedAt?: number;
   completedAt?: number;
+  /** It stays while later turns use the slot, for the released agent may be down. */
+  release?: Release;
 }
 
 /** A holder that has been silent this long has stalled. Its slot is still its own (G4). */
@@ -102,6 +109,7 @@ export function slotOf({ metadata, spec }: Lease): Slot | undefined {
     renewedAt: Date.parse(spec?.renewTime ?? metadata.creationTimestamp),
     outcome: annotations[names.SLOT_OUTCOME],
     releasedAt: Date.parse(annotations[names.SLOT_RELEASED_AT] ?? "") || undefined,
+    release: readAnnotation(Release, annotations[names.SLOT_RELEASED_BY]).value,
     completedAt: Date.parse(annotations[names.SLOT_COMPLETED_AT] ?? "") || undefined,
   };
 }
@@ -154,4 +162,11 @@ export function freePatch(outcome: Outcome, now: number, turn?: Turn): Patch {
     ...(turn && { [names.SLOT_TURN]: JSON.stringify(turn) }),
   };
   return { metadata: { labels: { [names.PHASE]: null }, annotations }, spec: { holderIdentity: "" } };
+}
+
+export function releasePatch({ holder, grant }: Slot, who: Attribution, now: number): Patch {
+  const { metadata, spec } = freePatch("Released", now) as { metadata: { annotations: object }; spec: object };
+  const release: Release = { ...who, of: grant?.id ?? "", node: holder };
+  const annotations = { ...metadata.annotations, [names.SLOT_RELEASED_BY]: JSON.stringify(release) };
+  return { metadata: { ...metadata, annotations }, spec };
 }

@@ -11,6 +11,7 @@ export interface Pause {
   /** Unset pauses every policy. */
   policy?: string;
   reason?: string;
+  by?: string;
   since: string;
   /** Never stored. Names a field that is badly written. The pause holds all the same. */
   flaw?: string;
@@ -23,6 +24,7 @@ export interface Halt {
   policy?: string;
   /** The node on which it failed. Empty if a person halted it. */
   node: string;
+  by?: string;
   /** Unset for a rollback. */
   reason?: string;
   since: string;
@@ -34,6 +36,9 @@ export interface Override {
   nodes: string[];
   ignore: Overridable[];
   until: string;
+  by?: string;
+  reason?: string;
+  since?: string;
 }
 
 export interface State {

@@ -25,7 +25,15 @@ const Document = z.looseObject({
 const HaltScope = z
   .looseObject({ os: z.string().optional(), version: Name.optional(), policy: Name.optional() })
   .refine(({ version, policy }) => version ?? policy, "names neither a version nor a policy");
-const StoredOverride = z.looseObject({ nodes: z.array(z.string()), ignore: z.array(z.string()), until: Time });
+const Shown = z.string().optional().catch(undefined);
+const StoredOverride = z.looseObject({
+  nodes: z.array(z.string()),
+  ignore: z.array(z.string()),
+  until: Time,
+  by: Shown,
+  reason: Shown,
+  since: Shown,
+});
 
 /** Gives the value, or else notes the field and gives undefined. */
 type Check = <T>(schema: z.ZodType<T>, value: unknown, field: string) => T | undefined;

@@ -1,3 +1,4 @@
+import { byWhom, whoAndWhy } from "../api/attribution.ts";
 import { because } from "../api/causes.ts";
 import { HOLD, STATE_CONFIG_MAP } from "../api/names.ts";
 import type { Need } from "../api/node-reboot.ts";
@@ -19,7 +20,7 @@ export function pauseBlockers(state: State, policy: string): Blocker[] {
     .map((pause) => ({
       ...because("Paused"),
       subject: pause.policy ? `policy/${policy}` : subject,
-      message: `${pause.policy ? `Policy ${policy}` : "Rota"} is paused${pause.reason ? `: ${plainText(pause.reason)}` : ""}.${pause.flaw ? ` The pause is badly written in ${STATE_CONFIG_MAP} (${pause.flaw}).` : ""}`,
+      message: `${pause.policy ? `Policy ${policy}` : "Rota"} is paused${whoAndWhy(pause)}.${pause.flaw ? ` The pause is badly written in ${STATE_CONFIG_MAP} (${pause.flaw}).` : ""}`,
       unblockedBy: `Run: rota resume${pause.policy ? ` ${policy}` : ""}`,
     }));
 }
@@ -42,8 +43,8 @@ export function isHaltOf(halt: Halt, os: string | undefined, version: string | u
 }
 
 /** Completes "It is halted: ...". */
-export function causeOfHalt({ version, node, reason }: Halt): string {
-  if (!node) return `someone ran rota halt${reason ? ` (${plainText(reason)})` : ""}`;
+export function causeOfHalt({ version, node, reason, by }: Halt): string {
+  if (!node) return `${plainText(by ?? "someone")} ran rota halt${reason ? ` (${plainText(reason)})` : ""}`;
   if (reason) return plainText(reason);
   return `${node} rebooted for ${version === undefined ? "an update" : "it"} and came back on its old version`;
 }
@@ -68,11 +69,11 @@ export function haltBlocker(halt: Halt): Blocker {
   };
 }
 
-export function holdBlocker(node: string, reason: string): Blocker {
+export function holdBlocker(node: string, reason: string, by?: string): Blocker {
   return {
     ...because("NodeHold"),
     subject: `node/${node}`,
-    message: `The node has the annotation ${HOLD}: ${plainText(reason) || "no reason given"}.`,
+    message: `The node has the annotation ${HOLD}${by ? `, set${byWhom(by)}` : ""}: ${plainText(reason) || "no reason given"}.`,
     unblockedBy: `Run: rota unhold ${node}`,
   };
 }

@@ -1,10 +1,12 @@
+import { ATTRIBUTED_KEYS, attributionKeyOf } from "../../shared/api/attribution.ts";
 import * as names from "../../shared/api/names.ts";
 import { keyOf, type Node } from "../../shared/kube/objects.ts";
 import type { Mirror } from "./mirror.ts";
 
 const PEOPLES = new Set([
+  ...ATTRIBUTED_KEYS.map(attributionKeyOf),
   ...[names.REBOOT_REQUESTED, names.MAINTENANCE, names.HOLD, names.IGNORE, names.WINDOW, names.MIN_SOAK, names.SURGE],
-  ...[names.BEFORE_REBOOT_HOOKS, names.AFTER_UNCORDON_HOOKS, names.REAPER_OPT_OUT],
+  ...[names.BEFORE_REBOOT_HOOKS, names.AFTER_UNCORDON_HOOKS, names.REAPER_OPT_OUT, names.REAPER_OPT_IN],
 ]);
 const BORROWED = new Set([
   ...[names.AUTOSCALER_KEEP, names.KARPENTER_KEEP, names.EXCLUDE_FROM_LOAD_BALANCERS],

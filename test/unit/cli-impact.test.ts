@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { judge } from "../../cli/impact/judge.ts";
-import { Placement } from "../../cli/impact/placement.ts";
 import { renderImpact } from "../../cli/impact/render.ts";
 import { Rollout } from "../../cli/impact/rollout.ts";
+import { Placement } from "../../cli/read/placement.ts";
 import { pdbInfoOf } from "../../coordinator/planner/pdb/pdb-info.ts";
 import type { Deployment, PdbSpec, Pod } from "../../shared/kube/objects.ts";
 import { deploymentInfoOf } from "../../shared/rules/apps.ts";

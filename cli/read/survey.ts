@@ -13,10 +13,10 @@ import * as kinds from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import type { PodInfo } from "../../shared/rules/pods.ts";
 import { listOf } from "../../shared/text.ts";
-import { accountMay, hasCrds, RIGHT_TO_REAP, readOwners } from "../read/cluster.ts";
-import { FROM_FILE } from "../read/policy-file.ts";
 import type { Session } from "../session.ts";
+import { accountMay, hasCrds, RIGHT_TO_REAP, readOwners } from "./cluster.ts";
 import { Placement, type Volume } from "./placement.ts";
+import { FROM_FILE } from "./policy-file.ts";
 
 /** The cluster, as far as whoever asks may see it. */
 export interface Survey {

@@ -1,0 +1,79 @@
+import { CAUSES } from "../../shared/api/causes.ts";
+import { type Blocker, isQueueing, sentenceOf } from "../../shared/api/reasons.ts";
+import type { Notice } from "../../shared/kube/events.ts";
+import { keyOf } from "../../shared/kube/objects.ts";
+import { Deployments, Nodes, Pods, RebootPolicies, resource } from "../../shared/kube/resources.ts";
+import { isResident, type PodInfo } from "../../shared/rules/pods.ts";
+import { describeSteering, recentSteering } from "../planner/steering.ts";
+import type { Workloads } from "../planner/workloads.ts";
+import type { Round } from "../round.ts";
+
+/** What a team can mend on its own workload. A degraded StatefulSet and a failed surge have Events of their own. */
+const TEAM_CAUSES = new Set<Blocker["cause"]>([
+  "PodHold",
+  "WorkloadWindow",
+  "MalformedAnnotation",
+  "UnmanagedPod",
+  "EmptyDirPod",
+  "PdbCannotOpen",
+]);
+
+/** On the Nodes, or else on the policies. `rota request` records an override itself, before it stores it. */
+export function steeringNotices({ snapshot, plan: { fleet }, now }: Round): Notice[] {
+  return recentSteering(snapshot, now).flatMap((steering) => {
+    const { kind: reason, nodes, policy, at: occasion } = steering;
+    if (reason === "Override") return [];
+    const policies = snapshot.policies.filter(({ name }) => nodes.length === 0 && (policy ?? name) === name);
+    return [
+      ...policies.map((object) => ({ resource: RebootPolicies, object, message: describeSteering(steering) })),
+      ...nodes.flatMap((name) => {
+        const object = fleet.members.get(name)?.node;
+        return object ? { resource: Nodes, object, message: describeSteering(steering, [name]) } : [];
+      }),
+    ].map<Notice>((on) => ({ ...on, type: "Normal", reason, occasion }));
+  });
+}
+
+/** One for a workload and a cause, however many nodes it keeps, and only while nothing of the platform's keeps them too. */
+export function waitingNotices({ snapshot: { workloads }, plan }: Round): Notice[] {
+  const notices = new Map<string, Notice>();
+  for (const [node, blockers] of plan.waiting) {
+    const own = blockers.filter(({ cause }) => TEAM_CAUSES.has(cause));
+    if (own.length === 0 || !blockers.every((each) => isQueueing(each) || CAUSES[each.cause].needsWorkloads)) continue;
+    const day = plan.fleet.members.get(node)?.status.need?.since.slice(0, 10);
+    for (const blocker of own) {
+      const pod = workloads.on(node).pods.find((each) => isBehind(each, blocker, workloads));
+      const on = pod && workloadOf(pod, workloads);
+      const key = `${on?.object.uid} ${blocker.cause}`;
+      if (!on || notices.has(key)) continue;
+      const message = `Node ${node} needs a reboot, and waits for this workload. ${sentenceOf(blocker)}`;
+      notices.set(key, {
+        ...on,
+        type: "Warning",
+        reason: "DelaysReboot",
+        message,
+        occasion: `${blocker.cause} ${day}`,
+      });
+    }
+  }
+  return [...notices.values()];
+}
+
+function isBehind(pod: PodInfo, { subject }: Blocker, workloads: Workloads): boolean {
+  if (subject === `pod/${keyOf(pod)}`) return true;
+  if (isResident(pod)) return false;
+  return (
+    subject === `namespace/${pod.namespace}` || workloads.over(pod).some(({ pdb }) => subject === `pdb/${pdb.key}`)
+  );
+}
+
+function workloadOf(pod: PodInfo, { apps }: Workloads): Pick<Notice, "resource" | "object"> {
+  const { owner, namespace } = pod;
+  const deployment = apps.deploymentOf(pod);
+  if (deployment) return { resource: Deployments, object: deployment };
+  if (!owner) return { resource: Pods, object: pod };
+  return {
+    resource: resource(owner.apiVersion, owner.kind, ""),
+    object: { namespace, name: owner.name, uid: owner.uid },
+  };
+}
