@@ -2,7 +2,9 @@ import { createHmac } from "node:crypto";
 import { addAbortListener, once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
 import { isIPv4 } from "node:net";
+import * as z from "zod";
 import { messageOf, UserError } from "../../shared/errors.ts";
+import { parseJson } from "../../shared/json.ts";
 import type { Logger } from "../../shared/log.ts";
 import { plainText } from "../../shared/text.ts";
 import { SECOND } from "../../shared/time/duration.ts";
@@ -14,6 +16,9 @@ const MAX_BODY_BYTES = 4096;
 const RECEIVE_TIMEOUT = 10 * SECOND;
 const PRE_REBOOT = "/v1/pre-reboot";
 const STEADY_STATE = "/v1/steady-state";
+const Body = z.object({
+  client_params: z.object({ id: z.string().min(1), group: z.string().regex(/^[a-zA-Z0-9.-]+$/) }),
+});
 
 export interface FleetLockOptions {
   listen: { host: string; port: number };
@@ -93,12 +98,8 @@ async function readBody(request: IncomingMessage): Promise<string | undefined> {
 }
 
 function clientIdIn(body: string): string | undefined {
-  try {
-    const { id, group }: Record<string, unknown> = JSON.parse(body).client_params;
-    return typeof id === "string" && id && typeof group === "string" && /^[a-zA-Z0-9.-]+$/.test(group) ? id : undefined;
-  } catch {
-    return undefined;
-  }
+  const { value } = parseJson(body, { characters: MAX_BODY_BYTES, values: MAX_BODY_BYTES });
+  return Body.safeParse(value).data?.client_params.id;
 }
 
 /** The protocol has no credentials, so anyone who can reach it can have this node drained. */

@@ -131,7 +131,7 @@ test.for<[Resource, object, object | undefined, RegExp | undefined]>([
   [Nodes, annotated("rota.dev/maintenance-by"), undefined, undefined],
   [Nodes, annotated("rota.dev/hold-by"), undefined, undefined],
   [Nodes, annotated("rota.dev/reboot-requested-by"), undefined, undefined],
-  [Nodes, annotated("rota.dev/maintenence"), undefined, /Write rota\.dev\/maintenance\./],
+  [Nodes, annotated("rota.dev/maintenence"), undefined, /one of: .*maintenance/],
   [Nodes, { labels: { "rota.dev/maintenance": "disk" } }, undefined, /Make it an annotation of a Node/],
 ])("doctor's word on a key (%#)", ([kind, metadata, spec, expected]) => {
   const said = mistakesIn(kind, { metadata: node(metadata).metadata, spec }).map(
