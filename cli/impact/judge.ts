@@ -1,6 +1,8 @@
 import type { Policy } from "../../coordinator/planner/index.ts";
+import { COORDINATOR_LABELS } from "../../shared/api/names.ts";
 import { waitForJobsOf } from "../../shared/api/policy.ts";
 import { keyOf } from "../../shared/kube/objects.ts";
+import { matches } from "../../shared/kube/selectors.ts";
 import { ensure } from "../../shared/maps.ts";
 import { isExpectedToFinish, runsToCompletion } from "../../shared/rules/jobs.ts";
 import { isHealthy, isResident, isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
@@ -60,7 +62,8 @@ function findingsOf(workload: Workload, rollout: Rollout): Finding[] {
       ...(runsToCompletion(pod) ? [jobFinding(pod, policy, rollout)] : []),
     ];
   });
-  if (pods.every(isResident)) return findings;
+  // No application notices that the coordinator is away.
+  if (pods.every((pod) => isResident(pod) || matches({ matchLabels: COORDINATOR_LABELS }, pod.labels))) return findings;
   // An untouched verdict ranks last, so it stands only where there is no other.
   return [...findings, lossOf({ ...workload, pods: pods.filter(({ job }) => !job) }, rollout)];
 }

@@ -12,7 +12,7 @@ const uidsOf = (cluster: Cluster, app: string) => cluster.pods(app).map(({ metad
 
 /** Node "b" joins only once the workloads are on "a". */
 async function onNodeA(t, policy: object, deploy: (cluster: Cluster) => Promise<unknown>[]) {
-  const cluster = await simulate(t, { nodes: ["a"], policy });
+  const cluster = await simulate(t, { nodes: ["a"], policy, reaping: "pdbReaper" in policy });
   await Promise.all(deploy(cluster));
   await cluster.addMachine("b");
   return cluster;
@@ -25,12 +25,13 @@ async function expectOwned(cluster: Cluster, counts: Record<string, number>) {
       .toEqual(Array(count).fill(true));
 }
 
-test("a single replica, a pair on one node and a pod under minAvailable: 1 are never down (G9)", async (t) => {
-  const apps = { single: 1, pair: 2, guarded: 1 };
-  const cluster = await onNodeA(t, { drain: { timeout: "30s" } }, (each) =>
+test("a single replica, a pair on one node and pods under closed PDBs are never down (G9)", async (t) => {
+  const apps = { single: 1, pair: 2, guarded: 1, strict: 1 };
+  const cluster = await onNodeA(t, { pdbReaper: { mode: "Relax" } }, (each) =>
     Object.entries(apps).map(([app, replicas]) => each.deployment(app, { replicas })),
   );
   await cluster.pdb("guarded", { minAvailable: 1 });
+  await cluster.pdb("strict", { maxUnavailable: 0 });
   for (const app of Object.keys(apps)) cluster.behave(app, { readyAfter: 1000 });
   const serving = Object.keys(apps).map((app) => cluster.record(() => cluster.serving(app)));
 
@@ -38,10 +39,16 @@ test("a single replica, a pair on one node and a pod under minAvailable: 1 are n
   const { outcome, surged } = await cluster.untilTurnEnds("a");
 
   expect(outcome).toBe("Completed");
-  expect(serving.map((counts) => Math.min(...counts))).toEqual([1, 2, 1]);
+  expect(serving.map((counts) => Math.min(...counts))).toEqual([1, 2, 1, 1]);
   expect(Math.max(...serving[1])).toBe(3);
-  expect(surged?.map(({ deployment }) => deployment)[0]).toBe("default/guarded");
-  expect(surged?.map(({ failure }) => failure)).toEqual(Array(4).fill(undefined));
+  expect(
+    surged
+      ?.map(({ deployment }) => deployment)
+      .slice(0, 2)
+      .sort(),
+  ).toEqual(["default/guarded", "default/strict"]);
+  expect([...cluster.mirror.pdbs.items.values()].map(({ metadata }) => metadata.generation)).toEqual([1, 1]);
+  expect(surged?.map(({ failure }) => failure)).toEqual(Array(5).fill(undefined));
   expect(cluster.host("a").reboots).toMatchObject([{ pods: [] }]);
   for (const app of Object.keys(apps))
     expect((await cluster.api.get(Deployments, key(app)))?.metadata.generation).toBe(1);
@@ -96,6 +103,26 @@ test("a surge outlasts scaling, a rollout and a deletion, and an abort gives the
   expect(uidsOf(cluster, "stuck")).toEqual(stuck);
   expect(serving.map((counts) => Math.min(...counts))).toEqual([1, 1, 1]);
   expect(detachedOf(cluster, "stuck")).toEqual([]);
+});
+
+test("a reboot in mid-surge leaves the Deployment with its own number of pods, all owned (G5)", async (t) => {
+  const cluster = await onNodeA(t, {}, (each) => ["replaced", "waiting"].map((app) => each.deployment(app)));
+  for (const app of ["replaced", "waiting"]) {
+    cluster.behave(app, { unready: true });
+    cluster.behave(cluster.pods(app)[0].metadata.name, { unready: false });
+  }
+  await cluster.requestReboot("a");
+  await cluster.until("both have a twin", () => ["replaced", "waiting"].every((app) => cluster.pods(app).length === 2));
+
+  await cluster.host("a").powerOff();
+  cluster.behave("replaced", { unready: false });
+  await cluster.until("one twin is Ready", () => cluster.pods("replaced").every(isReady));
+  await cluster.host("a").powerOn();
+
+  expect(await cluster.untilTurnEnds("a")).toMatchObject({ outcome: "Completed" });
+  await expectOwned(cluster, { replaced: 1, waiting: 1 });
+  expect(["replaced", "waiting"].map((app) => cluster.pods(app)[0].spec.nodeName)).toEqual(["b", "a"]);
+  await expect.poll(() => cluster.leftoverMarks()).toEqual([]);
 });
 
 test("a replacement that is never Ready costs no pod, and the node waits until the Deployment changes", async (t) => {
