@@ -1,3 +1,4 @@
+import { ATTRIBUTED_KEYS, attributionKeyOf } from "../../shared/api/attribution.ts";
 import * as names from "../../shared/api/names.ts";
 import type { Api } from "../../shared/kube/api.ts";
 import { type KubeObject, keyOf, type Metadata } from "../../shared/kube/objects.ts";
@@ -44,9 +45,7 @@ const PLACES = new Map<string, [Field, ...Resource[]]>([
   [names.REAPER_OPT_OUT, ["annotations", Pdbs]],
   [names.REAPER_OPT_IN, ["annotations", Pdbs]],
 ]);
-/** Beside each of these, `rota` notes who set it. */
-const ATTRIBUTIONS = [names.HOLD, names.REBOOT_REQUESTED, names.MAINTENANCE].map((key) => `${key}-by`);
-const KNOWN_KEYS = new Set<unknown>([...Object.values(names), ...ATTRIBUTIONS]);
+const KNOWN_KEYS = new Set<unknown>([...Object.values(names), ...ATTRIBUTED_KEYS.map(attributionKeyOf)]);
 const SHORT_NAMES = [...PLACES.keys()].map((key) => key.slice(DOMAIN.length));
 
 export async function annotationChecks(api: Api): Promise<Check[]> {
