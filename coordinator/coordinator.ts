@@ -1,18 +1,21 @@
 import type { Runtime } from "../shared/runtime.ts";
 import { Election } from "./leader.ts";
 import { Leadership, type LeadershipOptions } from "./leadership.ts";
+import { ClusterView } from "./planner/cluster-view.ts";
 
-/** One replica: it stands by, and leads when it is elected. */
+/** One replica. It follows the cluster while it stands by, so that it can grant as soon as it is elected. */
 export class Coordinator {
   readonly #runtime: Runtime;
   readonly #options: LeadershipOptions;
   readonly #election: Election;
+  readonly #view: ClusterView;
   #leadership?: Leadership;
 
   constructor(runtime: Runtime, options: LeadershipOptions) {
     this.#runtime = runtime;
     this.#options = options;
     this.#election = new Election(runtime, options.identity);
+    this.#view = new ClusterView(runtime);
   }
 
   /** Unset while it stands by. */
@@ -22,12 +25,13 @@ export class Coordinator {
 
   /** Why it is not ready, or undefined if it is. */
   get problem(): string | undefined {
-    return this.#election.problem ?? this.#leadership?.problem;
+    return this.#election.problem ?? this.#view.problem;
   }
 
   run(signal: AbortSignal): Promise<void> {
+    this.#view.follow(signal);
     return this.#election.run((term) => {
-      this.#leadership = new Leadership(this.#runtime, this.#options, term);
+      this.#leadership = new Leadership(this.#runtime, this.#view, this.#options, term);
       term.addEventListener("abort", () => {
         this.#leadership = undefined;
       });

@@ -17,7 +17,7 @@ import { Granter } from "./grants/granting.ts";
 import { GrantRefusals } from "./grants/refusals.ts";
 import { deleteSpareSlots, nextOfferExpiry, recall, recallNotes, recallOf } from "./grants/slot-upkeep.ts";
 import { Tainter } from "./grants/tainter.ts";
-import { ClusterView } from "./planner/cluster-view.ts";
+import type { ClusterView } from "./planner/cluster-view.ts";
 import type { Finding } from "./planner/pdb/audit.ts";
 import { plan } from "./planner/plan.ts";
 import type { Snapshot } from "./planner/snapshot.ts";
@@ -70,11 +70,12 @@ export class Leadership {
   #loggedProblem?: string;
   #outOfSyncSince?: number;
 
-  constructor(runtime: Runtime, { identity, maxUnavailable, tasks }: LeadershipOptions, signal: AbortSignal) {
+  constructor(runtime: Runtime, view: ClusterView, options: LeadershipOptions, signal: AbortSignal) {
+    const { identity, maxUnavailable, tasks } = options;
     this.#alarm = new Alarm(runtime.clock);
     this.#failuresAlarm = new Alarm(runtime.clock);
     this.#identity = identity;
-    const view = new ClusterView(runtime, this.#alarm.ring);
+    view.onChange = this.#alarm.ring;
     const failures = new FailureLog(runtime, () => {
       this.#alarm.ring();
       this.#failuresAlarm.ring();
@@ -121,14 +122,8 @@ export class Leadership {
     this.#tasks = new Map(all.map((task) => [task, new Alarm(runtime.clock)]));
   }
 
-  get problem(): string | undefined {
-    return this.#term.view.problem;
-  }
-
   /** Resolves when the term ends. It never rejects. */
   async run(): Promise<void> {
-    const { view, signal } = this.#term;
-    view.follow(signal);
     for (const [task, alarm] of this.#tasks) {
       void this.#repeat(task.name, alarm, task.pause, async () => this.round && task.run(this.round));
     }

@@ -56,9 +56,12 @@ export class ClusterView {
   readonly deployments: Cache<Deployment, DeploymentInfo>;
   readonly statefulSets: Cache<StatefulSet, StatefulSetInfo>;
   readonly claims: Cache<Claim, string>;
+  /** Called after any change, and when a cache goes in or out of sync. */
+  onChange?: () => void;
   readonly #standIns = new StandIns();
 
-  constructor(runtime: Pick<Runtime, "api" | "clock" | "namespace">, wake: () => void = () => {}) {
+  constructor(runtime: Pick<Runtime, "api" | "clock" | "namespace">) {
+    const wake = (): void => this.onChange?.();
     const { namespace } = runtime;
     const { setNamespace, setPdb, setPod } = this.workloads;
     const cache = <T extends KubeObject, V>(options: Omit<CacheOptions<T, V>, "wake">): Cache<T, V> =>

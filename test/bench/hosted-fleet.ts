@@ -19,8 +19,8 @@ export interface HostedFleet {
   rollOut(maxUnavailable: number): Promise<void>;
 }
 
-export function startCoordinator(plane: ControlPlane): Promise<RotaProcess> {
-  const options = { name: "coordinator", role: "coordinator" as const, flags: [], proxied: false };
+export function startCoordinator(plane: ControlPlane, name = "coordinator"): Promise<RotaProcess> {
+  const options = { name, role: "coordinator" as const, flags: [], proxied: false };
   return RotaProcess.create(plane, options).then((coordinator) => coordinator.start());
 }
 

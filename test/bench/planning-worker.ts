@@ -42,7 +42,8 @@ limitHeapGrowth();
 const clock = new SystemClock();
 const alarm = new Alarm(clock);
 const { signal } = new AbortController();
-const view = new ClusterView({ api: new Api(transport), clock, namespace: DEFAULT_NAMESPACE }, alarm.ring);
+const view = new ClusterView({ api: new Api(transport), clock, namespace: DEFAULT_NAMESPACE });
+view.onChange = alarm.ring;
 view.follow(signal);
 while (view.problem) await alarm.wait(NEVER, signal);
 for (const coverage of pdbsNeedingTemplates(view.workloads))

@@ -83,6 +83,7 @@ async function coordinatorFigures(
     const busy = await shareOfCore(coordinator, () => changePods(api, pods, changes));
     const offer = await timeOffer(api);
     const { peak, resident } = memoryOf(coordinator.pid);
+    const afterStop = await timeFailover(plane, coordinator);
     const podSize = `Pods are ${formatted(JSON.stringify(pods[0]).length / 1024)} KiB of JSON`;
     return [
       {
@@ -96,7 +97,8 @@ async function coordinatorFigures(
       { what: "Coordinator ready", value: ready / 1000, unit: "s", detail: cpuToReady },
       { what: "Ratio", value: ready / listing, unit: "×", target: 2 },
       { what: `Its CPU while ${1000 / CHANGE_INTERVAL} pods change a second`, value: busy, unit: "% of a core" },
-      { what: "Slot freed to next offer", value: offer, unit: "ms", detail: "one sample" },
+      { what: "Slot freed to next offer", value: offer, unit: "ms", target: 250, detail: "one sample" },
+      { what: "Leader stopped to its standby's first offer", value: afterStop, unit: "ms", target: 2000 },
     ];
   } finally {
     await coordinator.dispose();
@@ -130,8 +132,22 @@ async function changePods(api: Api, pods: readonly KubeObject[], count: number):
 }
 
 async function timeOffer(api: Api): Promise<number> {
-  await api.patch(Leases, HELD_SLOT, { spec: { holderIdentity: "" } });
+  await api.patch(Leases, HELD_SLOT, { metadata: { labels: { [PHASE]: null } }, spec: { holderIdentity: "" } });
   const isOffered = async (): Promise<boolean> =>
     (await api.get(Leases, HELD_SLOT))?.metadata.labels?.[PHASE] === "Offered";
-  return timed(() => until("the slot is offered", isOffered, { interval: 10 }));
+  return timed(() => until("the slot is offered", isOffered, { ...PATIENCE, interval: 10 }));
+}
+
+/** The slot is freed once the leader has exited, so only the standby can offer it. */
+async function timeFailover(plane: ControlPlane, leader: Daemon): Promise<number> {
+  const standby = await startCoordinator(plane, "standby");
+  try {
+    await until("the standby is ready", async () => (await standby.probe("/readyz")) === 200, PATIENCE);
+    return await timed(async () => {
+      await leader.stop();
+      await timeOffer(plane.api);
+    });
+  } finally {
+    await standby.dispose();
+  }
 }

@@ -1,5 +1,6 @@
 import { Coordinator } from "../../../coordinator/coordinator.ts";
 import { Leadership } from "../../../coordinator/leadership.ts";
+import { ClusterView } from "../../../coordinator/planner/cluster-view.ts";
 import type { Scenario } from "../scenario.ts";
 import { Process, Site, type Surroundings } from "./process.ts";
 
@@ -25,7 +26,11 @@ export class Replica {
     const { runtime, signal } = this.process;
     const options = { identity: `${this.#name}.${this.#lives++}`, maxUnavailable: this.#scenario.clusterLimit };
     if (this.#scenario.coordinators === "elected") void new Coordinator(runtime, options).run(signal);
-    else void new Leadership(runtime, options, signal).run();
+    else {
+      const view = new ClusterView(runtime);
+      view.follow(signal);
+      void new Leadership(runtime, view, options, signal).run();
+    }
   }
 
   kill(): void {
