@@ -43,7 +43,12 @@ test("Report warns once and evicts nothing, other nodes go ahead, and Relax work
   await cluster.setPolicy(RELAX);
   await untilReason(cluster, "a", "pdb/default/strict", /kubectl apply -k manifests\/reaping/);
   const warnings = async (name: string) => (await cluster.events(name)).filter(({ type }) => type === "Warning");
-  expect(await warnings("strict")).toMatchObject([{ reason: "Misconfigured", count: 1 }]);
+  // The Deployment has the PDB's name.
+  await untilEvent(cluster, "strict", "DelaysReboot");
+  expect((await warnings("strict")).sort((a, b) => a.reason.localeCompare(b.reason))).toMatchObject([
+    { reason: "DelaysReboot", count: 1, involvedObject: { kind: "Deployment" } },
+    { reason: "Misconfigured", count: 1, involvedObject: { kind: "PodDisruptionBudget" } },
+  ]);
   expect(await warnings("bystander")).toEqual([]);
   expect(evictionsBy(cluster, "a")).toEqual([]);
   expect(cordons).toEqual([false]);
