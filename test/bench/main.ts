@@ -3,6 +3,7 @@ import Table from "cli-table3";
 import { Argument, Command, InvalidArgumentError } from "commander";
 import { bundle } from "../rig/bundle.ts";
 import { sweep } from "../rig/janitor.ts";
+import { availability } from "./availability.ts";
 import { drain } from "./drain.ts";
 import { evictions } from "./evictions.ts";
 import { type Benchmark, type Figure, formatted, type Sizes, timed } from "./figure.ts";
@@ -14,7 +15,7 @@ import { scale } from "./scale.ts";
 import { turn } from "./turn.ts";
 import { writes } from "./writes.ts";
 
-const BENCHMARKS: Benchmark[] = [help, turn, drain, handover, planning, scale, idle, evictions, writes];
+const BENCHMARKS: Benchmark[] = [help, availability, turn, drain, handover, planning, scale, idle, evictions, writes];
 
 function parseCount(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Write a whole number from 1.");

@@ -180,7 +180,7 @@ test("a mistake gets one line with its fix, and changes nothing", async (t) => {
   expect((await runRota(["__complete", "--", "why", ""], env)).stdout).toBe("a");
 });
 
-test("plan -f, pdbs and cleanup need no CRDs", async (t) => {
+test("plan -f, impact, pdbs and cleanup need no CRDs", async (t) => {
   const idle = { startAgent: false };
   const cluster = await simulate(t, { nodes: ["a", "b", "c"], machines: idle, coordinator: false, controlPlane: {} });
   await cluster.deployment("db", { on: "c" });
@@ -195,6 +195,7 @@ test("plan -f, pdbs and cleanup need no CRDs", async (t) => {
     waves: [{ nodes: ["a", "b"] }],
     never: [{ node: "c" }],
   });
+  expect((await json(cluster, "impact")).workloads[0]).toMatchObject({ name: "db", impact: "Blocks" });
   expect((await json(cluster, "pdbs")).findings).toMatchObject([{ pdb: "default/db", class: "Misconfigured" }]);
   await succeeds(cluster, "cleanup", "--yes");
   await expect.poll(() => cluster.leftoverMarks()).toEqual([]);
