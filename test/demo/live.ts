@@ -1,7 +1,7 @@
 import { styleText } from "node:util";
 import type { Cluster } from "../rig/cluster.ts";
 import type { Machine } from "../rig/machine.ts";
-import { DATABASE, WEB } from "./scenario.ts";
+import { DATABASE, SINGLE, WEB } from "./scenario.ts";
 
 const WIDTHS = [8, 10, 15, 10, 0];
 
@@ -79,7 +79,7 @@ function holderOf(cluster: Cluster): string {
 }
 
 function readyOf(cluster: Cluster): string {
-  return `db ${cluster.serving("db")}/${DATABASE.replicas}  web ${cluster.serving("web")}/${WEB.replicas}`;
+  return `db ${cluster.serving("db")}/${DATABASE.replicas}  web ${cluster.serving("web")}/${WEB.replicas}  single ${cluster.serving("single")}/${SINGLE.replicas}`;
 }
 
 function row(cells: string[]): string {

@@ -11,7 +11,7 @@ import { NEW_VERSION, OLD_VERSION } from "../rig/machine.ts";
 import { kubernetesMinor } from "../rig/versions.ts";
 import { showLive } from "./live.ts";
 import { recordPicture } from "./picture.ts";
-import { DATABASE, DOWNTIME, NODES, SOAK, WEB } from "./scenario.ts";
+import { DATABASE, DOWNTIME, NODES, SINGLE, SOAK, WEB } from "./scenario.ts";
 import { measure } from "./summary.ts";
 
 const INTRODUCTION = `Rota demo: an OS update goes through ${NODES.length} nodes, one at a time.
@@ -40,11 +40,13 @@ async function setUp(kubernetes: string): Promise<Cluster> {
   await Promise.all(NODES.map((name) => started.addMachine(name, { downtime: DOWNTIME })));
 
   console.log(
-    `Deploying db (${DATABASE.replicas} members on local disks, no PDB) and web (${WEB.replicas} replicas, a PDB)...`,
+    `Deploying db (${DATABASE.replicas} members on local disks, no PDB), web (${WEB.replicas} replicas, a PDB)\nand single (one replica, no PDB)...`,
   );
   await started.statefulSet("db", { localDisks: NODES.slice(0, DATABASE.replicas) });
   await started.deployment("web", { replicas: WEB.replicas });
   await started.pdb("web", { maxUnavailable: 1 });
+  await started.deployment("single", { replicas: SINGLE.replicas });
+  started.behave("single", { readyAfter: SINGLE.readyAfter });
   started.behave("db", { readyAfter: DATABASE.readyAfter });
   started.behave("web", { readyAfter: WEB.readyAfter });
   return started;

@@ -1,5 +1,5 @@
 import type { Cluster } from "../rig/cluster.ts";
-import { DATABASE, WEB } from "./scenario.ts";
+import { DATABASE, SINGLE, WEB } from "./scenario.ts";
 
 /** Draws the rollout as an SVG timeline, for the README: `npm run demo -- --picture docs/rollout.svg`. */
 
@@ -20,6 +20,7 @@ const COLOURS = {
   Soaking: "#6cb6ff",
   Done: "#8ddb8c",
 };
+const [PLAIN, SHORT, EXTRA] = ["#eaeef2", "#fff1c2", "#8250df"];
 const STAGES: Record<string, keyof typeof COLOURS> = {
   Waiting: "Waiting",
   BeforeReboot: "Draining",
@@ -30,7 +31,7 @@ const STAGES: Record<string, keyof typeof COLOURS> = {
   AfterUncordon: "Soaking",
   Soaking: "Soaking",
 };
-const [WIDTH, LEFT, TOP, ROW] = [820, 90, 40, 26];
+const [WIDTH, LEFT, TOP, ROW] = [820, 100, 40, 26];
 
 /** Starts recording, and returns the function that draws what was recorded. */
 export function recordPicture(cluster: Cluster): () => string {
@@ -49,6 +50,7 @@ export function recordPicture(cluster: Cluster): () => string {
     lane("Lease", () => cluster.slotHolders().join()),
     lane("db ready", () => `${cluster.serving("db")}/${DATABASE.replicas}`),
     lane("web ready", () => `${cluster.serving("web")}/${WEB.replicas}`),
+    lane("single ready", () => `${cluster.serving("single")}/${SINGLE.replicas}`),
   ];
   return () => draw(lanes, Date.now() - began + 1000);
 }
@@ -63,10 +65,9 @@ function draw(lanes: Lane[], duration: number): string {
       return value && width > 0 ? span(xOf(at), TOP + row * ROW, width, value) : [];
     }),
   ]);
-  const legend = Object.entries(COLOURS).flatMap(([name, colour], index) => [
-    box(LEFT + index * 110, 12, 14, 14, colour),
-    text(LEFT + index * 110 + 20, 23, name),
-  ]);
+  const legend = Object.entries({ ...COLOURS, "One short": SHORT, "One extra": EXTRA }).flatMap(
+    ([name, colour], index) => [box(LEFT + index * 100, 12, 14, 14, colour), text(LEFT + index * 100 + 20, 23, name)],
+  );
   const axis = Array.from({ length: Math.ceil(duration / 5000) }, (_, tick) =>
     text(xOf(tick * 5000), bottom + 14, `${tick * 5} s`),
   );
@@ -78,10 +79,10 @@ function draw(lanes: Lane[], duration: number): string {
 function span(x: number, y: number, width: number, value: string): string[] {
   const colour = COLOURS[value as keyof typeof COLOURS];
   if (colour) return [box(x, y, width, ROW - 4, colour)];
-  const [ready, wanted = ready] = value.split("/");
+  const [ready = 0, wanted = 0] = value.split("/").map(Number);
   const fits = width > value.length * 7 + 4;
   return [
-    box(x, y, Math.max(width - 1, 1), ROW - 4, ready === wanted ? "#eaeef2" : "#fff1c2"),
+    box(x, y, Math.max(width - 1, 2), ROW - 4, ready < wanted ? SHORT : ready > wanted ? EXTRA : PLAIN),
     ...(fits ? [text(x + 4, y + 15, value)] : []),
   ];
 }

@@ -4,3 +4,4 @@ export const DOWNTIME = 3000;
 export const SOAK = 2000;
 export const DATABASE = { replicas: 3, readyAfter: 5000 };
 export const WEB = { replicas: 5, readyAfter: 700 };
+export const SINGLE = { replicas: 1, readyAfter: 1500 };

@@ -1,6 +1,6 @@
 import type { Cluster } from "../rig/cluster.ts";
 import { NEW_VERSION } from "../rig/machine.ts";
-import { DATABASE, DOWNTIME, SOAK, WEB } from "./scenario.ts";
+import { DATABASE, DOWNTIME, SINGLE, SOAK, WEB } from "./scenario.ts";
 
 export interface Summary {
   text: string;
@@ -13,6 +13,7 @@ export function measure(cluster: Cluster): () => Summary {
   const holders = cluster.record(() => cluster.slotHolders().length);
   const members = cluster.record(() => cluster.serving("db"));
   const replicas = cluster.record(() => cluster.serving("web"));
+  const singles = cluster.record(() => cluster.serving("single"));
 
   return () => {
     const { hosts } = cluster;
@@ -25,6 +26,7 @@ export function measure(cluster: Cluster): () => Summary {
       Math.min(...members),
       Math.min(...replicas),
     ];
+    const fewestSingles = Math.min(...singles);
     const marks = cluster.leftoverMarks();
     const findings: [label: string, value: string, holds: boolean][] = [
       ["Nodes updated, with one reboot each", `${updated} of ${all}`, updated === all],
@@ -36,6 +38,11 @@ export function measure(cluster: Cluster): () => Summary {
         fewestMembers >= DATABASE.replicas - 1,
       ],
       ["Fewest web replicas Ready", `${fewestReplicas} of ${WEB.replicas}`, fewestReplicas >= WEB.replicas - 1],
+      [
+        "Fewest Ready of the single replica",
+        `${fewestSingles} of ${SINGLE.replicas}`,
+        fewestSingles >= SINGLE.replicas,
+      ],
       ["Cordons, taints and labels left behind", marks.join(", ") || "none", marks.length === 0],
     ];
     const lines = [
@@ -44,6 +51,7 @@ export function measure(cluster: Cluster): () => Summary {
       "",
       `Each machine was down for ${seconds(DOWNTIME)}, and each database member took ${seconds(DATABASE.readyAfter)} to be Ready.`,
       `Rota waited for that, and ${seconds(SOAK)} more, before the next node's turn.`,
+      `The single replica takes ${SINGLE.readyAfter / 1000} s to be Ready, so Rota starts its replacement first.`,
     ];
     return { text: lines.join("\n"), passed: findings.every(([, , holds]) => holds) };
   };
