@@ -3,7 +3,7 @@ import { impactOf, measureDisruption } from "../bench/disruption.ts";
 import { deployMixedWorkloads, NODES, predictions, untilFullStrength } from "../bench/mixed-workloads.ts";
 import { simulate } from "../rig/simulate.ts";
 
-test("a rollout does to each workload what rota impact said it would (G8, G9)", { timeout: 400_000 }, async (t) => {
+test("a rollout does to each workload what rota impact said it would (G9)", { timeout: 400_000 }, async (t) => {
   const cluster = await simulate(t, { nodes: NODES, policy: { maxUnavailable: 1 } });
   await deployMixedWorkloads(cluster, { replica: 300, member: 1000 });
   // This node joins last, so that every other workload starts on one that reboots.

@@ -68,8 +68,10 @@ function draw(lanes: Lane[], duration: number): string {
   const legend = Object.entries({ ...COLOURS, "One short": SHORT, "One extra": EXTRA }).flatMap(
     ([name, colour], index) => [box(LEFT + index * 100, 12, 14, 14, colour), text(LEFT + index * 100 + 20, 23, name)],
   );
-  const axis = Array.from({ length: Math.ceil(duration / 5000) }, (_, tick) =>
-    text(xOf(tick * 5000), bottom + 14, `${tick * 5} s`),
+  // At most twelve labels, so that a slow run's do not overlap.
+  const step = 5000 * Math.ceil(duration / 60_000);
+  const axis = Array.from({ length: Math.ceil(duration / step) }, (_, tick) =>
+    text(xOf(tick * step), bottom + 14, `${(tick * step) / 1000} s`),
   );
   const frame = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${bottom + 26}" font-family="sans-serif" font-size="12">`;
   const title = "<title>One node after another drains, reboots and soaks while it holds the Lease</title>";
