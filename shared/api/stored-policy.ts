@@ -1,5 +1,7 @@
 import * as z from "zod";
 import { bytesOf } from "../json.ts";
+import { ensure } from "../maps.ts";
+import { BoundedCache } from "../time/bounded-cache.ts";
 import { PolicySpec } from "./policy.ts";
 
 /** The policy as grants and turns carry it. */
@@ -28,10 +30,15 @@ function largestPart(value: unknown, path: string): string {
   return part ? largestPart(part[1], `${path}.${part[0]}`) : path;
 }
 
+/** Every write of a turn carries the policy again. One shared reading also makes it free to compare. */
+const readings = new BoundedCache<z.ZodSafeParseResult<PolicySpec>>(8);
+
 /** As any release wrote it. Fields that it lacks get today's defaults, and those of a newer Rota are left out. */
 export const StoredPolicy = z.unknown().transform((stored, context): PolicySpec => {
-  let parsed = PolicySpec.safeParse(stored);
-  if (parsed.error) parsed = PolicySpec.safeParse(withoutUnknownFields(stored, parsed.error));
+  const parsed = ensure(readings, JSON.stringify(stored), () => {
+    const strict = PolicySpec.safeParse(stored);
+    return strict.error ? PolicySpec.safeParse(withoutUnknownFields(stored, strict.error)) : strict;
+  });
   for (const { path, message } of parsed.error?.issues ?? []) context.addIssue({ code: "custom", path, message });
   return parsed.data ?? z.NEVER;
 });

@@ -1,5 +1,7 @@
 import { UserError } from "../errors.ts";
+import { ensure } from "../maps.ts";
 import { plainText } from "../text.ts";
+import { BoundedCache } from "./bounded-cache.ts";
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
@@ -28,8 +30,15 @@ export const DURATION_PATTERN: string = `^(${TERM})+$`;
 const WHOLE = new RegExp(DURATION_PATTERN);
 const EACH_TERM = new RegExp(TERM, "g");
 
+/** Each pass of the planner reads the same few for every node. */
+const known = new BoundedCache<number>(64);
+
 /** Milliseconds. A `d` is always 24 hours. */
 export function parseDuration(text: string): number {
+  return ensure(known, text, () => millisecondsOf(text));
+}
+
+function millisecondsOf(text: string): number {
   if (text.length > MOST_CHARACTERS || !WHOLE.test(text)) {
     throw new UserError(
       `"${plainText(text, 40)}" is not a duration. Write a number and a unit (s, m, h or d), such as 0s, 90m, 1h30m or 1.5h.`,
