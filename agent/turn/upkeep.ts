@@ -42,10 +42,12 @@ export function upkeepOf(turn: TurnState, facts: Facts, now: number): Upkeep {
 
   const isBlind = !slot || !facts.knowsPods;
   const renewAt = (held?.renewedAt ?? NEVER) + RENEW_INTERVAL;
+  // A read that fails has a back-off of its own.
+  const readAt = readStopsIn <= 0 && facts.failures.has("Stops") ? NEVER : now + Math.max(readStopsIn, 1);
   return {
     effects,
     comesFirst: isBlind || isUnrecorded(turn, facts) || effects.some(({ kind }) => holdsUp(kind, turn, facts)),
-    wakeAt: Math.min(renewAt > now ? renewAt : NEVER, now + Math.max(readStopsIn, 1)),
+    wakeAt: Math.min(renewAt > now ? renewAt : NEVER, readAt),
   };
 }
 

@@ -1,6 +1,7 @@
 import { FAULTS } from "./faults.ts";
 import { PHASE_LABEL } from "./model/controllers.ts";
 import type { Machine } from "./model/machine.ts";
+import { DETACHED } from "./model/pods.ts";
 import type { Replica } from "./model/replica.ts";
 import { isSlot, type World } from "./model/world.ts";
 import type { Burst, Strike } from "./scenario.ts";
@@ -28,6 +29,10 @@ export class Director {
       const [was, is] = [before?.status?.turn, after?.status?.turn];
       if (is && is.phase !== was?.phase) this.#cue(is.phase, name);
       if (is?.outcome && !was?.outcome) this.#cue("outcome", name);
+    });
+    world.store.onChange("pods", ({ before, after, by }) => {
+      if (by.node && after?.metadata.annotations?.[DETACHED] && !before?.metadata.annotations?.[DETACHED])
+        this.#cue("detached", by.node);
     });
     for (const machine of world.machines.values()) machine.on("called", () => this.#cue("called", machine.name));
     this.#cue("start", "n0");

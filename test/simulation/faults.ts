@@ -2,12 +2,15 @@ import { UnreachableError } from "../../shared/kube/transport.ts";
 import { refusal } from "./model/api-server.ts";
 import { HOOK_KEYS } from "./model/controllers.ts";
 import type { Ailment, Machine } from "./model/machine.ts";
+import { appOf, serves } from "./model/pods.ts";
 import { poolOf, type Rules } from "./model/policies.ts";
 import type { Mishap, Process, Site } from "./model/process.ts";
 import type { Replica } from "./model/replica.ts";
 import { PERSON, type Plural } from "./model/store.ts";
+import { MAINTENANCE } from "./model/technician.ts";
 import { timestamp } from "./model/timeline.ts";
 import type { World } from "./model/world.ts";
+import { REFUSALS } from "./refusals.ts";
 
 export interface Target {
   world: World;
@@ -17,9 +20,10 @@ export interface Target {
 }
 
 /** Does its harm, and returns what to do when its duration is over. */
-type Fault = (target: Target) => (() => unknown) | undefined;
+export type Fault = (target: Target) => (() => unknown) | undefined;
 type Victim = (target: Target) => { site: Site; process?: Process };
 
+const HOUR = 3_600_000;
 export const FOREIGN_TAINT = { key: "example.com/theirs", effect: "PreferNoSchedule" };
 export const SHARED_ANNOTATION = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 
@@ -34,23 +38,25 @@ function freezes(victim: Victim): Fault {
   return once((target) => victim(target).process?.freeze(target.duration));
 }
 
+/** When the trouble that begins now at the victim's site will end. */
+function endOf(victim: Victim, target: Target): number {
+  return victim(target).site.troubleUntil(target.world.timeline.now + target.duration);
+}
+
 function offline(victim: Victim): Fault {
   return once((target) => {
-    victim(target).site.offlineUntil = target.world.timeline.now + target.duration;
+    victim(target).site.offlineUntil = endOf(victim, target);
     victim(target).process?.dropWatches(new UnreachableError("connection reset"));
   });
 }
 
 function slow(victim: Victim): Fault {
-  return once((target) =>
-    Object.assign(victim(target).site, { slowUntil: target.world.timeline.now + target.duration }),
-  );
+  return once((target) => Object.assign(victim(target).site, { slowUntil: endOf(victim, target) }));
 }
 
 function lags(victim: Victim, ...plurals: Plural[]): Fault {
   return once((target) => {
-    for (const plural of plurals)
-      victim(target).site.laggingUntil.set(plural, target.world.timeline.now + target.duration);
+    for (const plural of plurals) victim(target).site.laggingUntil.set(plural, endOf(victim, target));
   });
 }
 
@@ -142,6 +148,8 @@ export const FAULTS = {
   "an agent's Node write is overtaken": mishap(agent, "overtaken", "nodes"),
   "the agent's clock is ahead": skewed(agent, 25_000),
   "the agent's clock is behind": skewed(agent, -130_000),
+  "the agent's clock steps two hours on": skewed(agent, 2 * HOUR),
+  "the agent's clock steps back": skewed(agent, -HOUR / 2),
 
   "a coordinator crashes": ({ replica }) => {
     replica.kill();
@@ -162,6 +170,8 @@ export const FAULTS = {
   "a coordinator's Node write lands late": mishap(coordinator, "late", "nodes"),
   "a coordinator's clock is ahead": skewed(coordinator, 130_000),
   "a coordinator's clock is behind": skewed(coordinator, -25_000),
+  "every clock steps two hours on": once(({ world }) => Object.assign(world.timeline, { clockStep: 2 * HOUR })),
+  ...REFUSALS,
   "etcd is compacted": once(({ world }) => {
     world.store.compactedAt = world.store.version;
     for (const { agent } of world.machines.values()) agent?.dropWatches();
@@ -188,6 +198,26 @@ export const FAULTS = {
     return () => world.server.protectedNodes.delete(machine.name);
   },
 
+  "a pod elsewhere is not Ready": ({ world: { store, controllers, timeline }, machine }) => {
+    const pods = store.all("pods").filter((it) => appOf(it) !== "daemon" && it.spec.nodeName !== machine.name);
+    const name = pods.filter(serves)[timeline.between(0, pods.length - 1)]?.metadata.name ?? "";
+    controllers.sick.add(name);
+    controllers.reconcile();
+    return () => controllers.sick.delete(name) && controllers.reconcile();
+  },
+  "no node has room": ({ world: { controllers } }) => {
+    controllers.crowding++;
+    return () => --controllers.crowding || controllers.reconcile();
+  },
+  "the Deployments are scaled up for a while": ({ world: { workloads } }) => {
+    const scale = (change: number) => {
+      for (const [app, { kind }] of workloads.apps)
+        if (kind === "Deployment") workloads.scale(app, workloads.replicasOf(app) + change);
+    };
+    scale(1);
+    return () => scale(-1);
+  },
+
   "the Node is deleted and registers again": ({ world, machine }) => {
     world.store.delete("nodes", machine.name, PERSON);
     return () => machine.register();
@@ -201,8 +231,13 @@ export const FAULTS = {
   "the slot is deleted": onSlot((world, slot) => world.store.delete("leases", slot, PERSON)),
   "the slot is released": onSlot((world, slot) => world.release(slot)),
   "Rota is paused": ({ world }) => {
-    world.editState({ pauses: [{ since: timestamp(world.timeline.now) }] });
+    world.editState({ pauses: [{ since: timestamp(world.timeline.wall) }] });
     return () => world.editState({ pauses: [] });
+  },
+  "the version is halted": ({ world }) => {
+    if (world.state.halts?.length) return undefined;
+    world.editState({ halts: [{ os: "os", version: "2", node: "", since: timestamp(world.timeline.wall) }] });
+    return () => world.resume(({ node }) => node === "");
   },
   "the policy allows none": edited({ maxUnavailable: 0 }),
   "the policy allows one": edited({ maxUnavailable: 1 }),
@@ -212,6 +247,8 @@ export const FAULTS = {
   "the node moves to the edge pool": patched(label("pool", "edge"), label("pool", "main")),
   "the node moves to another zone": patched(label("zone", "z")),
   "the node is held": patched(annotation("rota.dev/hold", "wait"), annotation("rota.dev/hold", null)),
+  "maintenance is asked for": patched(annotation(MAINTENANCE, "a disk")),
+  "maintenance is called off": patched(annotation(MAINTENANCE, null)),
   "a person cordons": marks(
     (target) => nodeOf(target)?.spec?.unschedulable,
     { spec: { unschedulable: true } },

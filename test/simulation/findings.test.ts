@@ -15,12 +15,13 @@ function at(cue: Cue, ...strikes: (FaultName | [FaultName, Partial<Strike>])[]):
   return { cue, skip: 0, strikes: strikes.map((each) => (Array.isArray(each) ? strikeOf(...each) : strikeOf(each))) };
 }
 
-async function expectSafe(bursts: Burst[], setup: Partial<Scenario> = {}) {
+async function expectSafe(bursts: Burst[], setup: Partial<Scenario> = {}, mostSteps = Number.POSITIVE_INFINITY) {
   for (const jitter of [1, 2]) {
     const base = { nodes: nodes("main", "main"), coordinators: "one", hooks: "none", rules: PLAIN_RULES } as const;
-    const { violation, trace, struck } = await simulate({ ...base, jitter, bursts, ...setup }, true);
+    const { violation, trace, struck, steps } = await simulate({ ...base, jitter, bursts, ...setup }, true);
     expect(violation, trace.slice(-60).join("\n")).toBeUndefined();
     expect(struck).toHaveLength(bursts.flatMap(({ strikes }) => strikes).length);
+    expect(steps).toBeLessThan(mostSteps);
   }
 }
 
@@ -114,3 +115,6 @@ test("an acceptance that lands after the agent has lost interest does not hold t
   // By the second offer the coordinator has nothing left to write that would wake the agent by chance.
   return expectSafe([{ ...burst, skip: 1 }]);
 });
+
+test("an agent that may not read rota-state backs off, and does not spin (G10)", () =>
+  expectSafe([at("Draining", ["the agent may not read rota-state", { duration: 12_000 }])], {}, 5_000));

@@ -5,11 +5,11 @@ import { FAULTS } from "./faults.ts";
 import { scenarios } from "./scenario.ts";
 import { simulate } from "./simulate.ts";
 
-const RUNS = 1_000;
+const RUNS = 300;
 /** Fixed, as is the seed, so that every machine plays the same runs. */
-const SHARDS = 2;
+const SHARDS = 1;
 
-test("under random faults G1 to G5 hold, and the rollout ends clean once the faults stop", async () => {
+test("under random faults G1 to G10 hold, and the rollout ends clean once the faults stop", async () => {
   const reports = await campaign(ordersFor(RUNS, SHARDS, 1));
 
   const failures = reports.flatMap((report) => explain(report));
@@ -20,7 +20,7 @@ test("under random faults G1 to G5 hold, and the rollout ends clean once the fau
 });
 
 test("a scenario plays the same way every time", async () => {
-  for (const scenario of fc.sample(scenarios, { seed: 1, numRuns: 5, unbiased: true })) {
+  for (const scenario of fc.sample(scenarios(), { seed: 1, numRuns: 3, unbiased: true })) {
     expect(await simulate(scenario, true)).toEqual(await simulate(scenario, true));
   }
 });

@@ -1,5 +1,5 @@
 import { PLAIN_RULES, POOLS } from "./model/policies.ts";
-import type { Scenario } from "./scenario.ts";
+import type { NodeSetup, Scenario, Theme } from "./scenario.ts";
 
 /** One safeguard, and the edit to Rota's source that takes it out of a throw-away bundle. */
 export interface Mutation {
@@ -9,9 +9,33 @@ export interface Mutation {
   replace: string;
   /** What the oracles must then report. */
   caughtAs: RegExp;
-  /** Skips the clusters in which the safeguard has nothing to do. The faults stay random. */
+  /** Skips the clusters in which the safeguard has nothing to do. */
   focus?: Partial<Scenario>;
+  /** Draws the faults from those that could call for it. */
+  theme?: Theme;
 }
+
+function nodes(count: number, need: NodeSetup["need"] = "sentinel"): NodeSetup[] {
+  return Array.from({ length: count }, () => ({ need, pool: "main", zone: "a", controlPlane: false }));
+}
+
+const PLAIN: Partial<Scenario> = {
+  nodes: nodes(1),
+  coordinators: "one",
+  batching: 0,
+  clusterLimit: 9,
+  hooks: "none",
+  rules: PLAIN_RULES,
+  apps: [{ kind: "ReplicaSet", replicas: 1, firstNode: 0 }],
+  update: "good",
+  unknownVersion: false,
+};
+const NO_FAULTS = { ...PLAIN, bursts: [] };
+const TWO_AT_ONCE = { ...PLAIN_RULES, maxUnavailable: 2 };
+const SINGLE_REPLICA: Partial<Scenario> = {
+  nodes: nodes(2),
+  apps: [{ kind: "Deployment", replicas: 1, firstNode: 0 }],
+};
 
 export const MUTATIONS: Mutation[] = [
   {
@@ -21,7 +45,9 @@ export const MUTATIONS: Mutation[] = [
     replace: "",
     caughtAs: /^G1: /,
     // Within one policy, racing coordinators mostly pick the same Lease, and its compare-and-swap is enough.
+    theme: { cues: ["start"], faults: "coordinator's Lease watch" },
     focus: {
+      ...PLAIN,
       coordinators: "both leading",
       clusterLimit: 1,
       nodes: POOLS.map((pool) => ({ need: "sentinel", pool, zone: "a", controlPlane: false })),
@@ -35,6 +61,9 @@ export const MUTATIONS: Mutation[] = [
     replace:
       'turn.phase === "Rebooting" ? !!turn.wait : boot.id !== ("newBootId" in turn ? turn.newBootId : turn.bootId)',
     caughtAs: /^G4: /,
+    focus: { ...PLAIN, apps: [], rules: { ...PLAIN_RULES, soak: 0 } },
+    // The Node loses its pods that way. A Ready one would keep the soak waiting for the reboot.
+    theme: { cues: ["start"], faults: "registers again" },
   },
   {
     name: "the cordon's ownership record",
@@ -42,6 +71,8 @@ export const MUTATIONS: Mutation[] = [
     find: "target.cordon && (ours.cordon || !isCordoned)",
     replace: "target.cordon",
     caughtAs: /^G5: .* someone else's cordon/,
+    focus: PLAIN,
+    theme: { cues: ["start", "slot Offered"], faults: "a person" },
   },
   {
     name: "the last window check",
@@ -50,9 +81,145 @@ export const MUTATIONS: Mutation[] = [
     replace: 'window: (present) => (present.turn.phase === "Rebooting" ? [] : closedWindows(present)),',
     caughtAs: /^G3: .* outside its window/,
     // A window that is open when the turn reaches `Rebooting`, and closes soon after.
-    focus: {
-      nodes: [{ need: "sentinel", pool: "main", zone: "a", controlPlane: false }],
-      rules: { ...PLAIN_RULES, closesAt: 5 },
-    },
+    focus: { ...PLAIN, rules: { ...PLAIN_RULES, closesAt: 5 } },
+    theme: { cues: ["Rebooting"], faults: "agent crashes|agent freezes|clock is ahead" },
+  },
+  {
+    name: "the agent's check for a pause",
+    file: "agent/turn/interruptions.ts",
+    find: "pauseBlockers(state, turn.policy)",
+    replace: "[]",
+    caughtAs: /^Pause: /,
+    focus: PLAIN,
+    theme: { cues: ["slot BeforeReboot", "Draining", "AfterDrain"], faults: "paused" },
+  },
+  {
+    name: "the planner's check for a halt",
+    file: "coordinator/planner/plan.ts",
+    find: "...haltBlockers(state, policy.name, host?.os, need),",
+    replace: "",
+    caughtAs: /^Halt: /,
+    focus: { ...PLAIN, nodes: nodes(1, "update") },
+    theme: { cues: ["start"], faults: "halted" },
+  },
+  {
+    name: "the agent's check for a hold",
+    file: "agent/turn/interruptions.ts",
+    find: "node.metadata.annotations?.[HOLD]",
+    replace: "undefined",
+    caughtAs: /^Hold: /,
+    focus: PLAIN,
+    theme: { cues: ["Draining"], faults: "is held|pods do not terminate" },
+  },
+  {
+    name: "the canary",
+    file: "coordinator/planner/plan.ts",
+    find: "this.#trials.blockers(member.status), ",
+    replace: "",
+    caughtAs: /^Canary: .* unproven/,
+    focus: { ...NO_FAULTS, nodes: nodes(2, "update"), rules: TWO_AT_ONCE },
+  },
+  {
+    name: "the canary of an unknown version",
+    file: "coordinator/planner/trials.ts",
+    find: "others.length > 0 && isStaged(need)",
+    replace: "false",
+    caughtAs: /^Canary: .* unknown/,
+    focus: { ...NO_FAULTS, nodes: nodes(2, "update"), rules: TWO_AT_ONCE, unknownVersion: true },
+  },
+  {
+    name: "the halt after a rollback",
+    file: "coordinator/planner/turn-results.ts",
+    find: "return withHalt(state, verdict, now);",
+    replace: 'return kind === "Failed" ? state : withHalt(state, verdict, now);',
+    caughtAs: /^Failed version: /,
+    focus: { ...NO_FAULTS, nodes: nodes(2, "update"), update: "rolls back" },
+  },
+  {
+    name: "the halt after a canary that broke its pods",
+    file: "coordinator/planner/turn-results.ts",
+    find: "return withHalt(state, verdict, now);",
+    replace: "return verdict.reason ? state : withHalt(state, verdict, now);",
+    caughtAs: /^Failed version: /,
+    focus: { ...NO_FAULTS, nodes: nodes(2, "update"), update: "breaks pods" },
+  },
+  {
+    name: "the agent's count of members",
+    file: "agent/turn/interruptions.ts",
+    find: "memberBlockers(present.turn, present.facts)",
+    replace: "[]",
+    caughtAs: /^G8: /,
+    focus: { ...PLAIN, nodes: nodes(2), hooks: "exec", apps: [{ kind: "StatefulSet", replicas: 2, firstNode: 0 }] },
+    theme: { cues: ["slot Offered"], faults: "a pod elsewhere" },
+  },
+  {
+    name: "the wait for a replacement",
+    file: "shared/rules/surge.ts",
+    find: "isReplaced(pod, deployment, census)",
+    replace: "true",
+    caughtAs: /^G9: /,
+    focus: { ...NO_FAULTS, ...SINGLE_REPLICA },
+  },
+  {
+    name: "the undoing of a surge",
+    file: "agent/turn/surge.ts",
+    find: '[{ kind: "UndoSurges", pods, keepsReplaced }]',
+    replace: "[]",
+    caughtAs: /^G5: .* detached/,
+    focus: { ...PLAIN, ...SINGLE_REPLICA },
+    theme: { cues: ["detached"], faults: "is held" },
+  },
+  {
+    name: "the wait for the cordon",
+    file: "agent/turn/decide.ts",
+    find: "upkeep.comesFirst ?",
+    replace: 'upkeep.comesFirst && turn.phase !== "Draining" ?',
+    caughtAs: /^Eviction: .* before the cordon/,
+    focus: PLAIN,
+    theme: { cues: ["Draining"], faults: "the agent's Node writes" },
+  },
+  {
+    name: "the storing of wait reasons",
+    file: "coordinator/status/node-publisher.ts",
+    find: "...reasonsChange(reasons)",
+    replace: "",
+    caughtAs: /^G7: .* without a reason/,
+    focus: { ...NO_FAULTS, nodes: nodes(2) },
+  },
+  {
+    name: "a refusal's words in the turn",
+    file: "agent/turn/failures.ts",
+    find: "worst.message",
+    replace: '""',
+    caughtAs: /^G7: no object has shown/,
+    focus: { ...PLAIN, nodes: nodes(2) },
+    theme: { cues: ["Draining"], faults: "the agent's Node writes" },
+  },
+  {
+    name: "the abort after a lasting refusal",
+    file: "agent/turn/failures.ts",
+    find: "isLasting && mayAbort(turn)",
+    replace: "false",
+    caughtAs: /^G10: /,
+    focus: { ...PLAIN, nodes: nodes(2) },
+    theme: { cues: ["Draining"], faults: "the agent's status writes" },
+  },
+  {
+    name: "the correction for clock steps",
+    file: "agent/facts/clock-steps.ts",
+    find: "time + total - (at.get(time) ?? 0)",
+    replace: "time",
+    caughtAs: /^Timeout: /,
+    focus: { ...PLAIN, hooks: "annotation" },
+    theme: { cues: ["Draining", "AfterDrain"], faults: "two hours on" },
+  },
+  {
+    name: "the rule that a new boot ends no maintenance",
+    file: "agent/turn/transitions.ts",
+    find: 'if (turn.phase === "Maintenance") return false;',
+    replace: "",
+    caughtAs: /^Maintenance: /,
+    focus: PLAIN,
+    theme: { cues: ["start"], faults: "maintenance is asked" },
   },
 ];

@@ -1,6 +1,6 @@
 import type { KubeObject } from "../../shared/kube/objects.ts";
-import { isReady } from "./model/api-server.ts";
 import { HOOK_KEYS, PHASE_LABEL } from "./model/controllers.ts";
+import { DETACHED, isReady } from "./model/pods.ts";
 import type { Change } from "./model/store.ts";
 import type { World } from "./model/world.ts";
 
@@ -50,6 +50,7 @@ export function narrate(world: World): void {
     "pods",
     tell("Pod", (pod) => [
       pod.spec.nodeName ?? "unscheduled",
+      pod.metadata.annotations?.[DETACHED] && "detached",
       pod.metadata.deletionTimestamp ? "terminating" : isReady(pod) ? "Ready" : "not Ready",
     ]),
   );

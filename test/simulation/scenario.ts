@@ -1,6 +1,8 @@
 import fc from "fast-check";
 import { FAULTS, type FaultName } from "./faults.ts";
+import type { Update } from "./model/machine.ts";
 import type { Hooks, Pool, Rules } from "./model/policies.ts";
+import type { App } from "./model/workloads.ts";
 
 /** Moments in a turn. A phase is the write that records it, and `slot …` the write that shows it on the Lease. */
 export const CUES = [
@@ -9,10 +11,12 @@ export const CUES = [
   "slot Offered",
   "slot BeforeReboot",
   "Draining",
+  "detached",
   "AfterDrain",
   "Rebooting",
   "slot Rebooting",
   "called",
+  "Maintenance",
   "AfterReboot",
   "Soaking",
   "Aborting",
@@ -55,34 +59,54 @@ export interface Scenario {
   clusterLimit?: number;
   hooks: Hooks;
   rules: Rules;
+  /** Besides a DaemonSet. By default each node has the only pod of a ReplicaSet. */
+  apps?: App[];
+  update?: Update;
+  /** The updater does not say which version it has staged. */
+  unknownVersion?: boolean;
   bursts: Burst[];
 }
 
 const oneOf = fc.constantFrom;
 const plain = { noNullPrototype: true };
 
+/** Faults, and the moments at which they strike. */
+export interface Theme {
+  cues: readonly Cue[];
+  /** A pattern for their names. */
+  faults: string;
+}
+
 const ALL = Object.keys(FAULTS) as FaultName[];
 
 /** Faults that can only do harm together, with the moments at which they might. The first theme allows anything. */
-const THEMES: { cues: readonly Cue[]; faults: RegExp }[] = [
-  { cues: CUES, faults: /./ },
-  { cues: ["start"], faults: /coordinator's Lease watch|coordinator's network/ },
-  { cues: CUES, faults: /agent|NodeReboot|slot|power/ },
-  { cues: ["start", "slot Reserved", "slot Offered", "outcome", "slot Free"], faults: /coordinator|policy|paused/ },
+const THEMES: Theme[] = [
+  { cues: CUES, faults: "." },
+  { cues: ["start"], faults: "coordinator's Lease watch|coordinator's network" },
+  { cues: CUES, faults: "agent|NodeReboot|slot|power" },
+  { cues: ["start", "slot Reserved", "slot Offered", "outcome", "slot Free"], faults: "coordinator|policy|paused" },
   {
     cues: ["start", "Soaking", "outcome"],
-    faults: /coordinator's.* lag|NotReady|person cordons|moves|Node is deleted/,
+    faults: "coordinator's.* lag|NotReady|person cordons|moves|Node is deleted",
   },
-  { cues: ["Rebooting", "slot Rebooting"], faults: /logind|status write|paused|clock is ahead|agent crashes|slot is/ },
-  { cues: ["AfterDrain", "Rebooting", "called"], faults: /agent|logind|paused|Node is deleted|NodeReboot|power/ },
-  { cues: ["AfterReboot", "Soaking", "outcome"], faults: /agent|NotReady|power|pods do|NodeReboot|hooks/ },
-  { cues: ["slot BeforeReboot", "Draining", "Aborting"], faults: /person|hook|PDB|pods do|Node w|power|agent crashes/ },
+  { cues: ["Rebooting", "slot Rebooting"], faults: "logind|status write|paused|clock is ahead|agent crashes|slot is" },
+  { cues: ["AfterDrain", "Rebooting", "called"], faults: "agent|logind|paused|Node is deleted|NodeReboot|power" },
+  { cues: ["AfterReboot", "Soaking", "outcome"], faults: "agent|NotReady|power|pods do|NodeReboot|hooks" },
+  { cues: ["slot BeforeReboot", "Draining", "Aborting"], faults: "person|hook|PDB|pods do|Node w|power|agent crashes" },
+  { cues: ["start", "slot BeforeReboot"], faults: "rolls back|inhibitor|need goes|etcd|stays down" },
+  { cues: ["start"], faults: "maintenance is asked" },
+  { cues: ["Maintenance"], faults: "agent|maintenance|paused|held|halted|window|slot is|NodeReboot|stays down" },
+  { cues: CUES, faults: "admission|may not read|clock steps" },
+  {
+    cues: ["slot BeforeReboot", "Draining", "detached"],
+    faults: "elsewhere|room|scaled|pods do|crashes|is held|halted",
+  },
 ];
 
-function burstOf({ cues, faults }: (typeof THEMES)[number]): fc.Arbitrary<Burst> {
+function burstOf({ cues, faults }: Theme): fc.Arbitrary<Burst> {
   const strike = fc.record(
     {
-      fault: oneOf(...ALL.filter((fault) => faults.test(fault))),
+      fault: oneOf(...ALL.filter((fault) => fault.match(faults))),
       delay: fc.oneof(fc.constant(0), fc.constant(0), fc.nat(40), fc.nat(3_000)),
       duration: oneOf(20, 300, 2_000, 2_000, 6_000, 12_000, 30_000),
       offset: oneOf(0, 0, 0, 0, 1, 1, 2),
@@ -117,16 +141,47 @@ const rules: fc.Arbitrary<Rules> = fc.record(
   plain,
 );
 
-export const scenarios: fc.Arbitrary<Scenario> = fc.record(
-  {
-    jitter: fc.noShrink(fc.nat()),
-    nodes: fc.array(node, { minLength: 1, maxLength: 4 }),
-    coordinators: oneOf("one", "elected", "both leading"),
-    batching: oneOf(0, 0, 200, 1_000),
-    clusterLimit: oneOf(undefined, undefined, 1, 1, 2),
-    hooks: oneOf("none", "annotation", "exec"),
-    rules,
-    bursts: fc.array(fc.oneof(...THEMES.map(burstOf)), { minLength: 1, maxLength: 6 }),
-  },
-  plain,
+const firstNode = fc.nat(3);
+const app: fc.Arbitrary<App> = fc.oneof(
+  fc.record(
+    {
+      kind: fc.constant("Deployment"),
+      replicas: oneOf(1, 1, 2, 3),
+      firstNode,
+      maxUnavailable: oneOf(0, 1),
+      pdb: oneOf(undefined, undefined, "one may go", "all must stay"),
+    },
+    plain,
+  ),
+  fc.record(
+    {
+      kind: fc.constant("StatefulSet"),
+      replicas: oneOf(2, 3),
+      firstNode,
+      localDisks: fc.boolean(),
+      pdb: oneOf(undefined, undefined, undefined, "one may go"),
+    },
+    plain,
+  ),
 );
+
+/** With a theme, every burst is of that one. */
+export function scenarios(theme?: Theme): fc.Arbitrary<Scenario> {
+  const burst = fc.oneof(...(theme ? [theme] : THEMES).map(burstOf));
+  return fc.record(
+    {
+      jitter: fc.noShrink(fc.nat()),
+      nodes: fc.array(node, { minLength: 1, maxLength: 4 }),
+      coordinators: oneOf("one", "elected", "both leading"),
+      batching: oneOf(0, 0, 200, 1_000),
+      clusterLimit: oneOf(undefined, undefined, 1, 1, 2),
+      hooks: oneOf("none", "annotation", "exec"),
+      rules,
+      apps: fc.option(fc.array(app, { minLength: 1, maxLength: 2 }), { nil: undefined, freq: 2 }),
+      update: oneOf("good", "good", "good", "good", "rolls back", "breaks pods"),
+      unknownVersion: oneOf(false, false, false, true),
+      bursts: fc.array(burst, { minLength: 1, maxLength: theme ? 2 : 6 }),
+    },
+    plain,
+  );
+}

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { LightAbortController } from "./model/light-abort.ts";
-import { type Scenario, scenarios } from "./scenario.ts";
+import { type Scenario, scenarios, type Theme } from "./scenario.ts";
 import { simulate } from "./simulate.ts";
 
 /** One process's share of the runs. `campaign.ts` bundles and starts it, and reads its report from stdout. */
@@ -13,6 +13,7 @@ export interface Order {
   shrink?: boolean;
   /** Fixes these parts of every scenario. */
   focus?: Partial<Scenario>;
+  theme?: Theme;
 }
 
 export interface ShardReport {
@@ -30,8 +31,8 @@ const MOST_SHRINKS = 400;
 Object.assign(globalThis, { AbortController: LightAbortController });
 Error.stackTraceLimit = 0;
 
-const { seed, runs, path, shrink, focus }: Order = JSON.parse(process.argv[2] ?? "");
-const focused = scenarios.map((scenario) => ({ ...scenario, ...focus }));
+const { seed, runs, path, shrink, focus, theme }: Order = JSON.parse(process.argv[2] ?? "");
+const focused = scenarios(theme).map((scenario) => ({ ...scenario, ...focus }));
 const struck = new Set<string>();
 let reboots = 0;
 let triesLeft = Number.POSITIVE_INFINITY;

@@ -2,11 +2,20 @@ import { Director } from "./director.ts";
 import { attend, unfinished } from "./ending.ts";
 import { World } from "./model/world.ts";
 import { narrate } from "./narrator.ts";
+import { checkEvictions } from "./oracles/evictions.ts";
+import { checkIsolation } from "./oracles/isolation.ts";
 import { checkLimits } from "./oracles/limits.ts";
+import { checkMaintenance } from "./oracles/maintenance.ts";
 import { checkMarks } from "./oracles/marks.ts";
+import { checkMembers } from "./oracles/members.ts";
 import { checkReboots } from "./oracles/reboots.ts";
 import { checkReleases } from "./oracles/releases.ts";
+import { checkSilence } from "./oracles/silence.ts";
+import { checkStops } from "./oracles/stops.ts";
+import { checkSurges } from "./oracles/surges.ts";
+import { checkTimeouts } from "./oracles/timeouts.ts";
 import { type Report, Turns } from "./oracles/turns.ts";
+import { checkVersions } from "./oracles/versions.ts";
 import type { Scenario } from "./scenario.ts";
 
 /** From the end of the last fault. It covers a few back-offs and a repeated reboot call. */
@@ -36,22 +45,36 @@ export async function simulate(scenario: Scenario, traced = false): Promise<Resu
 
   if (traced) narrate(world);
   const turns = new Turns(world);
-  checkLimits(world, turns, report);
-  checkReboots(world, turns, report);
-  checkReleases(world, turns, report);
+  for (const check of [
+    checkLimits,
+    checkReboots,
+    checkReleases,
+    checkStops,
+    checkEvictions,
+    checkVersions,
+    checkMembers,
+  ])
+    check(world, turns, report);
+  checkMaintenance(world, turns, report);
+  checkSilence(world, report);
+  checkTimeouts(world, report);
   const marksLeft = checkMarks(world, turns, report);
+  const podsLeft = checkSurges(world, turns, report);
+  const reviewRefusals = checkIsolation(world, report);
   const director = new Director(world);
   world.start();
 
   const review = () => {
     timeline.after(1_000, review);
-    if (timeline.now < director.calmAt) return;
-    attend(world);
+    const calmFor = timeline.now - director.calmAt;
+    if (calmFor < 0) return;
+    attend(world, calmFor);
+    reviewRefusals(calmFor);
     // Two leaders may keep withdrawing each other's reservations, and only an election would end that.
-    if (scenario.coordinators === "both leading" && timeline.now > director.calmAt + 60_000) world.replicas[1]?.kill();
-    const left = [...unfinished(world), ...marksLeft()];
+    if (scenario.coordinators === "both leading" && calmFor > 60_000) world.replicas[1]?.kill();
+    const left = [...unfinished(world), ...marksLeft(), ...podsLeft()];
     hasEnded = left.length === 0;
-    if (!hasEnded && timeline.now > director.calmAt + PATIENCE) report("The rollout did not end", left.join("; "));
+    if (!hasEnded && calmFor > PATIENCE) report("The rollout did not end", left.join("; "));
   };
   timeline.after(1_000, review);
 

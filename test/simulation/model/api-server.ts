@@ -1,47 +1,58 @@
 import { EventEmitter } from "node:events";
-import type { KubeObject, Node, Pod } from "../../../shared/kube/objects.ts";
+import type { Deployment, KubeObject, Node, Pod } from "../../../shared/kube/objects.ts";
 import { ApiError, type Request } from "../../../shared/kube/transport.ts";
 import { mergePatch, replaced } from "./merge-patch.ts";
+import { appOf, budgetStatusOf, isReady } from "./pods.ts";
+import { selects } from "./selectors.ts";
 import type { Actor, Plural, Store } from "./store.ts";
 import { type Timeline, timestamp } from "./timeline.ts";
 
 type Body = KubeObject & { status?: unknown };
 
 const APPS = {
-  resources: [
-    { name: "replicasets", kind: "ReplicaSet", namespaced: true },
-    { name: "replicasets/scale", kind: "Scale", namespaced: true },
-  ],
+  resources: ["ReplicaSet", "Deployment", "StatefulSet", "DaemonSet"].flatMap((kind) => {
+    const name = `${kind.toLowerCase()}s`;
+    const scale = kind === "DaemonSet" ? [] : [{ name: `${name}/scale`, kind: "Scale", namespaced: true }];
+    return [{ name, kind, namespaced: true }, ...scale];
+  }),
 };
+
+/** Rota's longest wait before it tries a failed call again, and a little more. */
+export const LONGEST_RETRY = 11_000;
+
+/** The words of every such refusal, by which it is found wherever Rota shows it. */
+export const DENIAL = "a rule forbids it";
+
+/** A rule that refuses some requests for as long as it is in force. */
+export interface Refusal {
+  applies(request: Request, by: Actor): boolean;
+  /** Whether this node's turn needs what is refused. */
+  touches(node: string): boolean;
+  /** Whether it keeps a node from coming back, or a slot from being freed, whatever Rota does. */
+  pins(): boolean;
+  isLasting: boolean;
+  /** The last request that it refused. */
+  met?: string;
+}
 
 export function refusal(code: number, message: string): ApiError {
   return new ApiError({ code, message });
 }
 
-export function isReady(object: Node | Pod | undefined): boolean {
-  return object?.status?.conditions?.[0]?.status === "True";
-}
-
-export function selects({ namespace, query = {} }: Request): (object: KubeObject | undefined) => boolean {
-  const [field, value] = query.fieldSelector?.split("=") ?? [];
-  const [, label, values] = /^([\w./-]+)(?:(?:=| in \()([^)=]*)\)?)?$/.exec(query.labelSelector ?? "") ?? [];
-  if (query.labelSelector && !label) throw new Error(`The model cannot read the selector ${query.labelSelector}`);
-  const isAllowed = (text?: string) => text !== undefined && (values?.split(",").includes(text) ?? true);
-  return (object) =>
-    object !== undefined &&
-    (!namespace || object.metadata.namespace === namespace) &&
-    (!field || (field === "metadata.name" ? object.metadata.name : (object as Pod).spec.nodeName) === value) &&
-    (!label || isAllowed(object.metadata.labels?.[label]));
-}
-
-/** The API server's verbs over the store. It has no admission, so nothing but Rota itself keeps the guarantees. */
-export class ApiServer extends EventEmitter<{ read: [Request, Actor]; evicted: [Pod, Actor] }> {
+/** The API server's verbs over the store. Its admission is only a fault, so nothing but Rota itself keeps the guarantees. */
+export class ApiServer extends EventEmitter<{
+  read: [Request, Actor];
+  evicted: [Pod, Actor];
+  refused: [Refusal, what: string, Actor];
+}> {
   /** Nodes whose pods a PDB protects for the moment. */
   readonly protectedNodes = new Set<string>();
+  readonly refusals = new Set<Refusal>();
   /** What Rota asked for and the model lacks. Rota would only retry, so the run has to fail on it. */
   unmodelled?: string;
   readonly #store: Store;
   readonly #timeline: Timeline;
+  #lastRefusedAt = Number.NEGATIVE_INFINITY;
 
   constructor(store: Store, timeline: Timeline) {
     super();
@@ -49,11 +60,35 @@ export class ApiServer extends EventEmitter<{ read: [Request, Actor]; evicted: [
     this.#timeline = timeline;
   }
 
+  /** No rule has refused anyone for so long that nobody is still backing off. */
+  get hasBeenOpen(): boolean {
+    return this.#timeline.now - this.#lastRefusedAt > LONGEST_RETRY;
+  }
+
+  lift(refusal: Refusal): void {
+    if (this.refusals.delete(refusal) && refusal.isLasting)
+      this.#timeline.note("OVER", refusal.met ?? "a refusal that nobody met");
+  }
+
+  /** Begins the pod's grace period. */
+  terminate(pod: Pod, by: Actor): void {
+    const metadata = { deletionTimestamp: timestamp(this.#timeline.wall + 5_000), deletionGracePeriodSeconds: 5 };
+    this.#store.patch("pods", pod.metadata.name, { metadata }, by);
+  }
+
   /** Returns a refusal, rather than throwing it. */
   serve(request: Request, by: Actor): unknown {
     const { method, name, subresource } = request;
     const plural = request.plural as Plural | undefined;
     if (!plural) return APPS;
+    for (const rule of this.refusals) {
+      if (!rule.applies(request, by)) continue;
+      this.#lastRefusedAt = this.#timeline.now;
+      const what = `${method} ${[plural, name, subresource].filter(Boolean).join("/")}`;
+      rule.met = `${by.name} is refused ${what}`;
+      this.emit("refused", rule, what, by);
+      return refusal(403, `admission webhook "example.com" denied the request: ${DENIAL}`);
+    }
     if (method === "GET") this.emit("read", request, by);
     if (method === "GET" && !name) return this.#list(plural, request);
     const body = request.body as Body;
@@ -64,7 +99,7 @@ export class ApiServer extends EventEmitter<{ read: [Request, Actor]; evicted: [
     }
     const current: Body | undefined = this.#store.get(plural, name ?? "");
     if (!current) return refusal(404, "not found");
-    if (method === "GET") return subresource === "scale" ? scaleOf(current) : current;
+    if (method === "GET") return subresource === "scale" ? scaleOf(current as Deployment) : current;
     if (subresource === "eviction") return this.#evict(current as Pod, request, by);
 
     const { preconditions } = body as { preconditions?: Partial<Body["metadata"]> };
@@ -98,16 +133,21 @@ export class ApiServer extends EventEmitter<{ read: [Request, Actor]; evicted: [
     const { uid } = (body as { deleteOptions: { preconditions: { uid: string } } }).deleteOptions.preconditions;
     if (uid !== pod.metadata.uid) return refusal(409, "the UID differs");
     if (pod.metadata.deletionTimestamp) return {};
-    if (this.protectedNodes.has(pod.spec.nodeName ?? "")) {
+    const { currentHealthy = 1, desiredHealthy = 0 } = budgetStatusOf(this.#store, appOf(pod)) ?? {};
+    const isNeeded = pod.status?.phase !== "Pending" && currentHealthy - Number(isReady(pod)) < desiredHealthy;
+    if (isNeeded || this.protectedNodes.has(pod.spec.nodeName ?? "")) {
       return new ApiError({ code: 429, message: "no budget", details: { causes: [{ reason: "DisruptionBudget" }] } });
     }
     this.emit("evicted", pod, by);
-    const metadata = { deletionTimestamp: timestamp(this.#timeline.now + 5_000), deletionGracePeriodSeconds: 5 };
-    this.#store.patch("pods", pod.metadata.name, { metadata }, by);
+    this.terminate(pod, by);
     return {};
   }
 }
 
-function scaleOf({ metadata }: KubeObject): object {
-  return { metadata, spec: { replicas: 1 }, status: { selector: `app=${metadata.name}` } };
+function scaleOf({ metadata, spec }: Deployment): object {
+  return {
+    metadata,
+    spec: { replicas: spec.replicas },
+    status: { selector: `app=${spec.selector?.matchLabels?.app}` },
+  };
 }

@@ -1,9 +1,9 @@
 import type { Pod } from "../../../shared/kube/objects.ts";
-import { isReady } from "./api-server.ts";
 import type { Machine } from "./machine.ts";
-import type { Surroundings } from "./process.ts";
+import { appOf, bootOf, isReady } from "./pods.ts";
 import { CLUSTER } from "./store.ts";
 import { timestamp } from "./timeline.ts";
+import type { World } from "./world.ts";
 
 export const PHASE_LABEL = "rota.dev/phase";
 export const HOOK_KEYS: Record<string, string | undefined> = {
@@ -11,47 +11,34 @@ export const HOOK_KEYS: Record<string, string | undefined> = {
   AfterDrain: "example.com/after-drain",
   AfterReboot: "example.com/after-reboot",
 };
-const namespace = "apps";
 
-export function appOf(pod: Pod): string {
-  return pod.metadata.labels?.app ?? "";
-}
-
-/** The boot on which the pod's container was last started. */
-export function bootOf(pod: Pod): string | undefined {
-  return pod.status?.containerStatuses?.[0]?.containerID;
-}
-
-/**
- * The rest of the cluster: garbage collector, scheduler, kubelets and whoever answers annotation hooks.
- * Each node starts with the pod of a DaemonSet and the only pod of a ReplicaSet.
- */
+/** The rest of the cluster: garbage collector, scheduler, kubelets and whoever answers annotation hooks. */
 export class Controllers {
-  readonly #world: Surroundings;
+  /** The pods that are not Ready for reasons of their own. */
+  readonly sick = new Set<string>();
+  /** While this is above zero, no node has room for another pod. */
+  crowding = 0;
+  readonly #world: World;
   readonly #machines: ReadonlyMap<string, Machine>;
   readonly #answersHooks: boolean;
   readonly #pending = new Set<string>();
   #count = 0;
 
-  constructor(world: Surroundings, machines: ReadonlyMap<string, Machine>, answersHooks: boolean) {
+  constructor(world: World) {
+    const { store, machines, scenario, workloads } = world;
     this.#world = world;
     this.#machines = machines;
-    this.#answersHooks = answersHooks;
-    const { store } = world;
-    const template = { spec: {} };
-    store.create("namespaces", { metadata: { name: namespace } }, CLUSTER);
-    store.create(
-      "daemonsets",
-      { metadata: { name: "daemon", namespace } as Pod["metadata"], spec: { template } },
-      CLUSTER,
-    );
-    for (const [name, machine] of machines) {
-      store.create("replicasets", { metadata: { name: `app-${name}`, namespace } as Pod["metadata"] }, CLUSTER);
-      for (const app of [`app-${name}`, "daemon"]) this.#setStatus(this.#createPod(app, name), machine, true);
-      machine.on("booted", () => this.reconcile());
-    }
-    for (const plural of ["nodes", "pods"] as const) store.onChange(plural, () => this.reconcile());
+    this.#answersHooks = scenario.hooks === "annotation";
+    for (const pod of store.all("pods")) this.#setStatus(pod, machines.get(pod.spec.nodeName ?? "") as Machine, true);
+    for (const app of workloads.apps.keys()) workloads.choreFor(app)?.();
+    for (const machine of machines.values()) machine.on("booted", () => this.reconcile());
+    store.onChange("nodes", () => this.reconcile());
     store.onChange("nodereboots", ({ before }) => before || this.reconcile());
+    store.onChange("pods", ({ before, after }) => {
+      this.reconcile();
+      this.#tend(appOf((after ?? before) as Pod));
+    });
+    store.onChange("replicasets", ({ after }) => this.#tend(after?.spec.selector?.matchLabels?.app ?? ""));
   }
 
   /** Also to be called when a machine recovers. */
@@ -74,6 +61,11 @@ export class Controllers {
     }
   }
 
+  #tend(app: string): void {
+    const { workloads } = this.#world;
+    if (workloads.apps.has(app) && workloads.choreFor(app)) this.#soon(app, 100, () => workloads.choreFor(app)?.());
+  }
+
   #soon(key: string, longest: number, action: () => unknown): void {
     const { timeline } = this.#world;
     if (this.#pending.has(key)) return;
@@ -89,22 +81,32 @@ export class Controllers {
     const { store } = this.#world;
     const { name, deletionTimestamp } = pod.metadata;
     const machine = this.#machines.get(pod.spec.nodeName ?? "");
-    if (!machine) {
-      const open = store.all("nodes").filter((node) => isReady(node) && !node.spec?.unschedulable);
-      const nodeName = open[this.#count % open.length]?.metadata.name;
-      return nodeName ? () => store.patch("pods", name, { spec: { nodeName } }, CLUSTER) : undefined;
-    }
+    if (!machine) return deletionTimestamp ? () => store.delete("pods", name, CLUSTER) : this.#placing(pod);
     const isLost = !store.get("nodes", machine.name);
-    if (isLost || (deletionTimestamp && machine.isRunning && !machine.ailments.has("podsStuck"))) {
-      return () => {
-        store.delete("pods", name, CLUSTER);
-        if (appOf(pod) !== "daemon") this.#createPod(appOf(pod));
-      };
-    }
+    if (isLost || (deletionTimestamp && machine.isRunning && !machine.ailments.has("podsStuck")))
+      return () => store.delete("pods", name, CLUSTER);
     if (!machine.isRunning || deletionTimestamp) return undefined;
     // Until the kubelet gets to it, a pod shows Ready from before the reboot.
     if (bootOf(pod) !== machine.boot) return () => this.#setStatus(pod, machine, false);
-    return isReady(pod) || machine.ailments.has("podsSlow") ? undefined : () => this.#setStatus(pod, machine, true);
+    if (isReady(pod)) return this.sick.has(name) ? () => this.#setStatus(pod, machine, false) : undefined;
+    const isBroken = machine.runsTheUpdate && this.#world.update === "breaks pods";
+    const canStart = !isBroken && !this.sick.has(name) && !machine.ailments.has("podsSlow");
+    return canStart ? () => this.#setStatus(pod, machine, true) : undefined;
+  }
+
+  #placing({ metadata: { name }, status }: Pod): (() => void) | undefined {
+    const { store, workloads } = this.#world;
+    const home = this.#machines.get(workloads.homes.get(name) ?? "");
+    const fits = (node: string) => this.crowding === 0 && (!home || home.state === "Gone" || home.name === node);
+    const open = store.all("nodes").filter((it) => isReady(it) && !it.spec?.unschedulable && fits(it.metadata.name));
+    if (open.length > 0) {
+      return () => {
+        const nodeName = open[this.#count++ % open.length]?.metadata.name;
+        store.patch("pods", name, { spec: { nodeName }, status: { conditions: null } }, CLUSTER);
+      };
+    }
+    const conditions = [{ type: "PodScheduled", status: "False", reason: "Unschedulable", message: "No node fits." }];
+    return status?.conditions ? undefined : () => store.patch("pods", name, { status: { conditions } }, CLUSTER);
   }
 
   #answerFor(name: string): (() => void) | undefined {
@@ -117,25 +119,10 @@ export class Controllers {
     return () => store.patch("nodes", name, { metadata: { annotations: { [key]: answer } } }, CLUSTER);
   }
 
-  #createPod(app: string, nodeName?: string): Pod {
-    const { store } = this.#world;
-    const [plural, kind] =
-      app === "daemon" ? (["daemonsets", "DaemonSet"] as const) : (["replicasets", "ReplicaSet"] as const);
-    const owner = {
-      apiVersion: "apps/v1",
-      kind,
-      name: app,
-      uid: store.get(plural, app)?.metadata.uid,
-      controller: true,
-    };
-    const metadata = { name: `${app}-${this.#count++}`, namespace, labels: { app }, ownerReferences: [owner] };
-    return store.create("pods", { metadata, spec: { nodeName }, status: { phase: "Pending" } }, CLUSTER) as Pod;
-  }
-
   #setStatus({ metadata }: Pod, { boot }: Machine, ready: boolean): void {
     const { store, timeline } = this.#world;
     const conditions = [
-      { type: "Ready", status: ready ? "True" : "False", lastTransitionTime: timestamp(timeline.now) },
+      { type: "Ready", status: ready ? "True" : "False", lastTransitionTime: timestamp(timeline.wall) },
     ];
     const status = { phase: "Running", conditions, containerStatuses: [{ name: "main", containerID: boot }] };
     store.patch("pods", metadata.name, { status }, CLUSTER);

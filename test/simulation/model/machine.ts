@@ -2,10 +2,11 @@ import { EventEmitter } from "node:events";
 import { Agent } from "../../../agent/agent.ts";
 import type { Host, RebootAnswer, SourceReading } from "../../../agent/host/host.ts";
 import { because } from "../../../shared/api/causes.ts";
-import type { NodeSetup } from "../scenario.ts";
-import { isReady } from "./api-server.ts";
+import type { NodeSetup, Scenario } from "../scenario.ts";
+import { isReady } from "./pods.ts";
 import { Process, Site, type Surroundings } from "./process.ts";
 import { CLUSTER } from "./store.ts";
+import { isMaintenanceAsked } from "./technician.ts";
 import { timestamp } from "./timeline.ts";
 
 const DAY = 86_400_000;
@@ -29,7 +30,12 @@ interface Events {
   called: [Process, RebootAnswer["outcome"]];
   hookPassed: [phase: string];
   booted: [];
+  /** It has booted with the update staged, and is on its old version or cannot run its pods. */
+  updateFailed: [];
 }
+
+export type Update = "good" | "rolls back" | "breaks pods";
+type Home = Surroundings & { update: Update; scenario: Scenario };
 
 /** A host with its logind, its update source, its kubelet's Node and its agent. */
 export class Machine extends EventEmitter<Events> {
@@ -42,13 +48,13 @@ export class Machine extends EventEmitter<Events> {
   /** An update is staged, or the sentinel file exists. */
   isNeeded: boolean;
   agent?: Process;
-  readonly #world: Surroundings;
+  readonly #world: Home;
   readonly #setup: NodeSetup;
   #bootedAt = -DAY;
   #reportedBoot: string;
   #wake?: () => void;
 
-  constructor(world: Surroundings, name: string, setup: NodeSetup) {
+  constructor(world: Home, name: string, setup: NodeSetup) {
     super();
     this.#world = world;
     this.#setup = setup;
@@ -66,7 +72,22 @@ export class Machine extends EventEmitter<Events> {
     return this.state === "Up" || this.state === "ShuttingDown";
   }
 
-  register(createdAt = this.#world.timeline.now): void {
+  /** The version that the next boot would bring. */
+  get staged(): string | undefined {
+    return this.#setup.need === "update" && this.isNeeded ? "2" : undefined;
+  }
+
+  get runsTheUpdate(): boolean {
+    return this.version === "2";
+  }
+
+  get awaitsItsTurn(): boolean {
+    const { annotations = {} } = this.#world.store.get("nodes", this.name)?.metadata ?? {};
+    const isRequested = "rota.dev/reboot-requested" in annotations && this.boots === 0;
+    return this.state !== "Gone" && (this.isNeeded || isRequested || isMaintenanceAsked(this.#world, this.name));
+  }
+
+  register(createdAt = this.#world.timeline.wall): void {
     const { store } = this.#world;
     if (this.state === "Gone" || store.get("nodes", this.name)) return;
     const { pool, zone, controlPlane, need } = this.#setup;
@@ -82,7 +103,7 @@ export class Machine extends EventEmitter<Events> {
     const { store, timeline } = this.#world;
     const node = store.get("nodes", this.name);
     const ready = this.isRunning && this.#reportedBoot === this.boot && !this.ailments.has("notReady");
-    const condition = { type: "Ready", status: ready ? "True" : "False", lastTransitionTime: timestamp(timeline.now) };
+    const condition = { type: "Ready", status: ready ? "True" : "False", lastTransitionTime: timestamp(timeline.wall) };
     const conditions = node?.status && isReady(node) === ready ? undefined : [condition];
     store.patch("nodes", this.name, { status: { conditions, nodeInfo: { bootID: this.#reportedBoot } } }, CLUSTER);
   }
@@ -126,7 +147,9 @@ export class Machine extends EventEmitter<Events> {
     this.state = "Up";
     this.boots++;
     this.#bootedAt = timeline.now;
-    if (this.#setup.need === "update" && this.isNeeded && !this.ailments.delete("rollsBack")) this.version = "2";
+    const { staged } = this;
+    if (staged && !this.ailments.delete("rollsBack") && this.#world.update !== "rolls back") this.version = staged;
+    if (staged && (!this.runsTheUpdate || this.#world.update === "breaks pods")) this.emit("updateFailed");
     this.isNeeded &&= this.#setup.need === "update" && this.version === "1";
     timeline.note(this.name, `is up on ${this.boot}, version ${this.version}`);
     this.emit("booted");
@@ -154,7 +177,7 @@ export class Machine extends EventEmitter<Events> {
   #readings(): SourceReading[] {
     const state = this.isNeeded ? "Needed" : "NotNeeded";
     if (this.#setup.need !== "update") return [{ source: "sentinel", state }];
-    return [{ source: "update-engine", state, version: this.isNeeded ? "2" : undefined }];
+    return [{ source: "update-engine", state, version: this.#world.scenario.unknownVersion ? undefined : this.staged }];
   }
 
   /** Each answer takes a moment, in which anything may happen. */

@@ -32,6 +32,9 @@ export const PLAIN_RULES: Rules = {
 };
 
 const REOPENS_AT = 60;
+/** Of the hooks, the drain, the reboot and the soak. */
+export const SHORTEST_TIMEOUT = 10_000;
+export const NO_ROOM_TIMEOUT = 4_000;
 
 export function poolOf(node: Node): Pool {
   return node.metadata.labels?.pool === "edge" ? "edge" : "main";
@@ -60,7 +63,8 @@ export function applyPolicy(store: Store, name: Pool, rules: Rules, hooks: Hooks
     drain: {
       mode: rules.drain === "Skip" ? "Skip" : "Evict",
       timeoutPolicy: rules.drain === "Continue" ? "Continue" : "Fail",
-      timeout: "10s",
+      timeout: `${SHORTEST_TIMEOUT}ms`,
+      surge: { readyTimeout: "10s", noRoomTimeout: `${NO_ROOM_TIMEOUT}ms` },
     },
     reboot: { timeout: "20s", lostNodePolicy: rules.lostNode },
     soak: { minDuration: `${rules.soak}s`, timeout: "15s" },

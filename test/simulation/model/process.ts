@@ -11,7 +11,8 @@ import {
 import type { Logger } from "../../../shared/log.ts";
 import type { Runtime } from "../../../shared/runtime.ts";
 import type { Clock } from "../../../shared/time/clock.ts";
-import { type ApiServer, refusal, selects } from "./api-server.ts";
+import { type ApiServer, LONGEST_RETRY, refusal } from "./api-server.ts";
+import { selects } from "./selectors.ts";
 import type { Actor, Change, Plural, Store } from "./store.ts";
 import { EPOCH, type Timeline } from "./timeline.ts";
 
@@ -41,6 +42,13 @@ export class Site {
   slowUntil = 0;
   readonly laggingUntil = new Map<string, number>();
   mishaps: Mishap[] = [];
+  /** The end of the latest of them, or of any other trouble but a wrong clock. */
+  troubledUntil = Number.NEGATIVE_INFINITY;
+
+  troubleUntil(time: number): number {
+    this.troubledUntil = Math.max(this.troubledUntil, time);
+    return time;
+  }
 }
 
 /** One life of an agent or a coordinator, as its clock and its connection to the API server. */
@@ -69,13 +77,18 @@ export class Process implements Transport, Clock {
     this.runtime = { api: new Api(this), clock: this, log, namespace: NAMESPACE };
   }
 
+  /** Nothing has come between it and the API server for so long that it is not backing off either. */
+  get isSound(): boolean {
+    return this.#world.timeline.now > this.#site.troubledUntil + LONGEST_RETRY;
+  }
+
   kill(): void {
     this.#isAlive = false;
     this.dropWatches();
   }
 
   freeze(duration: number): void {
-    this.#frozenUntil = Math.max(this.#frozenUntil, this.#world.timeline.now + duration);
+    this.#frozenUntil = Math.max(this.#frozenUntil, this.#site.troubleUntil(this.#world.timeline.now + duration));
   }
 
   dropWatches(error?: Error): void {
@@ -92,7 +105,7 @@ export class Process implements Transport, Clock {
   }
 
   now(): number {
-    return EPOCH + this.#world.timeline.now + this.#site.skew;
+    return EPOCH + this.#world.timeline.wall + this.#site.skew;
   }
 
   monotonic(): number {
@@ -114,7 +127,7 @@ export class Process implements Transport, Clock {
 
   send(request: Request): Promise<unknown> {
     // No guarantee rests on Events, and they would only use up the mishaps.
-    if (request.plural === "events") return Promise.resolve({});
+    if (request.plural === "events" && request.method !== "GET") return Promise.resolve({});
     const { timeline, server } = this.#world;
     const mishap = this.#mishapFor(request);
     return new Promise((resolve, reject) => {
@@ -125,6 +138,7 @@ export class Process implements Transport, Clock {
         if (request.method !== "GET") this.#stragglers.get(request.plural)?.();
         if (!mishap) return reply(server.serve(request, this.actor));
         timeline.note(this.actor.name, `${request.method} ${request.plural}/${request.name ?? ""} is ${mishap.fate}`);
+        this.#site.troubleUntil(timeline.now);
         if (mishap.fate === "refused") return reply(refusal(500, "etcd is unwell"));
         if (mishap.fate === "unanswered") server.serve(request, this.actor);
         else this.#landLater(request, mishap);
@@ -197,7 +211,7 @@ export class Process implements Transport, Clock {
       timer.action = undefined;
       if (this.#stragglers.get(request.plural) === land) this.#stragglers.delete(request.plural);
       timeline.note(this.actor.name, `${request.method} ${request.plural}/${request.name ?? ""} arrives after all`);
-      server.serve(request, this.actor);
+      server.serve(request, { ...this.actor, isLate: true });
     };
     const timer = timeline.after(delay, land);
     if (fate === "overtaken") this.#stragglers.set(request.plural, land);

@@ -22,6 +22,8 @@ export class Replica {
 
   start(): void {
     if (this.process) return;
+    // It may have to wait for its predecessor's Lease to run out.
+    if (this.#lives > 0) this.site.troubleUntil(this.#world.timeline.now + 10_000);
     this.process = new Process(this.#world, this.site, { name: this.#name, role: "coordinator" });
     const { runtime, signal } = this.process;
     const options = { identity: `${this.#name}.${this.#lives++}`, maxUnavailable: this.#scenario.clusterLimit };

@@ -1,6 +1,16 @@
 import type { NodeReboot } from "../../../shared/api/node-reboot.ts";
 import type { RebootPolicy } from "../../../shared/api/policy.ts";
-import type { ConfigMap, KubeObject, Lease, Node, Pod } from "../../../shared/kube/objects.ts";
+import type {
+  ConfigMap,
+  Deployment,
+  KubeObject,
+  Lease,
+  Node,
+  Pdb,
+  Pod,
+  StatefulSet,
+} from "../../../shared/kube/objects.ts";
+import { ensure } from "../../../shared/maps.ts";
 import { mergePatch, replaced } from "./merge-patch.ts";
 import { type Timeline, timestamp } from "./timeline.ts";
 
@@ -12,8 +22,10 @@ interface Kinds {
   rebootpolicies: RebootPolicy;
   configmaps: ConfigMap;
   namespaces: KubeObject;
-  poddisruptionbudgets: KubeObject;
-  replicasets: KubeObject;
+  poddisruptionbudgets: Pdb;
+  deployments: Deployment;
+  replicasets: Deployment;
+  statefulsets: StatefulSet;
   daemonsets: KubeObject;
 }
 export type Plural = keyof Kinds;
@@ -24,6 +36,8 @@ export interface Actor {
   /** An agent's node, and the boot that it runs on. */
   node?: string;
   boot?: string;
+  /** The request arrives long after it was sent, and nobody can take one back. */
+  isLate?: boolean;
 }
 export const PERSON: Actor = { name: "person", role: "other" };
 export const CLUSTER: Actor = { name: "cluster", role: "other" };
@@ -75,7 +89,7 @@ export class Store {
   }
 
   create(plural: Plural, body: { metadata: { name: string } } & Record<string, unknown>, by: Actor): KubeObject {
-    const identity = { uid: `uid-${this.version}`, generation: 1, creationTimestamp: timestamp(this.#timeline.now) };
+    const identity = { uid: `uid-${this.version}`, generation: 1, creationTimestamp: timestamp(this.#timeline.wall) };
     const object = { ...body, metadata: { ...identity, ...body.metadata } };
     return this.put(plural, replaced<KubeObject | undefined>(undefined, object) as KubeObject, by);
   }
@@ -110,8 +124,6 @@ export class Store {
   }
 
   #table(plural: Plural): Table {
-    const table = this.#tables.get(plural) ?? { objects: new Map(), log: [], listeners: new Set() };
-    this.#tables.set(plural, table);
-    return table;
+    return ensure(this.#tables, plural, () => ({ objects: new Map(), log: [], listeners: new Set() }));
   }
 }

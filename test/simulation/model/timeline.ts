@@ -11,6 +11,8 @@ interface Entry {
 export class Timeline {
   /** True milliseconds since the run began. */
   now = 0;
+  /** How far every clock in the cluster has been stepped. */
+  clockStep = 0;
   steps = 0;
   /** Unset unless the run is being explained. */
   readonly trace?: string[];
@@ -23,6 +25,10 @@ export class Timeline {
     if (traced) this.trace = [];
     // Rota jitters its retries. A process plays one run at a time, so that can come from the seed too.
     Math.random = () => this.between(0, 999) / 1000;
+  }
+
+  get wall(): number {
+    return this.now + this.clockStep;
   }
 
   /** A whole number from `least` to `most`, by a linear congruential generator. */

@@ -1,32 +1,52 @@
+import { EventEmitter } from "node:events";
+import type { NodeRebootStatus } from "../../../shared/api/node-reboot.ts";
 import type { Scenario } from "../scenario.ts";
 import { ApiServer } from "./api-server.ts";
 import { Controllers } from "./controllers.ts";
-import { Machine } from "./machine.ts";
+import { Machine, type Update } from "./machine.ts";
 import { applyPolicy, POOLS, type Pool, type Rules } from "./policies.ts";
 import { NAMESPACE } from "./process.ts";
 import { Replica } from "./replica.ts";
 import { PERSON, Store } from "./store.ts";
+import { employTechnician } from "./technician.ts";
 import { Timeline } from "./timeline.ts";
+import { type App, Workloads } from "./workloads.ts";
+
+interface Halt {
+  os?: string;
+  version?: string;
+  node: string;
+  since: string;
+}
 
 export interface SharedState {
   pauses?: object[];
-  halts?: object[];
+  halts?: Halt[];
 }
 
 /** One simulated cluster, with the real agents and coordinators in it. */
-export class World {
+export class World extends EventEmitter<{ resumed: [] }> {
   readonly scenario: Scenario;
   readonly timeline: Timeline;
   readonly store: Store;
   readonly server: ApiServer;
   readonly machines = new Map<string, Machine>();
   readonly replicas: Replica[];
+  readonly workloads: Workloads;
   readonly controllers: Controllers;
+  /** What the staged update does to a node that boots it. */
+  update: Update;
+  /** Since when a halt or a broken release has been there for a person to see. */
+  troubleSince?: number;
+  /** As `rota-state` has it. */
+  state: SharedState = {};
   /** What the stored policies say, in the scenario's terms. The oracles read these, and never Rota's parse of them. */
   rules: Readonly<Record<Pool, Rules>>;
 
   constructor(scenario: Scenario, traced: boolean) {
+    super();
     this.scenario = scenario;
+    this.update = scenario.update ?? "good";
     this.timeline = new Timeline(scenario.jitter, traced);
     this.store = new Store(this.timeline);
     this.server = new ApiServer(this.store, this.timeline);
@@ -34,12 +54,21 @@ export class World {
     for (const pool of POOLS) this.editPolicy(pool, {});
     for (const [index, setup] of scenario.nodes.entries())
       this.machines.set(`n${index}`, new Machine(this, `n${index}`, setup));
-    this.controllers = new Controllers(this, this.machines, scenario.hooks === "annotation");
+    const oneEach = scenario.nodes.map((_, firstNode): App => ({ kind: "ReplicaSet", replicas: 1, firstNode }));
+    this.workloads = new Workloads(this, scenario.apps ?? oneEach, [...this.machines.keys()]);
+    this.controllers = new Controllers(this);
+    this.store.onChange("configmaps", ({ after }) => {
+      this.state = JSON.parse(after?.data?.["state.json"] ?? "{}");
+    });
+    // A leader lists its failures there, also where the scenario has no election.
+    const leader = { metadata: { name: "rota-coordinator", namespace: NAMESPACE } };
+    if (scenario.coordinators !== "elected") this.store.create("leases", leader, PERSON);
     const names = scenario.coordinators === "one" ? ["coordinator A"] : ["coordinator A", "coordinator B"];
     this.replicas = names.map((name) => new Replica(this, name, scenario));
   }
 
   start(): void {
+    employTechnician(this);
     for (const machine of this.machines.values())
       this.timeline.after(this.timeline.between(0, 100), () => machine.startAgent());
     for (const replica of this.replicas) this.timeline.after(this.timeline.between(0, 100), () => replica.start());
@@ -50,8 +79,23 @@ export class World {
     applyPolicy(this.store, pool, this.rules[pool], this.scenario.hooks);
   }
 
-  get state(): SharedState {
-    return JSON.parse(this.store.get("configmaps", "rota-state")?.data?.["state.json"] ?? "{}");
+  /** Every replica runs and is sound, and has been for long enough to have held an election. */
+  get hasSoundLeader(): boolean {
+    return this.replicas.every(({ process }) => process?.isSound);
+  }
+
+  statusOf(node: string): NodeRebootStatus {
+    return this.store.get("nodereboots", node)?.status ?? {};
+  }
+
+  /** As `rota resume` does to halts. */
+  resume(lifts: (halt: Halt) => boolean): void {
+    this.emit("resumed");
+    this.editState({ halts: this.state.halts?.filter((halt) => !lifts(halt)) });
+  }
+
+  deleteBudget(app: string): void {
+    this.store.delete("poddisruptionbudgets", app, PERSON);
   }
 
   /** As `rota pause` and `rota resume` do. */

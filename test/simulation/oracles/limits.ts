@@ -1,5 +1,5 @@
 import type { Node } from "../../../shared/kube/objects.ts";
-import { isReady } from "../model/api-server.ts";
+import { isReady } from "../model/pods.ts";
 import { type Pool, poolOf, type Rules } from "../model/policies.ts";
 import { timestamp } from "../model/timeline.ts";
 import type { World } from "../model/world.ts";
@@ -8,13 +8,12 @@ import type { Report, Turn, Turns } from "./turns.ts";
 interface Instant {
   nodes: Map<string, Node>;
   rules: Readonly<Record<Pool, Rules>>;
-  isStopped: boolean;
 }
 
 /**
  * G1, judged when a slot is offered.
  *
- * Other slots count as they are at that very write: no race excuses one. Nodes, policies and pauses cannot be locked,
+ * Other slots count as they are at that very write: no race excuses one. Nodes and policies cannot be locked,
  * so a change to them after the reservation may be missed, and they count only as far as they held ever since.
  * A Node that registered during the run may pass for one that is still joining.
  */
@@ -24,9 +23,8 @@ export function checkLimits(world: World, turns: Turns, report: Report): void {
   const instant = (): Instant => ({
     nodes: new Map(store.all("nodes").map((node) => [node.metadata.name, node])),
     rules: world.rules,
-    isStopped: !!world.state.pauses?.length,
   });
-  for (const plural of ["nodes", "rebootpolicies", "configmaps"] as const) {
+  for (const plural of ["nodes", "rebootpolicies"] as const) {
     store.onChange(plural, () => {
       for (const instants of sinceReserved.values()) instants.push(instant());
     });
@@ -44,7 +42,6 @@ export function checkLimits(world: World, turns: Turns, report: Report): void {
 function excessOf(turn: Turn, others: Turn[], instants: Instant[], clusterLimit?: number): string | undefined {
   const always = (holds: (instant: Instant) => unknown) => instants.every(holds);
   if (others.some(({ node }) => node === turn.node)) return "while it held another slot";
-  if (always(({ isStopped }) => isStopped)) return "during a pause";
   if (always(({ nodes }) => nodes.get(turn.node)?.metadata.uid !== turn.nodeUid)) return "after its Node was deleted";
 
   /** Who is away and passes the test, with the candidate. A holder whose Node is gone is tested without one. */

@@ -1,14 +1,15 @@
-import { appOf, HOOK_KEYS, PHASE_LABEL } from "../model/controllers.ts";
+import { HOOK_KEYS, PHASE_LABEL } from "../model/controllers.ts";
 import type { Machine } from "../model/machine.ts";
+import { appOf } from "../model/pods.ts";
 import { isWindowOpen } from "../model/policies.ts";
 import type { Process } from "../model/process.ts";
 import type { World } from "../model/world.ts";
 import type { Report, Turn, Turns } from "./turns.ts";
 
 /**
- * G2 and G3, judged when logind is called.
+ * G2 and G3, judged when logind is called, and G3 also when a maintenance begins.
  *
- * The slot may be taken, the Node deleted and a pause set between the agent's read and its call. That excuses the call
+ * The slot may be taken and the Node deleted between the agent's read and its call. That excuses the call
  * only if the read was a consistent one, made by that process, after the turn entered `Rebooting` and after any earlier
  * call. The window has no such race, but is judged by the agent's own clock. A pod excuses itself only by arriving
  * after the drain began, which takes a person's uncordon.
@@ -21,20 +22,19 @@ function watchMachine(world: World, machine: Machine, turns: Turns, report: Repo
   const { store, server, scenario } = world;
   const { name } = machine;
   /** What the agent has seen for itself since it last had to look again. */
-  let seen: { slot?: Turn; nodeUid?: string; unpaused?: boolean; by?: object } = {};
+  let seen: { slot?: Turn; nodeUid?: string; by?: object } = {};
   const toDrain = new WeakMap<Turn, string[]>();
   const workloadPods = () =>
     store
       .all("pods")
       .filter((pod) => pod.spec.nodeName === name && appOf(pod) !== "daemon")
-      .map(({ metadata }) => metadata.name);
+      .map(({ metadata }) => `${metadata.name} (${metadata.uid})`);
 
   server.on("read", (request, by) => {
     if (by.node !== name) return;
     if (seen.by !== by) seen = { by };
     const named = request.name ?? request.query?.fieldSelector?.replace("metadata.name=", "");
     if (request.plural === "leases" && named) seen.slot = turns.held.get(named);
-    if (request.plural === "configmaps") seen.unpaused = !world.state.pauses?.length;
     if (request.plural === "nodes") seen.nodeUid ??= store.get("nodes", name)?.metadata.uid;
   });
   store.onChange("nodereboots", ({ name: changed, before, after }) => {
@@ -50,21 +50,29 @@ function watchMachine(world: World, machine: Machine, turns: Turns, report: Repo
   });
   machine.on("hookPassed", (phase) => turns.latest.get(name)?.answered.set(phase, machine.boot));
 
+  const leftUndone = (turn: Turn): string | undefined => {
+    const unanswered = ["BeforeReboot", "AfterDrain"].find((phase) => !turn.answered.has(phase));
+    if (scenario.hooks !== "none" && unanswered) return `though its ${unanswered} hook had not passed`;
+    const left = workloadPods().filter((pod) => toDrain.get(turn)?.includes(pod) ?? true);
+    return turn.rules.drain === "Fail" && left.length > 0 ? `with ${left} not drained` : undefined;
+  };
   const objection = (turn: Turn | undefined, caller: Process): [string, string] | undefined => {
-    const { slot, nodeUid, unpaused } = seen.by === caller.actor ? seen : ({} as typeof seen);
+    const { slot, nodeUid } = seen.by === caller.actor ? seen : ({} as typeof seen);
     if (!turn || (turn.lostAt && slot !== turn)) return ["G2", "without a slot"];
+    if (turn.isMaintenance) return ["G2", "in a turn for maintenance"];
     if (turn.boot !== machine.boot) return ["G2", "though it had rebooted in this turn already"];
     if (turn.phase !== "Rebooting") return ["G2", `while its slot said ${turn.phase}`];
     if (![nodeUid, store.get("nodes", name)?.metadata.uid].includes(turn.nodeUid))
       return ["G2", "on the slot of a Node that had been deleted"];
     if (turn.rules.overrun === "Abort" && !isWindowOpen(turn.rules, caller.now())) return ["G3", "outside its window"];
-    if (world.state.pauses?.length && !unpaused) return ["G3", "during a pause"];
     if (store.get("nodereboots", name)?.status?.phase === "Aborting") return ["G3", "in a turn that had been aborted"];
-    const unanswered = ["BeforeReboot", "AfterDrain"].find((phase) => !turn.answered.has(phase));
-    if (scenario.hooks !== "none" && unanswered) return ["G3", `though its ${unanswered} hook had not passed`];
-    const left = workloadPods().filter((pod) => toDrain.get(turn)?.includes(pod) ?? true);
-    return turn.rules.drain === "Fail" && left.length > 0 ? ["G3", `with ${left} not drained`] : undefined;
+    const undone = leftUndone(turn);
+    return undone ? ["G3", undone] : undefined;
   };
+  turns.listeners.entered.push((turn) => {
+    const undone = turn.node === name && turn.recorded === "Maintenance" && leftUndone(turn);
+    if (undone) report("G3", `${name} was called safe to work on ${undone}`);
+  });
   machine.on("called", (caller, outcome) => {
     const turn = turns.latest.get(name);
     const [guarantee, how] = objection(turn, caller) ?? [];

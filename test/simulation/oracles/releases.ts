@@ -1,12 +1,10 @@
 import type { Pod } from "../../../shared/kube/objects.ts";
-import { isReady } from "../model/api-server.ts";
-import { appOf, bootOf, PHASE_LABEL } from "../model/controllers.ts";
+import { PHASE_LABEL } from "../model/controllers.ts";
 import type { Machine } from "../model/machine.ts";
+import { appOf, bootOf, isReady } from "../model/pods.ts";
 import type { Actor } from "../model/store.ts";
 import type { World } from "../model/world.ts";
-import type { Report, Turn, Turns } from "./turns.ts";
-
-const ABORTABLE = ["BeforeReboot", "Draining", "AfterDrain", "Aborting"];
+import { ABORTABLE, type Report, type Turn, type Turns } from "./turns.ts";
 
 /** What is known of one accepted turn's recovery. */
 interface Recovery {
@@ -31,7 +29,7 @@ interface Recovery {
  * The node may fall ill after the agent's last look, so the soak is judged at consistent reads that lead straight to
  * the recorded outcome. A reboot that Rota did not call counts once the freeing process runs on the new boot; the
  * coordinator cannot know of one. An app is excused if an overlapping turn had it too, or if it waits for a node that
- * a person keeps cordoned. The Node must be Ready without a break, and apps only at the end.
+ * a person keeps cordoned. A maintenance needs no new boot. The Node must be Ready without a break, and apps only at the end.
  */
 export function checkReleases(world: World, turns: Turns, report: Report): void {
   const { store, server, timeline, scenario } = world;
@@ -58,12 +56,12 @@ export function checkReleases(world: World, turns: Turns, report: Report): void 
   server.on("evicted", (pod, { node }) => {
     if (recoveryOn(node)?.intact.has(pod.metadata.name)) recoveryOn(node)?.owed.add(appOf(pod));
   });
-  for (const machine of world.machines.values()) {
-    machine.on("called", () => {
-      const recovery = recoveryOn(machine.name);
-      for (const pod of recovery?.intact.values() ?? []) recovery?.owed.add(appOf(pod));
-    });
-  }
+  const oweAll = (node: string) => {
+    const recovery = recoveryOn(node);
+    for (const pod of recovery?.intact.values() ?? []) recovery?.owed.add(appOf(pod));
+  };
+  for (const machine of world.machines.values()) machine.on("called", () => oweAll(machine.name));
+  turns.listeners.entered.push(({ node, recorded }) => recorded === "Maintenance" && oweAll(node));
   store.onChange("nodes", ({ name, after }) => {
     const recovery = recoveryOn(name);
     if (!recovery) return;
@@ -74,8 +72,9 @@ export function checkReleases(world: World, turns: Turns, report: Report): void 
 
   const isBack = (app: string, turn: Turn, recovery: Recovery, boot?: string) => {
     const pods = store.all("pods").filter((pod) => appOf(pod) === app && !pod.metadata.deletionTimestamp);
-    const isUp = (pod: Pod) => isReady(pod) && (pod.spec.nodeName !== turn.node || bootOf(pod) !== turn.boot);
-    if (app === "daemon") return pods.some((pod) => pod.spec.nodeName === turn.node && isUp(pod)) && boot !== turn.boot;
+    const isCurrent = (pod: Pod) => bootOf(pod) !== turn.boot || boot === turn.boot;
+    const isUp = (pod: Pod) => isReady(pod) && (pod.spec.nodeName !== turn.node || isCurrent(pod));
+    if (app === "daemon") return pods.some((pod) => pod.spec.nodeName === turn.node && isUp(pod));
     const isShutOut = store.get("nodes", turn.node)?.spec?.unschedulable && pods.some(({ spec }) => !spec.nodeName);
     return pods.some(isUp) || isShutOut || [...recovery.overlapping].some(({ hosted }) => hosted.has(app));
   };
@@ -93,25 +92,24 @@ export function checkReleases(world: World, turns: Turns, report: Report): void 
     const [was, is] = [before?.status?.turn, after?.status?.turn];
     if (!recovery || by.role !== "agent" || !is || is === was) return;
     if (!is.outcome) recovery.proved.clear();
-    else if (was && !was.outcome)
-      recovery.verdict = {
-        boot: by.boot,
-        missing: ["the Node", ...recovery.owed].filter((it) => !recovery.proved.has(it)),
-      };
+    else if (was && !was.outcome) recovery.verdict = verdictOf(recovery, by.boot);
   });
 
   const byAgent = (turn: Turn, { boot }: Actor): string | undefined => {
     if (boot === turn.calledOn) return "while its machine may have been going down";
-    if (boot === turn.boot) return undefined;
+    if (boot === turn.boot && !turn.wasOpened) return undefined;
     if (scenario.hooks !== "none" && turn.answered.get("AfterReboot") !== boot)
       return "before its hook passed on this boot";
-    const { verdict } = recoveries.get(turn) ?? {};
+    const recovery = recoveries.get(turn) as Recovery;
+    // An agent whose status writes are refused has only the slot to record its outcome on.
+    const isRecorded = recovery.verdict?.boot === boot || server.hasBeenOpen;
+    const verdict = isRecorded ? recovery.verdict : verdictOf(recovery, boot);
     if (verdict?.boot !== boot) return "without a soak on this boot";
     return verdict?.missing.length ? `before ${verdict.missing.join(" and ")} had recovered` : undefined;
   };
   const byCoordinator = (turn: Turn): string | undefined => {
     if (store.get("nodes", turn.node)?.metadata.uid === turn.nodeUid) return "though its Node exists";
-    const isHarmless = !turn.calledOn && ABORTABLE.includes(turn.phase);
+    const isHarmless = !turn.calledOn && [...ABORTABLE, "Aborting"].includes(turn.phase);
     return isHarmless || turn.rules.lostNode === "Release" ? undefined : "though its Node was lost after the reboot";
   };
   turns.listeners.lost.push((turn, by) => {
@@ -122,4 +120,8 @@ export function checkReleases(world: World, turns: Turns, report: Report): void 
     if (how) report("G4", `${by.name} freed the slot of ${turn.node} ${how}`);
     recoveries.delete(turn);
   });
+}
+
+function verdictOf({ owed, proved }: Recovery, boot: string | undefined): Recovery["verdict"] {
+  return { boot, missing: ["the Node", ...owed].filter((it) => !proved.has(it)) };
 }

@@ -8,6 +8,7 @@ export type Report = (guarantee: string, message: string) => void;
 
 /** One holding of one slot, as an onlooker sees it on the Lease. */
 export interface Turn {
+  id: string;
   slot: string;
   node: string;
   nodeUid?: string;
@@ -16,6 +17,14 @@ export interface Turn {
   rules: Rules;
   /** The Lease's phase label, and the last one once the slot is free. */
   phase: string;
+  /** It was granted for maintenance. */
+  isMaintenance: boolean;
+  /** Its NodeReboot has shown the phase `Maintenance`. */
+  wasOpened?: boolean;
+  /** The phase that the NodeReboot last showed. */
+  recorded?: string;
+  /** It is stalled or in maintenance, so what it took may be gone for long. */
+  isOpen?: boolean;
   /** The boot on which the agent accepted it. */
   boot?: string;
   /** The boot on which logind got a call that it did not refuse. */
@@ -26,6 +35,8 @@ export interface Turn {
   lostAt?: number;
 }
 
+export const ABORTABLE = ["BeforeReboot", "Draining", "AfterDrain"];
+
 type Listener = (turn: Turn, by: Actor) => void;
 
 /** Follows the slots for the oracles. */
@@ -34,6 +45,8 @@ export class Turns {
     reserved: [] as Listener[],
     offered: [] as Listener[],
     accepted: [] as Listener[],
+    /** Its NodeReboot shows another phase. */
+    entered: [] as Listener[],
     lost: [] as Listener[],
   };
   /** By slot. */
@@ -51,6 +64,13 @@ export class Turns {
     remember();
     store.onChange("rebootpolicies", remember);
 
+    store.onChange("nodereboots", ({ name, after, by }) => {
+      const [turn, record] = [this.latest.get(name), after?.status?.turn];
+      if (!turn || record?.id !== turn.id || record.phase === turn.recorded) return;
+      turn.recorded = record.phase;
+      turn.wasOpened ||= record.phase === "Maintenance";
+      for (const listener of this.listeners.entered) listener(turn, by);
+    });
     store.onChange("leases", ({ name, after, version, by }) => {
       if (!isSlot(name)) return;
       const tell = (event: keyof Turns["listeners"], turn: Turn) => {
@@ -66,14 +86,28 @@ export class Turns {
       }
       if (!node) return;
       if (turn?.node !== node) {
-        const { nodeUid, policy, policyRevision } = JSON.parse(after.metadata.annotations?.["rota.dev/grant"] ?? "{}");
+        const { id, nodeUid, policy, policyRevision, maintenance } = JSON.parse(
+          after.metadata.annotations?.["rota.dev/grant"] ?? "{}",
+        );
         const rules = rulesByRevision.get(policyRevision) as Rules;
-        const reserved = { slot: name, node, nodeUid, pool: policy, rules, phase, answered: new Map() };
+        const reserved = {
+          id,
+          slot: name,
+          node,
+          nodeUid,
+          pool: policy,
+          rules,
+          phase,
+          isMaintenance: !!maintenance,
+          answered: new Map(),
+        };
         this.held.set(name, reserved);
         return tell("reserved", reserved);
       }
       const previous = turn.phase;
       turn.phase = phase;
+      turn.isOpen =
+        phase === "Maintenance" || after.metadata.annotations?.["rota.dev/turn"]?.includes('"stalled":true');
       if (previous === "Reserved" && phase !== previous) tell("offered", turn);
       if (by.role !== "agent" || turn.boot) return;
       turn.boot = by.boot;

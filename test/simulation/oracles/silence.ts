@@ -1,0 +1,47 @@
+import { DENIAL, LONGEST_RETRY, type Refusal } from "../model/api-server.ts";
+import type { Actor } from "../model/store.ts";
+import type { World } from "../model/world.ts";
+import { whenItLasts } from "./patience.ts";
+import type { Report } from "./turns.ts";
+
+const SECONDS_TO_SPEAK = 5;
+/** A refusal has to be met a few times before it is worth telling. */
+const TIME_TO_SHOW_A_REFUSAL = 12_000;
+
+/**
+ * G7, judged every second. A process that is down, cut off or still backing off from that can say nothing, and of two
+ * refusals one may keep the other from being told.
+ */
+export function checkSilence(world: World, report: Report): void {
+  const { store, server, timeline } = world;
+  const tell = (wrong: string) => report("G7", wrong);
+
+  function* silent(): Iterable<string> {
+    if (!server.hasBeenOpen) return;
+    for (const { name, agent } of world.machines.values()) {
+      if (!agent?.isSound || !store.get("nodes", name)) continue;
+      const { phase, turn, waitReasons = [] } = world.statusOf(name);
+      if (turn && !(turn.waitingFor && turn.detail)) yield `${name} has stood in ${turn.phase} and not said why`;
+      const isOffered = world.heldSlots().some(({ spec }) => spec?.holderIdentity === name);
+      const isExplained = waitReasons.length > 0 && waitReasons.every((it) => it.message && it.since && it.unblockedBy);
+      if (phase === "Waiting" && !isOffered && !isExplained && world.hasSoundLeader)
+        yield `${name} has waited without a reason`;
+    }
+  }
+  whenItLasts(world, SECONDS_TO_SPEAK, silent, tell);
+
+  const isShown = () =>
+    JSON.stringify([store.all("nodereboots"), store.all("nodes"), store.all("leases")]).includes(DENIAL);
+  /** Since when a sound process has kept meeting it, with nothing to show for that. */
+  const streaks = new WeakMap<Refusal, { since: number; at: number; by: Actor }>();
+  server.on("refused", (refusal, what, by) => {
+    const machine = world.machines.get(by.node ?? "");
+    const isSound = machine ? machine.agent?.isSound && store.get("nodes", machine.name) : world.hasSoundLeader;
+    const [earlier, at] = [streaks.get(refusal), timeline.now];
+    const goesOn = isSound && server.refusals.size === 1 && earlier?.by === by && at - earlier.at <= LONGEST_RETRY;
+    const since = goesOn && !isShown() ? earlier.since : at;
+    streaks.set(refusal, { since, at, by });
+    if (at - since > TIME_TO_SHOW_A_REFUSAL)
+      tell(`no object has shown that ${by.name} is refused ${what} for ${at - since} ms`);
+  });
+}
