@@ -30,6 +30,7 @@ export interface DeploymentFacts extends AppFacts<AppDeployment> {
 export interface AppDeployment extends DeploymentInfo {
   /** Why its ReplicaSet cannot create pods. */
   refusal?: string;
+  refusedSince?: number;
 }
 
 export interface AppPod extends PodInfo {

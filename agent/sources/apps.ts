@@ -139,5 +139,6 @@ export class DeploymentSource {
 function appDeploymentOf(deployment: Deployment): AppDeployment {
   const failure = conditionOf(deployment.status, "ReplicaFailure");
   const isRefused = failure?.status === "True" && failure.reason === "FailedCreate";
-  return { ...deploymentInfoOf(deployment), refusal: isRefused ? failure.message : undefined };
+  const refusal = isRefused && { refusal: failure.message, refusedSince: Date.parse(failure.lastTransitionTime ?? "") };
+  return { ...deploymentInfoOf(deployment), ...refusal };
 }

@@ -28,6 +28,10 @@ export interface Outlook {
 }
 
 const MOST_UNREADY_KEPT = 20;
+/** A condition's time is in whole seconds, on another clock. */
+const CLOCK_MARGIN = 3_000;
+/** For a ReplicaSet to notice the detached pod and create another. */
+const CREATION_TIME = 15_000;
 const shortUid = ({ uid }: AppPod): string => uid.slice(-8);
 
 function unavailableOf({ deployment, pods }: App, now: number): AppPod[] {
@@ -70,7 +74,11 @@ export function outlookOf(surge: Surge, app: App, policy: PolicySpec, steps: Clo
   // Only the message tells a quota from a rule, and either from a webhook that is merely down.
   const refusal = (newcomers.length === 0 && app.deployment.refusal) || "";
   if (refusal.includes("exceeded quota")) return outlook("NoRoom", refusal, roomBy);
-  if (/forbidden|denied/.test(refusal)) return outlook("Refused", refusal, now);
+  if (/forbidden|denied/.test(refusal)) {
+    // One from before the surge may be about a stuck rollout's template, and not the detached pod's.
+    const isOld = (app.deployment.refusedSince ?? NEVER) < Date.parse(surge.at) - CLOCK_MARGIN;
+    return outlook("Refused", refusal, isOld ? Math.min(roomBy, timeOf(steps, surge.at) + CREATION_TIME) : now);
+  }
   const message = newcomers[0] ? `Pod ${newcomers[0].name} has no node yet` : refusal || "No pod has been created yet";
   return outlook("NotReady", message, readyBy);
 }

@@ -158,8 +158,8 @@ describe("a surge (G9)", () => {
 });
 
 describe("a surge that fails", () => {
-  const owners = (refusal: string) => ({
-    owners: new Map([["default/web", { ...deploymentInfoOf(deployment("web")), refusal }]]),
+  const owners = (refusal: string, refusedSince?: number) => ({
+    owners: new Map([["default/web", { ...deploymentInfoOf(deployment("web")), refusal, refusedSince }]]),
   });
   const FAILURES = {
     unschedulable: [(drain: Drain) => drain.elsewhere([unschedulable("web-2")]), "NoRoom", 3 * MINUTE],
@@ -204,6 +204,12 @@ describe("a surge that fails", () => {
     expect(surged().elsewhere([], 0, owners("is forbidden: violates PodSecurity")).adopt().log).toContain(
       "evict web-1",
     );
+  });
+
+  test("is not one whose Deployment was refused pods before, until its own ReplicaSet has had time to try (G9)", () => {
+    const stuck = () => surged().elsewhere([], 0, owners("is forbidden: violates PodSecurity", NOW - HOUR));
+    expect(stuck().elsewhere([unready("web-2")], MINUTE).log).toEqual(["detach web-1"]);
+    expect(stuck().play({}, 15 * SECOND).log).toEqual(["detach web-1", "undo web-1"]);
   });
 
   test("gives a replacement that got its node late the whole of readyTimeout", () => {
