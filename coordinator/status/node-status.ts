@@ -6,6 +6,7 @@ import { iso } from "../../shared/time/clock.ts";
 import type { Member } from "../planner/fleet.ts";
 import type { Plan } from "../planner/plan.ts";
 import { describeStall, stallOf } from "../planner/stalls.ts";
+import { Trials } from "../planner/trials.ts";
 
 export const SETTLE_TIME = 750;
 const GATE_SETTLE_TIME = 15 * 60_000;
@@ -22,10 +23,7 @@ export function bookkeepingOf(member: Member, plan: Plan, now: number): StatusCh
   const policy = pool?.policy;
   // An invalid policy's maxUptime is unknown, which must not read as "no reboot needed".
   const maxUptime = policy?.problem ? status.assignment?.maxUptime : policy?.spec.maxUptime;
-  // A turn keeps its policy, but a version that has been ruled out since must not boot.
-  const [blocker] =
-    slot && policy ? versionBlockers(policy.spec.versions, policy.name, status.host?.os, status.need) : [];
-  const [stored, refusal] = [status.assignment, blocker?.message];
+  const [stored, refusal] = [status.assignment, refusalOf(member, plan)];
   if (stored?.policy !== policy?.name || stored?.maxUptime !== maxUptime || stored?.refusal !== refusal) {
     const lifted = stored?.refusal === undefined ? undefined : null;
     change.assignment = policy
@@ -54,6 +52,17 @@ export function bookkeepingOf(member: Member, plan: Plan, now: number): StatusCh
     change.conditions = [...others, withTransitionTime(stalled, [], now)];
   }
   return change;
+}
+
+/** A turn keeps its policy, but a version must not boot that has been ruled out since, or has broken a pod elsewhere. */
+function refusalOf({ status, pool, slot }: Member, { fleet, state }: Plan): string | undefined {
+  if (!slot || !pool) return undefined;
+  const { name, spec } = pool.policy;
+  const [ruledOut] = versionBlockers(spec.versions, name, status.host?.os, status.need);
+  if (ruledOut) return ruledOut.message;
+  const withEvidence = fleet.heldSlots.filter((held) => held.slot !== slot && held.slot.turn?.evidence?.length);
+  const isSuspect = new Trials(state, withEvidence).blockers(status).length > 0;
+  return isSuspect ? "A pod fails in another node's turn, on what may be this node's update." : undefined;
 }
 
 /**

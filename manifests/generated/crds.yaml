@@ -959,7 +959,7 @@ spec:
                     maxUptime:
                       type: string
                     refusal:
-                      description: In a turn, why the policy as it now is rules the staged version out.
+                      description: In a turn, why the staged version may no longer boot.
                       type: string
                   required:
                     - policy

@@ -284,7 +284,7 @@ export const NodeRebootStatus = z
       .object({
         policy: z.string(),
         maxUptime: z.string().optional(),
-        refusal: z.string().optional().describe("In a turn, why the policy as it now is rules the staged version out."),
+        refusal: z.string().optional().describe("In a turn, why the staged version may no longer boot."),
       })
       .describe("Coordinator. The policy that governs the node."),
     offer: z.object({ slot: z.string(), id: z.string() }).describe("Coordinator. The slot that is this node's."),

@@ -218,6 +218,25 @@ describe("evidence against a proven version", () => {
     expect(world.grant()).toEqual(["b"]);
   });
 
+  test("ends the other turns that have yet to boot it, and none for another version", () => {
+    const world = new World(["a", "b", "c", "d"], { maxUnavailable: 4 });
+    world.state = { ...world.state, soaked: ["flatcar/2.0"] };
+    for (const node of ["a", "b"]) world.stage("2.0", node);
+    world.stage("3.0", "c");
+    world.request("d");
+    expect(world.grant()).toHaveLength(4);
+    const refused = () => {
+      const plan = world.plan();
+      const members = [...plan.fleet.members.values()];
+      return members
+        .filter((each) => bookkeepingOf(each, plan, world.now).assignment?.refusal)
+        .map(({ node }) => node.name);
+    };
+    expect(refused()).toEqual([]);
+    change(world, "a", { evidence: suspected().turn("a").evidence });
+    expect(refused()).toEqual(["b"]);
+  });
+
   test.for<[string, (world: World) => unknown]>([
     ["is released", (world) => [world.boot("a"), free(world, "a")]],
     ["times out", (world) => world.finish("a", { soaked: false })],
