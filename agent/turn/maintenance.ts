@@ -1,3 +1,4 @@
+import { safetyOf } from "../../shared/api/turn.ts";
 import type { Facts } from "../facts/facts.ts";
 import { incarnationsOf } from "../facts/pod-health.ts";
 import { becomes, CHECKPOINT, type Decision, readsFirst, waits } from "./decision.ts";
@@ -19,7 +20,7 @@ export function maintenance(turn: Maintenance, facts: Facts, now: number): Decis
   const { boot, node, slot, status } = facts;
   if (slot === "Lost") return becomes(released(turn));
   if (status.need?.maintenance !== undefined) {
-    const detail = `Drained, and safe to work on (${turn.maintenance}). Afterwards run: rota maintain ${node.metadata.name} --done`;
+    const detail = `The node is ${safetyOf(turn)} (${turn.maintenance}). Afterwards run: rota maintain ${node.metadata.name} --done`;
     return waits(turn, { waitingFor: "Maintenance", detail });
   }
   // Pods that have run all along are as good as they look.

@@ -1,5 +1,6 @@
 import { whoAndWhy } from "../../shared/api/attribution.ts";
 import type { Turn } from "../../shared/api/node-reboot.ts";
+import { safetyOf } from "../../shared/api/turn.ts";
 import type { Notice } from "../../shared/kube/events.ts";
 import { keyOf, type Node } from "../../shared/kube/objects.ts";
 import { Nodes, Pods, resource } from "../../shared/kube/resources.ts";
@@ -69,7 +70,7 @@ function storyOf(turn: Turn): Story | undefined {
     case "Rebooting":
       return ["Normal", "Rebooting", "Rebooting."];
     case "Maintenance":
-      return ["Normal", "Maintenance", `Drained, and safe to work on (${maintenance}).`];
+      return ["Normal", "Maintenance", `The node is ${safetyOf(turn)} (${maintenance}).`];
     case "Soaking":
       return ["Normal", "Soaking", "Back. It keeps its slot until it has stayed healthy."];
     case "Aborting":

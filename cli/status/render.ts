@@ -55,7 +55,10 @@ function noticeLines({ notices, overrides, time }: StatusReport, screen: Screen,
     })),
     ...overrides.map(({ nodes, ignore, until, ...who }) => ({
       text: `An override ignores ${ignore.join(", ")} on ${listOf(nodes)} for another ${span(time, until)}.${who.by ? ` It was made${whoAndWhy(who)}.` : ""}`,
-      unblockedBy: `To cancel it, run: rota request --cancel ${nodes.length > 3 ? "--all" : nodes.join(" ")}`,
+      unblockedBy:
+        nodes.length > 3
+          ? "To cancel it, name its nodes to rota request --cancel. To cancel every override and request, run: rota request --cancel --all"
+          : `To cancel it, run: rota request --cancel ${nodes.join(" ")}`,
     })),
   ];
   const shown = all

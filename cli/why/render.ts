@@ -20,9 +20,10 @@ function headline({ node, state, turn, need, reasons, time }: WhyReport): string
   if (turn?.stall) return `${node} has stalled in its turn, in ${turn.phase}.`;
   if (turn && !turn.slot) return `${node} holds no slot any more, and has not finished its turn.`;
   if (turn) return `${node} has been in its turn for ${span(turn.startedAt, time)}, and holds the slot ${turn.slot}.`;
+  const [needed, awaited] = need?.maintenance ? ["maintenance", "for maintenance"] : ["a reboot", "to reboot"];
   if (need && reasons.length === 0)
-    return `${node} needs a reboot, and is next: it waits only for the coordinator to give it a slot.`;
-  if (need) return `${node} has been waiting to reboot for ${span(need.since, time)}.`;
+    return `${node} needs ${needed}, and is next: it waits only for the coordinator to give it a slot.`;
+  if (need) return `${node} has been waiting ${awaited} for ${span(need.since, time)}.`;
   return state === "UpToDate" ? `${node} needs no reboot.` : `Whether ${node} needs a reboot is not known.`;
 }
 

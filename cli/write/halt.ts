@@ -9,6 +9,7 @@ import { listOf, plainText } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { requireInstallation } from "../session.ts";
 import { nothingToDo, runChange, type WriteFlags } from "./change.ts";
+import { unstoppedBy } from "./maintenance-warnings.ts";
 import { reportDropped } from "./pause.ts";
 import { whoAsks } from "./who.ts";
 
@@ -27,9 +28,10 @@ export function halt(flags: WriteFlags & { osVersion: string; reason?: string })
   return runChange(flags, async (session) => {
     const { api, clock, namespace } = session;
     await Promise.all([requireInstallation(session), requireCrds(api)]);
-    const [state, reboots] = await Promise.all([readState(api, namespace), api.list(NodeReboots)]);
+    const [state, listed] = await Promise.all([readState(api, namespace), api.list(NodeReboots)]);
     if (state.problem) throw new UserError(`${state.problem} ${STATE_FIX}`);
-    const seen = reboots.map(nodeRebootOf).flatMap(({ status: { host, need } = {} }): Sighting[] => [
+    const reboots = listed.map(nodeRebootOf);
+    const seen = reboots.flatMap(({ status: { host, need } = {} }): Sighting[] => [
       { os: host?.os, version: need?.targetVersion },
       { os: host?.os, version: host?.version },
     ]);
@@ -47,6 +49,7 @@ export function halt(flags: WriteFlags & { osVersion: string; reason?: string })
       steps: [`halt ${scope.os ?? "OS"} ${version}${reason ? ` (${reason})` : ""}`],
       warnings: [
         "No node that has it staged will reboot, nor one whose staged version is unknown. Their turns abort, unless they have rebooted.",
+        ...unstoppedBy(scope, reboots),
         ...(isForeseen ? [`No node runs it or has it staged yet. They have: ${listOf(known, 10) || "none"}.`] : []),
       ],
       notes: [lifting],

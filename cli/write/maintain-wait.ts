@@ -2,6 +2,7 @@ import { MAINTENANCE } from "../../shared/api/names.ts";
 import { type NodeRebootStatus, nodeRebootOf } from "../../shared/api/node-reboot.ts";
 import { sentenceOf } from "../../shared/api/reasons.ts";
 import { type Slot, slotOf } from "../../shared/api/slot.ts";
+import { safetyOf } from "../../shared/api/turn.ts";
 import { UserError } from "../../shared/errors.ts";
 import { Cache, named, whole } from "../../shared/kube/cache.ts";
 import { conditionOf, type Node } from "../../shared/kube/objects.ts";
@@ -33,11 +34,16 @@ export function standingOf(goal: Goal, node: Node | undefined, status: NodeReboo
   // Until the slot shows it too, a machine that went down would count as stalled.
   const isSafe =
     node.spec?.unschedulable && [turn, slot?.turn].every((each) => each?.phase === "Maintenance" && !each.outcome);
-  if (goal === "Safe" && isSafe) return { state: "Reached", text: `${name} is drained, and safe to work on.` };
+  if (goal === "Safe" && turn && isSafe) return { state: "Reached", text: `${name} is ${safetyOf(turn)}.` };
   if (goal === "Back" && turn?.maintenance === undefined && status.need?.maintenance === undefined)
     return { state: "Reached", text: `${name} is out of maintenance.` };
   const stalled = conditionOf(status, "Stalled");
   if (turn && stalled?.status === "True") return { state: "Failed", text: `${name} has stalled. ${stalled.message}` };
+  // The phase's own words say that it is safe, which is not so yet, or not any more.
+  if (turn?.phase === "Maintenance") {
+    const awaited = goal === "Safe" ? "its slot and its cordon" : "its agent. If the machine is off, turn it on";
+    return { state: "Pending", text: `Maintenance. Waiting for ${awaited}.` };
+  }
   if (turn) return { state: "Pending", text: `${turn.phase}. ${turn.abort?.message ?? turn.detail ?? ""}` };
   return { state: "Pending", text: `Waiting for its turn. ${waitReasons.map(sentenceOf).join(" ")}` };
 }

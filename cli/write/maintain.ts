@@ -11,6 +11,8 @@ import { timeoutOf } from "../timeout.ts";
 import { type Change, nothingToDo, runChange, type WriteFlags } from "./change.ts";
 import { annotator } from "./hold.ts";
 import { awaitMaintenance } from "./maintain-wait.ts";
+import { stillDownWarning } from "./maintenance-warnings.ts";
+import { stallWarnings } from "./request-warnings.ts";
 import { whoAsks } from "./who.ts";
 
 interface MaintainFlags extends WriteFlags {
@@ -51,7 +53,7 @@ async function beginning(session: Session, node: Node, reason: string, waits: bo
     return nothingToDo(`Maintenance of ${name} has been asked for already (${earlier}).`, ...notes);
   return {
     steps: [`drain ${name} in its turn, and keep it drained (${reason})`],
-    warnings: ["It uses its policy's budget until you end the maintenance."],
+    warnings: [...(await stallWarnings(session, [node])), "It uses its policy's budget until you end the maintenance."],
     notes,
     apply: async () =>
       void (await annotator(
@@ -67,6 +69,7 @@ function ending({ api }: Session, node: Node): Change {
   if (reason === undefined) return nothingToDo(`${name} is not in maintenance.`);
   return {
     steps: [`end the maintenance of ${name} (${reason})`],
+    warnings: stillDownWarning(node),
     notes: ["It is uncordoned once it is Ready and its hooks have answered, and then soaks."],
     apply: async () => void (await annotator(api, attributed(MAINTENANCE))(node)),
   };

@@ -46,14 +46,16 @@ export function pause(named: string | undefined, flags: PolicyFlags & { reason?:
   });
 }
 
-/** Pausing again keeps the first time, and the first reason unless there is a new one. */
 export async function addPause({ api, clock, namespace }: Session, wanted: Omit<Pause, "since">): Promise<void> {
-  const withPause = (state: State): State => {
-    const earlier = state.pauses.find(({ policy }) => policy === wanted.policy);
-    const next = { ...wanted, reason: wanted.reason ?? earlier?.reason, since: earlier?.since ?? iso(clock.now()) };
-    return { ...state, pauses: [...state.pauses.filter((each) => each !== earlier), next] };
-  };
-  await updateState(api, namespace, withPause, reportDropped);
+  await updateState(api, namespace, (state) => withPause(state, wanted, clock.now()), reportDropped);
+}
+
+/** Pausing again keeps the first time, and the first reason unless there is a new one. A reason keeps its author. */
+export function withPause(state: State, wanted: Omit<Pause, "since">, now: number): State {
+  const earlier = state.pauses.find(({ policy }) => policy === wanted.policy);
+  const { by, reason } = wanted.reason || !earlier?.reason ? wanted : earlier;
+  const next = { ...wanted, by, reason, since: earlier?.since ?? iso(now) };
+  return { ...state, pauses: [...state.pauses.filter((each) => each !== earlier), next] };
 }
 
 export function reportDropped(dropped: Override[]): void {

@@ -29,7 +29,7 @@ export function release(name: string, flags: WriteFlags & { reason?: string }): 
         ...(maintained ? [`end the maintenance of ${name}, and so uncordon it at once`] : []),
       ],
       warnings: held.some(({ turn }) => !turn || !PHASE_RULES[turn.phase].mayHaveRebooted)
-        ? [`${name} has not rebooted yet. Its agent will abort the turn, and ask for another.`]
+        ? [`${name} has not rebooted yet. Its agent will abort the turn${maintained ? "" : ", and ask for another"}.`]
         : [`The next node may then start, although ${name} has not proved healthy.`, ...held.flatMap(canaryWarning)],
       notes: [deadNodeAdvice(name)],
       apply: async () => {

@@ -24,7 +24,8 @@ export class Trials {
     this.#state = state;
     for (const { slot, member } of heldSlots) {
       const { grant, turn } = slot;
-      if (!grant || grant.maintenance) continue;
+      // Maintenance may have been asked for after the grant. It proves nothing, so nobody waits for it.
+      if (!grant || grant.maintenance || turn?.maintenance) continue;
       // A grant of format 1 does not say whether an update is staged.
       if (!grant.targetVersion && !(grant.staged ?? isStaged(member?.status.need)) && !turn?.staged) continue;
       const hasEvidence = Boolean(turn?.evidence?.length);

@@ -40,13 +40,14 @@ export function waitingNotices({ snapshot: { workloads }, plan }: Round): Notice
   for (const [node, blockers] of plan.waiting) {
     const own = blockers.filter(({ cause }) => TEAM_CAUSES.has(cause));
     if (own.length === 0 || !blockers.every((each) => isQueueing(each) || CAUSES[each.cause].needsWorkloads)) continue;
-    const day = plan.fleet.members.get(node)?.status.need?.since.slice(0, 10);
+    const need = plan.fleet.members.get(node)?.status.need;
+    const day = need?.since.slice(0, 10);
     for (const blocker of own) {
       const pod = workloads.on(node).pods.find((each) => isBehind(each, blocker, workloads));
       const on = pod && workloadOf(pod, workloads);
       const key = `${on?.object.uid} ${blocker.cause}`;
       if (!on || notices.has(key)) continue;
-      const message = `Node ${node} needs a reboot, and waits for this workload. ${sentenceOf(blocker)}`;
+      const message = `Node ${node} needs ${need?.maintenance ? "maintenance" : "a reboot"}, and waits for this workload. ${sentenceOf(blocker)}`;
       notices.set(key, {
         ...on,
         type: "Warning",

@@ -32,6 +32,13 @@ export function silenceDeadline({ turn, grant, renewedAt }: Slot): number {
   return turn?.phase === "Rebooting" && grant ? rebootDeadline(turn, grant.policySpec) : renewedAt + SLOT_DURATION;
 }
 
+/** Completes "The node is ...", in the phase `Maintenance`. Whoever pulls the plug has to know what still runs. */
+export function safetyOf({ policySpec }: Pick<Turn, "policySpec">): string {
+  return policySpec.drain.mode === "Skip"
+    ? "safe to work on, but still runs its pods, because drain.mode is Skip"
+    : "drained, and safe to work on";
+}
+
 /** Only update_engine and Zincati stage updates. */
 export function isStaged(need: Need | undefined): boolean {
   if (need?.bootsUpdate) return true;

@@ -1,7 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { encode } from "../../agent/turn/codec.ts";
 import { closed } from "../../agent/turn/history.ts";
+import { renderWhy } from "../../cli/why/render.ts";
 import { standingOf } from "../../cli/write/maintain-wait.ts";
+import { stillDownWarning, uncordonWarning, unstoppedBy } from "../../cli/write/maintenance-warnings.ts";
+import { waitingNotices } from "../../coordinator/status/people-notices.ts";
 import { HOLD, MAINTENANCE } from "../../shared/api/names.ts";
 import { EMPTY_STATE } from "../../shared/api/state.ts";
 import { iso } from "../../shared/time/clock.ts";
@@ -99,6 +102,47 @@ test("--wait says safe only once the NodeReboot, the slot and the cordon all sho
   expect(states.map(({ state }) => state)).toEqual(["Reached", "Pending", "Pending", "Pending", "Failed"]);
 });
 
+test("--wait never says safe before that, nor after --done", () => {
+  const turn = encode(inMaintenance().turn);
+  const early = standingOf("Safe", node({ annotations: { [MAINTENANCE]: "disk" } }), { turn });
+  const late = standingOf("Back", node(), { turn }, { turn });
+  expect([early.state, late.state]).toEqual(["Pending", "Pending"]);
+  expect(early.text + late.text).not.toContain("safe");
+});
+
+test("a node whose policy skips the drain is not called drained", () => {
+  const turn = encode(inMaintenance({ drain: { mode: "Skip" } }).turn);
+  const asked = node({ annotations: { [MAINTENANCE]: "disk" } }, { unschedulable: true });
+  for (const text of [turn.detail, standingOf("Safe", asked, { turn }, { turn }).text])
+    expect(text).toContain("still runs its pods");
+});
+
+test("a halt, a cleanup and --done say what they cannot do for a machine that someone has open", () => {
+  const world = new World(["a", "b"]);
+  world.request("a", { ...ASKED.need, sources: ["update-engine", "maintenance"], targetVersion: "2.0" });
+  world.stage("2.0", "b");
+  world.grant();
+  const warnings = (version: string) => [
+    ...unstoppedBy({ version }, [...world.reboots.values()]),
+    ...uncordonWarning([...world.slots.values()]),
+  ];
+  expect(warnings("2.0")).toEqual([]);
+  world.enter("a", "Maintenance");
+  const uncordons = expect.stringMatching(/uncordons.*: a\.$/);
+  expect(warnings("2.0")).toEqual([expect.stringMatching(/^a is in maintenance.*To unstage it/), uncordons]);
+  expect(warnings("3.0")).toEqual([uncordons]);
+  expect([readyNode("boot-1"), node()].flatMap(stillDownWarning)).toEqual([expect.stringContaining("rota release a")]);
+});
+
+test("neither why nor a team's Event calls maintenance a reboot", () => {
+  const world = new World(["a"]);
+  world.addPod("backup", "a", { annotations: { [HOLD]: "nightly" } });
+  world.request("a", ASKED.need);
+  expect(waitingNotices(world.round())).toMatchObject([{ message: expect.stringContaining("needs maintenance") }]);
+  const report = { node: "a", ...ASKED, notices: [], reasons: [], history: [], time: iso(NOW) };
+  expect(renderWhy(report, { width: Infinity })[0]).toContain("a needs maintenance");
+});
+
 describe("the planner", () => {
   const asking = { sources: ["update-engine", "maintenance"], maintenance: "disk", targetVersion: "2.0" } as const;
 
@@ -115,6 +159,15 @@ describe("the planner", () => {
     expect(world.grant()).toEqual(["b"]);
     world.finish("b");
     expect(world.plan().state).toMatchObject({ soaked: [], halts: [] });
+  });
+
+  test("makes no canary of a turn that became maintenance after its grant", () => {
+    const world = new World(["a", "b"], { maxUnavailable: 2 });
+    world.stage("2.0");
+    const [first = ""] = world.grant();
+    expect(world.grant()).toEqual([]);
+    world.setTurn(first, { ...world.turn(first), maintenance: "disk" });
+    expect(world.grant()).toHaveLength(1);
   });
 
   test("serves it before a node that has waited longer, and never calls its silence a stall", () => {

@@ -4,7 +4,9 @@ import { turnNotices } from "../../agent/turn/notices.ts";
 import { renderHistory } from "../../cli/history/render.ts";
 import { historyReport, parseSince } from "../../cli/history/report.ts";
 import { forecast } from "../../cli/plan/forecast.ts";
+import { renderStatus } from "../../cli/status/render.ts";
 import { statusReport } from "../../cli/status/report.ts";
+import { withPause } from "../../cli/write/pause.ts";
 import { NewsDesk } from "../../coordinator/notifications/news.ts";
 import { reasonsToStore } from "../../coordinator/status/node-status.ts";
 import { steeringNotices, waitingNotices } from "../../coordinator/status/people-notices.ts";
@@ -23,6 +25,21 @@ test("a name counts only for the value that it was recorded with", () => {
   expect(attributionOf(annotations, HOLD)).toMatchObject({ by: "on-call" });
   expect(attributionOf({ ...annotations, [HOLD]: "edited with kubectl" }, HOLD)).toBeUndefined();
   expect(attributionOf({ [HOLD]: "disk", [`${HOLD}-by`]: '{"by":7}' }, HOLD)).toBeUndefined();
+});
+
+test("pausing again puts nobody's reason down to someone else", () => {
+  const paused = withPause(new World([]).state, { by: "on-call", reason: "incident" }, NOW);
+  const again = (reason?: string) => withPause(paused, { by: "sre", reason }, NOW + HOUR).pauses;
+  expect(again()).toEqual([{ by: "on-call", reason: "incident", since: iso(NOW) }]);
+  expect(again("upgrade")).toEqual([{ by: "sre", reason: "upgrade", since: iso(NOW) }]);
+});
+
+test("status says that --cancel --all takes back more than the override that it lists", () => {
+  const world = new World(numbered(5));
+  const override = { nodes: numbered(4), ignore: ["windows"], until: iso(world.now + HOUR) };
+  world.state = { ...world.state, overrides: [override] };
+  const report = statusReport(world.snapshot(), { namespace: "", leader: "someone" }, world.now);
+  expect(renderStatus(report, PIPE).join()).toContain("every override and request, run: rota request --cancel --all");
 });
 
 test("one command over many nodes is one notification and an Event on each, also across a change of leader", () => {
