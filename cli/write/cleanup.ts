@@ -1,5 +1,5 @@
 import { relaxationOf, restorePdb, taintPatch } from "../../coordinator/planner/index.ts";
-import { attributed } from "../../shared/api/attribution.ts";
+import { attributed, staleAttributions } from "../../shared/api/attribution.ts";
 import { leaderOf } from "../../shared/api/leader.ts";
 import {
   LEADER_LEASE,
@@ -26,6 +26,7 @@ import { listOf } from "../../shared/text.ts";
 import { counted } from "../output.ts";
 import { readLeaderLease, type Session } from "../session.ts";
 import { type Change, nothingToDo, runChange, type WriteFlags } from "./change.ts";
+import { uncordonWarning } from "./maintenance-warnings.ts";
 import { addPause } from "./pause.ts";
 import type { Progress } from "./progress.ts";
 import { freeingStep, freeSlot } from "./release.ts";
@@ -38,6 +39,8 @@ interface Chore {
 
 /** A leader renews its Lease within this time, or a standby takes it over. */
 const SIGN_OF_LIFE = 12_000;
+const STILL_RUNNING =
+  "Rota is still running, so it is paused and keeps its records. Uninstall it and run this again, or: rota resume";
 const NODE_PATCHES: ((node: Node) => Patch | undefined)[] = [
   (node) => marksPatch(node),
   fluoRemovalPatch,
@@ -50,6 +53,10 @@ const NODE_PATCHES: ((node: Node) => Patch | undefined)[] = [
     isOwnRequest(metadata.annotations?.[REBOOT_REQUESTED])
       ? { metadata: { annotations: attributed(REBOOT_REQUESTED) } }
       : undefined,
+  ({ metadata }) => {
+    const annotations = staleAttributions(metadata.annotations);
+    return annotations && { metadata: { annotations } };
+  },
 ];
 
 export function cleanup(flags: WriteFlags): Promise<void> {
@@ -77,11 +84,7 @@ async function prepare(session: Session): Promise<Change> {
   if (pending.length === 0) return nothingToDo("Rota has left nothing to clean up.");
   return {
     steps: pending.map(({ step }) => step),
-    warnings: isRunning
-      ? [
-          "Rota is still running, so it is paused and keeps its records. Uninstall it and run this again, or: rota resume",
-        ]
-      : [],
+    warnings: [...uncordonWarning(held), ...(isRunning ? [STILL_RUNNING] : [])],
     apply: async (progress) => {
       const [first = [], then = []] = [safeguards, tidying].map((some) => some.map(({ plan }) => plan(progress)));
       for (const run of first) await run();

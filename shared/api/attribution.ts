@@ -37,6 +37,14 @@ export function attributionOf(annotations: Labels | undefined, key: AttributedKe
   return of !== undefined && of === annotations?.[key] ? (who as Attribution) : undefined;
 }
 
+/** For a merge patch: the removal of each attribution whose annotation was since removed or edited without `rota`. */
+export function staleAttributions(annotations: Labels = {}): Record<string, null> | undefined {
+  const stale = ATTRIBUTED_KEYS.filter(
+    (key) => attributionKeyOf(key) in annotations && !attributionOf(annotations, key),
+  );
+  return stale.length > 0 ? Object.fromEntries(stale.map((key) => [attributionKeyOf(key), null])) : undefined;
+}
+
 /** " by alice", or nothing if that is not known. */
 export function byWhom(by: string | undefined): string {
   return by ? ` by ${plainText(by)}` : "";

@@ -10,7 +10,7 @@ import { withPause } from "../../cli/write/pause.ts";
 import { NewsDesk } from "../../coordinator/notifications/news.ts";
 import { reasonsToStore } from "../../coordinator/status/node-status.ts";
 import { steeringNotices, waitingNotices } from "../../coordinator/status/people-notices.ts";
-import { attributed, attributionOf } from "../../shared/api/attribution.ts";
+import { attributed, attributionOf, staleAttributions } from "../../shared/api/attribution.ts";
 import { HOLD } from "../../shared/api/names.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { HOUR, MINUTE, SECOND } from "../../shared/time/duration.ts";
@@ -25,6 +25,14 @@ test("a name counts only for the value that it was recorded with", () => {
   expect(attributionOf(annotations, HOLD)).toMatchObject({ by: "on-call" });
   expect(attributionOf({ ...annotations, [HOLD]: "edited with kubectl" }, HOLD)).toBeUndefined();
   expect(attributionOf({ [HOLD]: "disk", [`${HOLD}-by`]: '{"by":7}' }, HOLD)).toBeUndefined();
+});
+
+test("cleanup removes a name once its annotation is gone, and not before (G5)", () => {
+  const { [HOLD]: _, ...left } = heldBy(NOW);
+  expect(staleAttributions(left)).toEqual({ [`${HOLD}-by`]: null });
+  expect(
+    [heldBy(NOW), { [HOLD]: "set with kubectl" }, undefined].flatMap((each) => staleAttributions(each) ?? []),
+  ).toEqual([]);
 });
 
 test("pausing again puts nobody's reason down to someone else", () => {
