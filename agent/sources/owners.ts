@@ -9,7 +9,7 @@ import {
   type PodSpec,
   type Scale,
 } from "../../shared/kube/objects.ts";
-import { ReplicaSets, type Resource } from "../../shared/kube/resources.ts";
+import { DaemonSets, ReplicaSets, type Resource } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import type { Owner, OwnerNow } from "../facts/inquiries.ts";
 import { digestOf } from "../facts/pod-health.ts";
@@ -47,10 +47,12 @@ export class Owners {
     const resource = await remembered(this.#kinds, `${apiVersion} ${kind}`, () => this.#api.discover(apiVersion, kind));
     if (!resource) return {};
     const key = { name, namespace: resource.namespaced ? namespace : undefined };
+    // No drain touches a DaemonSet, so none waits for it. Without its facts the soak only excuses less.
+    const unknownAt = kind === DaemonSets.kind ? [403, 500] : [403];
     const [scale, object] = await Promise.all([
       // A custom resource without `replicas` answers 500.
       resource.hasScale ? unless(this.#api.scale(resource, key).then(scaleFacts), 403, 500) : undefined,
-      unless(this.#api.get(resource as Resource<Controller>, key).then(objectFacts), 403),
+      unless(this.#api.get(resource as Resource<Controller>, key).then(objectFacts), ...unknownAt),
     ]);
     return { ...scale, ...object };
   }

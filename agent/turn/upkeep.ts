@@ -86,6 +86,7 @@ function essenceOf(turn: Turn | undefined): Partial<Turn> | undefined {
       ...turn,
       soaking: undefined,
       untimed: undefined,
+      residentsReady: undefined,
       waitingFor: undefined,
       detail: turn.stalled ? turn.detail : undefined,
     }

@@ -1,7 +1,7 @@
 import { pino } from "pino";
 import { expect, test } from "vitest";
 import { Election } from "../../coordinator/leader.ts";
-import { LEADER_LEASE, SLOT_GRANT, STATUS_REFUSED } from "../../shared/api/names.ts";
+import { LEADER_LEASE, SLOT_GRANT } from "../../shared/api/names.ts";
 import { readState } from "../../shared/api/state.ts";
 import { microTime } from "../../shared/kube/objects.ts";
 import { ConfigMaps, Leases, NodeReboots, Nodes } from "../../shared/kube/resources.ts";
@@ -17,14 +17,14 @@ const ofPool = (pool) => ({ priority: 1, nodeSelector: { matchLabels: { pool } }
 const causes = (cluster, node) => cluster.why(node).map(({ cause }) => cause);
 const said = async (cluster, ...args) => (await cluster.rota(...args)).stdout.replace(/\s+/g, " ");
 
-/** Refuses the coordinator every write to these objects, by resource and name, until the result is called. */
-async function refuse(cluster, objects) {
+/** Refuses the account every write to these objects, by resource and name, until the result is called. */
+async function refuse(cluster, objects, account = "rota-coordinator", message = "frozen") {
   const metadata = { name: "change-freeze" };
   const resourceRules = Object.entries(objects).map(([resource, resourceNames]) => ({
     ...{ apiGroups: ["*"], apiVersions: ["*"], operations: ["CREATE", "UPDATE"] },
     ...{ resources: [resource], resourceNames },
   }));
-  const validations = [{ expression: "!request.userInfo.username.endsWith(':rota-coordinator')", message: "frozen" }];
+  const validations = [{ expression: `!request.userInfo.username.endsWith(':${account}')`, message }];
   const manifest = (kind, spec) => ({ apiVersion: ADMISSION, kind, metadata, spec });
   await cluster.create(
     manifest("ValidatingAdmissionPolicy", { matchConstraints: { resourceRules }, validations }),
@@ -84,10 +84,16 @@ test("an unreadable slot, an oversized policy and a refused agent each stop only
   const annotations = { [SLOT_GRANT]: '{"id":"x","policySpec":{},"pdbs":[],"nodeUid":"u"}' };
   const metadata = { namespace, name: "reboot-stuck-0", annotations };
   await cluster.api.create(Leases, { metadata, spec: { holderIdentity: "ghost" } });
-  await cluster.annotate("refused", { [STATUS_REFUSED]: "denied by the webhook audit.example.com" });
-  await expect.poll(() => causes(cluster, "refused")).toEqual(["StatusRefused"]);
+  const lift = await refuse(
+    cluster,
+    { "nodereboots/status": ["refused"] },
+    "rota-agent",
+    "denied by audit.example.com",
+  );
 
-  await cluster.stageUpdate();
+  cluster.host("refused").updateEngine.stage(NEW_VERSION);
+  await cluster.stageUpdate(["stuck", "big", "listed"]);
+  await expect.poll(() => causes(cluster, "refused")).toEqual(["StatusRefused"]);
   await cluster.untilRolledOut("listed");
 
   expect(cluster.rebootOrder()).toEqual(["listed"]);
@@ -99,7 +105,7 @@ test("an unreadable slot, an oversized policy and a refused agent each stop only
     if (command[0] !== "why") expect(output).toContain("reboot-stuck-0");
   }
 
-  await cluster.annotate("refused", { [STATUS_REFUSED]: null });
+  await lift();
   expect(await cluster.rota("release", "ghost", "--yes")).toMatchObject({ exitCode: 0 });
   await cluster.untilRolledOut("refused", "stuck");
 });
