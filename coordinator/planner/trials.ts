@@ -30,7 +30,7 @@ export class Trials {
       if (!grant.targetVersion && !(grant.staged ?? isStaged(member?.status.need)) && !turn?.staged) continue;
       const hasEvidence = Boolean(turn?.evidence?.length);
       this.#add({ os: grant.os, version: grant.targetVersion, hasEvidence });
-      if (grant.targetVersion && turn?.toVersion && turn.toVersion !== turn.fromVersion)
+      if ((grant.targetVersion || hasEvidence) && turn?.toVersion && turn.toVersion !== turn.fromVersion)
         this.#add({ os: grant.os, version: turn.toVersion, hasEvidence });
     }
   }

@@ -218,6 +218,17 @@ describe("evidence against a proven version", () => {
     expect(world.grant()).toEqual(["b"]);
   });
 
+  test("keeps them from it also if the turn did not know what it would boot", () => {
+    const world = new World(["a", "b"], { maxUnavailable: 2 });
+    world.state = { ...world.state, soaked: ["flatcar/2.0"] };
+    world.request("a", UNKNOWN);
+    world.grant();
+    world.boot("a", "2.0");
+    world.stage("2.0", "b");
+    change(world, "a", { evidence: suspected().turn("a").evidence });
+    expect(causes(world, "b")).toEqual(["ReleaseSuspect"]);
+  });
+
   test("ends the other turns that have yet to boot it, and none for another version", () => {
     const world = new World(["a", "b", "c", "d"], { maxUnavailable: 4 });
     world.state = { ...world.state, soaked: ["flatcar/2.0"] };
