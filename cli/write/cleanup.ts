@@ -4,6 +4,7 @@ import { leaderOf } from "../../shared/api/leader.ts";
 import {
   LEADER_LEASE,
   OUTBOX_LEASE_PREFIX,
+  PHASE,
   REBOOT_REQUESTED,
   STATE_CONFIG_MAP,
   STATUS_REFUSED,
@@ -19,14 +20,13 @@ import { ConfigMaps, Leases, NodeReboots, Nodes, Pdbs, Pods, type Resource } fro
 import { unless } from "../../shared/kube/transport.ts";
 import { detachmentOf } from "../../shared/marks/detached.ts";
 import { fluoRemovalPatch } from "../../shared/marks/fluo.ts";
-import { marksPatch } from "../../shared/marks/node.ts";
+import { disownCordonPatch, marksPatch } from "../../shared/marks/node.ts";
 import { askPatch } from "../../shared/marks/pod.ts";
 import { settleStray } from "../../shared/marks/stray-pods.ts";
 import { listOf } from "../../shared/text.ts";
 import { counted } from "../output.ts";
 import { readLeaderLease, type Session } from "../session.ts";
 import { type Change, nothingToDo, runChange, type WriteFlags } from "./change.ts";
-import { uncordonWarning } from "./maintenance-warnings.ts";
 import { addPause } from "./pause.ts";
 import type { Progress } from "./progress.ts";
 import { freeingStep, freeSlot } from "./release.ts";
@@ -41,6 +41,7 @@ interface Chore {
 const SIGN_OF_LIFE = 12_000;
 const STILL_RUNNING =
   "Rota is still running, so it is paused and keeps its records. Uninstall it and run this again, or: rota resume";
+const LEFT_CORDONED = "Someone may have a machine in maintenance open. When they are done, run: kubectl uncordon NODE";
 const NODE_PATCHES: ((node: Node) => Patch | undefined)[] = [
   (node) => marksPatch(node),
   fluoRemovalPatch,
@@ -72,11 +73,13 @@ async function prepare(session: Session): Promise<Change> {
     refuseOtherNamespace(session),
   ]);
   const held = slotsOf(leases).filter(({ holder }) => holder);
+  const open = nodes.filter((node) => node.metadata.labels?.[PHASE] === "Maintenance" && disownCordonPatch(node));
   // The slots go before the marks: an agent that is still alive must not reboot a node that has been uncordoned (G2).
   const safeguards: Chore[] = [
     ...(isRunning
       ? [singleChore("pause every policy", STATE_CONFIG_MAP, () => addPause(session, { reason: "rota cleanup" }))]
       : []),
+    ...choreFor("leave cordoned, for maintenance,", "node", open, (node) => api.update(Nodes, node, disownCordonPatch)),
     ...held.map((slot) => singleChore(freeingStep(slot), slot.name, () => freeSlot(session, slot))),
   ];
   const tidying = [...(await markChores(api, nodes)), ...(isRunning ? [] : await recordChores(session, nodes, leases))];
@@ -84,7 +87,7 @@ async function prepare(session: Session): Promise<Change> {
   if (pending.length === 0) return nothingToDo("Rota has left nothing to clean up.");
   return {
     steps: pending.map(({ step }) => step),
-    warnings: [...uncordonWarning(held), ...(isRunning ? [STILL_RUNNING] : [])],
+    warnings: [...(open.length > 0 ? [LEFT_CORDONED] : []), ...(isRunning ? [STILL_RUNNING] : [])],
     apply: async (progress) => {
       const [first = [], then = []] = [safeguards, tidying].map((some) => some.map(({ plan }) => plan(progress)));
       for (const run of first) await run();

@@ -1,10 +1,8 @@
 import type { NodeReboot } from "../../shared/api/node-reboot.ts";
-import type { Slot } from "../../shared/api/slot.ts";
 import { EMPTY_STATE, type Halt } from "../../shared/api/state.ts";
 import { isReady, type Node } from "../../shared/kube/objects.ts";
 import { haltBlockers } from "../../shared/rules/stops.ts";
 import { unstagingAdvice } from "../../shared/rules/unstaging.ts";
-import { listOf } from "../../shared/text.ts";
 
 /** What a command cannot keep from a machine that someone may have open. */
 
@@ -16,12 +14,6 @@ export function unstoppedBy(scope: Pick<Halt, "os" | "version">, reboots: readon
       ? `${metadata.name} is in maintenance, and a power cycle would boot what it has staged. ${unstagingAdvice(host?.os)}`
       : [],
   );
-}
-
-export function uncordonWarning(held: readonly Slot[]): string[] {
-  const open = held.filter(({ turn }) => turn?.phase === "Maintenance").map(({ holder }) => holder);
-  if (open.length === 0) return [];
-  return [`This uncordons what is in maintenance, where someone may be at work: ${listOf(open, 10)}.`];
 }
 
 /** Only its agent ends the phase, and its silence there is never a stall. */

@@ -62,6 +62,13 @@ export function marksPatch({ metadata, spec }: Node, wanted?: Marks): Patch | un
   return { metadata: { labels: labels.changes, annotations: annotations.changes }, spec: { unschedulable } };
 }
 
+/** Leaves Rota's cordon in place as someone else's, which no turn then lifts. */
+export function disownCordonPatch({ metadata }: Node): Patch | undefined {
+  const ours = readAnnotation(StoredMarks, metadata.annotations?.[names.MARKS]).value;
+  if (!ours?.cordon) return undefined;
+  return { metadata: { annotations: { [names.MARKS]: JSON.stringify({ ...ours, cordon: false }) } } };
+}
+
 export function hasOthersCordon({ metadata, spec }: Node): boolean {
   return (
     spec?.unschedulable === true && !readAnnotation(StoredMarks, metadata.annotations?.[names.MARKS]).value?.cordon

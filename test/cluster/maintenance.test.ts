@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { MAINTENANCE } from "../../shared/api/names.ts";
+import { MAINTENANCE, PHASE } from "../../shared/api/names.ts";
 import { simulate } from "../rig/simulate.ts";
 
 test("maintenance shares the budget, outlasts a power cycle and a pause, and ends with a soak (G1, G4, G5)", async (t) => {
@@ -39,7 +39,7 @@ test("maintenance shares the budget, outlasts a power cycle and a pause, and end
   await expect.poll(() => cluster.leftoverMarks()).toEqual([]);
 });
 
-test("maintenance ends without a new boot, --wait gives up at its timeout, and a release calls it off", async (t) => {
+test("maintenance ends without a new boot, --wait gives up at its timeout, and a release calls it off, and cleanup leaves the cordon", async (t) => {
   const cluster = await simulate(t, { nodes: ["a", "b"] });
   await cluster.daemonSet("logs");
   await cluster.annotate("a", { [MAINTENANCE]: "a cable" });
@@ -54,5 +54,11 @@ test("maintenance ends without a new boot, --wait gives up at its timeout, and a
   await cluster.rota("release", "b", "--yes");
   await cluster.untilTurnEnds("b");
   await expect.poll(() => [cluster.phase("b"), ...cluster.leftoverMarks()]).toEqual(["Idle"]);
-  expect(cluster.rebootOrder()).toEqual([]);
+
+  await cluster.annotate("a", { [MAINTENANCE]: "a fan" });
+  await cluster.until("a is open", () => cluster.node("a")?.metadata.labels?.[PHASE] === "Maintenance");
+  const cordons = cluster.record(() => cluster.isCordoned("a"));
+  expect((await cluster.rota("cleanup", "--yes")).exitCode).toBe(0);
+  await cluster.untilWaiting("a", "Paused");
+  expect([cordons, cluster.slotHolders(), cluster.rebootOrder()]).toEqual([[true], [], []]);
 });

@@ -3,7 +3,7 @@ import { encode } from "../../agent/turn/codec.ts";
 import { closed } from "../../agent/turn/history.ts";
 import { renderWhy } from "../../cli/why/render.ts";
 import { standingOf } from "../../cli/write/maintain-wait.ts";
-import { stillDownWarning, uncordonWarning, unstoppedBy } from "../../cli/write/maintenance-warnings.ts";
+import { stillDownWarning, unstoppedBy } from "../../cli/write/maintenance-warnings.ts";
 import { waitingNotices } from "../../coordinator/status/people-notices.ts";
 import { HOLD, MAINTENANCE } from "../../shared/api/names.ts";
 import { EMPTY_STATE } from "../../shared/api/state.ts";
@@ -117,20 +117,16 @@ test("a node whose policy skips the drain is not called drained", () => {
     expect(text).toContain("still runs its pods");
 });
 
-test("a halt, a cleanup and --done say what they cannot do for a machine that someone has open", () => {
+test("a halt and --done say what they cannot do for a machine that someone has open", () => {
   const world = new World(["a", "b"]);
   world.request("a", { ...ASKED.need, sources: ["update-engine", "maintenance"], targetVersion: "2.0" });
   world.stage("2.0", "b");
   world.grant();
-  const warnings = (version: string) => [
-    ...unstoppedBy({ version }, [...world.reboots.values()]),
-    ...uncordonWarning([...world.slots.values()]),
-  ];
+  const warnings = (version: string) => unstoppedBy({ version }, [...world.reboots.values()]);
   expect(warnings("2.0")).toEqual([]);
   world.enter("a", "Maintenance");
-  const uncordons = expect.stringMatching(/uncordons.*: a\.$/);
-  expect(warnings("2.0")).toEqual([expect.stringMatching(/^a is in maintenance.*To unstage it/), uncordons]);
-  expect(warnings("3.0")).toEqual([uncordons]);
+  expect(warnings("2.0")).toEqual([expect.stringMatching(/^a is in maintenance.*To unstage it/)]);
+  expect(warnings("3.0")).toEqual([]);
   expect([readyNode("boot-1"), node()].flatMap(stillDownWarning)).toEqual([expect.stringContaining("rota release a")]);
 });
 
