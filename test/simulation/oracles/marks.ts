@@ -5,6 +5,8 @@ import type { Report, Turns } from "./turns.ts";
 const CORDON = "cordon";
 /** The coordinator takes these off, after the agent has freed its slot. */
 const SOFT_TAINT = /^taint rota\.dev\//;
+/** It stays for as long as the refusal does. */
+const STATUS_REFUSED = "annotation rota.dev/status-refused";
 /** Rota clears hook answers, whoever gave them. */
 const HOOK_ANSWER = /^annotation example\.com\//;
 
@@ -50,7 +52,7 @@ export function checkMarks({ store }: World, turns: Turns, report: Report): () =
     lifted.set(name, gone);
   });
   turns.listeners.lost.push(({ node, nodeUid }, by) => {
-    const left = [...(ours.get(node) ?? [])].filter((mark) => !SOFT_TAINT.test(mark));
+    const left = [...(ours.get(node) ?? [])].filter((mark) => !SOFT_TAINT.test(mark) && mark !== STATUS_REFUSED);
     if (by.role === "agent" && left.length > 0 && store.get("nodes", node)?.metadata.uid === nodeUid)
       report("G5", `${by.name} freed its slot and left: ${left.join(", ")}`);
   });

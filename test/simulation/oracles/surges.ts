@@ -31,6 +31,9 @@ export function checkSurges(world: World, turns: Turns, report: Report): () => s
       ? 1
       : Math.max(1, workloads.replicasOf(app) - (workloads.apps.get(app)?.maxUnavailable ?? 0));
   const strengthsOf = (app: string) => [...drains.values()].flatMap((drain) => drain.apps.get(app) ?? []);
+  /** By app, how many pods Rota has taken that nothing has replaced yet. */
+  const taken = new Map<string, number>();
+  const takenOf = (app: string) => taken.get(app) ?? 0;
   const isAlone = () => store.all("nodes").length <= 1;
 
   turns.listeners.entered.push((turn) => {
@@ -46,6 +49,7 @@ export function checkSurges(world: World, turns: Turns, report: Report): () => s
   });
   store.onChange("pods", ({ name, before, after }) => {
     const app = appOf((after ?? before) as Pod);
+    if (serves(after) && !serves(before)) taken.set(app, Math.max(0, takenOf(app) - 1));
     for (const strength of strengthsOf(app)) {
       if (serves(after)) strength.served.add(name);
       if ([before, after].some((pod) => pod?.status?.conditions?.[0]?.reason === "Unschedulable"))
@@ -54,12 +58,6 @@ export function checkSurges(world: World, turns: Turns, report: Report): () => s
       if (isDetached(after) || !serves(after))
         strength.floor = Math.min(strength.floor, Math.max(1, servingOf(app).length + takenOf(app)));
     }
-  });
-  /** By app, how many pods Rota has taken that nothing has replaced yet. */
-  const taken = new Map<string, number>();
-  const takenOf = (app: string) => taken.get(app) ?? 0;
-  store.onChange("pods", ({ before, after }) => {
-    if (after && serves(after) && !serves(before)) taken.set(appOf(after), Math.max(0, takenOf(appOf(after)) - 1));
   });
 
   server.on("evicted", (pod, by) => {
