@@ -1,127 +1,33 @@
-import { UnreachableError } from "../../shared/kube/transport.ts";
+import {
+  agent,
+  ails,
+  coordinator,
+  edited,
+  type Fault,
+  freezes,
+  lags,
+  marks,
+  mishap,
+  offline,
+  once,
+  onSlot,
+  patched,
+  prone,
+  skewed,
+  slow,
+  type Target,
+} from "./fault-kinds.ts";
 import { refusal } from "./model/api-server.ts";
 import { HOOK_KEYS } from "./model/controllers.ts";
-import type { Ailment, Machine } from "./model/machine.ts";
 import { appOf, serves } from "./model/pods.ts";
-import { poolOf, type Rules } from "./model/policies.ts";
-import type { Mishap, Process, Site } from "./model/process.ts";
-import type { Replica } from "./model/replica.ts";
-import { PERSON, type Plural } from "./model/store.ts";
+import { PERSON } from "./model/store.ts";
 import { MAINTENANCE } from "./model/technician.ts";
 import { timestamp } from "./model/timeline.ts";
-import type { World } from "./model/world.ts";
 import { REFUSALS } from "./refusals.ts";
-
-export interface Target {
-  world: World;
-  machine: Machine;
-  replica: Replica;
-  duration: number;
-}
-
-/** Does its harm, and returns what to do when its duration is over. */
-export type Fault = (target: Target) => (() => unknown) | undefined;
-type Victim = (target: Target) => { site: Site; process?: Process };
 
 const HOUR = 3_600_000;
 export const FOREIGN_TAINT = { key: "example.com/theirs", effect: "PreferNoSchedule" };
 export const SHARED_ANNOTATION = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
-
-const agent: Victim = ({ machine }) => ({ site: machine.site, process: machine.agent });
-const coordinator: Victim = ({ replica }) => replica;
-
-function once(action: (target: Target) => unknown): Fault {
-  return (target) => void action(target);
-}
-
-function freezes(victim: Victim): Fault {
-  return once((target) => victim(target).process?.freeze(target.duration));
-}
-
-/** When the trouble that begins now at the victim's site will end. */
-function endOf(victim: Victim, target: Target): number {
-  return victim(target).site.troubleUntil(target.world.timeline.now + target.duration);
-}
-
-function offline(victim: Victim): Fault {
-  return once((target) => {
-    victim(target).site.offlineUntil = endOf(victim, target);
-    victim(target).process?.dropWatches(new UnreachableError("connection reset"));
-  });
-}
-
-function slow(victim: Victim): Fault {
-  return once((target) => Object.assign(victim(target).site, { slowUntil: endOf(victim, target) }));
-}
-
-function lags(victim: Victim, ...plurals: Plural[]): Fault {
-  return once((target) => {
-    for (const plural of plurals) victim(target).site.laggingUntil.set(plural, endOf(victim, target));
-  });
-}
-
-function mishap(victim: Victim, fate: Mishap["fate"], plural?: Plural): Fault {
-  return once((target) => victim(target).site.mishaps.push({ fate, plural, delay: target.duration }));
-}
-
-function skewed(victim: Victim, skew: number): Fault {
-  return (target) => {
-    const { site } = victim(target);
-    site.skew += skew;
-    return () => Object.assign(site, { skew: site.skew - skew });
-  };
-}
-
-/** The next time that it can happen. */
-function prone(ailment: Ailment): Fault {
-  return once(({ machine }) => machine.ailments.add(ailment));
-}
-
-function ails(ailment: Ailment, least = 0): Fault {
-  return ({ world, machine }) => {
-    machine.ailments.add(ailment);
-    if (ailment === "notReady") machine.report();
-    return () =>
-      world.timeline.after(least, () => {
-        machine.ailments.delete(ailment);
-        if (ailment === "notReady") machine.report();
-        world.controllers.reconcile();
-      });
-  };
-}
-
-function edited(change: Partial<Rules>): Fault {
-  return ({ world, machine }) => {
-    const node = world.store.get("nodes", machine.name);
-    const pool = node ? poolOf(node) : "main";
-    world.editPolicy(pool, change);
-    return () => world.editPolicy(pool, { closesAt: undefined, ...world.scenario.rules });
-  };
-}
-
-function patched(patch: object, undo?: object): Fault {
-  return ({ world: { store }, machine: { name } }) => {
-    store.patch("nodes", name, patch, PERSON);
-    return undo && (() => store.patch("nodes", name, undo, PERSON));
-  };
-}
-
-/** A person leaves a mark of their own, and takes off only that. */
-function marks(isPresent: (target: Target) => unknown, patch: object, undo: object): Fault {
-  return (target) => {
-    const uid = () => target.world.store.get("nodes", target.machine.name)?.metadata.uid;
-    const marked = uid();
-    const unmark = isPresent(target) ? undefined : patched(patch, undo)(target);
-    return () => uid() === marked && unmark?.();
-  };
-}
-
-function onSlot(action: (world: World, slot: string) => void): Fault {
-  return once(({ world, machine }) => {
-    const slot = world.heldSlots().find(({ spec }) => spec?.holderIdentity === machine.name);
-    if (slot) action(world, slot.metadata.name);
-  });
-}
 
 const nodeOf = ({ world, machine }: Target) => world.store.get("nodes", machine.name);
 const annotation = (key: string, value: string | null) => ({ metadata: { annotations: { [key]: value } } });

@@ -1,5 +1,5 @@
 import type { Request } from "../../shared/kube/transport.ts";
-import type { Fault, Target } from "./faults.ts";
+import type { Fault, Target } from "./fault-kinds.ts";
 import type { Refusal } from "./model/api-server.ts";
 import { PHASE_LABEL } from "./model/controllers.ts";
 import { poolOf } from "./model/policies.ts";
