@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from "commander";
 import { DEFAULT_NAMESPACE } from "../shared/api/names.ts";
-import type { Amount } from "../shared/api/policy.ts";
+import type { Amount } from "../shared/api/policy-fields.ts";
 import type { Address } from "../shared/health-server.ts";
 
 export interface ClusterFlags {

@@ -1,6 +1,6 @@
 import { type Failure, failuresPatch } from "../shared/api/failures.ts";
 import { LEADER_LEASE } from "../shared/api/names.ts";
-import type { Amount } from "../shared/api/policy.ts";
+import type { Amount } from "../shared/api/policy-fields.ts";
 import { updateState } from "../shared/api/state.ts";
 import { messageOf } from "../shared/errors.ts";
 import { isSameJson } from "../shared/json.ts";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
-import type { Amount } from "../shared/api/policy.ts";
+import type { Amount } from "../shared/api/policy-fields.ts";
 import type { Probes } from "../shared/health-server.ts";
 import type { Runtime } from "../shared/runtime.ts";
 import { Coordinator } from "./coordinator.ts";

@@ -6,7 +6,7 @@ import {
   readTemplates,
   readWantedPods,
 } from "../../coordinator/planner/index.ts";
-import { Amount } from "../../shared/api/policy.ts";
+import { Amount } from "../../shared/api/policy-fields.ts";
 import type { Api } from "../../shared/kube/api.ts";
 import type { KubeObject } from "../../shared/kube/objects.ts";
 import { NodeReboots, Nodes, resource } from "../../shared/kube/resources.ts";

@@ -1,5 +1,5 @@
 import { countOf, limitOf, type Pool } from "../../coordinator/planner/index.ts";
-import type { Amount } from "../../shared/api/policy.ts";
+import type { Amount } from "../../shared/api/policy-fields.ts";
 import type { State } from "../../shared/api/state.ts";
 import { startedAt } from "../../shared/api/turn.ts";
 import { nextAllowed, nextScheduleChange, type Schedule } from "../../shared/rules/schedule.ts";

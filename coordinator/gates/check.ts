@@ -1,4 +1,4 @@
-import type { Gate } from "../../shared/api/policy.ts";
+import type { Gate } from "../../shared/api/policy-gates.ts";
 import { ApiError } from "../../shared/kube/transport.ts";
 import { plainText } from "../../shared/text.ts";
 import { gateProblem } from "../planner/gate-syntax.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Gate } from "../../shared/api/policy.ts";
+import type { Gate } from "../../shared/api/policy-gates.ts";
 import { plainText } from "../../shared/text.ts";
 import type { CallDeps } from "../remote/calls.ts";
 import { ask, listOfAll, requireSuccess } from "../remote/http.ts";

@@ -1,4 +1,4 @@
-import type { Gate } from "../../shared/api/policy.ts";
+import type { Gate } from "../../shared/api/policy-gates.ts";
 import { type KubeObject, keyOf } from "../../shared/kube/objects.ts";
 import { plainText } from "../../shared/text.ts";
 import { compileJsonPath } from "../planner/json-path.ts";

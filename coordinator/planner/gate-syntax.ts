@@ -1,4 +1,5 @@
-import type { Gate, PolicySpec } from "../../shared/api/policy.ts";
+import type { PolicySpec } from "../../shared/api/policy.ts";
+import type { Gate } from "../../shared/api/policy-gates.ts";
 import { plainText } from "../../shared/text.ts";
 import { compileJsonPath } from "./json-path.ts";
 

@@ -1,6 +1,6 @@
 import { because, type Cause } from "../../shared/api/causes.ts";
 import { PHASE_RULES } from "../../shared/api/phases.ts";
-import type { Amount } from "../../shared/api/policy.ts";
+import type { Amount } from "../../shared/api/policy-fields.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { ensure } from "../../shared/maps.ts";
 import { listOf } from "../../shared/text.ts";

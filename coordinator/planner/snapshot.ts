@@ -2,7 +2,7 @@ import { ATTRIBUTED_KEYS, type AttributedKey, type Attribution, attributionOf } 
 import type { Failure } from "../../shared/api/failures.ts";
 import * as names from "../../shared/api/names.ts";
 import type { NodeReboot } from "../../shared/api/node-reboot.ts";
-import type { Amount } from "../../shared/api/policy.ts";
+import type { Amount } from "../../shared/api/policy-fields.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import type { Slot } from "../../shared/api/slot.ts";
 import type { State } from "../../shared/api/state.ts";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import * as z from "zod";
-import { DEFAULT_NODE_LABEL } from "../../shared/api/policy.ts";
+import { DEFAULT_NODE_LABEL } from "../../shared/api/policy-gates.ts";
 import { plainText } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { filtersFor } from "../remote/alertmanager-filters.ts";

@@ -1,4 +1,5 @@
-import type { PolicySpec, SilenceRule } from "../../shared/api/policy.ts";
+import type { PolicySpec } from "../../shared/api/policy.ts";
+import type { SilenceRule } from "../../shared/api/policy-gates.ts";
 import { HOUR, MINUTE, parseDuration } from "../../shared/time/duration.ts";
 import type { Round } from "../round.ts";
 

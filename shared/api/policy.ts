@@ -1,96 +1,19 @@
 import * as z from "zod";
-import { messageOf } from "../errors.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { DURATION_PATTERN, parseDuration } from "../time/duration.ts";
+import { parseDuration } from "../time/duration.ts";
 import { DATE_PATTERN, DAYS_PATTERN, TIME_OF_DAY_PATTERN } from "../time/windows.ts";
 import { Condition } from "./condition.ts";
 import { KEY_PATTERN, RESERVED_KEY } from "./names.ts";
+import { Amount, Duration, exactlyOne, lateDefault, Name, rule, Selector, TimeZone, text } from "./policy-fields.ts";
+import { Gate, SilenceRule } from "./policy-gates.ts";
 import { VERSION_PATTERN } from "./version-rules.ts";
 
 export const PDB_CLASSES = ["Misconfigured", "CrashLoop", "Unready", "Overlapping"] as const;
 export type PdbClass = (typeof PDB_CLASSES)[number];
 
-const AMOUNT_PATTERN = "^([0-9]{1,9}|(100|[1-9]?[0-9])%)$";
-
-function text(pattern: string, form: string, maxLength = 64): z.ZodString {
-  return z.string(`must be ${form}`).max(maxLength).regex(new RegExp(pattern), `must be ${form}`).meta({ form });
-}
-
-/** A rule that the API server checks at apply, in CEL, and that the schema checks for files. */
-function rule<S extends z.ZodType>(schema: S, cel: string, message: string, holds: (value: z.output<S>) => boolean): S {
-  return schema.refine(holds, message).meta({ "x-kubernetes-validations": [{ rule: cel, message }] });
-}
-
-function exactlyOne<S extends z.ZodObject>(schema: S, a: string, b: string): S {
-  const isSet = (value: Record<string, unknown>, key: string): boolean => value[key] !== undefined;
-  const message = `must have exactly one of ${a} and ${b}`;
-  return rule(schema, `has(self.${a}) != has(self.${b})`, message, (value) => isSet(value, a) !== isSet(value, b));
-}
-
-/** The pattern admits lengths that the parser refuses, and those would throw wherever the field is used. */
-function checkLength(value: string, context: z.RefinementCtx): void {
-  try {
-    if (new RegExp(DURATION_PATTERN).test(value)) parseDuration(value);
-  } catch (error) {
-    context.addIssue(messageOf(error).replace(/\.$/, ""));
-  }
-}
-
-const Duration = text(DURATION_PATTERN, "a duration with a unit, such as 90s, 1h30m or 7d").superRefine(checkLength);
-const Name = z.string().min(1).max(253);
-const TimeZone = z.string().max(64).default("UTC").describe("An IANA name, such as `Europe/Berlin`.");
-const AMOUNT_FORM = 'must be a count of 0 or more, or a percentage from "0%" to "100%"';
-
-export const Amount = z
-  .union(
-    [z.int(AMOUNT_FORM).min(0, AMOUNT_FORM), z.string().regex(new RegExp(AMOUNT_PATTERN), AMOUNT_FORM)],
-    AMOUNT_FORM,
-  )
-  // Templates quote their numbers, so "2" is a count too.
-  .overwrite((amount) => (typeof amount === "string" && /^\d+$/.test(amount) ? Number(amount) : amount))
-  .meta({
-    "x-kubernetes-int-or-string": true,
-    // Before 1.34, CEL's cost estimate ignores an int-or-string's maxLength, so no rule can afford to scan one.
-    // It prices `==` on its type as a scan too. The pattern is exact, and the rule puts the usual mistakes into words.
-    pattern: AMOUNT_PATTERN,
-    "x-kubernetes-validations": [
-      {
-        rule: "type(self) in [string] && self.endsWith('%') ? self == '100%' || size(self) < 4 : int(self) >= 0",
-        message: AMOUNT_FORM,
-      },
-    ],
-    maxLength: 16,
-  });
-
 function timeoutPolicy(description: string): z.ZodDefault<z.ZodEnum<{ Fail: "Fail"; Continue: "Continue" }>> {
   return z.enum(["Fail", "Continue"]).default("Fail").describe(description);
 }
-
-/**
- * A default that the programs apply where they read the field. Format 1 refuses a policy with a field that it does not
- * know, so the CRD must not fill one in. The field stays unset in the parsed policy too, which shows what was asked for.
- */
-function lateDefault<S extends z.ZodType>(schema: S, value: z.output<S>): z.ZodOptional<S> {
-  return schema.optional().meta({ lateDefault: value });
-}
-
-const Requirement = rule(
-  z.strictObject({
-    key: Name,
-    operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
-    values: z.array(z.string().max(63)).max(5000).optional(),
-  }),
-  "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
-  "must have values with In and NotIn, and none with Exists and DoesNotExist",
-  ({ operator, values = [] }) => operator.endsWith("In") === values.length > 0,
-);
-
-const Selector = z
-  .strictObject({
-    matchLabels: z.record(z.string(), z.string()).optional(),
-    matchExpressions: z.array(Requirement).max(32).optional(),
-  })
-  .meta({ form: "a label selector" });
 
 const Window = exactlyOne(
   z.strictObject({
@@ -223,70 +146,6 @@ const WorkloadRules = z.strictObject({
   hookTimeout: Duration.default("30m").describe("How long a pod may take to answer its hook."),
 });
 
-const BaseUrl = text("^https?://[^\\s]+$", "an http or https URL", 2048).describe("The server's base URL.");
-const SecretName = Name.optional().describe(
-  "A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either.",
-);
-
-const PrometheusGate = exactlyOne(
-  z.strictObject({
-    url: BaseUrl,
-    noAlerts: z
-      .record(z.string(), z.string())
-      .optional()
-      .describe("Passes while no firing alert has all these labels."),
-    query: z.string().min(1).max(4096).optional().describe("Passes while it returns samples, none of them 0 or NaN."),
-    secretName: SecretName,
-  }),
-  "noAlerts",
-  "query",
-);
-
-const ResourceGate = z.strictObject({
-  apiVersion: Name.describe("Such as `ceph.rook.io/v1`."),
-  kind: Name.describe("Such as `CephCluster`."),
-  namespace: Name.optional().describe("Default: every namespace."),
-  name: Name.optional().describe("Default: every object of the kind."),
-  jsonPath: z.string().min(1).max(1024).describe("As in kubectl, such as `{.status.ceph.health}`."),
-  equals: z.string().max(1024).describe("What every match on every object must be."),
-});
-
-const AlertmanagerGate = z.strictObject({
-  url: BaseUrl,
-  noAlerts: z
-    .record(z.string(), z.string())
-    .optional()
-    .describe("Passes while no alert has all these labels, except silenced and inhibited ones. Default: any alert."),
-  secretName: SecretName,
-});
-
-const Gate = rule(
-  z.strictObject({
-    name: Name.describe("Shown in wait reasons."),
-    prometheus: PrometheusGate.optional().describe("Asks Prometheus."),
-    alertmanager: AlertmanagerGate.optional().describe("Asks Alertmanager."),
-    resource: ResourceGate.optional().describe("Reads a field of other objects."),
-  }),
-  "(has(self.prometheus) ? 1 : 0) + (has(self.alertmanager) ? 1 : 0) + (has(self.resource) ? 1 : 0) == 1",
-  "must have exactly one of prometheus, alertmanager and resource",
-  ({ prometheus, alertmanager, resource }) => [prometheus, alertmanager, resource].filter(Boolean).length === 1,
-);
-
-export const DEFAULT_NODE_LABEL = "node";
-
-const SilenceRule = z.strictObject({
-  url: BaseUrl,
-  nodeLabel: lateDefault(
-    text("^[A-Za-z_][A-Za-z0-9_]*$", "the name of an alert's label, such as node", 253),
-    DEFAULT_NODE_LABEL,
-  ).describe("The label of an alert that holds its node's name."),
-  matchers: z
-    .record(z.string(), z.string())
-    .optional()
-    .describe("Silences only alerts that also have all these labels."),
-  secretName: SecretName,
-});
-
 // YAML reads 4230.10 as the number 4230.1, so a number is refused and never turned back into text.
 const Version = text(VERSION_PATTERN, 'a version in quotes, such as "4230.2.1"');
 
@@ -357,9 +216,6 @@ export const PolicyStatus = z.object({
 /** A spec with every default filled in. Durations stay as written. */
 export type PolicySpec = z.output<typeof PolicySpec>;
 export type PolicyStatus = z.output<typeof PolicyStatus>;
-export type Amount = z.output<typeof Amount>;
-export type Gate = z.output<typeof Gate>;
-export type SilenceRule = z.output<typeof SilenceRule>;
 export type Hook = z.output<typeof Hook>;
 
 export function surgeOf({ drain }: PolicySpec): Required<z.output<typeof Surge>> {

@@ -1,5 +1,6 @@
 import { because } from "../api/causes.ts";
-import type { Amount, PolicySpec } from "../api/policy.ts";
+import type { PolicySpec } from "../api/policy.ts";
+import type { Amount } from "../api/policy-fields.ts";
 import type { Blocker } from "../api/reasons.ts";
 import type { Overridable } from "../api/state.ts";
 import { compileFreeze, compileWindow, isOpen, nextChange, nextOpening, type Period } from "../time/windows.ts";

@@ -9,7 +9,7 @@ import { Workloads } from "../../coordinator/planner/workloads.ts";
 import type { Round } from "../../coordinator/round.ts";
 import type { Need, NodeReboot, NodeRebootStatus, Turn } from "../../shared/api/node-reboot.ts";
 import type { TurnPhase } from "../../shared/api/phases.ts";
-import type { Amount } from "../../shared/api/policy.ts";
+import type { Amount } from "../../shared/api/policy-fields.ts";
 import type { Blocker, WaitCode } from "../../shared/api/reasons.ts";
 import { SLOT_DURATION, type Slot } from "../../shared/api/slot.ts";
 import { EMPTY_STATE, type State } from "../../shared/api/state.ts";
