@@ -141,7 +141,9 @@ function updated(workload: Workload, { pods }: Party, hearing: Hearing): Workloa
   const hasNewPod = pods.some((pod) => !isBystander(pod, workload, hearing));
   if (!hasNewPod) return workload;
   const kept = pods.filter((pod) => names.includes(pod.name) && !pod.isDetached && isBystander(pod, workload, hearing));
-  if (hearing.turn.phase === "Draining" && kept.length === names.length)
+  // An operator may answer the cordon or a refused eviction by starting the successor first, as in a live migration.
+  const maySucceedEarly = !workload.selector && workload.apiVersion !== "apps/v1";
+  if (hearing.turn.phase === "Draining" && kept.length === names.length && !maySucceedEarly)
     return { ...workload, bystanders: bystandersOf(pods, hearing.now) };
   return workload.generation === undefined && !workload.selector ? { ...workload, wasReplaced: true } : workload;
 }
