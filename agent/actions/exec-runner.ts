@@ -33,6 +33,8 @@ export class ExecRunner {
     const run: Run = { phaseEntry, name: hook.name, stop: childOf(signal) };
     this.#run = run;
     void host.runHook(hook, run.stop.signal).then(({ outcome, output }) => {
+      // A hook that the agent's own shutdown cut short has not failed, and runs again.
+      if (run.stop.signal.aborted) return;
       run.result = { record: { phase, name: hook.name, outcome, output: output || undefined }, at: clock.monotonic() };
       wake();
     });

@@ -26,6 +26,7 @@ export function everyCommandLine(): { words: string[]; format: string | undefine
 function argumentsOf(command: Command): string[][] {
   const required = command.options.filter(({ mandatory }) => mandatory);
   let lines: string[][] = [required.map((option) => `${option.long}=${SAMPLES[option.name()]}`)];
+  if (command.options.some(({ long }) => long === "--done")) lines = [["--reason=test"], ["--done"]];
   for (const argument of command.registeredArguments) {
     const sample = SAMPLES[argument.name()];
     const values = argument.argChoices ?? (sample ? [sample] : []);

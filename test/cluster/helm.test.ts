@@ -22,7 +22,8 @@ test("helm upgrades the earlier release's CRDs and agents in mid-turn, and unins
   t.onTestFinished(() => cluster.close());
   t.onTestFailed(() => console.log(cluster.processes.map((daemon) => daemon.tail(30)).join("\n")));
   await cluster.setPolicy({ hooks: { afterDrain: [{ annotation: HOOK }] } });
-  await cluster.startCoordinator();
+  await (await cluster.startCoordinator()).kill();
+  cluster.coordinator.use(earlier.program).start();
   const a = await cluster.addMachine("a", { startAgent: false });
   a.agent.use(earlier.program).start();
   await cluster.stageUpdate("a");
@@ -42,7 +43,8 @@ test("helm upgrades the earlier release's CRDs and agents in mid-turn, and unins
   );
   await a.agent.stop();
   await a.agent.renewToken(newPod);
-  a.agent.use(await bundle()).start();
+  await cluster.coordinator.stop();
+  for (const process of [a.agent, cluster.coordinator]) process.use(await bundle()).start();
   await cluster.annotate("a", { [HOOK]: "true" });
   await cluster.untilRolledOut("a");
   expect(cluster.status("a").history).toMatchObject([{ outcome: "Completed" }]);
