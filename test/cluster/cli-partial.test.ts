@@ -28,8 +28,10 @@ test("a command that is interrupted, or refused for one node, says what it did t
   /** Sends Ctrl-C while the first writes are under way. Unless it is sent twice, they are then answered. */
   async function interrupted(times: 1 | 2, ...args: string[]) {
     const waiting: (() => void)[] = [];
-    const remove = proxy.intercept(({ isWrite }) =>
-      isWrite ? new Promise((resolve) => waiting.push(() => resolve(undefined))) : undefined,
+    const remove = proxy.intercept(({ isWrite, path }) =>
+      isWrite && path.includes("/nodes/")
+        ? new Promise((resolve) => waiting.push(() => resolve(undefined)))
+        : undefined,
     );
     const command = rota(...args);
     await expect.poll(() => waiting.length).toBe(CONCURRENT_CALLS);
