@@ -37,7 +37,6 @@ export async function follow<Reading>(
   signal.addEventListener("abort", () => cued.abort(), { once: true });
 
   let latest = await source.read();
-  log.info({ reading: latest }, "Read the host");
 
   // Otherwise a slow old answer could overwrite a newer one.
   const oneAtATime = pLimit(1);

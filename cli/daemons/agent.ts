@@ -43,7 +43,7 @@ export function runAgent(flags: AgentFlags): Promise<void> {
       const ask: typeof askToReboot = () => host.refresh().then(askToReboot);
       await serveFleetLock({ listen: fleetlockListen, hostRoot, ask, log, signal });
     }
-    log.info({ version: VERSION }, "Started");
+    log.info({ version: VERSION, readings: host.readings() }, "Started");
     keepProcessSmall();
     await agent.run(signal);
   });
