@@ -30,8 +30,10 @@ export class MemberChecks {
   readonly #fleet: Fleet;
   readonly #turns = new Map<string, RunningTurn>();
   readonly #down = new Set<string>();
-  /** The sets that may be short, each with its roll calls by policy. No other set is looked at. */
+  /** The sets that may be short, each with its short members by policy. No other set is looked at. */
   readonly #troubled = new Map<Roster, Map<string, ShortMembers>>();
+  /** By node, until the next grant. The search for mutual waits asks about the same nodes again and again. */
+  readonly #shortages = new Map<string, readonly Shortage[]>();
 
   constructor({ workloads, nodes }: Snapshot, fleet: Fleet, now: number) {
     this.#workloads = workloads;
@@ -50,11 +52,14 @@ export class MemberChecks {
     this.#begin({ node, policy, open: false, displaced: [] });
   }
 
+  /** `policy` is the one that governs the node. */
   shortages(node: string, policy: Policy): readonly Shortage[] {
     if (this.#troubled.size === 0) return NONE;
-    const { rosters, pods } = this.#workloads.on(node);
-    if (!rosters.some((roster) => this.#troubled.has(roster))) return NONE;
-    return rosters.flatMap((roster) => this.#shortage(roster, pods, node, policy) ?? []);
+    return ensure(this.#shortages, node, () => {
+      const { rosters, pods } = this.#workloads.on(node);
+      const troubled = rosters.filter((roster) => this.#troubled.has(roster));
+      return troubled.flatMap((roster) => this.#shortage(roster, pods, node, policy) ?? []);
+    });
   }
 
   blocker(shortage: Shortage, node: string): Blocker {
@@ -101,6 +106,7 @@ export class MemberChecks {
   #begin(turn: RunningTurn): void {
     if (!this.#turns.get(turn.node)?.open) this.#turns.set(turn.node, turn);
     this.#trouble(turn.node);
+    this.#shortages.clear();
   }
 
   #trouble(node: string): void {
