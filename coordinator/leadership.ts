@@ -17,6 +17,7 @@ import { Granter } from "./grants/granting.ts";
 import { GrantRefusals } from "./grants/refusals.ts";
 import { deleteSpareSlots, nextOfferExpiry, recall, recallNotes, recallOf } from "./grants/slot-upkeep.ts";
 import { Tainter } from "./grants/tainter.ts";
+import { RoutineChanges, restAfter } from "./pacing.ts";
 import type { ClusterView } from "./planner/cluster-view.ts";
 import type { Finding } from "./planner/pdb/audit.ts";
 import { plan } from "./planner/plan.ts";
@@ -49,17 +50,13 @@ const LASTING_OUT_OF_SYNC = 5_000;
 /** Fewer failures of a whole loop in a row than this are only logged: they take a few seconds. */
 const LASTING_FAILURES = 7;
 
-/** A large cluster never stops changing. Resting keeps a loop to a fifth of a core there, and costs a small one nothing. */
-function restAfter(busy: number): number {
-  return busy < 10 ? 0 : Math.min(busy * 4, 1_000);
-}
-
 /** One term as leader: plans on every change, grants, and keeps the tasks fed with the latest round. */
 export class Leadership {
   round?: Round;
   findings: Finding[] = [];
   readonly #term: Term;
   readonly #alarm: Alarm;
+  readonly #routine: RoutineChanges;
   readonly #granter: Granter;
   readonly #tainter: Tainter;
   readonly #snapshot: () => Snapshot;
@@ -75,7 +72,8 @@ export class Leadership {
     this.#alarm = new Alarm(runtime.clock);
     this.#failuresAlarm = new Alarm(runtime.clock);
     this.#identity = identity;
-    view.onChange = this.#alarm.ring;
+    this.#routine = new RoutineChanges(runtime.clock, this.#alarm.ring, signal);
+    view.onChange = (isRoutine) => (isRoutine && !view.problem ? this.#routine.note() : this.#alarm.ring());
     const failures = new FailureLog(runtime, () => {
       this.#alarm.ring();
       this.#failuresAlarm.ring();
@@ -173,6 +171,7 @@ export class Leadership {
     const now = clock.now();
     const snapshot = this.#snapshot();
     const round = { snapshot, plan: plan(snapshot, now), now };
+    this.#routine.planned(snapshot.nodes.size);
     const { state, fleet, grants, wakeAt } = round.plan;
     void failures.attempt(TELLING_OVERRUNS, () =>
       [...overrunNotices(round), ...appOverrunNotices(round)].map((notice) => term.recorder.record(notice)),

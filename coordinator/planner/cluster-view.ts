@@ -41,6 +41,11 @@ export type Extras = Pick<Snapshot, "gates" | "maxUnavailable" | "mayReap">;
 const RECENT_TURNS = 3;
 /** A hung watch hides changes for this long at most. */
 const WATCH_SECONDS = 45;
+const EVER_CHANGING = new Set(
+  [resources.Pods, resources.Pdbs, resources.Deployments, resources.StatefulSets, resources.Claims].map(
+    ({ plural }) => plural,
+  ),
+);
 
 /** The cluster as the planner sees it. Each cache can be listed once, or kept current. */
 export class ClusterView {
@@ -56,16 +61,17 @@ export class ClusterView {
   readonly deployments: Cache<Deployment, DeploymentInfo>;
   readonly statefulSets: Cache<StatefulSet, StatefulSetInfo>;
   readonly claims: Cache<Claim, string>;
-  /** Called after any change, and when a cache goes in or out of sync. */
-  onChange?: () => void;
+  /** Called after any change, and when a cache goes in or out of sync. A routine one is to an application's object. */
+  onChange?: (isRoutine: boolean) => void;
   readonly #standIns = new StandIns();
 
   constructor(runtime: Pick<Runtime, "api" | "clock" | "namespace">) {
-    const wake = (): void => this.onChange?.();
     const { namespace } = runtime;
     const { setNamespace, setPdb, setPod } = this.workloads;
-    const cache = <T extends KubeObject, V>(options: Omit<CacheOptions<T, V>, "wake">): Cache<T, V> =>
-      new Cache(runtime, { ...options, wake, watchSeconds: WATCH_SECONDS });
+    const cache = <T extends KubeObject, V>(options: Omit<CacheOptions<T, V>, "wake">): Cache<T, V> => {
+      const isRoutine = EVER_CHANGING.has(options.resource.plural);
+      return new Cache(runtime, { ...options, wake: () => this.onChange?.(isRoutine), watchSeconds: WATCH_SECONDS });
+    };
     const projectNode = (node: Node): NodeInfo => nodeInfoOf(node, this.nodes.items.get(node.metadata.name));
 
     this.nodes = cache(

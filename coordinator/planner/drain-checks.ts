@@ -159,21 +159,21 @@ export class DrainChecks {
     const subject = `pdb/${key}`;
     if (unjudged) {
       const message = `PDB ${key} keeps pod ${keyOf(pod)}, and Rota has not yet read the pod's template to see whether an operator manages it.`;
-      return { ...because("PdbClosed"), subject, message, unblockedBy: "Wait. If this stays, run: rota doctor" };
+      return { subject, message, unblockedBy: "Wait. If this stays, run: rota doctor", ...because("PdbClosed") };
     }
     if (!pdbClass) {
       // A PDB that a running turn has closed is part of the queue, and `crowding` reports it.
       if (pod.ready && this.#turnsSince.has(key)) return undefined;
       const message = `Pod ${keyOf(pod)} cannot be evicted: PDB ${key} is closed for the moment.`;
-      return { ...because("PdbClosed"), subject, message, unblockedBy: "Wait for its pods to become Ready." };
+      return { subject, message, unblockedBy: "Wait for its pods to become Ready.", ...because("PdbClosed") };
     }
     const { problem, fix } = explain(pdbClass, pdbs, pod.ready);
     const reapingAdvice = wouldReap ? REAPING_ADVICE : "Or set pdbReaper.mode: Relax in the policy.";
     return {
-      ...because("PdbCannotOpen"),
       subject,
       message: `Pod ${keyOf(pod)} cannot be evicted: ${problem} (${pdbClass}).`,
       unblockedBy: remedies.length > 0 ? `${fix} ${reapingAdvice}` : fix,
+      ...because("PdbCannotOpen"),
     };
   }
 }

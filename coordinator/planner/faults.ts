@@ -1,7 +1,8 @@
 import { because, type Cause } from "../../shared/api/causes.ts";
-import { STATUS_REFUSED } from "../../shared/api/names.ts";
+import { STATE_CONFIG_MAP, STATUS_REFUSED } from "../../shared/api/names.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { MOST_GRANT_BYTES } from "../../shared/api/slot.ts";
+import type { State } from "../../shared/api/state.ts";
 import { messageOf } from "../../shared/errors.ts";
 import { plainText } from "../../shared/text.ts";
 import type { Member } from "./fleet.ts";
@@ -57,6 +58,22 @@ export function faultsOf(member: Member, { unreadable, workloads }: Snapshot): r
       concerning.subject,
     );
   return faults;
+}
+
+/** The refused writes that a turn of this node would need. `state` has the results that are still to be stored. */
+export function refusalsOf(
+  node: string,
+  policy: string,
+  { refused, state: stored }: Snapshot,
+  state: State,
+): Blocker[] {
+  // Its next turn would replace the record of its rollback.
+  if (refused?.state && state.rollbacks[node] !== stored.rollbacks[node]) {
+    const { message, unblockedBy } = refused.state;
+    return [{ ...because("StateRefused"), subject: `configmap/${STATE_CONFIG_MAP}`, message, unblockedBy }];
+  }
+  const refusal = refused?.policies.get(policy) ?? refused?.nodes.get(node);
+  return refusal ? [refusal] : [];
 }
 
 export function planningFault(node: string, error: unknown): Blocker {

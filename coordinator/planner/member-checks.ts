@@ -16,6 +16,7 @@ import type { PodInfo } from "../../shared/rules/pods.ts";
 import { isObeyed } from "../../shared/rules/workload-rules.ts";
 import type { Roster } from "./apps.ts";
 import { type Fleet, isWaiting, type Member } from "./fleet.ts";
+import type { PdbInfo } from "./pdb/pdb-info.ts";
 import type { Policy } from "./policies.ts";
 import type { Snapshot } from "./snapshot.ts";
 import type { Workloads } from "./workloads.ts";
@@ -23,6 +24,11 @@ import type { Workloads } from "./workloads.ts";
 const NONE: readonly Shortage[] = [];
 /** How many of a set's short members are followed to their nodes, in search of a mutual wait. */
 const MOST_FOLLOWED = 3;
+
+interface SetOnNode {
+  roster: Roster;
+  pods: PodInfo[];
+}
 
 /** Whether StatefulSets can spare a node's members (G8), beside the turns that are running or that this pass grants. */
 export class MemberChecks {
@@ -32,16 +38,18 @@ export class MemberChecks {
   readonly #down = new Set<string>();
   /** The sets that may be short, each with its short members by policy. No other set is looked at. */
   readonly #troubled = new Map<Roster, Map<string, ShortMembers>>();
+  /** Their pods by node. Starting from these is quicker than asking of every pod. */
+  readonly #troubledOn = new Map<string, SetOnNode[]>();
   /** By node, until the next grant. The search for mutual waits asks about the same nodes again and again. */
   readonly #shortages = new Map<string, readonly Shortage[]>();
 
   constructor({ workloads, nodes }: Snapshot, fleet: Fleet, now: number) {
     this.#workloads = workloads;
     this.#fleet = fleet;
-    for (const roster of workloads.apps.short()) this.#troubled.set(roster, new Map());
+    for (const roster of workloads.apps.short()) this.#trouble(roster);
     if (workloads.apps.rosters.size === 0) return;
     for (const node of workloads.nodeNames()) if (!nodes.get(node)?.ready) this.#down.add(node);
-    for (const node of this.#down) this.#trouble(node);
+    for (const node of this.#down) this.#troubleSetsOn(node);
     for (const { slot, stall } of fleet.heldSlots) {
       const turn = runningTurnOf(slot, now);
       this.#begin({ ...turn, open: turn.open || stall !== undefined });
@@ -54,12 +62,14 @@ export class MemberChecks {
 
   /** `policy` is the one that governs the node. */
   shortages(node: string, policy: Policy): readonly Shortage[] {
-    if (this.#troubled.size === 0) return NONE;
-    return ensure(this.#shortages, node, () => {
-      const { rosters, pods } = this.#workloads.on(node);
-      const troubled = rosters.filter((roster) => this.#troubled.has(roster));
-      return troubled.flatMap((roster) => this.#shortage(roster, pods, node, policy) ?? []);
-    });
+    const sets = this.#troubledOn.get(node);
+    if (!sets) return NONE;
+    return ensure(this.#shortages, node, () =>
+      sets
+        .map((each) => this.#shortage(each, node, policy))
+        .filter((shortage) => shortage !== undefined)
+        .sort((a, b) => (keyOf(a.set) < keyOf(b.set) ? -1 : 1)),
+    );
   }
 
   blocker(shortage: Shortage, node: string): Blocker {
@@ -68,10 +78,10 @@ export class MemberChecks {
     if (!other || !theirs) return plain;
     const back = `Node ${other} in turn waits for this one, through StatefulSet ${keyOf(theirs.set)}: ${describeShort(theirs)}.`;
     return {
-      ...plain,
-      ...because("MutualWait"),
+      subject: plain.subject,
       message: `${plain.message} ${back} So they wait for each other.`,
       unblockedBy: `Bring either member back, or let one node go: rota request ${node} --ignore workloads`,
+      ...because("MutualWait"),
     };
   }
 
@@ -88,28 +98,47 @@ export class MemberChecks {
     return undefined;
   }
 
-  #shortage(roster: Roster, pods: PodInfo[], node: string, policy: Policy): Shortage | undefined {
+  #shortage({ roster, pods }: SetOnNode, node: string, policy: Policy): Shortage | undefined {
     const { set } = roster;
     const byPolicy = this.#troubled.get(roster);
     if (!set || !byPolicy) return undefined;
-    const common = { set, policyName: policy.name, turns: this.#turns, isDown: (name: string) => this.#down.has(name) };
-    const members = ensure(byPolicy, policy.name, () =>
-      shortMembersOf({ ...common, pods: [...roster.pods], node: "" }),
+    const [policyName, turns] = [policy.name, this.#turns];
+    const members = ensure(byPolicy, policyName, () =>
+      shortMembersOf({
+        set,
+        policyName,
+        turns,
+        isDown: (name) => this.#down.has(name),
+        pods: [...roster.pods],
+        node: "",
+      }),
     );
     if (members.short.length === 0) return undefined;
     const namespace = this.#workloads.namespaces.get(set.namespace);
-    const obeyed = pods.filter((pod) => roster.pods.has(pod) && isObeyed(pod, namespace, policy.spec));
-    const budgetsOver = (pod: PodInfo) => this.#workloads.over(pod).map(({ pdb }) => pdb);
-    return shortageOf({ ...common, pods: obeyed, node, policy: policy.spec, budgetsOver }, members);
+    const obeyed = pods.filter((pod) => isObeyed(pod, namespace, policy.spec));
+    const budgetsOver = (pod: PodInfo): PdbInfo[] => this.#workloads.over(pod).map(({ pdb }) => pdb);
+    return shortageOf({ set, policyName, turns, pods: obeyed, node, policy: policy.spec, budgetsOver }, members);
   }
 
   #begin(turn: RunningTurn): void {
     if (!this.#turns.get(turn.node)?.open) this.#turns.set(turn.node, turn);
-    this.#trouble(turn.node);
+    this.#troubleSetsOn(turn.node);
     this.#shortages.clear();
   }
 
-  #trouble(node: string): void {
-    for (const roster of this.#workloads.on(node).rosters) this.#troubled.set(roster, new Map());
+  #troubleSetsOn(node: string): void {
+    for (const roster of this.#workloads.on(node).rosters) this.#trouble(roster);
+  }
+
+  #trouble(roster: Roster): void {
+    const isNew = !this.#troubled.has(roster);
+    this.#troubled.set(roster, new Map());
+    if (!isNew) return;
+    for (const pod of roster.pods) {
+      const sets = ensure(this.#troubledOn, pod.node, () => []);
+      const last = sets.at(-1);
+      if (last?.roster === roster) last.pods.push(pod);
+      else sets.push({ roster, pods: [pod] });
+    }
   }
 }

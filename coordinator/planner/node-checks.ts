@@ -21,7 +21,7 @@ export function nodeBlockers(member: Member, policy: Policy, lifted: readonly Ov
   const { topologyKey } = policy.spec;
   const blockers: Blocker[] = status.obstacles?.slice() ?? [];
   const held = (cause: Cause, subject: string, message: string, unblockedBy: string, until?: string): void => {
-    blockers.push({ ...because(cause), subject, message, unblockedBy, until });
+    blockers.push({ subject, message, unblockedBy, until, ...because(cause) });
   };
   if (node.hold !== undefined && !lifted.includes("holds"))
     blockers.push(holdBlocker(node.name, node.hold, node.attributions?.get(HOLD)?.by));

@@ -1,17 +1,11 @@
-import { because } from "../../shared/api/causes.ts";
-import { STATE_CONFIG_MAP } from "../../shared/api/names.ts";
-import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { isQueueing } from "../../shared/api/reasons.ts";
 import { type Grant, slotName } from "../../shared/api/slot.ts";
 import { liftedAt, type Overridable, type State } from "../../shared/api/state.ts";
 import { policyForTurn } from "../../shared/api/stored-policy.ts";
 import { isStaged } from "../../shared/api/turn.ts";
-import { ensure } from "../../shared/maps.ts";
 import { isExpectedToFinish, withoutHoldsOf } from "../../shared/rules/jobs.ts";
-import { scheduleBlockers, stamp } from "../../shared/rules/schedule.ts";
-import { haltBlockers, pauseBlockers } from "../../shared/rules/stops.ts";
-import { versionBlockers } from "../../shared/rules/versions.ts";
+import { stamp } from "../../shared/rules/schedule.ts";
 import {
   delayDeadline,
   hasDelayRunOut,
@@ -21,19 +15,13 @@ import {
 } from "../../shared/rules/workload-rules.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { AppChecks, type AppDelay } from "./app-checks.ts";
+import { CommonChecks } from "./common-checks.ts";
 import { DrainChecks } from "./drain-checks.ts";
-import { grantSizeBlockers, planningFault } from "./faults.ts";
+import { grantSizeBlockers, planningFault, refusalsOf } from "./faults.ts";
 import { type Fleet, fleetOf, isWaiting, type Member, type Pool } from "./fleet.ts";
 import { Ledger, zoneOf } from "./ledger.ts";
 import { nodeBlockers } from "./node-checks.ts";
-import {
-  gateBlockers,
-  intervalBlockers,
-  invalidBlocker,
-  NO_POLICY,
-  nextChangeOf,
-  stalledBlockers,
-} from "./pool-checks.ts";
+import { invalidBlocker, NO_POLICY, nextChangeOf } from "./pool-checks.ts";
 import { overtakingBlocker, queueOf } from "./queue.ts";
 import { rivalBlocker } from "./rivals.ts";
 import type { Snapshot } from "./snapshot.ts";
@@ -41,7 +29,6 @@ import { silenceDeadline } from "./stalls.ts";
 import { isShunned } from "./taints.ts";
 import { Trials } from "./trials.ts";
 import { currentState, slotsWithUnstoredResults } from "./turn-results.ts";
-import { afterBlockers } from "./version-checks.ts";
 
 /** A grant as the planner decides it. The coordinator that writes it adds who, when and an id. */
 export type PlannedGrant = Omit<Grant, "id" | "by" | "at"> & { slot: string };
@@ -67,7 +54,6 @@ export interface Plan {
   wakeAt: number;
 }
 
-const NOT_ROLLING = new Set<Blocker["code"]>(["Paused", "Halted", "Version", "Stalled", "Frozen", "OutsideWindow"]);
 const NOTHING_LIFTED: Overridable[] = [];
 
 /** Decides whose turn it is. It reads only its arguments. With `only`, no other node is a candidate. */
@@ -90,19 +76,6 @@ export function plan(snapshot: Snapshot, now: number, only?: ReadonlySet<string>
   return pass.plan;
 }
 
-function needsTheSame(a: NodeRebootStatus, b: NodeRebootStatus): boolean {
-  return (
-    a.host?.os === b.host?.os &&
-    a.need?.targetVersion === b.need?.targetVersion &&
-    a.need?.bootsUpdate === b.need?.bootsUpdate &&
-    isSameList(a.need?.sources, b.need?.sources)
-  );
-}
-
-function isSameList(a: readonly string[] = [], b: readonly string[] = []): boolean {
-  return a === b || (a.length === b.length && a.every((item, index) => item === b[index]));
-}
-
 /** One pass over the candidates. Each grant uses up what the later ones may have. */
 class Pass {
   readonly plan: Plan;
@@ -115,10 +88,7 @@ class Pass {
   readonly #takenSlots: Set<string>;
   readonly #trials: Trials;
   readonly #firstInQueue = new Map<Pool, Member>();
-  readonly #shared = new Map<
-    Pool,
-    { status: NodeRebootStatus; lifted: readonly Overridable[]; blockers: Blocker[] }[]
-  >();
+  readonly #common: CommonChecks;
   readonly #rivals: Blocker[];
   readonly #isAnyRefused: boolean;
 
@@ -143,6 +113,7 @@ class Pass {
     this.#isAnyRefused = Boolean(snapshot.refused?.state ?? snapshot.refused?.lastAt.size);
     for (const pool of fleet.pools.values()) this.#wakeAt(nextChangeOf(pool, now));
     this.#ledger = new Ledger(fleet, snapshot.maxUnavailable, now);
+    this.#common = new CommonChecks(snapshot, fleet, state, now);
     this.#drains = new DrainChecks(snapshot, fleet, now);
     this.#trials = new Trials(state, fleet.heldSlots);
     this.#lifted = liftedAt(state, now);
@@ -174,7 +145,8 @@ class Pass {
     }
     const { policy } = pool;
     const lifted = this.#lifted.get(node.name) ?? NOTHING_LIFTED;
-    const common = this.#commonBlockers(member, pool, lifted);
+    const common = this.#common.verdict(member, pool, lifted);
+    this.#wakeAt(common.wakeAt);
     const load = this.#snapshot.workloads.on(node.name);
     const apps = this.#apps.verdict(member, policy, lifted);
     const own = nodeBlockers(member, policy, lifted, this.#now).concat(
@@ -183,9 +155,13 @@ class Pass {
       apps.platform,
     );
     if (member.faults.length > 0) own.unshift(...member.faults);
-    if (this.#isAnyRefused) own.push(...this.#refusalsOf(node.name, policy.name));
+    if (this.#isAnyRefused) own.push(...refusalsOf(node.name, policy.name, this.#snapshot, this.plan.state));
     for (const { until } of own) if (until) this.#wakeAt(Date.parse(until));
-    const platform = common.concat(own, this.#trials.blockers(member.status), this.#ledger.blockers(member, pool));
+    const platform = common.blockers.concat(
+      own,
+      this.#trials.blockers(member.status),
+      this.#ledger.blockers(member, pool),
+    );
     if (platform.length === 0) platform.push(...grantSizeBlockers(node.name, this.#snapshot.workloads));
     if (platform.length === 0) platform.push(...this.#drains.crowding(node.name));
     if (platform.length === 0) platform.push(...overtakingBlocker(member, this.#firstInQueue.get(pool)));
@@ -193,8 +169,7 @@ class Pass {
     const tenants = wishes.length > 0 ? this.#bounded(wishes, member, pool) : wishes;
 
     const { taintPolicy } = policy.spec;
-    const isRolling = !common.some(({ code }) => NOT_ROLLING.has(code));
-    if (!node.ignored && (taintPolicy === "Always" || (taintPolicy === "WhileRolling" && isRolling)))
+    if (!node.ignored && (taintPolicy === "Always" || (taintPolicy === "WhileRolling" && common.isRolling)))
       this.plan.tainted.add(node.name);
 
     if (platform.length + tenants.length === 0) {
@@ -205,45 +180,6 @@ class Pass {
     if (!this.#firstInQueue.has(pool) && tenants.length === 0 && platform.every(isQueueing))
       this.#firstInQueue.set(pool, member);
     this.plan.waiting.set(node.name, tenants.length === 0 ? platform : [...tenants, ...platform]);
-  }
-
-  /** The same for every node of a policy that has the same need and overrides. */
-  #commonBlockers({ status }: Member, pool: Pool, lifted: readonly Overridable[]): Blocker[] {
-    // A policy has few such cases, and comparing them is several times quicker than building a key for each node.
-    const cases = ensure(this.#shared, pool, () => []);
-    for (const each of cases)
-      if (needsTheSame(each.status, status) && isSameList(each.lifted, lifted)) return each.blockers;
-
-    const { policy } = pool;
-    const { host, need } = status;
-    const { state, fleet } = this.plan;
-    const { slots, gates } = this.#snapshot;
-    const blockers = [
-      ...pauseBlockers(state, policy.name),
-      ...haltBlockers(state, policy.name, host?.os, need),
-      ...versionBlockers(policy.spec.versions, policy.name, host?.os, need),
-      ...stalledBlockers(pool, fleet),
-      ...scheduleBlockers(policy.schedule, policy.name, lifted, this.#now),
-      ...(need?.targetVersion && !need.maintenance
-        ? afterBlockers(policy, fleet, host?.os, need.targetVersion, this.#now)
-        : []),
-      ...gateBlockers(policy, gates.get(policy.name), slots, this.#now),
-      ...intervalBlockers(policy, slots, this.#now),
-    ];
-    for (const { until } of blockers) if (until) this.#wakeAt(Date.parse(until));
-    cases.push({ status, lifted, blockers });
-    return blockers;
-  }
-
-  #refusalsOf(node: string, policy: string): Blocker[] {
-    const { refused, state: stored } = this.#snapshot;
-    // Its next turn would replace the record of its rollback.
-    if (refused?.state && this.plan.state.rollbacks[node] !== stored.rollbacks[node]) {
-      const { message, unblockedBy } = refused.state;
-      return [{ ...because("StateRefused"), subject: `configmap/${STATE_CONFIG_MAP}`, message, unblockedBy }];
-    }
-    const refusal = refused?.policies.get(policy) ?? refused?.nodes.get(node);
-    return refusal ? [refusal] : [];
   }
 
   #workloadBlockers({ node, status }: Member, { policy }: Pool, lifted: readonly Overridable[]): Blocker[] {

@@ -130,7 +130,10 @@ export const CAUSES = {
 } as const satisfies Record<string, CauseTraits>;
 export type Cause = keyof typeof CAUSES;
 
-/** The two fields that say what kind of reason a Blocker is. */
+/**
+ * The two fields that say what kind of reason a Blocker is. For a reason that is worded for each node, spread them last:
+ * V8 builds an object that begins with a spread many times more slowly.
+ */
 export function because(cause: Cause): { code: WaitCode; cause: Cause } {
   return { code: CAUSES[cause].code, cause };
 }

@@ -117,7 +117,7 @@ export function shortMembersOf(facts: Omit<MemberFacts, "policy" | "budgetsOver"
   const short: ShortMember[] = [];
   const note = (member: Omit<ShortMember, "passing">, turn: RunningTurn | undefined): void => {
     const isChosen = turn && (turn.node === node || (turn.policy === policyName && !turn.open));
-    if (!isChosen) short.push({ ...member, passing: turn?.open === false });
+    if (!isChosen) short.push({ passing: turn?.open === false, ...member });
   };
   for (const pod of members.values()) {
     const host = turns.get(pod.node);
@@ -168,9 +168,9 @@ export function shortageBlocker(shortage: Shortage, node: string): Blocker {
   const isPassing = short.some(({ passing }) => passing);
   const remedy = isPassing ? "Wait for that turn to end" : `Bring ${short[0]?.name} back`;
   return {
-    ...because(isPassing ? "MemberInTurn" : "MemberDown"),
     subject: `statefulset/${keyOf(set)}`,
     message: `StatefulSet ${keyOf(set)} cannot spare this node's member: ${describeShort(shortage)}. It may be short of ${set.mayLack} of its ${set.replicas}.`,
     unblockedBy: `${remedy}. A PDB would set another limit. To go anyway: rota request ${node} --ignore workloads`,
+    ...because(isPassing ? "MemberInTurn" : "MemberDown"),
   };
 }

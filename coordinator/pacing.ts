@@ -1,0 +1,50 @@
+import type { Clock } from "../shared/time/clock.ts";
+
+const LONGEST_REST = 1_000;
+/** A round costs about a fiftieth of this, in milliseconds. */
+const INTERVAL_A_NODE = 1;
+const LONGEST_INTERVAL = 5_000;
+
+/** A large cluster never stops changing. Resting keeps a loop to a fifth of a core there, and costs a small one nothing. */
+export function restAfter(busy: number): number {
+  return busy < 10 ? 0 : Math.min(busy * 4, LONGEST_REST);
+}
+
+/**
+ * Gathers the changes to applications, which in a large cluster never stop, into one pass every so often. That only
+ * delays a grant: each is planned on the caches as they are then.
+ */
+export class RoutineChanges {
+  readonly #clock: Clock;
+  readonly #replan: () => void;
+  readonly #signal: AbortSignal;
+  /** On the monotonic clock. */
+  #quietUntil = Number.NEGATIVE_INFINITY;
+  #isUnplanned = false;
+  #isWaiting = false;
+
+  constructor(clock: Clock, replan: () => void, signal: AbortSignal) {
+    this.#clock = clock;
+    this.#replan = replan;
+    this.#signal = signal;
+  }
+
+  note(): void {
+    this.#isUnplanned = true;
+    if (!this.#isWaiting) void this.#replanWhenDue();
+  }
+
+  /** A pass over this many nodes has taken in every change so far. */
+  planned(nodes: number): void {
+    this.#isUnplanned = false;
+    this.#quietUntil = this.#clock.monotonic() + Math.min(nodes * INTERVAL_A_NODE, LONGEST_INTERVAL);
+  }
+
+  async #replanWhenDue(): Promise<void> {
+    this.#isWaiting = true;
+    while (this.#isUnplanned && this.#clock.monotonic() < this.#quietUntil && !this.#signal.aborted)
+      await this.#clock.sleep(this.#quietUntil - this.#clock.monotonic(), this.#signal);
+    this.#isWaiting = false;
+    if (this.#isUnplanned) this.#replan();
+  }
+}
