@@ -1,5 +1,6 @@
-import type { Baseline, Turn } from "../../shared/api/node-reboot.ts";
+import type { Turn } from "../../shared/api/node-reboot.ts";
 import { freePatch, holdPatch, isHeldFor, slotOf } from "../../shared/api/slot.ts";
+import type { Baseline } from "../../shared/api/soak-record.ts";
 import { messageOf } from "../../shared/errors.ts";
 import { isSameJson } from "../../shared/json.ts";
 import type { Patch } from "../../shared/kube/api.ts";

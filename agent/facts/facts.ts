@@ -1,6 +1,7 @@
-import type { HookRecord, NodeRebootStatus, Workload } from "../../shared/api/node-reboot.ts";
+import type { HookRecord, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import type { Release, Slot } from "../../shared/api/slot.ts";
+import type { Workload } from "../../shared/api/soak-record.ts";
 import type { State } from "../../shared/api/state.ts";
 import type { Node, Pdb, Pod } from "../../shared/kube/objects.ts";
 import type { NamespaceInfo } from "../../shared/rules/workload-rules.ts";

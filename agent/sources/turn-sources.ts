@@ -1,5 +1,6 @@
-import type { Baseline, Turn } from "../../shared/api/node-reboot.ts";
+import type { Turn } from "../../shared/api/node-reboot.ts";
 import { isHeldFor, slotOf } from "../../shared/api/slot.ts";
+import type { Baseline } from "../../shared/api/soak-record.ts";
 import { readState, type State } from "../../shared/api/state.ts";
 import { Cache, named, whole } from "../../shared/kube/cache.ts";
 import type { KubeObject, Lease, Pod, VolumeAttachment } from "../../shared/kube/objects.ts";

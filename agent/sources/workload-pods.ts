@@ -1,4 +1,4 @@
-import type { Workload } from "../../shared/api/node-reboot.ts";
+import type { Workload } from "../../shared/api/soak-record.ts";
 import type { Scope } from "../../shared/kube/api.ts";
 import { Cache } from "../../shared/kube/cache.ts";
 import type { Pod } from "../../shared/kube/objects.ts";

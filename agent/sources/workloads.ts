@@ -1,5 +1,5 @@
-import type { Workload } from "../../shared/api/node-reboot.ts";
 import { slotsOf } from "../../shared/api/slot.ts";
+import type { Workload } from "../../shared/api/soak-record.ts";
 import { Leases } from "../../shared/kube/resources.ts";
 import { groupBy } from "../../shared/maps.ts";
 import { inParallel } from "../../shared/parallel.ts";

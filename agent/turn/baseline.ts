@@ -1,6 +1,6 @@
 import { AFTER_UNCORDON_HOOKS, MIN_SOAK } from "../../shared/api/names.ts";
-import type { Baseline, OwnerAsItWas, Resident, Workload } from "../../shared/api/node-reboot.ts";
 import { maxSoakOf } from "../../shared/api/policy.ts";
+import type { Baseline, OwnerAsItWas, Resident, Workload } from "../../shared/api/soak-record.ts";
 import { keyOf, type Pod } from "../../shared/kube/objects.ts";
 import { soakCutNotice } from "../../shared/rules/workload-notices.ts";
 import { MINUTE, parseDuration } from "../../shared/time/duration.ts";

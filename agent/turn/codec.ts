@@ -1,4 +1,6 @@
-import type { Baseline, DrainRecord, Turn } from "../../shared/api/node-reboot.ts";
+import type { DrainRecord } from "../../shared/api/drain-record.ts";
+import type { Turn } from "../../shared/api/node-reboot.ts";
+import type { Baseline } from "../../shared/api/soak-record.ts";
 import { commonOf, drainOf, type Running, type TurnState, type Wait } from "./state.ts";
 
 /** Between a turn's state and its record, as the NodeReboot and the slot store it. */

@@ -1,4 +1,4 @@
-import type { DrainRecord } from "../../shared/api/node-reboot.ts";
+import type { DrainRecord } from "../../shared/api/drain-record.ts";
 import type { PolicySpec } from "../../shared/api/policy.ts";
 import { controllerOf, keyOf, type Pod } from "../../shared/kube/objects.ts";
 import { tolerates } from "../../shared/kube/selectors.ts";

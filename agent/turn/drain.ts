@@ -1,4 +1,4 @@
-import type { DrainRecord } from "../../shared/api/node-reboot.ts";
+import type { DrainRecord } from "../../shared/api/drain-record.ts";
 import { sentenceOf } from "../../shared/api/reasons.ts";
 import { keyOf, type Pod } from "../../shared/kube/objects.ts";
 import { evictionRefusal, podInfoOf } from "../../shared/rules/pods.ts";

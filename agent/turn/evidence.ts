@@ -1,4 +1,4 @@
-import type { Evidence } from "../../shared/api/node-reboot.ts";
+import type { Evidence } from "../../shared/api/soak-record.ts";
 import { startedAt } from "../../shared/api/turn.ts";
 import { plainText } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";

@@ -1,4 +1,4 @@
-import type { Workload } from "../../shared/api/node-reboot.ts";
+import type { Workload } from "../../shared/api/soak-record.ts";
 import { startedAt } from "../../shared/api/turn.ts";
 import { keyOf, type Node, type PodSpec } from "../../shared/kube/objects.ts";
 import { matches, meets, tolerates } from "../../shared/kube/selectors.ts";

@@ -1,4 +1,4 @@
-import type { Evidence, Workload } from "../../shared/api/node-reboot.ts";
+import type { Evidence, Workload } from "../../shared/api/soak-record.ts";
 import { isReady, keyOf, type Node } from "../../shared/kube/objects.ts";
 import { plainText } from "../../shared/text.ts";
 import type { PodHealth } from "../facts/pod-health.ts";

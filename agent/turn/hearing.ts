@@ -1,4 +1,4 @@
-import type { Excuse, OwnerAsItWas, Resident, Workload } from "../../shared/api/node-reboot.ts";
+import type { Excuse, OwnerAsItWas, Resident, Workload } from "../../shared/api/soak-record.ts";
 import { keyOf, type Node } from "../../shared/kube/objects.ts";
 import { DaemonSets, Pods } from "../../shared/kube/resources.ts";
 import type { Ask, Owner } from "../facts/inquiries.ts";

@@ -1,4 +1,4 @@
-import type { Evidence, Excuse, Workload } from "../../shared/api/node-reboot.ts";
+import type { Evidence, Excuse, Workload } from "../../shared/api/soak-record.ts";
 import { keyOf } from "../../shared/kube/objects.ts";
 import { resource } from "../../shared/kube/resources.ts";
 import { listOf, plainText } from "../../shared/text.ts";

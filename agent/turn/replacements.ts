@@ -1,4 +1,4 @@
-import type { Surge, SurgeFailure } from "../../shared/api/node-reboot.ts";
+import type { Surge, SurgeFailure } from "../../shared/api/drain-record.ts";
 import { type PolicySpec, surgeOf } from "../../shared/api/policy.ts";
 import { isDetached, isTerminating } from "../../shared/rules/pods.ts";
 import { availableAt } from "../../shared/rules/surge.ts";

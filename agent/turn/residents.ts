@@ -1,4 +1,4 @@
-import type { Resident } from "../../shared/api/node-reboot.ts";
+import type { Resident } from "../../shared/api/soak-record.ts";
 import type { Facts } from "../facts/facts.ts";
 import { type PodHealth, podHealthsOf } from "../facts/pod-health.ts";
 import type { TurnState } from "./state.ts";

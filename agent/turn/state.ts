@@ -1,5 +1,7 @@
-import type { Abort, Baseline, DrainRecord, Turn } from "../../shared/api/node-reboot.ts";
+import type { DrainRecord } from "../../shared/api/drain-record.ts";
+import type { Abort, Turn } from "../../shared/api/node-reboot.ts";
 import type { Outcome } from "../../shared/api/phases.ts";
+import type { Baseline } from "../../shared/api/soak-record.ts";
 
 /** A turn, as a union by phase. Fields marked "Memory" are not stored, and a restart resets them to the safe side. */
 

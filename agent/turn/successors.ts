@@ -1,4 +1,4 @@
-import type { Bystanders, Excuse, Workload } from "../../shared/api/node-reboot.ts";
+import type { Bystanders, Excuse, Workload } from "../../shared/api/soak-record.ts";
 import { startedAt } from "../../shared/api/turn.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { digestOf, type PodHealth } from "../facts/pod-health.ts";

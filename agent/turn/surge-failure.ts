@@ -1,5 +1,5 @@
+import type { Surge, SurgeFailure } from "../../shared/api/drain-record.ts";
 import { SURGE } from "../../shared/api/names.ts";
-import type { Surge, SurgeFailure } from "../../shared/api/node-reboot.ts";
 import { surgeOf } from "../../shared/api/policy.ts";
 import { Deployments } from "../../shared/kube/resources.ts";
 import type { DeploymentInfo } from "../../shared/rules/apps.ts";

@@ -1,4 +1,4 @@
-import type { Surge } from "../../shared/api/node-reboot.ts";
+import type { Surge } from "../../shared/api/drain-record.ts";
 import { surgeOf } from "../../shared/api/policy.ts";
 import { liftedAt } from "../../shared/api/state.ts";
 import type { Pod } from "../../shared/kube/objects.ts";

@@ -1,5 +1,5 @@
+import type { Surge } from "../../shared/api/drain-record.ts";
 import { TEMPLATE_HASH } from "../../shared/api/names.ts";
-import type { Surge } from "../../shared/api/node-reboot.ts";
 import { controllerOf, keyOf, type Pod } from "../../shared/kube/objects.ts";
 import { type Detachment, detachmentOf } from "../../shared/marks/detached.ts";
 import { isTerminating, podInfoOf } from "../../shared/rules/pods.ts";

@@ -1,6 +1,6 @@
 import { because } from "../../shared/api/causes.ts";
+import type { SurgeFailure } from "../../shared/api/drain-record.ts";
 import { demandsOf, hasFeature } from "../../shared/api/features.ts";
-import type { SurgeFailure } from "../../shared/api/node-reboot.ts";
 import { type Blocker, isQueueing } from "../../shared/api/reasons.ts";
 import type { Overridable } from "../../shared/api/state.ts";
 import { ensure } from "../../shared/maps.ts";

@@ -1,6 +1,6 @@
-import { Time } from "../../shared/api/node-reboot.ts";
 import { PolicySpec, PolicyStatus, type RebootPolicy } from "../../shared/api/policy.ts";
 import type { Amount } from "../../shared/api/policy-fields.ts";
+import { Time } from "../../shared/api/record-fields.ts";
 import { policySizeProblem } from "../../shared/api/stored-policy.ts";
 import { messageOf } from "../../shared/errors.ts";
 import { compileSchedule, type Schedule } from "../../shared/rules/schedule.ts";

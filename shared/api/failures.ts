@@ -3,7 +3,7 @@ import { readAnnotation } from "../json.ts";
 import type { Patch } from "../kube/api.ts";
 import type { Lease } from "../kube/objects.ts";
 import { FAILURES } from "./names.ts";
-import { Time } from "./node-reboot.ts";
+import { Time } from "./record-fields.ts";
 
 /**
  * What the leader keeps failing to do (G7). It goes on the leader's Lease, because the status that should show it may

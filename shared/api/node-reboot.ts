@@ -3,25 +3,14 @@ import { checkJson } from "../json.ts";
 import { whole } from "../kube/cache.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { Condition } from "./condition.ts";
+import { DrainRecord, Surge, SurgeFailure } from "./drain-record.ts";
 import { OUTCOMES, PHASES, TURN_PHASES } from "./phases.ts";
 import type { PolicySpec } from "./policy.ts";
-import { type Blocker, WAIT_CODES, type WaitReason } from "./reasons.ts";
+import type { Blocker, WaitReason } from "./reasons.ts";
+import { Reason, Time } from "./record-fields.ts";
+import { Baseline, Evidence, Excuse } from "./soak-record.ts";
 import { withCause } from "./stored-causes.ts";
 import { StoredPolicy } from "./stored-policy.ts";
-
-export const Time = z
-  .string()
-  .refine((text) => !Number.isNaN(Date.parse(text)), "not a time")
-  .meta({ format: "date-time" });
-
-const Reason = z.object({
-  code: z.enum(WAIT_CODES).describe("Stable: alerts may match on it."),
-  cause: z.string().optional().describe("Finer than the code, and as stable. See [wait reasons](reasons.md)."),
-  subject: z.string().describe("The object behind it."),
-  message: z.string(),
-  unblockedBy: z.string(),
-  until: Time.optional().describe("When it ends by itself, if that is known."),
-});
 
 const HostWarning = Reason.pick({ message: true, unblockedBy: true }).extend({
   cause: z.string().describe("`RivalOnHost`, `SentinelUnheard` or `VersionUnreadable`."),
@@ -57,111 +46,6 @@ const Need = z.object({
   reason: z.string().optional().describe("Why they did."),
   maintenance: z.string().optional().describe("The reason in `rota.dev/maintenance`."),
   request: z.string().optional().describe("The value of `rota.dev/reboot-requested` that is still to serve."),
-});
-
-/** What the soak compares an owner with. */
-const OwnerAsItWas = z
-  .object({
-    generation: z.int(),
-    template: z.string().describe("A digest of its pod template."),
-    readyTemplates: z.array(z.string()).describe("The revisions that had a Ready pod."),
-    startsIn: z.number().describe("How long its quickest pod took to get Ready, in milliseconds."),
-    minSoak: z.number().describe("Its `rota.dev/min-soak`, in milliseconds."),
-  })
-  .partial();
-
-const Bystanders = z.object({
-  before: Time.describe("Every pod that was created before this."),
-  recent: z.array(z.string()).describe("Digests of the UIDs of the others."),
-});
-
-const Workload = z.object({
-  apiVersion: z.string(),
-  kind: z.string(),
-  namespace: z.string(),
-  name: z.string(),
-  uid: z.string(),
-  selector: z.string().optional().describe("Narrows the watch on its pods."),
-  ready: z.int().describe("Its Ready pods in the whole cluster before the turn."),
-  pods: z.array(z.string()).describe("Its Ready pods on this node before the turn."),
-  afterUncordonHooks: z.boolean().optional(),
-  unready: z.array(z.string()).optional().describe("Its members on this node that had only just stopped being Ready."),
-  bystanders: Bystanders.optional().describe("Its pods before any was displaced. None of them is a successor."),
-  wasReplaced: z.boolean().optional().describe("For an owner that cannot be read: a successor has been seen."),
-  ...OwnerAsItWas.shape,
-});
-
-const Resident = z.object({
-  namespace: z.string(),
-  name: z.string(),
-  daemonSet: z.object({ name: z.string(), uid: z.string() }).optional().describe("Unset for a static pod."),
-  ...OwnerAsItWas.shape,
-});
-
-const Baseline = z.object({
-  workloads: z.array(Workload),
-  residents: z.array(Resident).describe("DaemonSet and static pods that were Ready."),
-  incarnations: z
-    .array(z.string())
-    .describe("Digests of the pods' containers on the old boot. These prove nothing later."),
-  minSoak: z.number().describe("The longest `rota.dev/min-soak`, in milliseconds."),
-  podMinSoak: z.number().optional().describe("The longest of a pod that belongs to none of these workloads."),
-});
-
-const Excuse = z.object({
-  workload: z.string().describe("As `Deployment shop/web`."),
-  reason: z
-    .enum(["NotWanted", "TemplateChanged", "Refused", "NodeLost", "FailsWithoutRelease", "AlreadyUnready"])
-    .describe("The evidence that the turn is not the cause."),
-  pods: z.array(z.string()).describe("The pods of this node whose return the turn did not wait for."),
-  node: z.string().optional().describe("The node that was lost."),
-  message: z.string(),
-});
-
-const Evidence = z.object({
-  workload: z.string().describe("As `Deployment shop/web`."),
-  pod: z.string(),
-  node: z.string(),
-  template: z.string().describe("The pod's revision."),
-  at: Time,
-  message: z.string(),
-});
-
-const SurgeFailureKind = z.enum(["NotReady", "NoRoom", "Refused"]).describe("What became of the replacement.");
-
-const Surge = z.object({
-  uid: z.string().describe("The pod's."),
-  pod: z.string(),
-  deployment: z.string().describe("namespace/name"),
-  at: Time,
-  placedAt: Time.optional().describe("When a replacement first had a node."),
-  unready: z.array(z.string()).optional().describe("The ends of the UIDs of the pods that were unready already."),
-  failure: SurgeFailureKind.optional(),
-});
-
-const DrainRecord = z.object({
-  targets: z.array(
-    z.object({
-      uid: z.string(),
-      name: z.string().describe("namespace/name"),
-      owner: z.string().optional(),
-      late: z.boolean().optional().describe("It arrived after the drain began."),
-    }),
-  ),
-  volumes: z.array(z.string()).describe("The PersistentVolumes that must detach."),
-  windows: z.array(Reason.pick({ subject: true }).extend({ text: z.string() })).describe("App teams' windows."),
-  surges: z.array(Surge).optional().describe("The pods whose replacement was to start before they were evicted."),
-});
-
-const SurgeFailure = z.object({
-  namespace: z.string(),
-  name: z.string().describe("The Deployment's."),
-  uid: z.string(),
-  generation: z.int().describe("The failure counts until the Deployment has another."),
-  failure: SurgeFailureKind,
-  pdb: z.string().optional().describe("The PDB that required the surge, as namespace/name."),
-  message: z.string().describe("What the replacement, the scheduler or the API server said."),
-  since: Time,
 });
 
 const HookRecord = z.object({
@@ -305,16 +189,6 @@ export type Need = z.output<typeof Need>;
 export type Turn = z.output<typeof Turn>;
 export type PastTurn = z.output<typeof PastTurn>;
 export type Abort = z.output<typeof Abort>;
-export type Baseline = z.output<typeof Baseline>;
-export type Workload = z.output<typeof Workload>;
-export type Resident = z.output<typeof Resident>;
-export type OwnerAsItWas = z.output<typeof OwnerAsItWas>;
-export type Bystanders = z.output<typeof Bystanders>;
-export type Excuse = z.output<typeof Excuse>;
-export type Evidence = z.output<typeof Evidence>;
-export type DrainRecord = z.output<typeof DrainRecord>;
-export type Surge = z.output<typeof Surge>;
-export type SurgeFailure = z.output<typeof SurgeFailure>;
 export type HookRecord = z.output<typeof HookRecord>;
 
 export interface NodeReboot extends KubeObject {

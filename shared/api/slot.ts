@@ -7,8 +7,9 @@ import { BoundedCache } from "../time/bounded-cache.ts";
 import { iso } from "../time/clock.ts";
 import { type Attribution, StoredAttribution } from "./attribution.ts";
 import * as names from "./names.ts";
-import { StoredTurn, Time, type Turn } from "./node-reboot.ts";
+import { StoredTurn, type Turn } from "./node-reboot.ts";
 import type { Outcome } from "./phases.ts";
+import { Time } from "./record-fields.ts";
 import { StoredPolicy } from "./stored-policy.ts";
 
 /** What the coordinator decided, as the slot carries it. It outlives the Node. */

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { UserError } from "../errors.ts";
 import { bytesOf, checkJson, parseJson, type Reading } from "../json.ts";
 import { STATE_CONFIG_MAP } from "./names.ts";
-import { Time } from "./node-reboot.ts";
+import { Time } from "./record-fields.ts";
 import type { Halt, Override, Pause, State } from "./state.ts";
 
 /** The text of `state.json`. People edit it, so a bad field errs towards stopping and costs no other entry. */

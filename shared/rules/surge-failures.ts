@@ -1,6 +1,7 @@
 import { because } from "../api/causes.ts";
+import type { SurgeFailure } from "../api/drain-record.ts";
 import { SURGE } from "../api/names.ts";
-import type { NodeRebootStatus, SurgeFailure } from "../api/node-reboot.ts";
+import type { NodeRebootStatus } from "../api/node-reboot.ts";
 import type { Blocker } from "../api/reasons.ts";
 import type { Overridable } from "../api/state.ts";
 import { keyOf } from "../kube/objects.ts";

@@ -6,7 +6,7 @@ import { drainsOf, reapingsOf } from "../../coordinator/reaper/pending.ts";
 import { appOverrunNotices, shortageNotices } from "../../coordinator/status/app-notices.ts";
 import { findingsOf } from "../../coordinator/status/notices.ts";
 import { straysOf } from "../../coordinator/strays.ts";
-import type { SurgeFailure } from "../../shared/api/node-reboot.ts";
+import type { SurgeFailure } from "../../shared/api/drain-record.ts";
 import type { PdbSpec } from "../../shared/kube/objects.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { barePod, detached, jobPod, member, NOW, replica } from "./app-fixtures.ts";

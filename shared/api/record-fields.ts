@@ -1,0 +1,18 @@
+import * as z from "zod";
+import { WAIT_CODES } from "./reasons.ts";
+
+/** The fields that several parts of a NodeReboot have. */
+
+export const Time = z
+  .string()
+  .refine((text) => !Number.isNaN(Date.parse(text)), "not a time")
+  .meta({ format: "date-time" });
+
+export const Reason = z.object({
+  code: z.enum(WAIT_CODES).describe("Stable: alerts may match on it."),
+  cause: z.string().optional().describe("Finer than the code, and as stable. See [wait reasons](reasons.md)."),
+  subject: z.string().describe("The object behind it."),
+  message: z.string(),
+  unblockedBy: z.string(),
+  until: Time.optional().describe("When it ends by itself, if that is known."),
+});
