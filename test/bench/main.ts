@@ -7,7 +7,9 @@ import { availability } from "./availability.ts";
 import { drain } from "./drain.ts";
 import { evictions } from "./evictions.ts";
 import { type Benchmark, type Figure, formatted, type Sizes, timed } from "./figure.ts";
+import { forecast } from "./forecast.ts";
 import { handover } from "./handover.ts";
+import { heavyPods } from "./heavy-pods.ts";
 import { help } from "./help.ts";
 import { idle } from "./idle.ts";
 import { planning } from "./planning.ts";
@@ -15,7 +17,20 @@ import { scale } from "./scale.ts";
 import { turn } from "./turn.ts";
 import { writes } from "./writes.ts";
 
-const BENCHMARKS: Benchmark[] = [help, availability, turn, drain, handover, planning, scale, idle, evictions, writes];
+const BENCHMARKS: Benchmark[] = [
+  help,
+  availability,
+  turn,
+  drain,
+  handover,
+  planning,
+  scale,
+  forecast,
+  heavyPods,
+  idle,
+  evictions,
+  writes,
+];
 
 function parseCount(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Write a whole number from 1.");

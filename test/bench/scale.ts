@@ -1,73 +1,49 @@
 import { PHASE } from "../../shared/api/names.ts";
 import type { Api } from "../../shared/kube/api.ts";
 import type { KubeObject } from "../../shared/kube/objects.ts";
-import { Leases, Nodes, Pods, RebootPolicies } from "../../shared/kube/resources.ts";
-import { inParallel } from "../../shared/parallel.ts";
+import { Leases, Pods, RebootPolicies } from "../../shared/kube/resources.ts";
 import { runRota } from "../rig/cluster.ts";
 import type { ControlPlane } from "../rig/control-plane.ts";
 import type { Daemon } from "../rig/daemon.ts";
 import { sleep, until } from "../rig/wait.ts";
-import { seedEtcd } from "./etcd-seed.ts";
 import { type Benchmark, type Figure, formatted, median, repeat, spreadOf, timed } from "./figure.ts";
 import { succeeding } from "./help.ts";
 import { startCoordinator } from "./hosted-fleet.ts";
-import { type Collection, HELD_SLOT, LARGE_CLUSTER, largeCluster } from "./large-cluster.ts";
-import { withPlane } from "./setup.ts";
+import { HELD_SLOT, LARGE_CLUSTER, largeCluster } from "./large-cluster.ts";
+import { PATIENCE, withSeededPlane } from "./seeded-plane.ts";
 import { cpuTimeOf, memoryOf } from "./usage.ts";
 
 const NODES = 5000;
 const CHANGES = 300;
 const CHANGE_INTERVAL = 50;
-const PATIENCE = { timeout: 600_000, interval: 100 };
-const OPTIONS = { apiServerOnly: true, flags: { etcd: [`--quota-backend-bytes=${8 * 2 ** 30}`] } };
-
 export const scale: Benchmark = {
   name: "scale",
   method: ({ of, storedPods }) =>
     `The real coordinator and command on a real API server, whose etcd is seeded with ${formatted(of(NODES))} nodes and ` +
     `${formatted(storedPods)} pods. No agents run. Ready is from the process's start until it has stored what its first ` +
     `plan found. The list is of the same kinds, all at once, parsed and dropped. ${LARGE_CLUSTER}`,
-  run: ({ of, storedPods }) =>
-    withPlane(OPTIONS, async (plane) => {
-      const collections = largeCluster(of(NODES), storedPods);
-      await seed(plane, collections);
-      const status = await repeat(5, () =>
-        timed(() => succeeding(runRota(["status"], { KUBECONFIG: plane.kubeconfig }))),
+  run({ of, storedPods }) {
+    const collections = largeCluster(of(NODES), storedPods);
+    return withSeededPlane(collections, async (plane) => {
+      const timeRota = (command: string): Promise<number> =>
+        timed(() => succeeding(runRota([command], { KUBECONFIG: plane.kubeconfig })));
+      const listing = await timed(() =>
+        Promise.all(collections.map(({ resource }) => plane.api.eachPage(resource, {}, () => undefined))),
       );
+      const status = await repeat(5, () => timeRota("status"));
+      const impact = await timeRota("impact");
       return [
+        { what: "Listing the objects", value: listing / 1000, unit: "s" },
         { what: "rota status", value: median(status), unit: "ms", target: 2000, detail: spreadOf(status) },
-        ...(await coordinatorFigures(plane, collections, of(CHANGES))),
+        { what: "rota impact, against listing", value: impact / listing, unit: "×", target: 1.5 },
+        ...(await coordinatorFigures(plane, listing, of(CHANGES))),
       ];
-    }),
+    });
+  },
 };
 
-async function seed(plane: ControlPlane, collections: readonly Collection[]): Promise<void> {
-  // The rig lets the API server's heap grow fourfold, which these pods would not leave room for.
-  plane.apiServer.env = { GOGC: "100" };
-  await plane.restart("apiServer", () => seedEtcd(plane.etcdUrl, collections));
-  // A list "from any version" is served by the watch cache, so it fails until that has filled.
-  for (const { resource } of collections) {
-    const group = resource.apiVersion === "v1" ? "api" : "apis";
-    const path = `/${group}/${resource.apiVersion}/${resource.plural}?resourceVersion=0&labelSelector=none`;
-    await until(
-      `${resource.plural} are cached`,
-      () => plane.kubectl(["get", "--raw", path]).catch(() => false),
-      PATIENCE,
-    );
-  }
-  // Any write has the API server store a Node as protobuf, as it would have. Decoding JSON would slow every grant.
-  await inParallel(await plane.api.table(Nodes), ({ Name }) => plane.api.patch(Nodes, { name: String(Name) }, {}));
-}
-
-async function coordinatorFigures(
-  plane: ControlPlane,
-  collections: readonly Collection[],
-  changes: number,
-): Promise<Figure[]> {
+async function coordinatorFigures(plane: ControlPlane, listing: number, changes: number): Promise<Figure[]> {
   const { api } = plane;
-  const listing = await timed(() =>
-    Promise.all(collections.map(({ resource }) => api.eachPage(resource, {}, () => undefined))),
-  );
   const began = performance.now();
   const coordinator = await startCoordinator(plane);
   try {
@@ -83,7 +59,7 @@ async function coordinatorFigures(
     const busy = await shareOfCore(coordinator, () => changePods(api, pods, changes));
     const offer = await timeOffer(api);
     const { peak, resident } = memoryOf(coordinator.pid);
-    const afterStop = await timeFailover(plane, coordinator);
+    const [afterStop, afterCrash] = await timeFailovers(plane, coordinator);
     const podSize = `Pods are ${formatted(JSON.stringify(pods[0]).length / 1024)} KiB of JSON`;
     return [
       {
@@ -93,12 +69,17 @@ async function coordinatorFigures(
         target: 512,
         detail: `${formatted(resident)} MiB at the end. ${podSize}`,
       },
-      { what: "Listing the objects", value: listing / 1000, unit: "s" },
       { what: "Coordinator ready", value: ready / 1000, unit: "s", detail: cpuToReady },
       { what: "Ratio", value: ready / listing, unit: "×", target: 2 },
-      { what: `Its CPU while ${1000 / CHANGE_INTERVAL} pods change a second`, value: busy, unit: "% of a core" },
+      {
+        what: `Its CPU while ${1000 / CHANGE_INTERVAL} pods change a second`,
+        value: busy,
+        unit: "% of a core",
+        target: 5,
+      },
       { what: "Slot freed to next offer", value: offer, unit: "ms", target: 250, detail: "one sample" },
       { what: "Leader stopped to its standby's first offer", value: afterStop, unit: "ms", target: 2000 },
+      { what: "Leader killed to its standby's first offer", value: afterCrash, unit: "ms", target: 12_000 },
     ];
   } finally {
     await coordinator.dispose();
@@ -120,7 +101,7 @@ async function untilQuiet(coordinator: Daemon): Promise<void> {
   );
 }
 
-/** A label is among what the coordinator keeps, so each change calls for a new plan. */
+/** A label is among what the coordinator keeps, so none of these changes is hidden from it. */
 async function changePods(api: Api, pods: readonly KubeObject[], count: number): Promise<void> {
   await repeat(count, (index) => {
     const { metadata } = pods[index % pods.length] as KubeObject;
@@ -138,16 +119,24 @@ async function timeOffer(api: Api): Promise<number> {
   return timed(() => until("the slot is offered", isOffered, { ...PATIENCE, interval: 10 }));
 }
 
-/** The slot is freed once the leader has exited, so only the standby can offer it. */
-async function timeFailover(plane: ControlPlane, leader: Daemon): Promise<number> {
-  const standby = await startCoordinator(plane, "standby");
-  try {
+/** After a clean stop, and then after a crash. The slot is freed once the leader has exited, so only the standby can offer it. */
+async function timeFailovers(plane: ControlPlane, first: Daemon): Promise<[number, number]> {
+  const standbys: Daemon[] = [];
+  const timeUntilStandbyOffers = async (end: () => Promise<unknown>): Promise<number> => {
+    const standby = await startCoordinator(plane, `standby-${standbys.length}`);
+    standbys.push(standby);
     await until("the standby is ready", async () => (await standby.probe("/readyz")) === 200, PATIENCE);
-    return await timed(async () => {
-      await leader.stop();
+    return timed(async () => {
+      await end();
       await timeOffer(plane.api);
     });
+  };
+  try {
+    return [
+      await timeUntilStandbyOffers(() => first.stop()),
+      await timeUntilStandbyOffers(async () => standbys[0]?.kill()),
+    ];
   } finally {
-    await standby.dispose();
+    for (const standby of standbys) await standby.kill();
   }
 }

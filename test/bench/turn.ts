@@ -1,34 +1,63 @@
+import type { Cluster } from "../rig/cluster.ts";
 import { type Benchmark, enteredAt, type Figure, median, spreadOf } from "./figure.ts";
 import { nodeNames, withCluster } from "./setup.ts";
 
 const NODES = 12;
+
+interface Timings {
+  gaps: number[];
+  starts: number[];
+  drains: number[];
+  surges: number;
+}
 
 export const turn: Benchmark = {
   name: "turn",
   method: ({ of }) =>
     `${of(NODES, 3)} simulated machines with real agents reboot one at a time. Each has two pods to evict, and there is ` +
     "no hook and no soak. Rota's time is from one machine's new boot until the next goes down: the agent's start-up, " +
-    "the rest of its turn, the handover and the next drain.",
-  run: ({ of }) =>
-    withCluster({ nodes: nodeNames(of(NODES, 3)) }, async (cluster) => {
-      await cluster.deployment("web", { replicas: 2 * cluster.hosts.length });
-      await cluster.stageUpdate();
-      await cluster.setPolicy({ maxUnavailable: 1 });
-      await cluster.untilRolledOut();
-
-      const turns = cluster.hosts
-        .map(({ name, reboots: [reboot] }) => ({ ...reboot, timeline: cluster.status(name).history?.[0]?.timeline }))
-        .sort((a, b) => Number(a.at) - Number(b.at));
-      const gaps = turns.slice(1).map(({ at }, index) => Number(at) - Number(turns[index]?.upAt));
-      const starts = turns.map(({ timeline, upAt }) => enteredAt(timeline, "AfterReboot") - Number(upAt));
-      const drains = turns.map(({ timeline }) => enteredAt(timeline, "AfterDrain") - enteredAt(timeline, "Draining"));
-      const figure = (what: string, samples: number[], target?: number): Figure => {
-        return { what, value: median(samples), unit: "ms", target, detail: spreadOf(samples) };
-      };
-      return [
-        figure("Rota's own time a node", gaps, 1000),
-        figure("Of that, the agent's start-up", starts),
-        figure("Of that, the drain", drains),
-      ];
-    }),
+    "the rest of its turn, the handover and the next drain. In a second rollout, each has a single replica to surge.",
+  async run({ of }) {
+    const plain = await timeTurns(of(NODES, 3), (cluster, names) =>
+      cluster.deployment("web", { replicas: 2 * names.length }),
+    );
+    const surged = await timeTurns(of(NODES, 3), async (cluster, names) => {
+      await cluster.addMachine("spare");
+      await Promise.all(names.map((name) => cluster.deployment(name, { startOn: name, on: [name, "spare"] })));
+    });
+    if (plain.surges > 0 || surged.surges < surged.drains.length)
+      throw new Error(`${plain.surges} pods were surged in the first rollout, and ${surged.surges} in the second.`);
+    return [
+      figure("Rota's own time a node", plain.gaps, 1000),
+      figure("Of that, the agent's start-up", plain.starts),
+      figure("Of that, the drain", plain.drains),
+      figure("With a surge", surged.gaps),
+      figure("Of that, the drain", surged.drains),
+    ];
+  },
 };
+
+function figure(what: string, samples: number[], target?: number): Figure {
+  return { what, value: median(samples), unit: "ms", target, detail: spreadOf(samples) };
+}
+
+function timeTurns(count: number, deploy: (cluster: Cluster, names: string[]) => Promise<unknown>): Promise<Timings> {
+  const names = nodeNames(count);
+  return withCluster({ nodes: names }, async (cluster) => {
+    await deploy(cluster, names);
+    await cluster.stageUpdate(names);
+    await cluster.setPolicy({ maxUnavailable: 1 });
+    await cluster.untilRolledOut(...names);
+
+    const turns = names
+      .map((name) => ({ reboot: cluster.host(name).reboots[0], past: cluster.status(name).history?.[0] }))
+      .map(({ reboot, past }) => ({ ...reboot, timeline: past?.timeline, surges: past?.surged?.length ?? 0 }))
+      .sort((a, b) => Number(a.at) - Number(b.at));
+    return {
+      gaps: turns.slice(1).map(({ at }, index) => Number(at) - Number(turns[index]?.upAt)),
+      starts: turns.map(({ timeline, upAt }) => enteredAt(timeline, "AfterReboot") - Number(upAt)),
+      drains: turns.map(({ timeline }) => enteredAt(timeline, "AfterDrain") - enteredAt(timeline, "Draining")),
+      surges: turns.reduce((sum, { surges }) => sum + surges, 0),
+    };
+  });
+}

@@ -1,0 +1,20 @@
+import { runRota } from "../rig/cluster.ts";
+import { type Benchmark, formatted, median, repeat, spreadOf, timed } from "./figure.ts";
+import { succeeding } from "./help.ts";
+import { LARGE_CLUSTER, largeCluster } from "./large-cluster.ts";
+import { withSeededPlane } from "./seeded-plane.ts";
+
+const NODES = 1000;
+const PODS_A_NODE = 6;
+
+export const forecast: Benchmark = {
+  name: "forecast",
+  method: ({ of }) =>
+    `Runs the built \`rota plan\` on a real API server with ${formatted(of(NODES))} nodes and ` +
+    `${formatted(of(NODES) * PODS_A_NODE)} pods, for a policy that takes one node at a time. ${LARGE_CLUSTER}`,
+  run: ({ of }) =>
+    withSeededPlane(largeCluster(of(NODES), of(NODES) * PODS_A_NODE), async ({ kubeconfig }) => {
+      const times = await repeat(3, () => timed(() => succeeding(runRota(["plan"], { KUBECONFIG: kubeconfig }))));
+      return [{ what: "rota plan", value: median(times), unit: "ms", target: 1000, detail: spreadOf(times) }];
+    }),
+};
