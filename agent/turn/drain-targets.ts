@@ -6,6 +6,8 @@ import { isDrained, podInfoOf } from "../../shared/rules/pods.ts";
 import { listOf } from "../../shared/text.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
+import type { ClockSteps } from "../facts/clock-steps.ts";
+import type { Facts } from "../facts/facts.ts";
 
 /** Which pods a drain removes, and when it stops waiting for one. */
 
@@ -36,17 +38,24 @@ export function targetOf(pod: Pod, late: boolean): DrainRecord["targets"][number
 }
 
 /** When a pod that only finalizers keep stops holding the drain up. Rota never removes another's finalizer. */
-export function abandonedAt({ metadata }: Pod, { forceDeleteAfter }: DrainPolicy): number {
+export function abandonedAt({ metadata }: Pod, { forceDeleteAfter }: DrainPolicy, steps: ClockSteps): number {
   if (forceDeleteAfter === undefined || metadata.deletionGracePeriodSeconds !== 0) return NEVER;
-  return Date.parse(metadata.deletionTimestamp ?? "") + parseDuration(forceDeleteAfter);
+  // The API server's stamp may be from before a step of the clock or after it, so the later reading counts.
+  const deletedAt = Date.parse(metadata.deletionTimestamp ?? "") + Math.max(steps.total, 0);
+  return deletedAt + parseDuration(forceDeleteAfter);
 }
 
 /** By UID, for a StatefulSet reuses the name. A target that finishes while terminating may still hold its volumes. */
-export function remainingTargets(pods: readonly Pod[], record: DrainRecord, drain: DrainPolicy, now: number): Pod[] {
+export function remainingTargets(
+  { pods, clockSteps }: Pick<Facts, "pods" | "clockSteps">,
+  record: DrainRecord,
+  drain: DrainPolicy,
+  now: number,
+): Pod[] {
   const uids = new Set(record.targets.map(({ uid }) => uid));
   return pods.filter((pod) => {
     const hasFinishedByItself = podInfoOf(pod).phase === "Finished" && !pod.metadata.deletionTimestamp;
-    return uids.has(pod.metadata.uid) && !hasFinishedByItself && now < abandonedAt(pod, drain);
+    return uids.has(pod.metadata.uid) && !hasFinishedByItself && now < abandonedAt(pod, drain, clockSteps);
   });
 }
 

@@ -38,7 +38,7 @@ export function draining(turn: Draining, facts: Facts, now: number): Decision {
   if (!drain || !turn.isChecked || newTargets(facts.pods, drain, policy).length > 0)
     return recordTargets(turn, facts, now);
 
-  const remaining = remainingTargets(facts.pods, drain, policy, now);
+  const remaining = remainingTargets(facts, drain, policy, now);
   const surges = surging(turn, remaining, facts, now);
   if (surges.first) return surges.first;
   const isUntimed = surges.awaits === "Own" || (surges.awaits === "Others" && mayQueue(turn, facts, now));
@@ -86,7 +86,9 @@ function removal(turn: Draining & { drain: DrainRecord }, progress: Progress, fa
   if (surges.judged.size > 0 && facts.deployments?.watch === "Off")
     return does(turn, { kind: "Read", reads: ["WatchDeployments"] });
 
-  const times = remaining.flatMap((pod) => [stuckAt(pod), abandonedAt(pod, policy)]).filter((time) => time > now);
+  const times = remaining
+    .flatMap((pod) => [stuckAt(pod), abandonedAt(pod, policy, facts.clockSteps)])
+    .filter((time) => time > now);
   const retries = leaving.map((pod) => evictionAt(pod, facts, now));
   const wakeAt = Math.min(deadline, waves.nextOpensAt, surges.wakeAt, ...times, ...retries);
   const reportAt = turn.reportedAt ? timeOf(facts.clockSteps, turn.reportedAt) + REPORT_INTERVAL : 0;

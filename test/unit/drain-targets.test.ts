@@ -20,6 +20,8 @@ function recordOf(first: Pod[], late: Pod[] = []): DrainRecord {
   return { targets, volumes: [], windows: [] };
 }
 
+const seeing = (only, total = 0) => ({ pods: [only], clockSteps: { total, at: new Map() } });
+
 test("a drain leaves DaemonSets' pods, static pods, finished pods and what the policy skips", () => {
   const pods = [
     pod("web"),
@@ -52,7 +54,7 @@ test("a pod bound just after the cordon is evicted, but not one that would only 
 
 test("a successor of the same name is not the pod that was evicted", () => {
   const successor = pod("db-0", { metadata: { uid: "another" } });
-  expect(remainingTargets([successor], recordOf([pod("db-0")]), drainWith(), NOW)).toEqual([]);
+  expect(remainingTargets(seeing(successor), recordOf([pod("db-0")]), drainWith(), NOW)).toEqual([]);
 });
 
 test("critical pods go once the others have gone, and the coordinator's after them", () => {
@@ -67,9 +69,14 @@ test("critical pods go once the others have gone, and the coordinator's after th
 
 test("a pod that only finalizers keep is waited for until forceDeleteAfter, and by default for good", () => {
   const kept = pod("db", { metadata: { ...TERMINATING, deletionGracePeriodSeconds: 0, finalizers: ["x.io/backup"] } });
-  const remains = (drain: object, now: number) => remainingTargets([kept], recordOf([kept]), drainWith(drain), now);
+  const remains = (drain: object, now: number, step = 0) =>
+    remainingTargets(seeing(kept, step), recordOf([kept]), drainWith(drain), now);
   expect(remains({ forceDeleteAfter: "10m" }, NOW + 9 * MINUTE)).toEqual([kept]);
   expect(remains({ forceDeleteAfter: "10m" }, NOW + 10 * MINUTE)).toEqual([]);
+  // The clock has jumped an hour, or back one, a minute after the deletion.
+  expect(remains({ forceDeleteAfter: "10m" }, NOW + 69 * MINUTE, 60 * MINUTE)).toEqual([kept]);
+  expect(remains({ forceDeleteAfter: "10m" }, NOW + 70 * MINUTE, 60 * MINUTE)).toEqual([]);
+  expect(remains({ forceDeleteAfter: "10m" }, NOW - 59 * MINUTE, -60 * MINUTE)).toEqual([kept]);
   expect(remains({}, NOW + 1000 * MINUTE)).toEqual([kept]);
   expect(describeStuck(kept, drainWith())).toMatch(/shop\/db.*x\.io\/backup.*drain\.forceDeleteAfter/);
 });
