@@ -101,12 +101,24 @@ export function shortageOf(facts: MemberFacts, known?: ShortMembers): Shortage |
   if (taken.length === 0) return undefined;
   const { short: all, unnamed } = known ?? shortMembersOf(facts);
   const elsewhere = all.filter((member) => member.node !== node);
+  const own = here.length + evictedFrom(facts);
   // What turns have taken changes each time a node moves, so it is named only if the rest would let this node go.
   for (const short of [elsewhere.filter(({ passing }) => !passing), elsewhere]) {
     const count = short.length + unnamed;
-    if (count > 0 && count + here.length > set.mayLack) return { set, taken, count, short };
+    if (count > 0 && count + own > set.mayLack) return { set, taken, count, short };
   }
   return undefined;
+}
+
+/** How many members the node's own drain has removed that are not back yet. */
+function evictedFrom({ set, pods, node, turns }: MemberFacts): number {
+  const turn = turns.get(node);
+  if (!turn) return 0;
+  const members = membersOf(set, pods);
+  return [...displacersOf(set, new Map([[node, turn]])).keys()].filter((name) => {
+    const pod = members.get(name);
+    return !pod || (pod.node !== node && !isHealthy(pod));
+  }).length;
 }
 
 /** The members that count as short for a node of this policy. */

@@ -73,6 +73,18 @@ test.for<[string, Pod[], Case, string[] | undefined]>([
   expect(shortage(pods, options)?.short.map(({ name, state }) => `${name} ${state}`)).toEqual(expected);
 });
 
+test.for<[string, Pod[], boolean]>([
+  ["is still here", [member("db-1", "a", { terminating: true })], false],
+  ["is gone", [], false],
+  ["is starting elsewhere", [member("db-1", "d", down)], false],
+  ["is Ready elsewhere", [member("db-1", "d")], true],
+])("a set that may lack two counts the member that this drain evicted first, which %s (G8)", ([, first, mayGo]) => {
+  const set = { replicas: 4, updateStrategy: { rollingUpdate: { maxUnavailable: 2 } } };
+  const pods = [db0, ...first, member("db-2", "b", down), member("db-3", "c")];
+  const turns = [{ node: "a", displaced: ["default/db-0", "default/db-1"] }];
+  expect(shortage(pods, { set, turns }) === undefined).toBe(mayGo);
+});
+
 test("the reason names the set and the member, also for a set of two billion", () => {
   const found = shortage([db0, db2], { set: { replicas: 2e9 } });
   expect(found && shortageBlocker(found, "a")).toMatchObject({
