@@ -76,7 +76,7 @@ test("two nodes that surge one Deployment keep it at full strength (G9)", async 
   await expectOwned(cluster, { web: 2 });
 });
 
-test("a surge outlasts scaling, a rollout and a deletion, and an abort gives the rest back (G5)", async (t) => {
+test("a surge outlasts an autoscaler, scaling to zero, a rollout and a deletion, and an abort gives the rest back (G5)", async (t) => {
   const apps = ["scaled", "emptied", "rolled", "deleted", "stuck"];
   const cluster = await onNodeA(t, {}, (each) => apps.map((app) => each.deployment(app)));
   const stuck = uidsOf(cluster, "stuck");
@@ -88,7 +88,18 @@ test("a surge outlasts scaling, a rollout and a deletion, and an abort gives the
   await cluster.requestReboot("a");
   await cluster.until("all are detached", () => apps.every((app) => detachedOf(cluster, app).length === 1));
 
-  await cluster.api.patch(Deployments, key("scaled"), { spec: { replicas: 3 } });
+  // With no metrics, the real autoscaler still enforces its least number of replicas.
+  await cluster.create({
+    apiVersion: "autoscaling/v2",
+    kind: "HorizontalPodAutoscaler",
+    metadata: key("scaled"),
+    spec: {
+      minReplicas: 3,
+      maxReplicas: 5,
+      scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name: "scaled" },
+    },
+  });
+  await cluster.until("the autoscaler has scaled up", () => cluster.pods("scaled").length === 4);
   await cluster.api.patch(Deployments, key("emptied"), { spec: { replicas: 0 } });
   await cluster.api.patch(Deployments, key("rolled"), { spec: { template: { metadata: { labels: { v: "2" } } } } });
   await cluster.api.delete(Deployments, key("deleted"));

@@ -40,7 +40,7 @@ export interface AuditEvent {
 const CONTROLLERS = [
   ...["deployment", "replicaset", "statefulset", "daemonset", "job", "disruption"],
   ...["garbagecollector", "podgc", "namespace", "serviceaccount", "clusterrole-aggregation"],
-  ...["nodelifecycle", "taint-eviction-controller"],
+  ...["nodelifecycle", "taint-eviction-controller", "horizontalpodautoscaling"],
 ];
 /** Spends memory to save the CPU that tests compete for. */
 const GO_ENV = { GOGC: "300" };
