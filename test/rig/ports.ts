@@ -1,21 +1,24 @@
 import { randomInt } from "node:crypto";
-import { createServer } from "node:net";
-
-const handedOut = new Set<number>();
+import { createServer, type ListenOptions, type Server } from "node:net";
 
 /** A free loopback port below the ephemeral range, so that no outgoing connection takes it while a server restarts. */
 export async function freePort(): Promise<number> {
   for (;;) {
     const port = randomInt(12_000, 30_000);
-    if (handedOut.has(port)) continue;
-    handedOut.add(port);
-    if (await canListen(port)) return port;
+    // Held until this process ends, so that no other worker picks the port while its server is not listening.
+    const claim = await listen({ path: `\0rota-rig-port-${port}` });
+    const probe = claim?.unref() && (await listen({ port, host: "127.0.0.1" }));
+    if (!probe) continue;
+    await new Promise((resolve) => probe.close(resolve));
+    return port;
   }
 }
 
-function canListen(port: number): Promise<boolean> {
-  return new Promise((resolve) => {
-    const server = createServer().once("error", () => resolve(false));
-    server.listen(port, "127.0.0.1", () => server.close(() => resolve(true)));
+function listen(options: ListenOptions): Promise<Server | undefined> {
+  return new Promise((resolve, reject) => {
+    const server = createServer().listen(options, () => resolve(server));
+    server.once("error", (error: NodeJS.ErrnoException) =>
+      error.code === "EADDRINUSE" ? resolve(undefined) : reject(error),
+    );
   });
 }
