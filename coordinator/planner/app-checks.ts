@@ -67,21 +67,23 @@ export class AppChecks {
     const { backOff } = status;
     const retryAt =
       backOff?.policyRevision === policy.revision && Date.parse(backOff.until) > this.#now && backOff.until;
-    const retries = failures.flatMap((each) => (retryAt && !holdsNode(each) ? surgeRetryBlocker(each, retryAt) : []));
-    const holding = liftsSurgeHold(lifted) ? NONE : failures.filter(holdsNode);
     const overrun = hasDelayRunOut(status, policy.spec, this.#now);
+    const platform = outdated.slice();
+    const wishes = overrun ? [] : shortages.map((each) => this.#members.blocker(each, node.name));
+    const holding: SurgeFailure[] = [];
+    for (const failure of failures) {
+      if (!holdsNode(failure)) {
+        if (retryAt) platform.push(surgeRetryBlocker(failure, retryAt));
+      } else if (!liftsSurgeHold(lifted)) {
+        holding.push(failure);
+        if (!overrun) wishes.push(surgeHoldBlocker(failure, node.name));
+      }
+    }
     if (shortages.length + holding.length > 0) this.delays.set(node.name, { shortages, failures: holding, overrun });
-    const wishes = overrun
-      ? NONE
-      : [
-          ...shortages.map((each) => this.#members.blocker(each, node.name)),
-          ...holding.map((each) => surgeHoldBlocker(each, node.name)),
-        ];
     // Waiting for another turn is no team's doing, so it must not start the clock that ends every team's say.
-    return {
-      platform: [...outdated, ...retries, ...wishes.filter(isQueueing).slice(0, 1)],
-      tenants: wishes.filter((blocker) => !isQueueing(blocker)),
-    };
+    const queueing = wishes.find(isQueueing);
+    if (!queueing) return { platform, tenants: wishes };
+    return { platform: [...platform, queueing], tenants: wishes.filter((blocker) => !isQueueing(blocker)) };
   }
 
   /** Only those that the next drain would meet again. */

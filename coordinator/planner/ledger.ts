@@ -25,6 +25,7 @@ class Account {
   readonly #limit: number;
   /** Thousands of nodes wait for the same reason, so it is worded once. */
   readonly #verdicts = new Map<string, Blocker[]>();
+  readonly #zoneVerdicts = new Map<string, Blocker[]>();
 
   constructor(whileInTurn: Cause, subject: string, rule: string, limit: number) {
     this.#whileInTurn = whileInTurn;
@@ -36,13 +37,14 @@ class Account {
   add(absence: Absence): void {
     this.absent.set(absence.name, absence);
     this.#verdicts.clear();
+    this.#zoneVerdicts.clear();
   }
 
   /** A candidate that is already away costs nothing more. */
   budget(candidate: string): Blocker[] {
     const isAway = this.absent.has(candidate);
     if (this.absent.size + (isAway ? 0 : 1) <= this.#limit) return [];
-    return ensure(this.#verdicts, isAway ? `budget ${candidate}` : "budget", () => {
+    return ensure(this.#verdicts, isAway ? candidate : "", () => {
       if (this.#limit === 0) {
         const subject = `${this.#subject}/limit`;
         return [{ ...because("ZeroBudget"), subject, message: `${this.#rule}.`, unblockedBy: "Raise that limit." }];
@@ -57,7 +59,7 @@ class Account {
 
   /** An absent node without the label may be in any zone, so it blocks them all. */
   topology(zone: string, key: string): Blocker[] {
-    return ensure(this.#verdicts, `zone ${zone}`, () => {
+    return ensure(this.#zoneVerdicts, zone, () => {
       const elsewhere = [...this.absent.values()].filter((absence) => absence.zone !== zone);
       const down = elsewhere.filter((absence) => absence.down);
       const rule = `Only one ${key} reboots at a time (this node is in ${zone})`;
@@ -140,13 +142,11 @@ export class Ledger {
     const account = this.#pools.get(pool) as Account;
     const key = pool.policy.spec.topologyKey;
     const zone = zoneOf(member);
-    return account
-      .budget(name)
-      .concat(
-        key && zone !== undefined ? account.topology(zone, key) : [],
-        controlPlane ? this.#controlPlane.budget(name) : [],
-        this.#cluster?.budget(name) ?? [],
-      );
+    const blockers = account.budget(name).slice();
+    if (key && zone !== undefined) blockers.push(...account.topology(zone, key));
+    if (controlPlane) blockers.push(...this.#controlPlane.budget(name));
+    if (this.#cluster) blockers.push(...this.#cluster.budget(name));
+    return blockers;
   }
 
   take(member: Member): void {

@@ -64,12 +64,10 @@ export class MemberChecks {
   shortages(node: string, policy: Policy): readonly Shortage[] {
     const sets = this.#troubledOn.get(node);
     if (!sets) return NONE;
-    return ensure(this.#shortages, node, () =>
-      sets
-        .map((each) => this.#shortage(each, node, policy))
-        .filter((shortage) => shortage !== undefined)
-        .sort((a, b) => (keyOf(a.set) < keyOf(b.set) ? -1 : 1)),
-    );
+    return ensure(this.#shortages, node, () => {
+      const found = sets.map((each) => this.#shortage(each, node, policy)).filter((each) => each !== undefined);
+      return found.length > 1 ? found.sort((a, b) => (keyOf(a.set) < keyOf(b.set) ? -1 : 1)) : found;
+    });
   }
 
   blocker(shortage: Shortage, node: string): Blocker {

@@ -149,19 +149,22 @@ class Pass {
     this.#wakeAt(common.wakeAt);
     const load = this.#snapshot.workloads.on(node.name);
     const apps = this.#apps.verdict(member, policy, lifted);
-    const own = nodeBlockers(member, policy, lifted, this.#now).concat(
-      load.rival ? [rivalBlocker(load.rival)] : this.#rivals,
-      this.#drains.blockers(node.name, policy.spec),
-      apps.platform,
-    );
-    if (member.faults.length > 0) own.unshift(...member.faults);
-    if (this.#isAnyRefused) own.push(...refusalsOf(node.name, policy.name, this.#snapshot, this.plan.state));
-    for (const { until } of own) if (until) this.#wakeAt(Date.parse(until));
-    const platform = common.blockers.concat(
-      own,
-      this.#trials.blockers(member.status),
-      this.#ledger.blockers(member, pool),
-    );
+    // One array that grows: this runs for every node, and `concat` is several times slower.
+    const platform = common.blockers.slice();
+    const add = (blockers: readonly Blocker[]): void => {
+      for (const blocker of blockers) {
+        platform.push(blocker);
+        if (blocker.until) this.#wakeAt(Date.parse(blocker.until));
+      }
+    };
+    add(member.faults);
+    add(nodeBlockers(member, policy, lifted, this.#now));
+    add(load.rival ? [rivalBlocker(load.rival)] : this.#rivals);
+    add(this.#drains.blockers(node.name, policy.spec));
+    add(apps.platform);
+    if (this.#isAnyRefused) add(refusalsOf(node.name, policy.name, this.#snapshot, this.plan.state));
+    add(this.#trials.blockers(member.status));
+    add(this.#ledger.blockers(member, pool));
     if (platform.length === 0) platform.push(...grantSizeBlockers(node.name, this.#snapshot.workloads));
     if (platform.length === 0) platform.push(...this.#drains.crowding(node.name));
     if (platform.length === 0) platform.push(...overtakingBlocker(member, this.#firstInQueue.get(pool)));
@@ -179,7 +182,7 @@ class Pass {
     if (platform.length === 0) this.plan.delayed.add(node.name);
     if (!this.#firstInQueue.has(pool) && tenants.length === 0 && platform.every(isQueueing))
       this.#firstInQueue.set(pool, member);
-    this.plan.waiting.set(node.name, tenants.length === 0 ? platform : [...tenants, ...platform]);
+    this.plan.waiting.set(node.name, tenants.length === 0 ? platform : tenants.concat(platform));
   }
 
   #workloadBlockers({ node, status }: Member, { policy }: Pool, lifted: readonly Overridable[]): Blocker[] {

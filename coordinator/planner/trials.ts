@@ -65,5 +65,5 @@ export class Trials {
 
 function waitFor(cause: Cause, version: string, message: string): Blocker {
   const unblockedBy = "Wait for that node's turn to complete.";
-  return { ...because(cause), subject: `version/${version}`, message, unblockedBy };
+  return { subject: `version/${version}`, message, unblockedBy, ...because(cause) };
 }

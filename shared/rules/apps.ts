@@ -51,12 +51,12 @@ export function deploymentInfoOf(deployment: Deployment): DeploymentInfo {
     !!template.spec.nodeName && "PinnedToHost",
   ] as const;
   return {
-    ...app,
     generation: deployment.metadata.generation ?? 1,
     maxUnavailable: scaled(unavailable, app.replicas, Math.floor),
     maxSurge,
     minReadySeconds,
     soloCause: causes.find((cause) => cause !== false),
+    ...app,
   };
 }
 
@@ -64,7 +64,7 @@ export function statefulSetInfoOf(set: StatefulSet): StatefulSetInfo {
   const { ordinals, updateStrategy } = set.spec;
   const app = appInfoOf(set);
   const rolling = scaled(updateStrategy?.rollingUpdate?.maxUnavailable ?? 1, app.replicas, Math.floor);
-  return { ...app, firstOrdinal: ordinals?.start ?? 0, mayLack: Math.max(1, Math.floor(app.replicas / 10), rolling) };
+  return { firstOrdinal: ordinals?.start ?? 0, mayLack: Math.max(1, Math.floor(app.replicas / 10), rolling), ...app };
 }
 
 function appInfoOf({ metadata, spec }: Deployment | StatefulSet): AppInfo {

@@ -78,8 +78,12 @@ export function isStatefulSetPod({ owner }: PodInfo): boolean {
 /** By name, the pods that the set still wants. */
 export function membersOf(set: StatefulSetInfo, pods: Iterable<PodInfo>): Map<string, PodInfo> {
   const members = new Map<string, PodInfo>();
-  for (const pod of pods) if (pod.owner?.uid === set.uid && isWanted(set, pod.name)) members.set(pod.name, pod);
+  for (const pod of pods) if (isMember(set, pod)) members.set(pod.name, pod);
   return members;
+}
+
+function isMember(set: StatefulSetInfo, pod: PodInfo): boolean {
+  return pod.owner?.uid === set.uid && isWanted(set, pod.name);
 }
 
 function isWanted({ name, firstOrdinal, replicas }: StatefulSetInfo, pod: string): boolean {
@@ -93,7 +97,7 @@ function isWanted({ name, firstOrdinal, replicas }: StatefulSetInfo, pod: string
  */
 export function shortageOf(facts: MemberFacts, known?: ShortMembers): Shortage | undefined {
   const { set, node, policy } = facts;
-  const here = [...membersOf(set, facts.pods).values()].filter((pod) => pod.node === node);
+  const here = facts.pods.filter((pod) => pod.node === node && isMember(set, pod));
   // Only an eviction consults a PDB. For a member that goes down with its node, the PDB counts while it has room.
   const hasOwnLimit = (pod: PodInfo): boolean =>
     facts.budgetsOver(pod).some(({ allowed }) => allowed > 0 || isDrained(pod, policy.drain));

@@ -97,6 +97,7 @@ export function delayDeadline(
   { delayedSince, backOff, need }: NodeRebootStatus,
   policy: PolicySpec,
 ): number | undefined {
+  if (!delayedSince && !backOff) return undefined;
   const starts = [delayedSince, backOff?.workloadSince].flatMap((time) =>
     time && need && time >= need.since ? [Date.parse(time)] : [],
   );
