@@ -7,7 +7,7 @@ const onTheRig = {
   // A worker keeps its control plane from one file to the next.
   isolate: false,
   // These tests mostly wait, so there can be more workers than cores.
-  maxWorkers: Math.min(availableParallelism() + 1, 8),
+  maxWorkers: Number(process.env.RIG_WORKERS) || Math.min(availableParallelism() + 1, 8),
   sequence: { groupOrder: 1 },
   expect: { poll: { timeout: 60_000, interval: 25 } },
   testTimeout: 180_000,

@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { DEFAULT_NAMESPACE, LEADER_LEASE } from "../../shared/api/names.ts";
 import { Leases } from "../../shared/kube/resources.ts";
-import { TURNS } from "../faults/scenarios.ts";
-import { nameOf } from "../faults/writes.ts";
+import { TURNS } from "./scenarios.ts";
+import { nameOf } from "./writes.ts";
 
 // `npm run test:faults` sets FAULTS=all. A number picks another sample.
 const all = process.env.FAULTS === "all";
@@ -31,7 +31,9 @@ async function strike({ cluster, run }, { writer, write, kill }) {
   return struck;
 }
 
-for (const [turn, setUp] of Object.entries(TURNS)) {
+/** Each turn has a test file of its own, so that they run side by side. */
+export function testEveryWrite(turn: keyof typeof TURNS) {
+  const setUp = TURNS[turn];
   const name = `${turn} ends correctly when a writer is killed after a write, or its reply is lost (G2, G5, G6)`;
   test(name, { timeout: all ? 3_600_000 : 300_000 }, async (t) => {
     const repeatable = await setUp(t);

@@ -1,0 +1,3 @@
+import { testEveryWrite } from "../faults/every-write.ts";
+
+testEveryWrite("a turn whose surge is undone");
