@@ -29,7 +29,7 @@ const debianTools = {
 } as const;
 type DebianTool = keyof typeof debianTools;
 
-type KubernetesProgram = "kube-apiserver" | "kube-controller-manager" | "kube-scheduler" | "kubelet" | "kubectl";
+type KubernetesProgram = `kube-${"apiserver" | "controller-manager" | "scheduler" | "proxy"}` | "kubelet" | "kubectl";
 export type BinaryName = keyof typeof tools | DebianTool | KubernetesProgram;
 
 /** The path of a program: from PATH, or else installed from conda-forge or apt into `.cache/`. */

@@ -16,7 +16,6 @@ export async function writeDisk(folder: string, plane: ControlPlane): Promise<st
   await cp(await binary("kubelet"), join(own, "kubelet"), { dereference: true });
   await cp(plane.caFile, join(own, "ca.crt"));
   await execa("tar", ["-cf", join(own, "images.tar"), "-C", IMAGES, "."]);
-  await writeFile(join(own, "api-port"), new URL(plane.url).port);
   await writeFile(join(own, "token"), plane.adminToken);
   await build({
     entryPoints: [join(import.meta.dirname, "update-engine.ts")],

@@ -1,14 +1,16 @@
-import { rm } from "node:fs/promises";
+import { realpath, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import manifest from "../../package.json" with { type: "json" };
-import { REPO_ROOT } from "../rig/binaries.ts";
+import { binary, REPO_ROOT } from "../rig/binaries.ts";
 import { cached, IMAGES, minimalDebian, nodeRuntime, VM_CACHE } from "./parts.ts";
 
 const BASE_IMAGE = "localhost/node:24";
 /** The name that the shipped manifests' image has in containerd. */
 const ROTA_IMAGE = `docker.io/library/rota:${manifest.version}`;
 export const PAUSE_IMAGE = "localhost/pause:1";
+/** Has Node and etcd. */
+export const APPS_IMAGE = "localhost/apps:1";
 
 async function buildah(...args: string[]): Promise<string> {
   const storage = join(VM_CACHE, "buildah");
@@ -16,14 +18,14 @@ async function buildah(...args: string[]): Promise<string> {
   return (await execa("buildah", [...flags, ...args], { cwd: REPO_ROOT })).stdout;
 }
 
-/** Builds the repository's Dockerfile over a local base, and leaves it and a pause image in an OCI layout. */
+/** Builds the repository's Dockerfile over a local base, and leaves it and the other images in an OCI layout. */
 export async function buildImages(): Promise<void> {
   await cached("buildah", buildBases);
   console.error("Building the Dockerfile");
   const flags = ["--isolation=chroot", "--pull-never", `--build-arg=BASE_IMAGE=${BASE_IMAGE}`];
   await buildah("build", ...flags, `--tag=${ROTA_IMAGE}`, ".");
   await rm(IMAGES, { recursive: true, force: true });
-  for (const image of [ROTA_IMAGE, PAUSE_IMAGE]) {
+  for (const image of [ROTA_IMAGE, PAUSE_IMAGE, APPS_IMAGE]) {
     await buildah("push", image, `oci:${IMAGES}:${image}`);
   }
   await buildah("rmi", ROTA_IMAGE);
@@ -47,4 +49,8 @@ async function buildBases(): Promise<void> {
   const entrypoint = ["/bin/sh", "-c", "trap 'exit 0' TERM; sleep infinity & wait"];
   await buildah("config", `--entrypoint=${JSON.stringify(entrypoint)}`, pause);
   await buildah("commit", "--rm", pause, PAUSE_IMAGE);
+
+  const apps = await buildah("from", "--pull-never", BASE_IMAGE);
+  await buildah("add", apps, await realpath(await binary("etcd")), "/usr/local/bin/etcd");
+  await buildah("commit", "--rm", apps, APPS_IMAGE);
 }

@@ -21,6 +21,7 @@ const PREREQUISITES = {
   buildah: "buildah",
   mke2fs: "e2fsprogs",
   ip: "iproute2",
+  iptables: "iptables",
   unshare: "util-linux",
 };
 

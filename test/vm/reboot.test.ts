@@ -1,94 +1,95 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { DEFAULT_NAMESPACE, PHASE } from "../../shared/api/names.ts";
-import { conditionOf, isReady, type Pod } from "../../shared/kube/objects.ts";
+import { isReady, type Pod } from "../../shared/kube/objects.ts";
+import { Nodes } from "../../shared/kube/resources.ts";
 import { Cluster } from "../rig/cluster.ts";
 import { ControlPlane } from "../rig/control-plane.ts";
-import { renderChart } from "../rig/helm.ts";
-import { install } from "../rig/install.ts";
+import { CHART, helm } from "../rig/helm.ts";
+import { untilAdmissionIsCurrent } from "../rig/install.ts";
 import { until } from "../rig/wait.ts";
-import { daemonSet, deployment } from "../rig/workloads.ts";
-import { Guest, NODE } from "./guest.ts";
-import { PAUSE_IMAGE } from "./images.ts";
+import { etcd, web } from "./apps.ts";
+import { useApplications } from "./clients.ts";
+import { writeDisk } from "./disk.ts";
+import { Guest } from "./guest.ts";
+import { narrate } from "./narrate.ts";
+import { startNetwork } from "./network.ts";
 
-const guest = new Guest();
+const first = new Guest(1);
+const guests = [first, new Guest(2), new Guest(3)];
+const names = guests.map(({ name }) => name);
+const SOAK_SECONDS = 20;
+const PATIENCE = { timeout: 1_800_000, interval: 500 };
 let plane: ControlPlane;
 let cluster: Cluster;
 
-const status = () => cluster.status(NODE);
-const node = () => cluster.node(NODE)?.status;
-const podsOf = (name: string): Pod[] =>
-  cluster.mirror.podsOn(NODE).filter(({ metadata }) => metadata.name.startsWith(name));
-const readyPods = (name: string) => podsOf(name).filter((pod) => isReady(pod) && !pod.metadata.deletionTimestamp);
+const status = () => cluster.status(first.name);
+const bootIdOf = (name: string) => cluster.node(name)?.status?.nodeInfo?.bootID;
+const podsOf = (prefix: string, nodes = names): Pod[] =>
+  nodes.flatMap((node) => cluster.mirror.podsOn(node)).filter(({ metadata }) => metadata.name.startsWith(prefix));
+const readyPods = (prefix: string) => podsOf(prefix).filter((pod) => isReady(pod) && !pod.metadata.deletionTimestamp);
+const eventually = <T>(what: string, probe: () => T | Promise<T>) => cluster.until(what, probe, PATIENCE);
 
-function eventually<T>(what: string, probe: () => T | Promise<T>) {
-  const checked = () => {
-    guest.qemu.assertAlive();
-    return probe();
-  };
-  return until(what, checked, { timeout: 1_200_000, interval: 250 });
+function untilFullStrength() {
+  const wanted = Object.entries({ web: 1, etcd: 3, "rota-agent": 3, "rota-coordinator": 2 });
+  return eventually("every pod is Ready", () => wanted.every(([prefix, count]) => readyPods(prefix).length === count));
 }
 
-/** Prints each change of what the real kubelet and the agent report, which is what the simulated kubelet must match. */
-function narrate(): void {
-  const told = new Map<string, string>();
-  const start = Date.now();
-  const tell = (subject: string, ...facts: unknown[]) => {
-    const line = facts.filter(Boolean).join(" ");
-    if (told.get(subject) !== line) console.log(`${((Date.now() - start) / 1000).toFixed(0)} s  ${subject}: ${line}`);
-    told.set(subject, line);
-  };
-  cluster.mirror.onChange(() => {
-    tell("node", `Ready=${conditionOf(node(), "Ready")?.status}`, node()?.nodeInfo?.bootID?.slice(0, 8));
-    tell("rota", status().phase, status().waitingFor, status().turn?.detail);
-    for (const pod of cluster.mirror.podsOn(NODE)) {
-      const container = pod.status?.containerStatuses?.[0];
-      const facts = [pod.status?.phase, Object.keys(container?.state ?? {})[0], isReady(pod) && "Ready"];
-      const stopping = pod.metadata.deletionTimestamp && "Terminating";
-      tell(pod.metadata.name, ...facts, `restarts=${container?.restartCount ?? 0}`, stopping);
-    }
-  });
+function installChart(values: object = {}) {
+  return helm(["upgrade", "--install", "rota", CHART, "--create-namespace", "--kubeconfig", plane.kubeconfig], values);
+}
+
+/** Once every guest takes pods, or all of them would crowd onto the first. */
+async function installOnGuests() {
+  const disk = await writeDisk(plane.folder, plane);
+  for (const guest of guests) await guest.boot(disk);
+  const takePods = async () => (await plane.api.list(Nodes)).filter((node) => isReady(node) && !node.spec?.taints);
+  await until("the guests have joined", async () => (await takePods()).length === guests.length, PATIENCE);
+  await installChart();
+  await untilAdmissionIsCurrent(plane);
+  // A full controller-manager would publish this.
+  const ca = ["configmap", "kube-root-ca.crt", `--from-file=ca.crt=${plane.caFile}`];
+  await plane.kubectl(["create", ...ca, "--namespace", DEFAULT_NAMESPACE]);
+  return Cluster.on(plane);
 }
 
 beforeAll(async () => {
-  plane = await ControlPlane.start();
-  await install(plane);
-  cluster = await Cluster.on(plane);
-  // One emulated processor has enough to do without a standby.
-  await cluster.kubectl("scale", "deployment/rota-coordinator", "--replicas=1", "--namespace", DEFAULT_NAMESPACE);
-  // A full controller-manager would publish this.
-  const ca = ["configmap", "kube-root-ca.crt", `--from-file=ca.crt=${plane.caFile}`];
-  await cluster.kubectl("create", ...ca, "--namespace", DEFAULT_NAMESPACE);
-  const spec = { containers: [{ name: "main", image: PAUSE_IMAGE }] };
-  await cluster.create(deployment("web", { spec }), daemonSet("logs", { spec }));
-  await cluster.setPolicy({ soak: { minDuration: "20s" } });
-  narrate();
-  await guest.boot(plane);
+  const controllerManager = ["--controllers=endpointslice,persistentvolume-binder"];
+  plane = await ControlPlane.start({ flags: { controllerManager } });
+  plane.daemons.push(...guests.map(({ qemu }) => qemu));
+  await startNetwork(
+    plane,
+    guests.map(({ number }) => number),
+  );
+  cluster = await installOnGuests();
+  await cluster.create(...web(), ...etcd(names));
+  await cluster.setPolicy({ soak: { minDuration: `${SOAK_SECONDS}s` } });
+  narrate(cluster);
 });
 
 beforeEach(({ onTestFailed }) =>
   onTestFailed(async () => {
-    const logs = "journalctl -n 60 --no-pager; tail -n 40 /var/log/pods/rota-system*/*/*.log";
-    console.log(guest.qemu.tail(), JSON.stringify(status()), await guest.run(logs).catch(String));
+    const logs = "journalctl -n 60 --no-pager; tail -n 40 /var/log/pods/*/*/*.log";
+    for (const guest of guests) {
+      console.log(guest.qemu.tail(), JSON.stringify(cluster.status(guest.name)), await guest.run(logs).catch(String));
+    }
     console.log(await cluster.kubectl("get", "events", "--all-namespaces"));
   }),
 );
 
 afterAll(async () => {
-  await guest.stop();
   await cluster?.close();
   await plane?.stop();
 });
 
-test("the image runs from the shipped manifests, with no capabilities", async () => {
-  await eventually("the pods are Ready", () => ["web", "logs", "rota-agent"].every((name) => readyPods(name).length));
-  await eventually("the coordinator is Ready", () => readyPods("rota-coordinator").length);
-  await eventually(
-    "the agent has read update_engine",
-    () => cluster.condition(NODE, "RebootRequired")?.status === "False",
+test("the image runs from the shipped chart, with no capabilities", async () => {
+  await untilFullStrength();
+  await eventually("the agents have read update_engine", () =>
+    names.every((name) => cluster.condition(name, "RebootRequired")?.status === "False"),
   );
-  expect(status().host).toMatchObject({ os: "debian", version: "12", bootId: await guest.bootId() });
+  expect(status().host).toMatchObject({ os: "debian", version: "12", bootId: await first.bootId() });
 
   for (const [role, uid] of Object.entries({ agent: 0, coordinator: 65532 })) {
+    const guest = guests.find(({ name }) => podsOf(`rota-${role}`, [name]).length > 0) ?? first;
     const file = `$(dirname $(grep -laP 'rota[.]js\\x00${role}' /proc/[0-9]*/cmdline | head -1))/status`;
     const kernelView = await guest.run(`cat ${file}`);
     expect(kernelView).toContain(`Uid:\t${uid}\t`);
@@ -98,57 +99,93 @@ test("the image runs from the shipped manifests, with no capabilities", async ()
 });
 
 test("a block inhibitor in the real logind keeps the node waiting, undrained", async () => {
-  await guest.run("systemd-run --unit=backup systemd-inhibit --what=shutdown --who=backup --why=test sleep infinity");
-  await eventually("the lock is held", async () => (await guest.run("systemd-inhibit --list")).includes("backup"));
-  await guest.run("systemctl kill --signal=USR2 update-engine");
+  await first.run("systemd-run --unit=backup systemd-inhibit --what=shutdown --who=backup --why=test sleep infinity");
+  await eventually("the lock is held", async () => (await first.run("systemd-inhibit --list")).includes("backup"));
+  await first.stageUpdate();
 
-  const reason = await eventually("the node waits", () => cluster.why(NODE).find(({ code }) => code === "Inhibited"));
+  const reason = await eventually("the node waits", () =>
+    status().waitReasons?.find(({ code }) => code === "Inhibited"),
+  );
   expect(reason.message).toContain("backup");
   expect(status().need?.targetVersion).toBe("12.1");
-  expect(cluster.isCordoned(NODE)).toBe(false);
+  expect(cluster.isCordoned(first.name)).toBe(false);
 });
 
-test("the node drains, really reboots, soaks and frees its slot", async () => {
-  const oldBoot = await guest.bootId();
-  const moments = cluster.record(() => ({
-    phase: status().phase,
-    cordoned: cluster.isCordoned(NODE),
-    evictable: podsOf("web").length + podsOf("rota-coordinator").length,
-    holders: cluster.slotHolders(),
-  }));
-  await guest.run("systemctl stop backup");
-  const turn = await eventually("the turn ends", () =>
-    status().history?.find(({ outcome }) => outcome === "Completed"),
+test("Rota really reboots every node, and the clients of etcd and of a single replica do not notice", async () => {
+  const oldBoots = names.map(bootIdOf);
+  const holders = cluster.record(() => cluster.slotHolders());
+  const moments = names.map((name) =>
+    cluster.record(() => ({
+      phase: cluster.phase(name),
+      cordoned: cluster.isCordoned(name),
+      evictable: ["web", "etcd", "rota-coordinator"].flatMap((prefix) => podsOf(prefix, [name])).length,
+    })),
   );
+  const completed = (name: string) => cluster.status(name).history?.find(({ outcome }) => outcome === "Completed");
 
-  const newBoot = await guest.bootId();
-  expect(newBoot).not.toBe(oldBoot);
-  expect([node()?.nodeInfo?.bootID, status().host?.bootId]).toEqual([newBoot, newBoot]);
-  expect(await guest.run("journalctl --list-boots --quiet | wc -l")).toBe("2");
-  expect(turn).toMatchObject({ fromVersion: "12", toVersion: "12.1" });
-  expect(moments.findLast(({ phase }) => phase === "Rebooting")).toMatchObject({ cordoned: true, evictable: 0 });
-  expect(moments.find(({ phase }) => phase === "Soaking")?.holders).toEqual([NODE]);
-  const soakStart = turn.timeline.find(({ phase }) => phase === "Soaking")?.at ?? "";
-  expect(Date.parse(turn.endedAt) - Date.parse(soakStart)).toBeGreaterThanOrEqual(20_000);
-  expect([readyPods("web").length, readyPods("logs").length]).toEqual([1, 1]);
+  const experience = await useApplications(guests.length, async () => {
+    await first.run("systemctl stop backup");
+    for (const guest of guests.slice(1)) await guest.stageUpdate();
+    await eventually("every turn has ended", () => names.every(completed));
+    await untilFullStrength();
+  });
+
+  console.log("Rota", experience, (await cluster.rota("history")).stdout);
+  expect(experience).toMatchObject({ failedRequests: 0, lostWrites: 0, secondsWithoutQuorum: 0 });
+  expect(experience.acknowledgedWrites).toBeGreaterThan(0);
+  expect(Math.max(...holders.map(({ length }) => length))).toBe(1);
+  for (const [i, guest] of guests.entries()) {
+    const newBoot = await guest.bootId();
+    expect(newBoot).not.toBe(oldBoots[i]);
+    expect([bootIdOf(guest.name), cluster.status(guest.name).host?.bootId]).toEqual([newBoot, newBoot]);
+    expect(await guest.run("journalctl --list-boots --quiet | wc -l")).toBe("2");
+    const turn = completed(guest.name);
+    expect(turn).toMatchObject({ fromVersion: "12", toVersion: "12.1" });
+    expect(moments[i]?.findLast(({ phase }) => phase === "Rebooting")).toMatchObject({ cordoned: true, evictable: 0 });
+    const soakStart = turn?.timeline.find(({ phase }) => phase === "Soaking")?.at ?? "";
+    expect(Date.parse(turn?.endedAt ?? "") - Date.parse(soakStart)).toBeGreaterThanOrEqual(SOAK_SECONDS * 1000);
+  }
   await expect.poll(() => cluster.slotHolders()).toEqual([]);
   await expect.poll(() => cluster.leftoverMarks()).toEqual([]);
   console.log(await cluster.kubectl("get", "nodereboots,leases", "--namespace", DEFAULT_NAMESPACE, "-L", PHASE));
 });
 
+test("the same clients notice a loop of kubectl drain", async () => {
+  const experience = await useApplications(guests.length, async () => {
+    for (const guest of guests) {
+      const oldBoot = bootIdOf(guest.name);
+      await cluster.kubectl("drain", guest.name, "--ignore-daemonsets", "--timeout=10m");
+      // The answer can be lost as the guest goes down. The new boot is the proof.
+      await guest.run("systemctl reboot").catch(String);
+      await eventually(`${guest.name} is Ready on its new boot`, () => {
+        const node = cluster.node(guest.name);
+        return node && bootIdOf(guest.name) !== oldBoot && isReady(node);
+      });
+      await cluster.kubectl("uncordon", guest.name);
+    }
+    await untilFullStrength();
+  });
+
+  console.log("The loop", experience);
+  expect(experience.failedRequests).toBeGreaterThan(0);
+});
+
 test("the chart's sentinel and FleetLock modes see the real host", async () => {
   await cluster.setPolicy({ maxUnavailable: 0 });
-  const startedAt = status().host?.agentStartedAt;
-  const chart = await renderChart({ agent: { sources: ["sentinel"], fleetLock: { enabled: true } } });
-  await plane.kubectl(["apply", "-f", "-"], JSON.stringify(chart.find(({ kind }) => kind === "DaemonSet")));
-  await eventually("the new agent reports", () => status().host?.agentStartedAt !== startedAt);
+  const oldAgents = podsOf("rota-agent").map(({ metadata }) => metadata.name);
+  await installChart({ agent: { sources: ["sentinel"], fleetLock: { enabled: true } } });
+  const newAgent = await eventually("a new agent is Ready", () =>
+    readyPods("rota-agent").find(({ metadata }) => !oldAgents.includes(metadata.name)),
+  );
+  const guest = guests.find(({ name }) => name === newAgent.spec?.nodeName) ?? first;
+  const sources = () => cluster.status(guest.name).need?.sources;
 
   await guest.run("touch /run/reboot-required");
-  await eventually("the sentinel is noticed", () => status().need?.sources.includes("sentinel"));
+  await eventually("the sentinel is noticed", () => sources()?.includes("sentinel"));
 
   // Zincati's id for the guest's /etc/machine-id.
   const body = JSON.stringify({ client_params: { id: "978a225b3d7b40e9acd7ce9b62f68444", group: "default" } });
   const answer = await guest.run(`curl -s -H 'fleet-lock-protocol: true' -d '${body}' 127.0.0.1:8080/v1/pre-reboot`);
   expect(Object.keys(JSON.parse(answer))).toEqual(["kind", "value"]);
-  await eventually("the request is noticed", () => status().need?.sources.includes("fleetlock"));
+  await eventually("the request is noticed", () => sources()?.includes("fleetlock"));
 });

@@ -7,7 +7,7 @@ import { checkPrerequisites, guestDebian, nodeRuntime } from "./parts.ts";
 
 try {
   await checkPrerequisites();
-  for (const name of ["etcd", "kube-apiserver", "kubelet", "helm"] as const) await binary(name);
+  for (const name of ["etcd", "kube-apiserver", "kubelet", "kube-proxy", "helm"] as const) await binary(name);
   await nodeRuntime();
   await guestDebian();
   await buildImages();
@@ -17,7 +17,7 @@ try {
   process.exit(1);
 }
 
-// The new namespace has only its own loopback, so the guest can reach the test's control plane and nothing else.
+// The new namespace has no way out, so the guests can reach the test's control plane and nothing else.
 const script = "ip link set lo up && exec node_modules/.bin/vitest run --config test/vm/vitest.config.ts";
 const result = await execa("unshare", ["--net", "sh", "-c", script], {
   cwd: REPO_ROOT,

@@ -3,13 +3,13 @@
 set -eu
 cd /opt/guest
 
-echo vm >/etc/hostname
+rm -f /etc/hostname
+mkdir -p /mnt/disk
 echo "127.0.0.1 localhost" >/etc/hosts
 : >/etc/resolv.conf
 echo 1c09ca98649c4c7abc779cd04c96812e >/etc/machine-id
 
 cp containerd.toml /etc/containerd/config.toml
-cp cni.json /etc/cni/net.d/10-pods.conflist
 cp update-engine.conf /usr/share/dbus-1/system.d/com.coreos.update1.conf
 cp ./*.service ./*.socket /etc/systemd/system/
 systemctl enable prepare.service shell.socket update-engine.service kubelet.service

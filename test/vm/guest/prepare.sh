@@ -1,6 +1,7 @@
 #!/bin/sh
-# Runs at every boot, before the kubelet.
+# Runs at every boot, before containerd and the kubelet.
 set -eu
+number=$(sed 's/.*rota.guest=\([0-9]*\).*/\1/' /proc/cmdline)
 
 # What booting the other partition would do.
 if [ -e /var/lib/staged-version ]; then
@@ -8,12 +9,8 @@ if [ -e /var/lib/staged-version ]; then
   rm /var/lib/staged-version
 fi
 
-# QEMU's user network, where 10.0.2.2 is the test's loopback.
-ip address add 10.0.2.15/24 dev eth0
+# The test routes to the other guests, their pods and the Services.
+ip address add "10.0.$number.2/24" dev eth0
 ip link set eth0 up
-ip route add default via 10.0.2.2
-
-# What kube-proxy would do for the `kubernetes` Service.
-for chain in OUTPUT PREROUTING; do
-  iptables -t nat -A $chain -p tcp -d 10.96.0.1 --dport 443 -j DNAT --to "10.0.2.2:$(cat /opt/guest/api-port)"
-done
+ip route add default via "10.0.$number.1"
+sed "s/NUMBER/$number/" /opt/guest/cni.json >/etc/cni/net.d/10-pods.conflist
