@@ -49,20 +49,28 @@ export class Evictor {
   }
 
   /** Resolves to the refusal, if there is one. */
-  async #evict({ metadata: { name, namespace = "", uid } }: Pod): Promise<unknown> {
+  async #evict(pod: Pod): Promise<unknown> {
     try {
-      await this.#context.api.post(Pods, { name, namespace }, "eviction", {
-        apiVersion: "policy/v1",
-        kind: "Eviction",
-        metadata: { name, namespace, labels: { [DRAIN]: "true" } },
-        // A successor of the same name, perhaps on another node, is not ours to evict.
-        deleteOptions: { preconditions: { uid } },
+      // Admission checks a pod that the coordinator has listed at once. Any other it must search the namespace for.
+      await this.#post(pod, "listed").catch((error) => {
+        if (!hasCode(error, 422)) throw error;
+        return this.#post(pod, "true");
       });
       return undefined;
     } catch (error) {
-      if (["Pdb", "SeveralPdbs"].includes(refusalKindOf(error))) await this.#watchPdbs(namespace);
+      if (["Pdb", "SeveralPdbs"].includes(refusalKindOf(error))) await this.#watchPdbs(pod.metadata.namespace ?? "");
       return hasCode(error, 404) ? undefined : error;
     }
+  }
+
+  #post({ metadata: { name, namespace, uid } }: Pod, label: "listed" | "true"): Promise<unknown> {
+    return this.#context.api.post(Pods, { name, namespace }, "eviction", {
+      apiVersion: "policy/v1",
+      kind: "Eviction",
+      metadata: { name, namespace, labels: { [DRAIN]: label } },
+      // A successor of the same name, perhaps on another node, is not ours to evict.
+      deleteOptions: { preconditions: { uid } },
+    });
   }
 
   async #watchPdbs(namespace: string): Promise<void> {

@@ -127,6 +127,15 @@ subjects:
     name: rota-coordinator
     namespace: rota-system
 ---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: rota-evictions
+  namespace: rota-system
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -413,6 +422,7 @@ metadata:
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, update, patch, delete]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [rota-state], verbs: [get, list, watch, update]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [rota-evictions], verbs: [get, patch]}
   # RBAC cannot limit create by name.
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
 ---
@@ -498,10 +508,39 @@ spec:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
   validations:
-    - expression: dyn(object).metadata.?labels[?'rota.dev/drain'].orValue('') == 'true'
-      message: A Rota agent's Eviction must carry the label rota.dev/drain=true.
+    - expression: dyn(object).metadata.?labels[?'rota.dev/drain'].orValue('') in ['true', 'listed']
+      message: A Rota agent's Eviction must carry the label rota.dev/drain=true or rota.dev/drain=listed.
     - expression: dyn(object).?deleteOptions.orValue({}).all(k, k in ['preconditions', 'dryRun', 'kind', 'apiVersion'])
       message: A Rota agent must leave a pod its own grace period.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rota-agent-eviction-listed
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: is-rota
+      expression: request.userInfo.username == 'system:serviceaccount:rota-system:rota-agent'
+  paramKind: {apiVersion: v1, kind: ConfigMap}
+  matchConstraints:
+    objectSelector:
+      matchLabels: {rota.dev/drain: listed}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
+  variables:
+    - name: node
+      expression: >-
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue(['(no node)'])[0]
+    - name: uid
+      expression: string(dyn(object).?deleteOptions.?preconditions.?uid.orValue(''))
+  validations:
+    - expression: >-
+        params.?data[?variables.node].orValue('').contains('\n' + request.namespace + '/' + request.name + ' ' + variables.uid + '\n')
+      message: The coordinator has not listed this pod for the agent's node.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -1008,7 +1047,7 @@ spec:
     - expression: variables.unknown == ''
       messageExpression: "'strict decoding error:' + variables.unknown + ' See: kubectl explain rebootpolicy.spec'"
 ---
-# An Eviction does not name the pod's node, so it takes two policies. This one makes the agent label its Evictions.
+# An Eviction does not name the pod's node, so another policy must look that up. This one makes the agent choose which, by a label.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -1020,7 +1059,23 @@ spec:
   policyName: rota-agent-eviction
   validationActions: [Deny]
 ---
-# This one looks the pod up. It selects on the label, so that nobody else's Evictions pay for the lookup.
+# This one is evaluated once, against the coordinator's list of the node's pods. A pod with that UID can never move.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-agent-eviction-listed
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: agent
+spec:
+  policyName: rota-agent-eviction-listed
+  validationActions: [Deny]
+  paramRef:
+    name: rota-evictions
+    namespace: rota-system
+    parameterNotFoundAction: Deny
+---
+# This one is evaluated for every pod of the namespace. It selects on the label, so that nobody else's Evictions pay for that.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:

@@ -2,6 +2,8 @@
 
 export const DEFAULT_NAMESPACE = "rota-system";
 export const STATE_CONFIG_MAP = "rota-state";
+/** The pods of the nodes that are draining, for admission to read. Coordinator. */
+export const EVICTIONS_CONFIG_MAP = "rota-evictions";
 export const LEADER_LEASE = "rota-coordinator";
 /** A Lease for each notification sink, and its annotation: what has been told, and what is still to send. Coordinator. */
 export const OUTBOX_LEASE_PREFIX = "rota-notifications-";

@@ -4,6 +4,7 @@ import { Argument, Command, InvalidArgumentError } from "commander";
 import { bundle } from "../rig/bundle.ts";
 import { sweep } from "../rig/janitor.ts";
 import { availability } from "./availability.ts";
+import { crowded } from "./crowded.ts";
 import { drain } from "./drain.ts";
 import { evictions } from "./evictions.ts";
 import { type Benchmark, type Figure, formatted, type Sizes, timed } from "./figure.ts";
@@ -22,6 +23,7 @@ const BENCHMARKS: Benchmark[] = [
   availability,
   turn,
   drain,
+  crowded,
   handover,
   planning,
   scale,

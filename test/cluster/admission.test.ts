@@ -1,4 +1,5 @@
 import { expect, type TestContext, test } from "vitest";
+import { evictionListsOf } from "../../coordinator/eviction-lists.ts";
 import * as names from "../../shared/api/names.ts";
 import type { Api, Patch } from "../../shared/kube/api.ts";
 import { connect } from "../../shared/kube/connect.ts";
@@ -14,6 +15,7 @@ import {
   Secrets,
 } from "../../shared/kube/resources.ts";
 import { detachPatch, reattachPatch } from "../../shared/marks/detached.ts";
+import { podInfoOf } from "../../shared/rules/pods.ts";
 import { tokenFor } from "../rig/rota-process.ts";
 import { installedPlane } from "../rig/simulate.ts";
 import { until } from "../rig/wait.ts";
@@ -125,6 +127,38 @@ test("an agent can ask and evict its own node's pods, and touch no others", asyn
   await evict(agent, "a", { deleteOptions: { preconditions: { uid: asked.metadata.uid } } });
   expect((await admin.get(Pods, podOn("a")))?.metadata.deletionTimestamp).toBeDefined();
   expect((await admin.get(Pods, podOn("b")))?.metadata.deletionTimestamp).toBeUndefined();
+});
+
+test("by the coordinator's list, an agent can evict only the very pods that are listed for its node", async (t) => {
+  const { admin, agent, client } = await setUp(t);
+  const pods = await admin.list(Pods, { namespace: "default" });
+  const uidOn = (node: string) => pods.find(({ spec }) => spec.nodeName === node)?.metadata.uid;
+  const listed = (node: string, uid?: string, dryRun?: string[]) =>
+    evict(agent, node, { labels: { [names.DRAIN]: "listed" }, deleteOptions: { preconditions: { uid }, dryRun } });
+  const lists = { name: names.EVICTIONS_CONFIG_MAP, namespace };
+  const offers = ["a", "b"].map((holder) => ({
+    name: holder,
+    resourceVersion: "1",
+    policy: "default",
+    state: "Offered" as const,
+    holder,
+  }));
+  const data = evictionListsOf(offers, (node) => pods.filter(({ spec }) => spec.nodeName === node).map(podInfoOf));
+  await refused(listed("a", uidOn("a")), 422, "has not listed");
+  await refused(agent.patch(ConfigMaps, lists, { data }), 403);
+
+  await (await client("coordinator")).patch(ConfigMaps, lists, { data });
+  await until("admission has the list", () => listed("a", uidOn("a"), ["All"]).catch(() => false));
+  const others = [["b", uidOn("b")], ["b", uidOn("a")], ["a", uidOn("b")], ["a"], ["b"]] as const;
+  for (const [node, uid] of others) await refused(listed(node, uid), 422, "has not listed");
+  await listed("a", uidOn("a"));
+  expect((await admin.get(Pods, podOn("a")))?.metadata.deletionTimestamp).toBeDefined();
+  expect((await admin.get(Pods, podOn("b")))?.metadata.deletionTimestamp).toBeUndefined();
+
+  await admin.delete(ConfigMaps, lists);
+  await expect.poll(() => listed("a", uidOn("a"), ["All"]).catch(String)).toContain("no params found");
+  await refused(listed("b", uidOn("b")), 422);
+  await evict(admin, "b", { labels: {} });
 });
 
 test("an agent can detach its own node's pods and give them back, but set no other label and no owner (G9)", async (t) => {

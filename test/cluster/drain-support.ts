@@ -1,4 +1,4 @@
-import { REAPER_OPT_OUT, RELAXED } from "../../shared/api/names.ts";
+import { DRAIN, REAPER_OPT_OUT, RELAXED } from "../../shared/api/names.ts";
 import type { Pdb, Pod } from "../../shared/kube/objects.ts";
 import { Pdbs, Pods } from "../../shared/kube/resources.ts";
 import type { Cluster } from "../rig/cluster.ts";
@@ -10,13 +10,19 @@ export function isEviction({ path }: ProxiedRequest): boolean {
   return path.includes("/eviction");
 }
 
-/** The names of the pods that a proxied agent has tried to evict, in order, but for Rota's. */
-export function evictionsBy(cluster: Cluster, node: string): string[] {
+/** A proxied agent's evictions, in order, but for those of Rota's pods. `label` chooses the admission policy. */
+export function evictionRequestsBy(cluster: Cluster, node: string): { name: string; label: string }[] {
   return cluster
     .host(node)
     .agent.proxy.requests.filter(isEviction)
-    .map(({ body }) => JSON.parse(body).metadata.name)
-    .filter((name) => !name.startsWith("rota-"));
+    .map(({ body }) => JSON.parse(body).metadata)
+    .map(({ name, labels }) => ({ name, label: labels[DRAIN] }))
+    .filter(({ name }) => !name.startsWith("rota-"));
+}
+
+/** The names of the pods that it has tried to evict. Each try begins with the coordinator's list. */
+export function evictionsBy(cluster: Cluster, node: string): string[] {
+  return evictionRequestsBy(cluster, node).flatMap(({ name, label }) => (label === "listed" ? name : []));
 }
 
 /** The pods that went down with the node, but for DaemonSets' and Rota's. */

@@ -1,9 +1,11 @@
 import { expect, test } from "vitest";
+import { DEFAULT_NAMESPACE, EVICTIONS_CONFIG_MAP } from "../../shared/api/names.ts";
 import { isReady } from "../../shared/kube/objects.ts";
-import { Namespaces, Pdbs, Pods, VolumeAttachments } from "../../shared/kube/resources.ts";
+import { ConfigMaps, Namespaces, Pdbs, Pods, VolumeAttachments } from "../../shared/kube/resources.ts";
 import { simulate } from "../rig/simulate.ts";
 import * as build from "../rig/workloads.ts";
 import {
+  evictionRequestsBy,
   evictionsBy,
   isEviction,
   optedOutPdb,
@@ -37,6 +39,31 @@ test("a replica with nowhere to go aborts the turn and names the way out, which 
   await cluster.untilRolledOut();
   expect(takenDown(cluster, "a")).toContainEqual(expect.stringContaining("default/web-"));
   await expect.poll(() => cluster.pods("dns").map(({ metadata }) => metadata.uid)).not.toContain(critical);
+});
+
+test("a drain evicts by the coordinator's list, and without it while that cannot be written (G10)", async (t) => {
+  const hook = "example.com/go";
+  const policy = { hooks: { beforeReboot: [{ annotation: hook }] } };
+  const cluster = await simulate(t, { nodes: ["a"], machines, coordinator: { proxied: true }, policy });
+  await cluster.statefulSet("db");
+  const lists = async () =>
+    (await cluster.api.get(ConfigMaps, { namespace: DEFAULT_NAMESPACE, name: EVICTIONS_CONFIG_MAP }))?.data;
+
+  await cluster.requestReboot("a");
+  await cluster.untilAsked("a", "BeforeReboot");
+  await expect.poll(lists).toEqual({ a: expect.stringContaining(podOf(cluster, "db").metadata.uid) });
+  await cluster.annotate("a", { [hook]: "true" });
+  await cluster.untilTurnEnds("a");
+  expect(evictionRequestsBy(cluster, "a")).toEqual([{ name: "db-0", label: "listed" }]);
+  await expect.poll(lists).toBeUndefined();
+
+  cluster.coordinator.proxy.intercept(({ path }) =>
+    path.includes(EVICTIONS_CONFIG_MAP) ? { status: 403 } : undefined,
+  );
+  await cluster.setPolicy({});
+  await cluster.requestReboot("a");
+  expect((await cluster.untilTurnEnds("a", 2)).outcome).toBe("Completed");
+  expect(evictionRequestsBy(cluster, "a").map(({ label }) => label)).toEqual(["listed", "listed", "true"]);
 });
 
 test("evictions that the agent may not make abort the turn, undo its marks and show the error (G3, G5)", async (t) => {
@@ -127,7 +154,8 @@ test("a late eviction spares a successor of the same name, and a pod in a termin
     await cluster.until("admission has heard of it", () => probe().then(() => false, Boolean));
   };
   // Each happens while an eviction is on its way: the first for the doomed pod, and the retry for db-0.
-  proxy.intercept(async ({ path }) => {
+  proxy.intercept(async ({ path, body }) => {
+    if (!body.includes('"listed"')) return undefined;
     const tries = (pod: string) =>
       path.includes(`/${pod}/eviction`) && evictionsBy(cluster, "a").filter((name) => name === pod).length;
     if (tries("doomed-0") === 1) await deleteNamespace();

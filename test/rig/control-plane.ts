@@ -31,6 +31,7 @@ export interface AuditEvent {
   verb: string;
   requestURI: string;
   requestReceivedTimestamp: string;
+  stageTimestamp: string;
   user: { username: string; extra?: Record<string, string[]> };
   objectRef?: { resource: string; subresource?: string; namespace?: string; name?: string };
   responseStatus?: { code: number };

@@ -98,34 +98,6 @@
       message: A Rota agent may only ask a pod's hooks, and clear their answers.
     {{- include "rota.cel.keepsMetadata" . | nindent 4 }}
 ---
-# An Eviction does not name the pod's node, so it takes two policies. This one makes the agent label its Evictions.
-{{ include "rota.policy" (dict "root" . "account" "agent" "name" "rota-agent-eviction") }}
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
-  validations:
-    - expression: dyn(object).metadata.?labels[?'rota.dev/drain'].orValue('') == 'true'
-      message: A Rota agent's Eviction must carry the label rota.dev/drain=true.
-    - expression: dyn(object).?deleteOptions.orValue({}).all(k, k in ['preconditions', 'dryRun', 'kind', 'apiVersion'])
-      message: A Rota agent must leave a pod its own grace period.
----
-# This one looks the pod up. It selects on the label, so that nobody else's Evictions pay for the lookup.
-{{- $everyPod := dict "selector" dict "parameterNotFoundAction" "Allow" }}
-{{ include "rota.policy" (dict "root" . "account" "agent" "name" "rota-agent-eviction-node" "paramRef" $everyPod) }}
-    - name: is-the-evicted-pod
-      expression: params.metadata.name == request.name
-  paramKind: {apiVersion: v1, kind: Pod}
-  matchConstraints:
-    objectSelector:
-      matchLabels: {rota.dev/drain: "true"}
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
-  variables:
-    {{- include "rota.cel.node" . | nindent 4 }}
-  validations:
-    - expression: params.spec.?nodeName.orValue('') == variables.node
-      message: A Rota agent may evict only the pods of its own node.
----
 {{ include "rota.policy" (dict "root" . "account" "coordinator" "name" "rota-coordinator-node") }}
   matchConstraints:
     resourceRules:

@@ -49,6 +49,7 @@ metadata:
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, update, patch, delete]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [rota-state], verbs: [get, list, watch, update]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [rota-evictions], verbs: [get, patch]}
   # RBAC cannot limit create by name.
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
   {{- with .Values.gates.secrets }}
