@@ -12,17 +12,19 @@ import { checkGate } from "./check.ts";
 /** Gates have no watch, so they are asked again this often, but only while a node waits for them. */
 const CHECK_INTERVAL = 3_000;
 
+type EndSilences = (round: Round, policy: string, url: string) => Promise<{ node: string } | undefined>;
+
 /** Checks each policy's gates on its own, so that a slow one delays no other policy. */
 export class GateKeeper implements Task {
   readonly name = "gates";
   readonly pause = 100;
-  readonly #endSilences: (round: Round, policy: string) => Promise<void>;
+  readonly #endSilences: EndSilences;
   readonly #steps: ClockSteps;
   readonly #verdicts = new Map<string, GateVerdict>();
   readonly #term: Term;
   readonly #checking = new Set<string>();
 
-  constructor(term: Term, endSilences: (round: Round, policy: string) => Promise<void>) {
+  constructor(term: Term, endSilences: EndSilences) {
     this.#term = term;
     this.#endSilences = endSilences;
     this.#steps = new ClockSteps(term.clock);
@@ -59,8 +61,8 @@ export class GateKeeper implements Task {
     this.#checking.add(name);
     const answers = spec.gates.map(async (gate): Promise<Blocker[]> => {
       // The last turn's own silence would hide what that turn has broken.
-      if (gate.alertmanager) await this.#endSilences(round, name);
-      const answer = await checkGate(gate, this.#term);
+      const standing = gate.alertmanager && (await this.#endSilences(round, name, gate.alertmanager.url));
+      const answer = standing ? blindedBy(standing) : await checkGate(gate, this.#term);
       if (answer.passed) return [];
       return [
         {
@@ -75,4 +77,12 @@ export class GateKeeper implements Task {
     this.#checking.delete(name);
     this.#term.replan();
   }
+}
+
+function blindedBy({ node }: { node: string }): { passed: false; message: string; unblockedBy: string } {
+  return {
+    passed: false,
+    message: `Alertmanager has not ended the silence of ${node}'s turn, which may hide what that turn has broken.`,
+    unblockedBy: "Mend what `rota doctor` says of the silences, or wait until that one expires.",
+  };
 }

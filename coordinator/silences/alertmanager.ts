@@ -50,9 +50,13 @@ function textOf(matchers: readonly Matcher[]): string {
     .join();
 }
 
+export function baseOf(url: string): string {
+  return url.replace(/\/$/, "");
+}
+
 /** The same for two rules that would make the same silence. */
 export function keyOf(silence: TurnSilence): string {
-  return `${silence.turnId} ${silence.rule.url.replace(/\/$/, "")} ${textOf(matchersOf(silence))}`;
+  return `${silence.turnId} ${baseOf(silence.rule.url)} ${textOf(matchersOf(silence))}`;
 }
 
 /** Names the turn, so that another turn's silence, or another cluster's, is never taken for this one's (G5). */

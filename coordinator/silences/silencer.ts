@@ -5,7 +5,7 @@ import { MINUTE } from "../../shared/time/duration.ts";
 import type { Job } from "../failure-log.ts";
 import { withDeadline } from "../remote/calls.ts";
 import type { Round, Task, Term } from "../round.ts";
-import { keyOf, reconcile } from "./alertmanager.ts";
+import { baseOf, keyOf, reconcile } from "./alertmanager.ts";
 import { LONGEST_LIFETIME, leftoversOf, silencesOf, type TurnSilence } from "./wanted.ts";
 
 interface Tracked {
@@ -46,11 +46,18 @@ export class Silencer implements Task {
     return this.#tracked.size > 0 ? this.#term.clock.now() + RENEW_INTERVAL / 4 : undefined;
   }
 
-  /** Resolves once this policy's silences that are over have been ended, or that has been tried. It never rejects. */
-  readonly endSilences = async (round: Round, policy: string): Promise<void> => {
+  /**
+   * Tries to end this policy's silences that are over. Resolves to one that this term has kept at that Alertmanager
+   * and that still stands, if there is one. It never rejects.
+   */
+  readonly endSilences = async (round: Round, policy: string, url: string): Promise<TurnSilence | undefined> => {
     this.#follow(round);
     const ending = [...this.#tracked.values()].filter(({ silence }) => silence.policy === policy && !silence.isWanted);
     await Promise.all(ending.map(({ inFlight }) => inFlight));
+    const elapsed = this.#term.clock.monotonic();
+    const stands = ({ id, settled, silence }: Tracked): boolean =>
+      id !== undefined && elapsed - (settled?.at ?? 0) < silence.lifetime;
+    return ending.find((tracked) => stands(tracked) && baseOf(tracked.silence.rule.url) === baseOf(url))?.silence;
   };
 
   #follow(round: Round): void {

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { request } from "node:http";
 import { json } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { checkGate } from "../../coordinator/gates/check.ts";
@@ -117,9 +118,15 @@ test("a turn's silence lasts over a change of leader, and ends with the turn or 
   await expect.poll(async () => (await cluster.rota("doctor", "-o", "json")).stdout).toContain(`at ${hung}`);
 });
 
-test("an alert that a turn's own silence hid shuts the gate before the next turn", async (t) => {
+test("a turn's own silence hides no alert from the gate before the next turn, even if it cannot be ended", async (t) => {
   const server = await Alertmanager.start(t);
-  const { url } = server;
+  let mayEnd = false;
+  const url = await serve(t, (incoming, response) => {
+    const { method, headers } = incoming;
+    if (method === "DELETE" && !mayEnd) return void response.writeHead(403).end();
+    const relay = (reply) => reply.pipe(response.writeHead(reply.statusCode, reply.headers));
+    incoming.pipe(request(server.url + incoming.url, { method, headers }, relay).on("error", () => response.destroy()));
+  });
   const policy = {
     hooks: { beforeReboot: [{ annotation: "example.com/go" }] },
     silences: [{ url }],
@@ -134,6 +141,8 @@ test("an alert that a turn's own silence hid shuts the gate before the next turn
   await cluster.untilAsked("a", "BeforeReboot");
   await cluster.annotate("a", { "example.com/go": "true" });
 
+  await expect.poll(() => cluster.why("b")[0]?.message).toContain("has not ended the silence of a's turn");
+  mayEnd = true;
   await expect.poll(() => cluster.why("b")[0]?.message).toContain("firing alerts: Broken.");
   expect(holders.flat()).not.toContain("b");
   await server.silence({ alertname: "Broken" });
@@ -143,8 +152,8 @@ test("an alert that a turn's own silence hid shuts the gate before the next turn
 test("news that one leader could not deliver, or that came while none led, is sent by the next", async (t) => {
   const [tried, delivered] = [[], []];
   let status = 503;
-  const webhook = await serve(t, async (request, response) => {
-    (status === 200 ? delivered : tried).push(await json(request));
+  const webhook = await serve(t, async (incoming, response) => {
+    (status === 200 ? delivered : tried).push(await json(incoming));
     response.writeHead(status).end();
   });
   const env = { ROTA_NOTIFY_URL: webhook };
