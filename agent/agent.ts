@@ -1,4 +1,3 @@
-import { STATUS_REFUSED } from "../shared/api/names.ts";
 import type { NodeRebootStatus } from "../shared/api/node-reboot.ts";
 import type { Blocker } from "../shared/api/reasons.ts";
 import { messageOf } from "../shared/errors.ts";
@@ -10,6 +9,7 @@ import type { Node } from "../shared/kube/objects.ts";
 import { Nodes } from "../shared/kube/resources.ts";
 import { fluoRemovalPatch } from "../shared/marks/fluo.ts";
 import { marksPatch } from "../shared/marks/node.ts";
+import { statusRefusalPatch } from "../shared/marks/status-refusal.ts";
 import type { Runtime } from "../shared/runtime.ts";
 import { Alarm, NEVER } from "../shared/time/alarm.ts";
 import { iso } from "../shared/time/clock.ts";
@@ -232,7 +232,11 @@ export class Agent {
   }
 
   #reportRefusal(): Promise<void> {
-    return this.#patchNode("ReportRefusal", (current) => refusalPatch(current, this.#statusFailure()));
+    return this.#patchNode("ReportRefusal", (current) => {
+      const failure = this.#statusFailure();
+      const mayPass = failure && failure.duration < REFUSAL_TOLD_AFTER;
+      return mayPass ? undefined : statusRefusalPatch(current, failure?.message);
+    });
   }
 
   /** For what no turn depends on. */
@@ -254,11 +258,4 @@ export class Agent {
   #node(): Node | undefined {
     return this.#context.nodes.items.get(this.#context.nodeName);
   }
-}
-
-/** An agent that cannot write its NodeReboot says so on its Node, where the coordinator passes it on (G7). */
-function refusalPatch({ metadata }: Node, failure: Failure | undefined): Patch | undefined {
-  const told = metadata.annotations?.[STATUS_REFUSED];
-  const isNews = failure ? told === undefined && failure.duration >= REFUSAL_TOLD_AFTER : told !== undefined;
-  return isNews ? { metadata: { annotations: { [STATUS_REFUSED]: failure?.message ?? null } } } : undefined;
 }
