@@ -1,5 +1,5 @@
 import { slotsOf } from "../../shared/api/slot.ts";
-import { conditionOf, type Deployment, isReady, keyOf, type Pod, type StatefulSet } from "../../shared/kube/objects.ts";
+import { type Deployment, isReady, keyOf, type Pod, type StatefulSet } from "../../shared/kube/objects.ts";
 import { Claims, Deployments, Leases, Nodes, StatefulSets } from "../../shared/kube/resources.ts";
 import { groupBy } from "../../shared/maps.ts";
 import { inParallel } from "../../shared/parallel.ts";
@@ -16,6 +16,7 @@ import {
 } from "../facts/apps.ts";
 import type { WatchContext } from "./context.ts";
 import { type AppKind, NamespaceApps } from "./namespace-apps.ts";
+import { failedCreateOf } from "./owners.ts";
 
 /** The owners of the node's pods, of one kind. Only namespaces that still have such a pod here cost a request. */
 class Apps<T extends Deployment | StatefulSet, V> {
@@ -137,8 +138,7 @@ export class DeploymentSource {
 }
 
 function appDeploymentOf(deployment: Deployment): AppDeployment {
-  const failure = conditionOf(deployment.status, "ReplicaFailure");
-  const isRefused = failure?.status === "True" && failure.reason === "FailedCreate";
-  const refusal = isRefused && { refusal: failure.message, refusedSince: Date.parse(failure.lastTransitionTime ?? "") };
+  const failure = failedCreateOf(deployment.status);
+  const refusal = failure && { refusal: failure.message, refusedSince: Date.parse(failure.lastTransitionTime ?? "") };
   return { ...deploymentInfoOf(deployment), ...refusal };
 }

@@ -67,17 +67,22 @@ function objectFacts(object: Controller | undefined): OwnerNow {
   if (!object || object.metadata.deletionTimestamp) return { isGone: true };
   const { metadata, spec, status } = object;
   const { nodeSelector, affinity, tolerations } = spec?.template?.spec ?? {};
-  const failure = conditionOf(status, "ReplicaFailure");
   return {
     uid: metadata.uid,
     generation: metadata.generation,
     template: spec?.template && digestOf(spec.template),
     podLabels: spec?.template?.metadata?.labels,
     firstOrdinal: spec?.ordinals?.start,
-    refusal: failure?.status === "True" && failure.reason === "FailedCreate" ? failure.message : undefined,
+    refusal: failedCreateOf(status)?.message,
     placement: { nodeSelector, affinity, tolerations },
     readyPods: status?.numberReady,
   };
+}
+
+/** Set while a Deployment or a ReplicaSet is refused new pods. */
+export function failedCreateOf(status: Controller["status"]): Condition | undefined {
+  const failure = conditionOf(status, "ReplicaFailure");
+  return failure?.status === "True" && failure.reason === "FailedCreate" ? failure : undefined;
 }
 
 /** Shares one lookup among all who ask, and forgets one that fails. */
