@@ -2,7 +2,17 @@ import { ATTRIBUTED_KEYS, attributionKeyOf } from "../../shared/api/attribution.
 import * as names from "../../shared/api/names.ts";
 import type { Api } from "../../shared/kube/api.ts";
 import { type KubeObject, keyOf, type Metadata } from "../../shared/kube/objects.ts";
-import { DaemonSets, Namespaces, Nodes, Pdbs, Pods, type Resource, resource } from "../../shared/kube/resources.ts";
+import {
+  DaemonSets,
+  Deployments,
+  Namespaces,
+  Nodes,
+  Pdbs,
+  Pods,
+  type Resource,
+  resource,
+  StatefulSets,
+} from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { holdValueMistake } from "../../shared/rules/workload-notices.ts";
@@ -24,9 +34,7 @@ interface Mistake {
 const DOMAIN = "rota.dev/";
 const FIELDS = { annotations: "an annotation", labels: "a label" } as const;
 const KINDS: Resource[] = [
-  ...[Nodes, Namespaces, Pdbs, DaemonSets, Pods],
-  resource("apps/v1", "Deployment", "deployments"),
-  resource("apps/v1", "StatefulSet", "statefulsets"),
+  ...[Nodes, Namespaces, Pdbs, DaemonSets, Pods, Deployments, StatefulSets],
   resource("batch/v1", "Job", "jobs"),
   resource("batch/v1", "CronJob", "cronjobs"),
 ];

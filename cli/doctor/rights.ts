@@ -2,7 +2,7 @@ import type { Policy } from "../../coordinator/planner/index.ts";
 import { STATE_CONFIG_MAP } from "../../shared/api/names.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { listOf } from "../../shared/text.ts";
-import { accountMay, RIGHT_TO_REAP, type Right } from "../read/cluster.ts";
+import { accountMay, coordinatorMayReap, type Right } from "../read/cluster.ts";
 import type { Session } from "../session.ts";
 import { type Check, checked } from "./checks.ts";
 
@@ -48,7 +48,7 @@ function rightsOf(namespace: string): Record<string, Right[]> {
 }
 
 export async function rightsChecks(session: Session, policies: readonly Policy[]): Promise<Check[]> {
-  const mayReap = await accountMay(session, "rota-coordinator", RIGHT_TO_REAP);
+  const mayReap = await coordinatorMayReap(session);
   if (mayReap === undefined) {
     const fix = "Run this as someone who may create subjectaccessreviews.";
     return [{ name: "Rights", result: "warn", message: "You may not look up the rights of Rota's accounts.", fix }];

@@ -2,7 +2,7 @@ import { listOf } from "../../shared/text.ts";
 import { counted, print } from "../output.ts";
 import { readPolicyFiles } from "../read/policy-file.ts";
 import { survey } from "../read/survey.ts";
-import { namespaceMeant, readWhatIsAllowed } from "../read/survey-scope.ts";
+import { readWhatIsAllowed } from "../read/survey-scope.ts";
 import { screenOf } from "../screen.ts";
 import { type OperatorFlags, withSession } from "../session.ts";
 import { IMPACTS, type Impact } from "./causes.ts";
@@ -22,8 +22,7 @@ const CLEAR_LINE = "\r\x1b[K";
 export async function impact(flags: ImpactFlags): Promise<void> {
   const files = await readPolicyFiles(flags.filename ?? []);
   await withSession(flags, async (session) => {
-    const asked = flags.workloadsIn ?? (await namespaceMeant(session));
-    const { namespace, found } = await readWhatIsAllowed(session, asked, (scope) =>
+    const { namespace, found, unseen } = await readWhatIsAllowed(session, flags.workloadsIn, (scope) =>
       withProgress((onProgress) => survey(session, scope, files, onProgress)),
     );
     const rollout = new Rollout(found.snapshot, found.placement, session.clock.now());
@@ -31,7 +30,7 @@ export async function impact(flags: ImpactFlags): Promise<void> {
       namespace,
       workloads: judge(found.pods, rollout),
       assumptions: [...found.assumptions, ...leftOut(rollout), ASSUMED],
-      unseen: [...(namespace === asked ? [] : ["other namespaces"]), ...found.unseen],
+      unseen,
     };
     await print(flags, report, () => renderImpact(report, screenOf(flags)));
     const limit = flags.failOn ? IMPACTS.indexOf(flags.failOn) : -1;

@@ -101,3 +101,7 @@ export async function accountMay(
   };
   return (await unless(api.create(AccessReviews, { metadata: {}, spec }), 403))?.status.allowed;
 }
+
+export function coordinatorMayReap(session: Session): Promise<boolean | undefined> {
+  return accountMay(session, "rota-coordinator", RIGHT_TO_REAP);
+}

@@ -22,7 +22,7 @@ import { advice, blocks, paint, prose, type Screen, screenOf } from "../screen.t
 import { type OperatorFlags, type Session, withSession } from "../session.ts";
 import { hasCrds, NO_EXTRAS, readFleet, readWorkloads } from "./cluster.ts";
 import { survey } from "./survey.ts";
-import { namespaceMeant, readWhatIsAllowed } from "./survey-scope.ts";
+import { readWhatIsAllowed } from "./survey-scope.ts";
 
 interface PdbReport {
   checked: number;
@@ -39,11 +39,9 @@ interface PdbReport {
 
 export function pdbs(flags: OperatorFlags & { workloadsIn?: string }): Promise<void> {
   return withSession(flags, async (session) => {
-    const asked = flags.workloadsIn ?? (await namespaceMeant(session));
-    const { namespace, found } = await readWhatIsAllowed(session, asked, (scope) =>
+    const { namespace, found, unseen } = await readWhatIsAllowed(session, flags.workloadsIn, (scope) =>
       scope === undefined ? readCluster(session) : survey(session, scope, [], () => {}),
     );
-    const unseen = [...(namespace === asked ? [] : ["other namespaces"]), ...found.unseen];
     const report = { ...pdbReport(found.snapshot, session.clock.now()), namespace, unseen };
     await print(flags, report, () => renderPdbs(report, screenOf(flags)));
   });

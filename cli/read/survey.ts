@@ -14,7 +14,7 @@ import { unless } from "../../shared/kube/transport.ts";
 import type { PodInfo } from "../../shared/rules/pods.ts";
 import { listOf } from "../../shared/text.ts";
 import type { Session } from "../session.ts";
-import { accountMay, hasCrds, RIGHT_TO_REAP, readOwners } from "./cluster.ts";
+import { coordinatorMayReap, hasCrds, readOwners } from "./cluster.ts";
 import { Placement, type Volume } from "./placement.ts";
 import { FROM_FILE } from "./policy-file.ts";
 
@@ -70,7 +70,7 @@ export async function survey(
       "Nodes, so every replacement is taken to have room",
       list(kinds.Nodes, (each) => view.nodes.observe(each), everywhere),
     ),
-    isInstalled ? accountMay(session, "rota-coordinator", RIGHT_TO_REAP) : undefined,
+    isInstalled ? coordinatorMayReap(session) : undefined,
     isInstalled && attempt("the policies", view.policies.refresh()),
     isInstalled && attempt("Rota's agents and turns", Promise.all([view.reboots.refresh(), view.slots.refresh()])),
     attempt(

@@ -1,12 +1,14 @@
 import { ClusterView } from "../../coordinator/planner/index.ts";
 import { failuresOn } from "../../shared/api/failures.ts";
 import { leaderOf } from "../../shared/api/leader.ts";
+import { AGENT_LABELS } from "../../shared/api/names.ts";
 import { requireCrds } from "../../shared/kube/connect.ts";
 import { isReady } from "../../shared/kube/objects.ts";
 import { Pods } from "../../shared/kube/resources.ts";
+import { selectorText } from "../../shared/kube/selectors.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import { print } from "../output.ts";
-import { accountMay, glanceAtFleet, RIGHT_TO_REAP, readCap, readWorkloads } from "../read/cluster.ts";
+import { coordinatorMayReap, glanceAtFleet, readCap, readWorkloads } from "../read/cluster.ts";
 import { screenOf } from "../screen.ts";
 import { type OperatorFlags, readLeaderLease, type Session, unknownNodes, withSession } from "../session.ts";
 import { renderWhy } from "./render.ts";
@@ -29,7 +31,7 @@ export function why(name: string, flags: OperatorFlags): Promise<void> {
     const listWorkloads = (): Promise<boolean> => readWorkloads(api, view).then(() => true);
     const [hasWorkloads = false, mayReap = false, hasAgentPod] = await Promise.all([
       isUnjudged ? unless(listWorkloads(), 403) : false,
-      isUnjudged ? accountMay(session, "rota-coordinator", RIGHT_TO_REAP) : false,
+      isUnjudged ? coordinatorMayReap(session) : false,
       view.nodes.items.has(name) ? isAgentReady(session, name) : undefined,
     ]);
     const snapshot = view.snapshot({ gates: new Map(), mayReap, maxUnavailable });
@@ -46,7 +48,7 @@ export function why(name: string, flags: OperatorFlags): Promise<void> {
 }
 
 async function isAgentReady({ api, namespace }: Session, node: string): Promise<boolean | undefined> {
-  const labelSelector = "app.kubernetes.io/name=rota,app.kubernetes.io/component=agent";
+  const labelSelector = selectorText({ matchLabels: AGENT_LABELS });
   const pods = await unless(api.list(Pods, { namespace, labelSelector, fieldSelector: `spec.nodeName=${node}` }), 403);
   return pods?.some(isReady);
 }

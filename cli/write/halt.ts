@@ -1,5 +1,5 @@
 import { nodeRebootOf } from "../../shared/api/node-reboot.ts";
-import { type Halt, readState, STATE_FIX, type State, updateState } from "../../shared/api/state.ts";
+import { type Halt, readState, requireReadable, type State, updateState } from "../../shared/api/state.ts";
 import { VERSION_PATTERN } from "../../shared/api/version-rules.ts";
 import { UserError } from "../../shared/errors.ts";
 import { requireCrds } from "../../shared/kube/connect.ts";
@@ -29,7 +29,7 @@ export function halt(flags: WriteFlags & { osVersion: string; reason?: string })
     const { api, clock, namespace } = session;
     await Promise.all([requireInstallation(session), requireCrds(api)]);
     const [state, listed] = await Promise.all([readState(api, namespace), api.list(NodeReboots)]);
-    if (state.problem) throw new UserError(`${state.problem} ${STATE_FIX}`);
+    requireReadable(state);
     const reboots = listed.map(nodeRebootOf);
     const seen = reboots.flatMap(({ status: { host, need } = {} }): Sighting[] => [
       { os: host?.os, version: need?.targetVersion },

@@ -7,7 +7,7 @@ import {
   type Override,
   type Pause,
   readState,
-  STATE_FIX,
+  requireReadable,
   type State,
   updateState,
 } from "../../shared/api/state.ts";
@@ -73,7 +73,7 @@ export function resume(named: string | undefined, flags: PolicyFlags & ResumeSco
       api.list(Leases, { namespace }),
       api.list(NodeReboots),
     ]);
-    if (stored.problem) throw new UserError(`${stored.problem} ${STATE_FIX}`);
+    requireReadable(stored);
     // A rollback that no coordinator has stored yet would halt again straight afterwards.
     const learn = (state: State): State =>
       withTurnResults(state, slotsOf(leases), reboots.map(nodeRebootOf), clock.now());

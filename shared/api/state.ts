@@ -67,6 +67,10 @@ export function stateOf(configMap: ConfigMap | undefined): State {
 
 export const STATE_FIX = `Correct its ${DATA_KEY}, or delete it, which lifts every pause.`;
 
+export function requireReadable({ problem }: State): void {
+  if (problem) throw new UserError(`${problem} ${STATE_FIX}`);
+}
+
 export async function readState(api: Api, namespace: string): Promise<State> {
   return stateOf(await api.get(ConfigMaps, { namespace, name: STATE_CONFIG_MAP }));
 }
@@ -85,7 +89,7 @@ export async function updateState(
   for (let attempt = 1; attempt <= WRITE_ATTEMPTS; attempt++) {
     const current = await api.get(ConfigMaps, key);
     const state = stateOf(current);
-    if (state.problem) throw new UserError(`${state.problem} ${STATE_FIX}`);
+    requireReadable(state);
     const next = change(state);
     if (current && isDeepStrictEqual(next, state)) return current;
     requireRoomForOverrides(state, next);
