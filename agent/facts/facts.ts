@@ -84,7 +84,7 @@ export interface Failure {
   message: string;
   /** From the first failure in a row to the latest. */
   duration: number;
-  /** After the first two, a write has certainly not landed. */
+  /** Unless it is `Unknown`, a write has certainly not landed. */
   kind: "Refused" | "WebhookDown" | "Unknown";
 }
 

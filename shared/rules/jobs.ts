@@ -22,7 +22,7 @@ export function awaitedJobs(pods: readonly PodInfo[], policy: PolicySpec): PodIn
  * Until this time the pod is expected to finish while the drain waits. So neither its hold nor whatever would stop its
  * eviction keeps the node from a turn: a busy node always has such a pod.
  */
-export function expectedToFinishUntil(pod: PodInfo, policy: PolicySpec): number | undefined {
+function expectedToFinishUntil(pod: PodInfo, policy: PolicySpec): number | undefined {
   const span = pod.job && runsToCompletion(pod) ? waitForJobsOf(policy) : 0;
   return pod.job && span > 0 ? pod.job.startedAt + span : undefined;
 }
