@@ -75,7 +75,7 @@ export async function readOwners(api: Api, view: ClusterView): Promise<void> {
     coverage.templates = await unless(readTemplates(api, coverage), ...OWNER_UNREADABLE);
   });
   await inParallel(doubtfulPdbs(view.workloads), async (coverage) => {
-    coverage.wantedPods = await unless(readWantedPods(api, coverage), ...OWNER_UNREADABLE);
+    coverage.wantedPods = await unless(readWantedPods(api, coverage, view.workloads.apps), ...OWNER_UNREADABLE);
   });
 }
 

@@ -1,6 +1,7 @@
-import { keyOf } from "../../shared/kube/objects.ts";
+import { keyOf, type LabelSelector } from "../../shared/kube/objects.ts";
+import { matches } from "../../shared/kube/selectors.ts";
 import { ensure } from "../../shared/maps.ts";
-import type { DeploymentInfo, StatefulSetInfo } from "../../shared/rules/apps.ts";
+import type { AppInfo, DeploymentInfo, StatefulSetInfo } from "../../shared/rules/apps.ts";
 import { isStatefulSetPod, membersOf } from "../../shared/rules/members.ts";
 import { isHealthy, type PodInfo } from "../../shared/rules/pods.ts";
 
@@ -45,6 +46,21 @@ export class Apps {
 
   deploymentOf({ namespace, replica }: PodInfo): DeploymentInfo | undefined {
     return replica && this.deployments.get(`${namespace}/${replica.deployment}`);
+  }
+
+  appOf(pod: PodInfo): AppInfo | undefined {
+    return this.deploymentOf(pod) ?? this.rosters.get(pod.owner?.uid ?? "")?.set;
+  }
+
+  /** Those whose new pods the selector would match. It walks them all, so it is not for a pass. */
+  selectedBy(namespace: string, selector: LabelSelector | undefined): AppInfo[] {
+    const selected: AppInfo[] = [];
+    const consider = (app: AppInfo | undefined): void => {
+      if (app?.namespace === namespace && matches(selector, app.podLabels)) selected.push(app);
+    };
+    for (const deployment of this.deployments.values()) consider(deployment);
+    for (const { set } of this.rosters.values()) consider(set);
+    return selected;
   }
 
   rostersOf(pods: readonly PodInfo[]): Roster[] {

@@ -83,7 +83,7 @@ export class PdbFacts implements Task {
       doubtful.filter(({ wantedPods }) => isDue || wantedPods === undefined),
       (coverage) =>
         failures.attempt({ what: `read the scale of the workloads under PDB ${coverage.pdb.key}` }, async () => {
-          const wantedPods = await readWantedPods(api, coverage);
+          const wantedPods = await readWantedPods(api, coverage, workloads.apps);
           if (wantedPods !== coverage.wantedPods) replan();
           coverage.wantedPods = wantedPods;
         }),

@@ -129,9 +129,9 @@ export class Reaper implements Task {
     if (!coverage || !isSameJson(coverage.pdb, judged)) return undefined;
     if (!judged.handedBack) coverage.templates = await readTemplates(api, coverage);
     if (standingOf(coverage) !== "Ordinary") return void replan();
-    if (!needsWantedPods(judged)) return current;
+    if (!needsWantedPods(judged, coverage.pods.size)) return current;
     const judgedOn = coverage.wantedPods;
-    coverage.wantedPods = await readWantedPods(api, coverage);
+    coverage.wantedPods = await readWantedPods(api, coverage, view.workloads.apps);
     if (coverage.wantedPods === judgedOn) return current;
     replan();
     return undefined;

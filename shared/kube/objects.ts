@@ -161,7 +161,7 @@ export interface Deployment extends KubeObject {
     selector?: LabelSelector;
     minReadySeconds?: number;
     strategy?: { type?: string; rollingUpdate?: { maxSurge?: number | string; maxUnavailable?: number | string } };
-    template: { spec: PodSpec };
+    template: { metadata?: { labels?: Labels }; spec: PodSpec };
   };
   status?: { conditions?: Condition[] };
 }
@@ -170,6 +170,7 @@ export interface StatefulSet extends KubeObject {
   spec: {
     replicas?: number;
     selector?: LabelSelector;
+    template?: { metadata?: { labels?: Labels } };
     ordinals?: { start?: number };
     updateStrategy?: { rollingUpdate?: { maxUnavailable?: number | string } };
   };

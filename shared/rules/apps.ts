@@ -1,15 +1,24 @@
-import { type Claim, type Deployment, keyOf, type Pdb, type PdbSpec, type StatefulSet } from "../kube/objects.ts";
+import {
+  type Claim,
+  type Deployment,
+  keyOf,
+  type Labels,
+  type Pdb,
+  type PdbSpec,
+  type StatefulSet,
+} from "../kube/objects.ts";
 import { matches } from "../kube/selectors.ts";
 import type { PodInfo } from "./pods.ts";
 
 /** What Rota needs to know of Deployments, StatefulSets and PDBs. None has a status, so a rollout changes none. */
 
-interface AppInfo {
+export interface AppInfo {
   namespace: string;
   name: string;
   uid: string;
   /** 0 once it is being deleted. */
   replicas: number;
+  podLabels?: Labels;
 }
 
 export interface DeploymentInfo extends AppInfo {
@@ -69,7 +78,13 @@ export function statefulSetInfoOf(set: StatefulSet): StatefulSetInfo {
 
 function appInfoOf({ metadata, spec }: Deployment | StatefulSet): AppInfo {
   const { namespace = "", name, uid, deletionTimestamp } = metadata;
-  return { namespace, name, uid, replicas: deletionTimestamp ? 0 : (spec.replicas ?? 1) };
+  return {
+    namespace,
+    name,
+    uid,
+    replicas: deletionTimestamp ? 0 : (spec.replicas ?? 1),
+    podLabels: spec.template?.metadata?.labels,
+  };
 }
 
 /** A count, or a percentage of the total. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ConfigMaps, Pdbs } from "../../shared/kube/resources.ts";
+import { ConfigMaps, Pdbs, Pods } from "../../shared/kube/resources.ts";
 import { simulate } from "../rig/simulate.ts";
 import * as build from "../rig/workloads.ts";
 import {
@@ -230,4 +230,28 @@ test("Delete removes only what blocks the granted node, logs its manifest, and w
     metadata: { name: "strict", labels: { team: "shop" } },
   });
   await untilEvent(cluster, "strict", "Deleted");
+});
+
+test("a PDB is judged by the pods that its workloads want: not by those that are missing, nor by finished ones", async (t) => {
+  const cluster = await simulate(t, { nodes: ["a"], coordinator: false });
+  const refused = { serviceAccountName: "missing" };
+  await cluster.deployment("stuck", { replicas: 4 });
+  await cluster.kubectl("patch", "deployment/stuck", "-p", JSON.stringify({ spec: { template: { spec: refused } } }));
+  for (const name of ["zk-a", "zk-b"]) await cluster.statefulSet(name, { labels: { quorum: "zk" } });
+  await cluster.create(...build.statefulSet("zk-c", { labels: { quorum: "zk" }, spec: refused }));
+  await cluster.statefulSet("db");
+  const leftover = build.barePod("leftover", { labels: { app: "db" }, spec: { schedulerName: "none" } });
+  const { metadata } = await cluster.api.create(Pods, leftover);
+  await cluster.api.patch(Pods, metadata, { status: { phase: "Failed" } }, { subresource: "status" });
+  await cluster.until("the rollout is stuck", () => cluster.pods("stuck").length === 3);
+
+  await cluster.pdb("stuck", { minAvailable: 3 });
+  await cluster.pdb("db", { minAvailable: 1 });
+  const zk = { ...build.pdb("zk", {}), spec: { selector: { matchLabels: { quorum: "zk" } }, minAvailable: 2 } };
+  await cluster.create(zk);
+  const counts = () => ["stuck", "zk", "db"].map((name) => pdbOf(cluster, name)?.status?.expectedPods);
+  await expect.poll(counts).toEqual([3, 2, 2]);
+
+  const { stdout } = await cluster.rota("pdbs", "-o", "json");
+  expect(JSON.parse(stdout).findings).toMatchObject([{ pdb: "default/db", class: "Misconfigured" }]);
 });

@@ -4,6 +4,7 @@ import type { Fleet } from "../../coordinator/planner/fleet.ts";
 import { audit } from "../../coordinator/planner/pdb/audit.ts";
 import { circumstancesOf } from "../../coordinator/planner/pdb/diagnosis.ts";
 import { obstaclesTo } from "../../coordinator/planner/pdb/obstacles.ts";
+import { relaxPatch } from "../../coordinator/planner/pdb/relaxation.ts";
 import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
 import type { Workloads } from "../../coordinator/planner/workloads.ts";
 import { reapingsOf } from "../../coordinator/reaper/pending.ts";
@@ -12,7 +13,7 @@ import { REAPER_OPT_OUT, RELAXED } from "../../shared/api/names.ts";
 import type { ContainerStatus, Pdb, Pod } from "../../shared/kube/objects.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../shared/time/duration.ts";
-import { NOW, type PodOptions, pdb, pod, policyWith, workloadsOf } from "./drain-fixtures.ts";
+import { NOW, type PodOptions, patched, pdb, pod, policyWith, workloadsOf } from "./drain-fixtures.ts";
 
 const OWNED = { ownerReferences: [{ apiVersion: "x/v1", kind: "Cluster", name: "db", uid: "1", controller: true }] };
 const OPTED_OUT = { annotations: { [REAPER_OPT_OUT]: "true" } };
@@ -161,6 +162,13 @@ describe("Overlapping", () => {
     expect(classes(workloads)).toEqual(["Overlapping", "Overlapping"]);
     expect(changes(workloads, "db-0")).toEqual([{ wide: { selector: { matchExpressions } } }]);
     expect(obstacles(workloads, "web-0")).toEqual([]);
+  });
+
+  test("once one has been narrowed, it is not the one that keeps the next pod", () => {
+    const [a, b] = ["a", "b"].map((name) => pdb({ minAvailable: 2 }, [3, 2, 3], { name }));
+    const [{ b: change }] = changes(workloadsOf(members(3), [a, b]), "db-0");
+    const narrowed = { ...patched(b, relaxPatch(b, change)), status: pdb({}, [2, 2, 2]).status };
+    expect(changes(workloadsOf(members(3), [a, narrowed]), "db-1")).toEqual([{ b: expect.anything() }]);
   });
 
   test("a PDB that a controller owns is the one that keeps it", () => {

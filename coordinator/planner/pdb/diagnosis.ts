@@ -80,7 +80,7 @@ function diagnose(coverage: Coverage, { reaper, now, turnsSince }: Circumstances
 
 function isMisconfigured(coverage: Coverage): boolean {
   const { pdb, pods, wantedPods } = coverage;
-  if (needsWantedPods(pdb)) return wantedPods !== undefined && pdb.desiredHealthy >= wantedPods;
+  if (needsWantedPods(pdb, pods.size)) return wantedPods !== undefined && pdb.desiredHealthy >= wantedPods;
   // The count also fails for a moment while a ReplicaSet that has been deleted still has pods.
   if (pdb.uncountable) return [...pods].some((pod) => !isTerminating(pod) && !hasBuiltInScale(pod));
   // Pods without a controller are never expected. Others may just not have been counted yet.
@@ -88,9 +88,12 @@ function isMisconfigured(coverage: Coverage): boolean {
   return pdb.desiredHealthy >= pdb.expected;
 }
 
-/** Under a whole-number `minAvailable` the status counts only pods that exist, so a missing one looks like a bad PDB. */
-export function needsWantedPods(pdb: PdbInfo): boolean {
-  return typeof pdb.spec.minAvailable === "number" && pdb.expected > 0 && pdb.desiredHealthy >= pdb.expected;
+/**
+ * Under a whole-number `minAvailable` the status counts the pods that exist, so a missing one makes a sound PDB look
+ * bad, and a finished one a bad PDB look sound.
+ */
+export function needsWantedPods({ spec, expected, desiredHealthy }: PdbInfo, unfinished: number = expected): boolean {
+  return typeof spec.minAvailable === "number" && expected > 0 && desiredHealthy >= Math.min(expected, unfinished);
 }
 
 export interface Explanation {

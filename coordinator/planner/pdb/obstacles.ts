@@ -1,4 +1,5 @@
 import type { PdbClass } from "../../../shared/api/policy.ts";
+import { isSameJson } from "../../../shared/json.ts";
 import { matches } from "../../../shared/kube/selectors.ts";
 import { isHealthy, isTerminating, type PodInfo } from "../../../shared/rules/pods.ts";
 import { saysNever } from "../../../shared/rules/surge.ts";
@@ -52,10 +53,20 @@ export function obstaclesTo(
   return obstacles;
 }
 
-/** The PDB that goes on protecting a pod under several: one that Rota may not change, or else the strictest. */
+/**
+ * The PDB that goes on protecting a pod under several: one that Rota may not change, or else the strictest. One that
+ * Rota has narrowed only looks strict, and keeping it would have each PDB closed by the loss of the other's pod.
+ */
 function strictestFirst(a: Coverage, b: Coverage, circumstances: Circumstances): number {
   const exempt = (coverage: Coverage): number => Number(isExempt(standingIn(circumstances, coverage)));
-  return exempt(b) - exempt(a) || a.pdb.allowed - b.pdb.allowed || (a.pdb.name < b.pdb.name ? -1 : 1);
+  const narrowed = ({ pdb }: Coverage): number =>
+    Number(pdb.relaxed && !isSameJson(pdb.ownSelector, pdb.spec.selector));
+  return (
+    exempt(b) - exempt(a) ||
+    narrowed(a) - narrowed(b) ||
+    a.pdb.allowed - b.pdb.allowed ||
+    (a.pdb.name < b.pdb.name ? -1 : 1)
+  );
 }
 
 export function refuses(pdb: PdbInfo, pod: PodInfo): boolean {
@@ -89,9 +100,9 @@ function openingFor(pod: PodInfo, coverage: Coverage, covered: readonly PdbClass
 }
 
 /** Only while every pod is healthy, and only once: the PDB then paces the node's other pods itself. */
-function roomForOne({ pdb, pods, wantedPods = 0 }: Coverage): SpecChange | undefined {
+function roomForOne({ pdb, pods, wantedPods }: Coverage): SpecChange | undefined {
   const healthy = [...pods].filter(isHealthy).length;
-  if (healthy < Math.max(pods.size, pdb.expected, wantedPods)) return undefined;
+  if (healthy < Math.max(pods.size, wantedPods ?? pdb.expected)) return undefined;
   const isCounted = !pdb.uncountable && pdb.expected > 0;
   if (isCounted && pdb.spec.maxUnavailable !== undefined) return { maxUnavailable: 1 };
   return { minAvailable: healthy - 1, maxUnavailable: null };

@@ -2,20 +2,35 @@ import type { Api } from "../../../shared/kube/api.ts";
 import type { OwnerReference } from "../../../shared/kube/objects.ts";
 import { groupBy } from "../../../shared/maps.ts";
 import { isTerminating } from "../../../shared/rules/pods.ts";
+import type { Apps } from "../apps.ts";
 import type { Coverage, Workloads } from "../workloads.ts";
 import { needsWantedPods } from "./diagnosis.ts";
 import { standingOf } from "./exemption.ts";
 import { isClosed } from "./pdb-info.ts";
 
-/** How many pods a PDB would cover if their controllers had all they want. An owner with no scale wants what it has. */
-export async function readWantedPods(api: Api, { pdb, pods }: Coverage): Promise<number> {
+/**
+ * How many pods a PDB would cover if their controllers had all they want. An owner with no scale wants what it has.
+ * One that has no pod at all, such as a new ReplicaSet whose pods are refused, is known only from `apps`.
+ */
+export async function readWantedPods(api: Api, { pdb, pods }: Coverage, apps?: Apps): Promise<number> {
   const live = [...pods].filter((pod) => !isTerminating(pod));
+  const selected = new Set(apps?.selectedBy(pdb.namespace, pdb.ownSelector));
   const counts = [...groupBy(live, ({ owner }) => owner?.uid).values()].map(async (siblings) => {
-    const owner = siblings[0]?.owner;
-    return (owner && (await readReplicas(api, pdb.namespace, owner))) ?? siblings.length;
+    const [pod] = siblings;
+    const count = (pod?.owner && (await readReplicas(api, pdb.namespace, pod.owner))) ?? siblings.length;
+    const app = pod && apps?.appOf(pod);
+    return { count, isSelected: app !== undefined && selected.has(app) };
   });
-  const wanted = (await Promise.all(counts)).reduce((sum, count) => sum + count, 0);
-  return Math.max(wanted, pdb.expected);
+  const owners = await Promise.all(counts);
+  const others = owners.filter(({ isSelected }) => !isSelected);
+  const byApps = sumOf([...selected].map(({ replicas }) => replicas)) + sumOf(others.map(({ count }) => count));
+  // The status counts finished pods too. Only a Deployment or a StatefulSet is sure not to miss those.
+  const present = others.length > 0 || selected.size === 0 ? pdb.expected : pods.size;
+  return Math.max(sumOf(owners.map(({ count }) => count)), byApps, present);
+}
+
+function sumOf(counts: readonly number[]): number {
+  return counts.reduce((sum, count) => sum + count, 0);
 }
 
 async function readReplicas(api: Api, namespace: string, owner: OwnerReference): Promise<number | undefined> {
@@ -28,6 +43,9 @@ async function readReplicas(api: Api, namespace: string, owner: OwnerReference):
 /** The PDBs that cannot be judged without their owners' scale. */
 export function doubtfulPdbs(workloads: Workloads): Coverage[] {
   return [...workloads.coverages.values()].filter(
-    (coverage) => isClosed(coverage.pdb) && needsWantedPods(coverage.pdb) && standingOf(coverage) === "Ordinary",
+    (coverage) =>
+      isClosed(coverage.pdb) &&
+      needsWantedPods(coverage.pdb, coverage.pods.size) &&
+      standingOf(coverage) === "Ordinary",
   );
 }
