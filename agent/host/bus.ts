@@ -23,10 +23,17 @@ export class BusError extends Error {
   readonly fate: "Undelivered" | "Rejected" | "Unanswered";
   readonly errorName: string | undefined;
 
-  constructor(fate: BusError["fate"], message: string, errorName?: string) {
-    super(plainText(message));
+  constructor(fate: BusError["fate"], message: string, errorName?: string, cause?: unknown) {
+    super(plainText(message), { cause });
     this.fate = fate;
     this.errorName = errorName;
+  }
+
+  /** The machine has no bus, or no such service. A bus that hangs or is restarting shows neither. */
+  get isNobodyThere(): boolean {
+    const { cause, errorName = "" } = this;
+    if (cause instanceof BusError) return cause.isNobodyThere;
+    return NOBODY_THERE.includes(errorName) || (cause as NodeJS.ErrnoException | undefined)?.code === "ENOENT";
   }
 }
 
@@ -69,7 +76,7 @@ export class HostBus {
   async call(call: MethodCall): Promise<unknown[]> {
     this.#connection ??= this.#connect().catch((error) => {
       this.#connection = undefined;
-      throw new BusError("Undelivered", `cannot connect to the bus: ${messageOf(error)}`);
+      throw new BusError("Undelivered", `cannot connect to the bus: ${messageOf(error)}`, undefined, error);
     });
     return (await this.#connection).call(call);
   }
@@ -98,7 +105,7 @@ export class HostBus {
       if (reply) return reply.values;
       // Starting afresh also frees what is kept for a call that is never answered.
       drop(`no reply within ${formatDuration(DEADLINE)}`);
-      throw new BusError("Unanswered", messageOf(lost.signal.reason));
+      throw new BusError("Unanswered", messageOf(lost.signal.reason), undefined, lost.signal.reason);
     };
 
     try {

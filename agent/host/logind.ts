@@ -16,7 +16,7 @@ export async function inhibitorObstacles(bus: HostBus, { optional }: { optional:
     const obstacles = (inhibitors as Inhibitor[]).filter(blocksShutdown).map(obstacleOf);
     return [...new Map(obstacles.map((obstacle) => [obstacle.subject, obstacle])).values()];
   } catch (error) {
-    if (optional && error instanceof BusError && error.fate === "Undelivered") return [];
+    if (optional && error instanceof BusError && error.isNobodyThere) return [];
     return [
       {
         ...because("LogindUnreachable"),

@@ -6,8 +6,8 @@ import { sysextWarnings } from "./flatcar/sysext.ts";
 import { UpdateEngineSource } from "./flatcar/update-engine.ts";
 import type { Boot, Host, HostObstacle, SourceReading } from "./host.ts";
 import { type OsRelease, readOsRelease } from "./os-release.ts";
-import { rpmOstreeSource } from "./ostree/rpm-ostree.ts";
-import { zincatiObstacles } from "./ostree/zincati-config.ts";
+import { rpmOstreeObstacles, rpmOstreeSource } from "./ostree/rpm-ostree.ts";
+import { zincatiObstacles, zincatiWarnings } from "./ostree/zincati-config.ts";
 import { sentinelSource } from "./sentinel.ts";
 import { follow, type HostDeps } from "./source.ts";
 
@@ -19,6 +19,8 @@ export interface UpdaterOptions {
   sources: ("update-engine" | "sentinel" | "auto")[];
   /** Under the host root. */
   sentinelFile: string;
+  /** Where the agent serves FleetLock, if it does. */
+  fleetlockListen?: { port: number };
 }
 
 export interface Updaters extends Pick<Host, "readings" | "refresh" | "obstacles"> {
@@ -58,6 +60,7 @@ export async function followUpdaters(
     const unblockedBy = "Check rpm-ostreed.service, and that the agent has the host's /run/dbus.";
     return [
       ...(await rivals()).map(({ cause, message, unblockedBy }) => ({ cause, message, unblockedBy })),
+      ...(await zincatiWarnings(hostRoot, options.fleetlockListen?.port)),
       ...(engine && !sentinel ? await sysextWarnings(hostRoot, engine.latest()) : []),
       ...(message ? [{ cause: "VersionUnreadable", message, unblockedBy }] : []),
     ];
@@ -70,7 +73,7 @@ export async function followUpdaters(
     async obstacles() {
       // No signal tells that a boot has been marked good, or that an update has been unstaged.
       await engine?.refresh();
-      return [...(await rivals()), ...(engine?.latest().obstacles ?? [])];
+      return [...(await rivals()), ...(engine?.latest().obstacles ?? []), ...rpmOstreeObstacles(ostree?.latest())];
     },
     facts: () => ({
       deployment: ostree?.latest().problem ? "Unreadable" : ostree?.latest().next,

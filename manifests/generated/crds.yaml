@@ -132,7 +132,7 @@ spec:
                             type: string
                           cause:
                             type: string
-                            description: "`RivalOnHost`, `SentinelUnheard` or `VersionUnreadable`."
+                            description: "`RivalOnHost`, `SentinelUnheard`, `ZincatiUnheard` or `VersionUnreadable`."
                         required:
                           - message
                           - unblockedBy

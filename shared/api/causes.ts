@@ -119,6 +119,7 @@ export const CAUSES = {
 
   Inhibitor: platform("Inhibited", "Never", "A logind inhibitor on the host blocks shutdown", "Let it finish, or stop it"),
   LogindUnreachable: platform("Inhibited", "Never", "logind cannot be asked", "See [Hosts](../hosts.md#logind)"),
+  DeploymentUnreadable: platform("Inhibited", "Never", "rpm-ostree hangs or fails, so nobody knows what a reboot would boot", "Repair or mask `rpm-ostreed.service`"),
   UpdateInProgress: platform("Inhibited", "Time", "update_engine is downloading or installing an update", "None"),
   BootNotMarkedGood: platform("Inhibited", "Time", "Flatcar has not marked this boot good, so another reboot could undo an update", "None, if update_engine is running"),
 

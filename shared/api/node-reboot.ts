@@ -13,7 +13,7 @@ import { withCause } from "./stored-causes.ts";
 import { StoredPolicy } from "./stored-policy.ts";
 
 const HostWarning = Reason.pick({ message: true, unblockedBy: true }).extend({
-  cause: z.string().describe("`RivalOnHost`, `SentinelUnheard` or `VersionUnreadable`."),
+  cause: z.string().describe("`RivalOnHost`, `SentinelUnheard`, `ZincatiUnheard` or `VersionUnreadable`."),
 });
 
 const Partition = z.object({

@@ -12,6 +12,8 @@ type Entry = Record<string, dbus.Variant>;
 
 /** Stands in for rpm-ostree's daemon, written from its source. */
 export class RpmOstree extends BusService {
+  /** `Reload` fails. */
+  isBroken = false;
   readonly #root: HostRoot;
   #staged: { version: string; locked: boolean } | undefined;
   /** As of the daemon's last look at the disk. */
@@ -59,7 +61,10 @@ export class RpmOstree extends BusService {
       properties: { Deployments: { signature: "aa{sv}", access: dbus.interface.ACCESS_READ } },
     } as const;
     return defineInterface(`${NAME}.Sysroot`, members, {
-      Reload: () => this.#load(),
+      Reload: () => {
+        if (this.isBroken) throw new dbus.DBusError("org.projectatomic.rpmostreed.Error.Failed", "Reading the sysroot");
+        this.#load();
+      },
       get Deployments(): Entry[] {
         return deployments();
       },

@@ -28,6 +28,23 @@ describe("rpm-ostree", () => {
     await until("it is missed", async () => (await afresh()).deployment === "Unreadable");
     expect((await (await open()).boot()).warnings).toMatchObject([{ cause: "VersionUnreadable" }]);
   });
+
+  test("that fails keeps the node waiting, and one that is absent does not", async () => {
+    const { root, bus, open } = testMachine();
+    root.setOsRelease((version) => `ID=fedora\nOSTREE_VERSION='${version}'\n`);
+    const ostree = new RpmOstree(bus, root);
+    await bus.start();
+    const host = await open();
+    const causes = async () => (await host.refresh().then(host.obstacles)).map(({ cause }) => cause);
+
+    ostree.isBroken = true;
+    expect(await causes()).toEqual(["DeploymentUnreadable"]);
+    ostree.isBroken = false;
+    expect(await causes()).toEqual([]);
+    ostree.stop();
+    await until("it is missed", async () => (await host.refresh().then(host.boot)).deployment === "Unreadable");
+    await expect.poll(causes).toEqual([]);
+  });
 });
 
 describe("Zincati", () => {
@@ -69,5 +86,16 @@ describe("Zincati", () => {
     }
     const expected = message ? [{ code: "RivalActive", message: expect.stringMatching(message) }] : [];
     expect(await zincatiObstacles(root.path)).toMatchObject(expected);
+  });
+
+  test.for([
+    [undefined, ["ZincatiUnheard"]],
+    [9090, ["ZincatiUnheard"]],
+    [8080, undefined],
+  ] as const)("that asks port 8080, where the agent serves %s, gives the warnings %j", async ([port, causes]) => {
+    const { root, open } = testMachine();
+    root.write("etc/zincati/config.d/55-rota.toml", lock());
+    const { warnings } = await (await open({ fleetlockListen: port && { port } })).boot();
+    expect(warnings?.map(({ cause }) => cause)).toEqual(causes);
   });
 });

@@ -1,4 +1,5 @@
 import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { until } from "../rig/wait.ts";
@@ -87,6 +88,16 @@ describe("a reboot command", () => {
     expect(await host.obstacles()).toEqual([]);
     expect(await host.reboot()).toEqual({ outcome: "Accepted" });
     expect(readFileSync(`${script}.out`, "utf8")).toBe("two words|$HOME|;|*|");
+  });
+
+  test("is not run while a bus is there that cannot be asked for inhibitors", async ({ onTestFinished }) => {
+    const { root, open } = testMachine();
+    const socket = join(root.path, "restarting");
+    const server = createServer((connection) => connection.destroy()).listen(socket);
+    onTestFinished(() => void server.close());
+    const host = await open({ ...command("true"), dbusAddress: `unix:path=${socket}` });
+    expect(await host.obstacles()).toMatchObject([{ cause: "LogindUnreachable" }]);
+    expect(await host.reboot()).toMatchObject({ outcome: "Refused" });
   });
 
   test.each([

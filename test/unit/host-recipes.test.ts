@@ -51,6 +51,14 @@ test("an update that bootc has only downloaded asks for no reboot until it is un
   expect(await state()).toBe("Needed");
 });
 
+test("that lock is also seen where only /var/run is mounted", async () => {
+  const { root, open } = testMachine();
+  root.write("var/run/ostree/staged-deployment-locked", "");
+  root.write("var/run/reboot-required", "");
+  const host = await open({ sources: ["sentinel"], sentinelFile: "/var/run/reboot-required" });
+  expect(host.readings()).toMatchObject([{ state: "NotNeeded" }]);
+});
+
 test.for([
   ["no", 'echo "Reboot should not be necessary."', 0, "NotNeeded"],
   ["yes", 'echo "Reboot is required to fully utilize these updates."; exit 1', 0, "Needed"],

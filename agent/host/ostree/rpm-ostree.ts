@@ -1,7 +1,8 @@
+import { because } from "../../../shared/api/causes.ts";
 import { messageOf } from "../../../shared/errors.ts";
-import { MINUTE } from "../../../shared/time/duration.ts";
-import type { HostBus } from "../bus.ts";
-import type { Deployment } from "../host.ts";
+import { MINUTE, SECOND } from "../../../shared/time/duration.ts";
+import { BusError, type HostBus } from "../bus.ts";
+import type { Deployment, HostObstacle } from "../host.ts";
 import { nameOf } from "../os-release.ts";
 import type { Source } from "../source.ts";
 
@@ -10,11 +11,14 @@ const SYSROOT = { destination: NAME, path: "/org/projectatomic/rpmostree1/Sysroo
 const PROPERTIES = "org.freedesktop.DBus.Properties";
 /** Not NameOwnerChanged: the daemon leaves when it is idle, and asking it then would start it again. */
 const CHANGED = `type='signal',path='${SYSROOT.path}',interface='${PROPERTIES}',member='PropertiesChanged'`;
+const NEVER_ANSWERS = /\.(AccessDenied|Unknown\w+|UnitMasked|NoSuchUnit)$/;
 
 export interface Deployments {
   /** The first in boot order, unless that is the running one. */
   next?: Deployment;
   problem?: string;
+  /** The daemon is there to be asked, so asking again may tell of an update. */
+  isFailing?: boolean;
 }
 
 type Entry = Record<string, { value: unknown } | undefined>;
@@ -24,7 +28,7 @@ export function rpmOstreeSource(bus: HostBus): Source<Deployments> {
   return {
     subscribe: (cue) => bus.subscribe([CHANGED], cue),
     // Each call may start the daemon. It is also asked whenever the answer is about to matter.
-    lifetime: ({ problem }) => (problem ? 5 : 60) * MINUTE,
+    lifetime: ({ problem, isFailing }) => (isFailing ? 15 * SECOND : (problem ? 5 : 60) * MINUTE),
     async read() {
       try {
         // bootc and ostree itself deploy behind the daemon's back.
@@ -34,10 +38,19 @@ export function rpmOstreeSource(bus: HostBus): Source<Deployments> {
         const [first] = (variant as { value: Entry[] }).value;
         return { next: first && first.booted?.value !== true ? deploymentOf(first) : undefined };
       } catch (error) {
-        return { problem: `Cannot ask rpm-ostree which version is staged (${messageOf(error)}).` };
+        const isFailing =
+          error instanceof BusError && !error.isNobodyThere && !NEVER_ANSWERS.test(error.errorName ?? "");
+        return { problem: `Cannot ask rpm-ostree which version is staged (${messageOf(error)}).`, isFailing };
       }
     },
   };
+}
+
+/** Any reboot would boot what is staged, which may be a version that is halted or denied. */
+export function rpmOstreeObstacles({ problem, isFailing }: Deployments = {}): HostObstacle[] {
+  if (!problem || !isFailing) return [];
+  const unblockedBy = "Repair rpm-ostreed.service, or mask it if this host does not use it.";
+  return [{ ...because("DeploymentUnreadable"), subject: "rpm-ostree", message: problem, unblockedBy }];
 }
 
 function deploymentOf(entry: Entry): Deployment {

@@ -1,4 +1,5 @@
 import { because } from "../../../shared/api/causes.ts";
+import type { HostWarning } from "../../../shared/api/node-reboot.ts";
 import { messageOf } from "../../../shared/errors.ts";
 import { plainText } from "../../../shared/text.ts";
 import { isMasked, isNullLink, listHostFolder, readHostFile, undefinedIfMissing } from "../files.ts";
@@ -14,6 +15,11 @@ interface Updates {
   fleet_lock?: { base_url?: unknown };
 }
 
+interface Settings {
+  strategy: string;
+  server?: URL;
+}
+
 /** A Zincati that does not ask this node's agent before it reboots. */
 export async function zincatiObstacles(hostRoot: string): Promise<HostObstacle[]> {
   const rival = (message: string): HostObstacle => ({
@@ -24,24 +30,43 @@ export async function zincatiObstacles(hostRoot: string): Promise<HostObstacle[]
       'Set updates.strategy = "fleet_lock" with the agent\'s address in /etc/zincati/config.d/55-rota.toml, and restart zincati.service.',
   });
   try {
-    const files = await configFiles(hostRoot);
-    if (files.length === 0 || (await isMasked(hostRoot, "zincati.service"))) return [];
-    const how = unaskedReboots(await Promise.all(files.map((file) => updatesIn(hostRoot, file))));
+    const how = unaskedReboots(await readSettings(hostRoot));
     return how ? [rival(`Zincati ${how}, and would reboot this node undrained.`)] : [];
   } catch (error) {
     return [rival(`Cannot tell whether Zincati would reboot this node: ${plainText(messageOf(error))}`)];
   }
 }
 
-function unaskedReboots(fragments: Updates[]): string | undefined {
+/** A Zincati that asks a port of this node where nobody answers. It then never even looks for an update. */
+export async function zincatiWarnings(hostRoot: string, servedPort: number | undefined): Promise<HostWarning[]> {
+  const settings = await readSettings(hostRoot).catch(() => undefined);
+  if (!settings?.server || unaskedReboots(settings)) return [];
+  const port = Number(settings.server.port || 80);
+  if (port === servedPort) return [];
+  const message = `Zincati asks port ${port} of this node, which the agent does not serve, so the node gets no updates.`;
+  const unblockedBy = `Set the chart's agent.fleetLock to {enabled: true, port: ${port}}, or correct Zincati's base_url.`;
+  return [{ cause: "ZincatiUnheard", message, unblockedBy }];
+}
+
+/** Undefined where no Zincati looks for updates. */
+async function readSettings(hostRoot: string): Promise<Settings | undefined> {
+  const files = await configFiles(hostRoot);
+  if (files.length === 0 || (await isMasked(hostRoot, "zincati.service"))) return undefined;
+  const fragments = await Promise.all(files.map((file) => updatesIn(hostRoot, file)));
   const last = (pick: (fragment: Updates) => unknown): unknown => fragments.map(pick).findLast((v) => v !== undefined);
   if (last(({ enabled }) => enabled) === false) return undefined;
-  const strategy = String(last(({ strategy }) => strategy) || "immediate");
-  if (strategy !== "fleet_lock") return `has the strategy ${plainText(strategy, 30)}`;
   const url = String(last(({ fleet_lock }) => fleet_lock?.base_url));
+  const strategy = String(last(({ strategy }) => strategy) || "immediate");
+  return { strategy, server: URL.canParse(url) ? new URL(url) : undefined };
+}
+
+function unaskedReboots(settings: Settings | undefined): string | undefined {
+  if (!settings) return undefined;
+  const { strategy, server } = settings;
+  if (strategy !== "fleet_lock") return `has the strategy ${plainText(strategy, 30)}`;
   // With no valid address it does not start.
-  const server = URL.canParse(url) ? new URL(url).hostname : "localhost";
-  return LOOPBACK.test(server) ? undefined : `asks another FleetLock server (${plainText(server, 60)})`;
+  if (!server || LOOPBACK.test(server.hostname)) return undefined;
+  return `asks another FleetLock server (${plainText(server.hostname, 60)})`;
 }
 
 /** In the order in which they are merged. */
