@@ -11,7 +11,7 @@ import type { Runtime } from "../shared/runtime.ts";
 import { Alarm, NEVER } from "../shared/time/alarm.ts";
 import { retryDelay } from "../shared/time/retry.ts";
 import { ClockSteps } from "./clock-steps.ts";
-import { EvictionLists } from "./eviction-lists.ts";
+import { EvictionList } from "./eviction-list.ts";
 import { FailureLog, type Job } from "./failure-log.ts";
 import { GateKeeper } from "./gates/keeper.ts";
 import { Granter } from "./grants/granting.ts";
@@ -108,7 +108,7 @@ export class Leadership {
       facts,
       reaper,
       this.#tainter,
-      new EvictionLists(term),
+      new EvictionList(term),
       new StrayPods(term),
       new NodePublisher(term, (member) => [
         ...(reaper.notes.get(member.node.name) ?? []),

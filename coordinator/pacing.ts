@@ -11,8 +11,8 @@ export function restAfter(busy: number): number {
 }
 
 /**
- * Gathers the changes to applications, which in a large cluster never stop, into one pass every so often. That only
- * delays a grant: each is planned on the caches as they are then.
+ * Gathers the changes to applications, which in a large cluster never stop, into one pass every so often. That delays
+ * grants and the reaper's steps, but each is planned on the caches as they are then.
  */
 export class RoutineChanges {
   readonly #clock: Clock;

@@ -13,8 +13,8 @@ commands at work.
 - Flags go before or after the command: \`rota --context prod status\`.
 - Credentials come from \`--kubeconfig\`, \`KUBECONFIG\`, \`~/.kube/config\` or the pod, in that order. The agent and the
   coordinator never read \`~/.kube/config\`.
-- A kubeconfig works as in kubectl, with exec plugins, \`oidc\`, impersonation and proxies. Only a context's namespace is
-  not used, because \`-n\` is where Rota is installed.
+- A kubeconfig works as in kubectl, with exec plugins, \`oidc\`, impersonation and proxies. \`-n\` is where Rota is installed,
+  so a context's namespace counts only for \`impact\` and \`pdbs\`, if you may not read the whole cluster.
 - A command that writes shows what it will do and asks. Without a terminal it needs \`--yes\`.
 - If it is interrupted, or refused for some objects, it lists which are done and which are not. In JSON that is \`outcomes\`.
 - An error is one line on stderr, and exit code 1. Colour is off in a pipe and with \`NO_COLOR\`.

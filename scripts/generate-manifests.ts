@@ -46,7 +46,7 @@ async function render(flags: string[]): Promise<string[]> {
   return stdout
     .split(/^---$/m)
     .map((document) => `${document.replace(/^# (Source:|Generated from) .*\n/gm, "").trim()}\n`)
-    .filter(identity)
+    .filter((document) => /^kind: /m.test(document))
     .sort((a, b) => (identity(a) < identity(b) ? -1 : 1));
 }
 

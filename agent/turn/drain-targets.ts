@@ -2,6 +2,7 @@ import type { DrainRecord } from "../../shared/api/drain-record.ts";
 import type { PolicySpec } from "../../shared/api/policy.ts";
 import { controllerOf, keyOf, type Pod } from "../../shared/kube/objects.ts";
 import { tolerates } from "../../shared/kube/selectors.ts";
+import { CORDON_TAINT } from "../../shared/rules/pod-traits.ts";
 import { isDrained, podInfoOf } from "../../shared/rules/pods.ts";
 import { listOf } from "../../shared/text.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
@@ -13,7 +14,6 @@ import type { Facts } from "../facts/facts.ts";
 
 type DrainPolicy = PolicySpec["drain"];
 
-const CORDON_TAINT = { key: "node.kubernetes.io/unschedulable", effect: "NoSchedule" };
 /** The scheduler may bind a pod or two before it sees the cordon. An owner that sends more names the node itself. */
 const MOST_LATECOMERS = 2;
 const STUCK_AFTER = 1_500;

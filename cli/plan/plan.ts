@@ -12,7 +12,7 @@ import { UserError } from "../../shared/errors.ts";
 import { listOf } from "../../shared/text.ts";
 import { formatDuration } from "../../shared/time/duration.ts";
 import { print } from "../output.ts";
-import { accountMay, hasCrds, RIGHT_TO_REAP, readCap, readFleet, readWorkloads } from "../read/cluster.ts";
+import { coordinatorMayReap, hasCrds, readCap, readFleet, readWorkloads } from "../read/cluster.ts";
 import { readPolicyFiles } from "../read/policy-file.ts";
 import { screenOf } from "../screen.ts";
 import { type OperatorFlags, selectNodes, withSession } from "../session.ts";
@@ -41,7 +41,7 @@ export async function planAhead(flags: PlanFlags): Promise<void> {
     const [chosen, maxUnavailable, mayReap = true] = await Promise.all([
       selector ? selectNodes(api, selector) : undefined,
       readCap(session),
-      isInstalled ? accountMay(session, "rota-coordinator", RIGHT_TO_REAP) : undefined,
+      isInstalled ? coordinatorMayReap(session) : undefined,
       readFleet(view, isInstalled),
       readWorkloads(api, view),
     ]);

@@ -42,7 +42,7 @@ metadata:
     app.kubernetes.io/name: rota
     app.kubernetes.io/component: coordinator
 rules:
-  # An admission policy narrows the patch to Rota's own taint.
+  # An admission policy narrows the patch to Rota's own taints.
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [pods, namespaces], verbs: [list, watch]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch]}
@@ -126,15 +126,6 @@ subjects:
   - kind: ServiceAccount
     name: rota-coordinator
     namespace: rota-system
----
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: rota-evictions
-  namespace: rota-system
-  labels:
-    app.kubernetes.io/name: rota
-    app.kubernetes.io/component: coordinator
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -422,7 +413,7 @@ metadata:
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, update, patch, delete]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [rota-state], verbs: [get, list, watch, update]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [rota-evictions], verbs: [get, patch]}
+  - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [rota-evictions], verbs: [patch]}
   # RBAC cannot limit create by name.
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
 ---
@@ -492,6 +483,18 @@ metadata:
     app.kubernetes.io/name: rota
     app.kubernetes.io/component: coordinator
 ---
+# It has no rights, and only carries that list. The API server caches ServiceAccounts anyway. A cache that it starts for
+# a policy, as of ConfigMaps, freezes for every other policy once that one is uninstalled (kubernetes/kubernetes#130887).
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: rota-evictions
+  namespace: rota-system
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+automountServiceAccountToken: false
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -525,7 +528,7 @@ spec:
   matchConditions:
     - name: is-rota
       expression: request.userInfo.username == 'system:serviceaccount:rota-system:rota-agent'
-  paramKind: {apiVersion: v1, kind: ConfigMap}
+  paramKind: {apiVersion: v1, kind: ServiceAccount}
   matchConstraints:
     objectSelector:
       matchLabels: {rota.dev/drain: listed}
@@ -539,7 +542,8 @@ spec:
       expression: string(dyn(object).?deleteOptions.?preconditions.?uid.orValue(''))
   validations:
     - expression: >-
-        params.?data[?variables.node].orValue('').contains('\n' + request.namespace + '/' + request.name + ' ' + variables.uid + '\n')
+        params.metadata.?annotations[?'rota.dev/evictable'].orValue('').contains(
+        '\n' + variables.node + ' ' + request.namespace + '/' + request.name + ' ' + variables.uid + '\n')
       message: The coordinator has not listed this pod for the agent's node.
 ---
 apiVersion: admissionregistration.k8s.io/v1

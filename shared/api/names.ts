@@ -2,8 +2,9 @@
 
 export const DEFAULT_NAMESPACE = "rota-system";
 export const STATE_CONFIG_MAP = "rota-state";
-/** The pods of the nodes that are draining, for admission to read. Coordinator. */
-export const EVICTIONS_CONFIG_MAP = "rota-evictions";
+/** A ServiceAccount with no rights, and its annotation: the pods of draining nodes, for admission to read. Coordinator. */
+export const EVICTIONS_ACCOUNT = "rota-evictions";
+export const EVICTABLE = "rota.dev/evictable";
 export const LEADER_LEASE = "rota-coordinator";
 /** A Lease for each notification sink, and its annotation: what has been told, and what is still to send. Coordinator. */
 export const OUTBOX_LEASE_PREFIX = "rota-notifications-";

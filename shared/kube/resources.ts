@@ -19,6 +19,7 @@ export const Pods = resource<kube.Pod>("v1", "Pod", "pods");
 export const Namespaces = resource("v1", "Namespace", "namespaces");
 export const ConfigMaps = resource<kube.ConfigMap>("v1", "ConfigMap", "configmaps");
 export const Secrets = resource<kube.ConfigMap>("v1", "Secret", "secrets");
+export const ServiceAccounts = resource("v1", "ServiceAccount", "serviceaccounts");
 export const Events = resource("v1", "Event", "events");
 export const Claims = resource<kube.Claim>("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
 export const ReplicaSets = resource("apps/v1", "ReplicaSet", "replicasets");

@@ -1,5 +1,5 @@
 import { expect, type TestContext, test } from "vitest";
-import { evictionListsOf } from "../../coordinator/eviction-lists.ts";
+import { evictablePods, listPatch } from "../../coordinator/eviction-list.ts";
 import * as names from "../../shared/api/names.ts";
 import type { Api, Patch } from "../../shared/kube/api.ts";
 import { connect } from "../../shared/kube/connect.ts";
@@ -13,9 +13,11 @@ import {
   Pods,
   ReplicaSets,
   Secrets,
+  ServiceAccounts,
 } from "../../shared/kube/resources.ts";
 import { detachPatch, reattachPatch } from "../../shared/marks/detached.ts";
 import { podInfoOf } from "../../shared/rules/pods.ts";
+import { install, untilAdmissionIsCurrent } from "../rig/install.ts";
 import { tokenFor } from "../rig/rota-process.ts";
 import { installedPlane } from "../rig/simulate.ts";
 import { until } from "../rig/wait.ts";
@@ -130,12 +132,16 @@ test("an agent can ask and evict its own node's pods, and touch no others", asyn
 });
 
 test("by the coordinator's list, an agent can evict only the very pods that are listed for its node", async (t) => {
-  const { admin, agent, client } = await setUp(t);
+  const { plane, admin, agent, client } = await setUp(t);
+  // After a reinstall, the API server must still hear of changes to the list.
+  await plane.kubectl(["delete", "validatingadmissionpolicybinding/rota-agent-eviction-listed"]);
+  await untilAdmissionIsCurrent(plane);
+  await install(plane);
   const pods = await admin.list(Pods, { namespace: "default" });
   const uidOn = (node: string) => pods.find(({ spec }) => spec.nodeName === node)?.metadata.uid;
   const listed = (node: string, uid?: string, dryRun?: string[]) =>
     evict(agent, node, { labels: { [names.DRAIN]: "listed" }, deleteOptions: { preconditions: { uid }, dryRun } });
-  const lists = { name: names.EVICTIONS_CONFIG_MAP, namespace };
+  const lists = { name: names.EVICTIONS_ACCOUNT, namespace };
   const offers = ["a", "b"].map((holder) => ({
     name: holder,
     resourceVersion: "1",
@@ -143,11 +149,11 @@ test("by the coordinator's list, an agent can evict only the very pods that are 
     state: "Offered" as const,
     holder,
   }));
-  const data = evictionListsOf(offers, (node) => pods.filter(({ spec }) => spec.nodeName === node).map(podInfoOf));
+  const lines = evictablePods(offers, (node) => pods.filter(({ spec }) => spec.nodeName === node).map(podInfoOf));
   await refused(listed("a", uidOn("a")), 422, "has not listed");
-  await refused(agent.patch(ConfigMaps, lists, { data }), 403);
+  await refused(agent.patch(ServiceAccounts, lists, listPatch(lines)), 403);
 
-  await (await client("coordinator")).patch(ConfigMaps, lists, { data });
+  await (await client("coordinator")).patch(ServiceAccounts, lists, listPatch(lines));
   await until("admission has the list", () => listed("a", uidOn("a"), ["All"]).catch(() => false));
   const others = [["b", uidOn("b")], ["b", uidOn("a")], ["a", uidOn("b")], ["a"], ["b"]] as const;
   for (const [node, uid] of others) await refused(listed(node, uid), 422, "has not listed");
@@ -155,7 +161,7 @@ test("by the coordinator's list, an agent can evict only the very pods that are 
   expect((await admin.get(Pods, podOn("a")))?.metadata.deletionTimestamp).toBeDefined();
   expect((await admin.get(Pods, podOn("b")))?.metadata.deletionTimestamp).toBeUndefined();
 
-  await admin.delete(ConfigMaps, lists);
+  await admin.delete(ServiceAccounts, lists);
   await expect.poll(() => listed("a", uidOn("a"), ["All"]).catch(String)).toContain("no params found");
   await refused(listed("b", uidOn("b")), 422);
   await evict(admin, "b", { labels: {} });

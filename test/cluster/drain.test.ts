@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { DEFAULT_NAMESPACE, EVICTIONS_CONFIG_MAP } from "../../shared/api/names.ts";
+import { DEFAULT_NAMESPACE, EVICTABLE, EVICTIONS_ACCOUNT } from "../../shared/api/names.ts";
 import { isReady } from "../../shared/kube/objects.ts";
-import { ConfigMaps, Namespaces, Pdbs, Pods, VolumeAttachments } from "../../shared/kube/resources.ts";
+import { Namespaces, Pdbs, Pods, ServiceAccounts, VolumeAttachments } from "../../shared/kube/resources.ts";
 import { simulate } from "../rig/simulate.ts";
 import * as build from "../rig/workloads.ts";
 import {
@@ -47,19 +47,18 @@ test("a drain evicts by the coordinator's list, and without it while that cannot
   const cluster = await simulate(t, { nodes: ["a"], machines, coordinator: { proxied: true }, policy });
   await cluster.statefulSet("db");
   const lists = async () =>
-    (await cluster.api.get(ConfigMaps, { namespace: DEFAULT_NAMESPACE, name: EVICTIONS_CONFIG_MAP }))?.data;
+    (await cluster.api.get(ServiceAccounts, { namespace: DEFAULT_NAMESPACE, name: EVICTIONS_ACCOUNT }))?.metadata
+      .annotations?.[EVICTABLE];
 
   await cluster.requestReboot("a");
   await cluster.untilAsked("a", "BeforeReboot");
-  await expect.poll(lists).toEqual({ a: expect.stringContaining(podOf(cluster, "db").metadata.uid) });
+  await expect.poll(lists).toEqual(expect.stringContaining(podOf(cluster, "db").metadata.uid));
   await cluster.annotate("a", { [hook]: "true" });
   await cluster.untilTurnEnds("a");
   expect(evictionRequestsBy(cluster, "a")).toEqual([{ name: "db-0", label: "listed" }]);
   await expect.poll(lists).toBeUndefined();
 
-  cluster.coordinator.proxy.intercept(({ path }) =>
-    path.includes(EVICTIONS_CONFIG_MAP) ? { status: 403 } : undefined,
-  );
+  cluster.coordinator.proxy.intercept(({ path }) => (path.includes(EVICTIONS_ACCOUNT) ? { status: 403 } : undefined));
   await cluster.setPolicy({});
   await cluster.requestReboot("a");
   expect((await cluster.untilTurnEnds("a", 2)).outcome).toBe("Completed");

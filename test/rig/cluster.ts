@@ -1,7 +1,7 @@
 import { execa } from "execa";
 import { COORDINATOR_LABELS, REBOOT_REQUESTED } from "../../shared/api/names.ts";
 import { isReady, type Pod } from "../../shared/kube/objects.ts";
-import { Nodes, RebootPolicies } from "../../shared/kube/resources.ts";
+import { Nodes, RebootPolicies, ServiceAccounts } from "../../shared/kube/resources.ts";
 import { matches } from "../../shared/kube/selectors.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import { bundle } from "./bundle.ts";
@@ -10,7 +10,7 @@ import type { ControlPlane } from "./control-plane.ts";
 import { isolatedEnv } from "./daemon.ts";
 import { Machine, type MachineOptions, NEW_VERSION } from "./machine.ts";
 import type { PodBehaviour } from "./pod-runtime.ts";
-import { RotaProcess, ServiceAccounts } from "./rota-process.ts";
+import { RotaProcess } from "./rota-process.ts";
 import * as build from "./workloads.ts";
 
 export interface CoordinatorOptions {

@@ -3,11 +3,11 @@ import { dirname, join } from "node:path";
 import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
 import type { TestContext } from "vitest";
 import type { Pod } from "../../shared/kube/objects.ts";
+import { ServiceAccounts } from "../../shared/kube/resources.ts";
 import { binary } from "./binaries.ts";
 import type { Cluster } from "./cluster.ts";
 import { Daemon } from "./daemon.ts";
 import { removeFolder, tempFolder } from "./janitor.ts";
-import { ServiceAccounts } from "./rota-process.ts";
 
 /**
  * The simulated kubelet runs no containers. This runs one container's real command for each of an app's pods, for as

@@ -1,4 +1,4 @@
-import { EVICTIONS_CONFIG_MAP } from "../../shared/api/names.ts";
+import { EVICTIONS_ACCOUNT } from "../../shared/api/names.ts";
 import type { Api } from "../../shared/kube/api.ts";
 import type { KubeObject, Pod } from "../../shared/kube/objects.ts";
 import { Namespaces, Pods, type Resource, resource } from "../../shared/kube/resources.ts";
@@ -137,8 +137,8 @@ async function listAll(api: Api, kinds: Resource[]): Promise<Found[]> {
 /** Undefined for what Kubernetes changes by itself. */
 function versionOf({ kind, object }: Found): string | undefined {
   if (kind.plural === Namespaces.plural) return JSON.stringify([object.metadata.labels, object.metadata.annotations]);
-  // Its data is the coordinator's to change, but it must still be there.
-  if (object.metadata.name === EVICTIONS_CONFIG_MAP) return "present";
+  // Its list is the coordinator's to change, but it must still be there.
+  if (object.metadata.name === EVICTIONS_ACCOUNT) return "present";
   const isConfiguration = /^(rbac|admissionregistration|apiextensions|apps)\b/.test(kind.apiVersion);
   if (!isConfiguration || object.aggregationRule) return undefined;
   return String(object.metadata.generation ?? object.metadata.resourceVersion);

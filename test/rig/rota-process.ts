@@ -2,14 +2,12 @@ import { randomUUID } from "node:crypto";
 import { DEFAULT_NAMESPACE } from "../../shared/api/names.ts";
 import type { Api } from "../../shared/kube/api.ts";
 import type { Pod } from "../../shared/kube/objects.ts";
-import { resource } from "../../shared/kube/resources.ts";
+import { ServiceAccounts } from "../../shared/kube/resources.ts";
 import { bundle } from "./bundle.ts";
 import type { ControlPlane } from "./control-plane.ts";
 import { Daemon } from "./daemon.ts";
 import { freePort } from "./ports.ts";
 import { ApiProxy } from "./proxy.ts";
-
-export const ServiceAccounts = resource("v1", "ServiceAccount", "serviceaccounts");
 
 /** A real token for `rota-agent` or `rota-coordinator`. One that is bound to a pod names the pod's node. */
 export async function tokenFor(api: Api, role: "agent" | "coordinator", pod?: Pod): Promise<string> {

@@ -95,8 +95,8 @@ export const MUTATIONS: Mutation[] = [
   },
   {
     name: "the planner's check for a halt",
-    file: "coordinator/planner/plan.ts",
-    find: "...haltBlockers(state, policy.name, host?.os, need),",
+    file: "coordinator/planner/common-checks.ts",
+    find: "...haltBlockers(this.#state, policy.name, host?.os, need),",
     replace: "",
     caughtAs: /^Halt: /,
     focus: { ...PLAIN, nodes: nodes(1, "update") },
@@ -114,7 +114,7 @@ export const MUTATIONS: Mutation[] = [
   {
     name: "the canary",
     file: "coordinator/planner/plan.ts",
-    find: "this.#trials.blockers(member.status), ",
+    find: "add(this.#trials.blockers(member.status));",
     replace: "",
     caughtAs: /^Canary: .* unproven/,
     focus: { ...NO_FAULTS, nodes: nodes(2, "update"), rules: TWO_AT_ONCE },

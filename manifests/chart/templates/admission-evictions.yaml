@@ -30,7 +30,7 @@
 # This one is evaluated once, against the coordinator's list of the node's pods. A pod with that UID can never move.
 {{- $lists := dict "name" "rota-evictions" "namespace" .Release.Namespace "parameterNotFoundAction" "Deny" }}
 {{ include "rota.policy" (dict "root" . "account" "agent" "name" "rota-agent-eviction-listed" "paramRef" $lists) }}
-  paramKind: {apiVersion: v1, kind: ConfigMap}
+  paramKind: {apiVersion: v1, kind: ServiceAccount}
   matchConstraints:
     objectSelector:
       matchLabels: {rota.dev/drain: listed}
@@ -42,13 +42,17 @@
       expression: string(dyn(object).?deleteOptions.?preconditions.?uid.orValue(''))
   validations:
     - expression: >-
-        params.?data[?variables.node].orValue('').contains('\n' + request.namespace + '/' + request.name + ' ' + variables.uid + '\n')
+        params.metadata.?annotations[?'rota.dev/evictable'].orValue('').contains(
+        '\n' + variables.node + ' ' + request.namespace + '/' + request.name + ' ' + variables.uid + '\n')
       message: The coordinator has not listed this pod for the agent's node.
 ---
+# It has no rights, and only carries that list. The API server caches ServiceAccounts anyway. A cache that it starts for
+# a policy, as of ConfigMaps, freezes for every other policy once that one is uninstalled (kubernetes/kubernetes#130887).
 apiVersion: v1
-kind: ConfigMap
+kind: ServiceAccount
 metadata:
   name: rota-evictions
   namespace: {{ .Release.Namespace }}
   labels: {{- include "rota.labels" "coordinator" | nindent 4 }}
+automountServiceAccountToken: false
 {{- end }}

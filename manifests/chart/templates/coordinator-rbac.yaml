@@ -11,7 +11,7 @@ metadata:
   name: rota-coordinator
   labels: {{- include "rota.labels" "coordinator" | nindent 4 }}
 rules:
-  # An admission policy narrows the patch to Rota's own taint.
+  # An admission policy narrows the patch to Rota's own taints.
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [pods, namespaces], verbs: [list, watch]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch]}
@@ -49,7 +49,7 @@ metadata:
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, update, patch, delete]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [rota-state], verbs: [get, list, watch, update]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [rota-evictions], verbs: [get, patch]}
+  - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [rota-evictions], verbs: [patch]}
   # RBAC cannot limit create by name.
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
   {{- with .Values.gates.secrets }}
