@@ -3,6 +3,8 @@ import type { Clock } from "../shared/time/clock.ts";
 const LONGEST_REST = 1_000;
 /** In milliseconds. A round takes about a fiftieth of that for each node. */
 const INTERVAL_PER_NODE = 1;
+/** Even a small cluster changes hundreds of times a second while a full node drains. */
+const SHORTEST_INTERVAL = 100;
 const LONGEST_INTERVAL = 5_000;
 
 /** A large cluster never stops changing. Resting keeps a loop to a fifth of a core there, and costs a small one nothing. */
@@ -37,7 +39,8 @@ export class RoutineChanges {
   /** A pass over this many nodes has taken in every change so far. */
   planned(nodes: number): void {
     this.#isUnplanned = false;
-    this.#quietUntil = this.#clock.monotonic() + Math.min(nodes * INTERVAL_PER_NODE, LONGEST_INTERVAL);
+    this.#quietUntil =
+      this.#clock.monotonic() + Math.min(Math.max(nodes * INTERVAL_PER_NODE, SHORTEST_INTERVAL), LONGEST_INTERVAL);
   }
 
   async #replanWhenDue(): Promise<void> {

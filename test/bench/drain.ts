@@ -12,15 +12,24 @@ const GUARDED_PODS = 20;
 export const drain: Benchmark = {
   name: "drain",
   method: ({ of }) =>
-    `A real agent drains ${of(PODS)} pods that each take ${STOP_TIME / 1000} s to stop, timed by its turn's record, while the real ` +
-    `controllers replace them on another node. A bare client then does the same. Last, ${of(GUARDED_PODS, 3)} pods leave one by one through a PDB, timed from the ` +
+    `A real agent drains a Deployment's ${of(PODS)} pods that each take ${STOP_TIME / 1000} s to stop, timed by its turn's record, while the real ` +
+    "controllers replace them on another node: first a quarter at a time, as G9 demands, and then with no surge, all at once. A bare " +
+    `client then evicts them all at once. Last, ${of(GUARDED_PODS, 3)} pods leave one by one through a PDB, timed from the ` +
     "watch event that shows it open to the one that shows a pod terminating.",
   run: ({ of }) =>
-    withCluster({ nodes: ["full", "bare", "guarded", "spare"] }, async (cluster) => {
+    withCluster({ nodes: ["paced", "full", "bare", "guarded", "spare"] }, async (cluster) => {
+      await cluster.setPolicy({});
+      const [, paced] = await fullNode(cluster, "paced", of(PODS));
+      await cluster.setPolicy({ drain: { surge: { mode: "Never" } } });
+      const [lag, whole] = await fullNode(cluster, "full", of(PODS));
+      const bare = await withoutRota(cluster, of(PODS));
       await cluster.setPolicy({});
       return [
-        ...(await fullNode(cluster, of(PODS))),
-        await withoutRota(cluster, of(PODS)),
+        lag,
+        { ...paced, what: `${paced.what}, a quarter at a time`, target: undefined },
+        { ...whole, what: `${whole.what}, all at once` },
+        bare,
+        { what: "All at once, against that", value: whole.value / bare.value, unit: "×", target: 1.2 },
         await throughPdb(cluster, of(GUARDED_PODS, 3)),
       ];
     }),
@@ -33,19 +42,20 @@ async function deployOn(cluster: Cluster, node: string, replicas: number): Promi
   await cluster.kubectl("uncordon", "spare");
 }
 
-async function fullNode(cluster: Cluster, replicas: number): Promise<Figure[]> {
-  await deployOn(cluster, "full", replicas);
-  cluster.behave("full", { stopsAfter: STOP_TIME });
+async function fullNode(cluster: Cluster, node: string, replicas: number): Promise<[Figure, Figure]> {
+  await deployOn(cluster, node, replicas);
+  cluster.behave(node, { stopsAfter: STOP_TIME });
   await cluster.settle();
-  const daemons = [cluster.plane.apiServer, cluster.plane.etcd, cluster.host("full").agent, cluster.coordinator];
+  const daemons = [cluster.plane.apiServer, cluster.plane.etcd, cluster.host(node).agent, cluster.coordinator];
   const cpuBefore = daemons.map(({ pid }) => cpuTimeOf(pid));
-  await cluster.requestReboot("full");
-  await untilEmpty(cluster, "full");
+  await cluster.requestReboot(node);
+  await untilEmpty(cluster, node);
   const emptyAt = Date.now();
   const cpu = daemons.map(
     ({ name, pid }, index) => `${name} ${formatted(cpuTimeOf(pid) - Number(cpuBefore[index]))} ms`,
   );
-  const { timeline } = await cluster.untilTurnEnds("full");
+  const { timeline } = await cluster.untilTurnEnds(node);
+  await cluster.kubectl("delete", `deployment/${node}`, "--cascade=foreground");
   const [began, ended] = [enteredAt(timeline, "Draining"), enteredAt(timeline, "AfterDrain")];
   return [
     { what: "From the last pod's going to the drain's end", value: ended - emptyAt, unit: "ms", target: 2000 },
@@ -66,7 +76,6 @@ function untilEmpty(cluster: Cluster, node: string): Promise<unknown> {
 
 /** What the control plane and the simulated kubelets need, whoever evicts. */
 async function withoutRota(cluster: Cluster, replicas: number): Promise<Figure> {
-  await cluster.kubectl("delete", "deployment/full", "--cascade=foreground");
   await deployOn(cluster, "bare", replicas);
   cluster.behave("bare", { stopsAfter: STOP_TIME });
   await cluster.kubectl("cordon", "bare");

@@ -21,7 +21,7 @@ function planner(nodes: number) {
 }
 
 test.each([
-  [10, Array.from({ length: 200 }, (_, index) => index * 50)],
+  [10, Array.from({ length: 101 }, (_, index) => index * 100)],
   [2_500, [0, 2_500, 5_000, 7_500, 10_000]],
   [50_000, [0, 5_000, 10_000]],
 ])("changes that never stop are planned less often the larger the cluster: %i nodes", async (nodes, expected) => {
