@@ -17,3 +17,22 @@ export function pdbsOver({ metadata: { namespace, labels } }: Pod, pdbs: readonl
 export function versionsOf(pod: Pod, pdbs: readonly Pdb[]): string {
   return [pod, ...pdbsOver(pod, pdbs)].map(({ metadata }) => metadata.resourceVersion).join();
 }
+
+/** Longer than any rule, record or answer that Rota accepts in an annotation. */
+const LONGEST_ANNOTATION = 8192;
+
+/** Without what makes a pod large: its containers' settings, its bookkeeping and the rest of long annotations. */
+export function withoutBulk(pod: Pod): Pod {
+  const { metadata, spec } = pod;
+  // A slice alone would keep the whole text alive.
+  const cut = (text: string): string =>
+    text.length > LONGEST_ANNOTATION ? structuredClone(text.slice(0, LONGEST_ANNOTATION)) : text;
+  const annotations =
+    metadata.annotations &&
+    Object.fromEntries(Object.entries(metadata.annotations).map(([key, text]) => [key, cut(text)]));
+  return {
+    ...pod,
+    metadata: { ...metadata, annotations, managedFields: undefined },
+    spec: { ...spec, containers: spec.containers?.map(({ image }) => ({ image })), initContainers: undefined },
+  };
+}

@@ -1,12 +1,11 @@
 import { messageOf } from "../../shared/errors.ts";
 import { isReady, type Key, type KubeObject, type Labels } from "../../shared/kube/objects.ts";
-import { NodeReboots, Nodes, Pods, resource } from "../../shared/kube/resources.ts";
+import { NodeReboots, Nodes, POD_PAGE_SIZE, Pods, resource } from "../../shared/kube/resources.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import type { Runtime } from "../../shared/runtime.ts";
 import { type Answer, type Answers, type Inquiry, inquiryKey, type NodeNow, type Owner } from "../facts/inquiries.ts";
 import { type PodHealth, podHealthsOf, REVISION_HASH } from "../facts/pod-health.ts";
 import type { Owners } from "./owners.ts";
-import { POD_PAGE_SIZE } from "./workload-pods.ts";
 
 const Services = resource<KubeObject & { spec?: { selector?: Labels } }>("v1", "Service", "services");
 const Events = resource<KubeObject & { message?: string; lastTimestamp?: string }>("v1", "Event", "events");

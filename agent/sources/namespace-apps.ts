@@ -1,13 +1,13 @@
 import { Cache, named } from "../../shared/kube/cache.ts";
 import { type Deployment, keyOf, type Pdb, type Pod, type StatefulSet } from "../../shared/kube/objects.ts";
-import { Pdbs, Pods, type Resource } from "../../shared/kube/resources.ts";
+import { Pdbs, type Resource } from "../../shared/kube/resources.ts";
 import { selectorText } from "../../shared/kube/selectors.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { type Budget, budgetOf } from "../../shared/rules/apps.ts";
 import { childOf } from "../../shared/time/alarm.ts";
 import { type AppFacts, type AppPod, appPodOf } from "../facts/apps.ts";
 import type { WatchContext } from "./context.ts";
-import { scopesOf } from "./workload-pods.ts";
+import { podCacheOf, scopesOf } from "./workload-pods.ts";
 
 export interface AppKind<T extends Deployment | StatefulSet, V> {
   resource: Resource<T>;
@@ -56,14 +56,13 @@ export class NamespaceApps<T extends Deployment | StatefulSet, V> {
 
   async refresh(): Promise<void> {
     await Promise.all([this.#owners.refresh(), this.#budgets.refresh()]);
-    const { wake } = this.#context;
     const selected = [...this.#owners.items.values()].map(({ selector }) => ({ namespace: this.#namespace, selector }));
     // An owner that has been recreated may have another selector.
     const pods = new Map(
       scopesOf(selected).map((scope) => {
         const text = scope.labelSelector ?? "";
         const cache = this.#pods.get(text);
-        return [text, cache ?? new Cache(this.#context, { resource: Pods, scope, project: appPodOf, wake })];
+        return [text, cache ?? podCacheOf(this.#context, scope, appPodOf)];
       }),
     );
     await inParallel(pods.values(), (cache) => cache.refresh());

@@ -9,7 +9,7 @@ import { inParallel } from "../../shared/parallel.ts";
 import { type NamespaceInfo, namespaceInfoOf } from "../../shared/rules/workload-rules.ts";
 import type { Facts, Read } from "../facts/facts.ts";
 import { podHealthsOf } from "../facts/pod-health.ts";
-import { claimsOf } from "../facts/pods.ts";
+import { claimsOf, withoutBulk } from "../facts/pods.ts";
 import { DeploymentSource, MemberSource } from "./apps.ts";
 import type { Attempts } from "./attempts.ts";
 import type { WatchContext } from "./context.ts";
@@ -50,7 +50,8 @@ export class TurnSources {
     this.#turnId = id;
     this.slot = new Cache(context, { resource: Leases, scope: named(slot, namespace), project: whole, wake });
     const scope = { fieldSelector: `spec.nodeName=${nodeName}` };
-    this.pods = new Cache(context, { resource: Pods, scope, project: whole, wake });
+    // In one page: before Kubernetes 1.34, a second would have etcd go through every pod in the cluster.
+    this.pods = new Cache(context, { resource: Pods, scope, project: withoutBulk, wake });
     this.workloads = new WorkloadSource(context);
     this.#members = new MemberSource(context);
     this.#deployments = new DeploymentSource(context);

@@ -2,15 +2,12 @@ import type { Workload } from "../../shared/api/soak-record.ts";
 import type { Scope } from "../../shared/kube/api.ts";
 import { Cache } from "../../shared/kube/cache.ts";
 import type { Pod } from "../../shared/kube/objects.ts";
-import { Pods } from "../../shared/kube/resources.ts";
+import { POD_PAGE_SIZE, Pods } from "../../shared/kube/resources.ts";
 import { ensure, groupBy } from "../../shared/maps.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { type PodHealth, podHealthOf } from "../facts/pod-health.ts";
 import type { WatchContext } from "./context.ts";
 import type { Owners } from "./owners.ts";
-
-/** A pod can be hundreds of kilobytes, of which only a few fields are kept. */
-export const POD_PAGE_SIZE = 20;
 
 type Selected = Pick<Workload, "namespace" | "selector">;
 type Known = Omit<Workload, "ready">;
@@ -30,6 +27,19 @@ export function scopesOf(workloads: readonly Selected[]): Scope[] {
   });
 }
 
+export function podCacheOf<V>(
+  context: WatchContext,
+  scope: Scope,
+  project: (pod: Pod) => V | undefined,
+): Cache<Pod, V> {
+  return new Cache(context, {
+    resource: Pods,
+    scope: { ...scope, pageSize: POD_PAGE_SIZE },
+    project,
+    wake: context.wake,
+  });
+}
+
 /** The pods of some workloads, wherever in the cluster they are. */
 export class WorkloadPods {
   readonly #context: WatchContext;
@@ -41,10 +51,7 @@ export class WorkloadPods {
     this.#workloads = workloads;
     this.#context = context;
     this.#owners = owners;
-    this.#caches = scopesOf(workloads).map((each) => {
-      const scope = { ...each, pageSize: POD_PAGE_SIZE };
-      return new Cache(context, { resource: Pods, scope, project: podHealthOf, wake: context.wake });
-    });
+    this.#caches = scopesOf(workloads).map((scope) => podCacheOf(context, scope, podHealthOf));
   }
 
   get problem(): string | undefined {

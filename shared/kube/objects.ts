@@ -93,6 +93,7 @@ export interface PodSpec {
   nodeName?: string;
   restartPolicy?: string;
   containers?: { image?: string }[];
+  initContainers?: object[];
   priority?: number;
   nodeSelector?: Labels;
   tolerations?: Toleration[];

@@ -14,6 +14,9 @@ export function resource<T extends kube.KubeObject>(apiVersion: string, kind: st
   return { apiVersion, kind, plural };
 }
 
+/** A pod can be hundreds of kilobytes, and an agent has little memory. */
+export const POD_PAGE_SIZE = 30;
+
 export const Nodes = resource<kube.Node>("v1", "Node", "nodes");
 export const Pods = resource<kube.Pod>("v1", "Pod", "pods");
 export const Namespaces = resource("v1", "Namespace", "namespaces");

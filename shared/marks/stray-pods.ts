@@ -1,7 +1,7 @@
 import { DRAIN, TEMPLATE_HASH } from "../api/names.ts";
 import type { Api } from "../kube/api.ts";
 import { controllerOf, isReady, type Key, type KubeObject, type Pod } from "../kube/objects.ts";
-import { Pods, resource } from "../kube/resources.ts";
+import { POD_PAGE_SIZE, Pods, resource } from "../kube/resources.ts";
 import { hasCode, unless } from "../kube/transport.ts";
 import { type Detachment, detachmentOf, reattachPatch } from "./detached.ts";
 
@@ -46,11 +46,14 @@ async function stateOf(api: Api, pod: Pod, detachment: Detachment): Promise<"Nee
   const { namespace } = pod.metadata;
   const set = await api.get(ReplicaSets, { namespace, name: detachment.replicaSet.name });
   if (!set || set.metadata.deletionTimestamp) return "Orphaned";
-  const siblings = await api.list(Pods, { namespace, labelSelector: `${TEMPLATE_HASH}=${detachment.hash}` });
-  const serving = siblings.filter(
-    (each) => controllerOf(each)?.uid === set.metadata.uid && isReady(each) && !each.metadata.deletionTimestamp,
-  );
-  return serving.length >= (set.spec.replicas ?? 1) ? "Replaced" : "Needed";
+  const scope = { namespace, labelSelector: `${TEMPLATE_HASH}=${detachment.hash}`, pageSize: POD_PAGE_SIZE };
+  const serves = (each: Pod): boolean =>
+    controllerOf(each)?.uid === set.metadata.uid && isReady(each) && !each.metadata.deletionTimestamp;
+  let serving = 0;
+  await api.eachPage(Pods, scope, (siblings) => {
+    serving += siblings.filter(serves).length;
+  });
+  return serving >= (set.spec.replicas ?? 1) ? "Replaced" : "Needed";
 }
 
 async function evict(api: Api, { metadata: { name, namespace, uid } }: Pod, label: string): Promise<"Evicted"> {
