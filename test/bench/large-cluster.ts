@@ -1,8 +1,9 @@
 import { because } from "../../shared/api/causes.ts";
 import { FEATURES } from "../../shared/api/features.ts";
-import { DEFAULT_NAMESPACE, PENDING_TAINT, SLOT_POLICY } from "../../shared/api/names.ts";
+import { DEFAULT_NAMESPACE, PENDING_TAINT, SLOT_GRANT, SLOT_POLICY } from "../../shared/api/names.ts";
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import { TURN_PHASES } from "../../shared/api/phases.ts";
+import { PolicySpec } from "../../shared/api/policy.ts";
 import { slotName } from "../../shared/api/slot.ts";
 import { type KubeObject, microTime } from "../../shared/kube/objects.ts";
 import * as resources from "../../shared/kube/resources.ts";
@@ -69,11 +70,17 @@ function policy(): Manifest {
 
 /** No agent is there to renew it, so it is renewed ahead of time. */
 function heldSlot(): Manifest {
+  const node = nodeName(0);
+  const grant = {
+    ...{ id: "held", by: "bench", at: LONG_AGO, node, nodeUid: metadataOf("Node", node).uid, zone: "zone-0" },
+    ...{ policy: "default", policyRevision: "1", policySpec: PolicySpec.parse({}), controlPlane: false, pdbs: [] },
+  };
   const metadata = {
     ...metadataOf("Lease", HELD_SLOT.name, HELD_SLOT.namespace),
     labels: { [SLOT_POLICY]: "default" },
+    annotations: { [SLOT_GRANT]: JSON.stringify(grant) },
   };
-  return { metadata, spec: { holderIdentity: nodeName(0), renewTime: microTime(Date.now() + 3_600_000) } };
+  return { metadata, spec: { holderIdentity: node, renewTime: microTime(Date.now() + 3_600_000) } };
 }
 
 function namespace(index: number): Manifest {
