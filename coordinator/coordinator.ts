@@ -1,5 +1,5 @@
 import type { Runtime } from "../shared/runtime.ts";
-import { Election } from "./leader.ts";
+import { Election } from "./election.ts";
 import { Leadership, type LeadershipOptions } from "./leadership.ts";
 import { ClusterView } from "./planner/cluster-view.ts";
 

@@ -6,7 +6,7 @@ import { parseDuration } from "../../shared/time/duration.ts";
 import type { OwnerNow } from "../facts/inquiries.ts";
 import type { PodHealth } from "../facts/pod-health.ts";
 import { failureWithoutRelease, isFailing, isFailingOnRelease, siblingsOf } from "./evidence.ts";
-import { type Grounds, type Hearing, isHere, isUp, type Party, partiesOf } from "./hearing.ts";
+import { type ExcuseReason, isHere, isUp, type SoakView, type Subject, subjectsOf } from "./soak-view.ts";
 import { hasNamedMembers, isBystander, namesOf } from "./successors.ts";
 
 /** The evidence that the turn is not why a pod is down or missing (G10). */
@@ -14,34 +14,39 @@ import { hasNamedMembers, isBystander, namesOf } from "./successors.ts";
 /** A quota counts a pod until it has gone, and its controller needs a moment to try again. */
 const REFUSAL_COUNTS_AFTER = 5_000;
 
-export function excuseForDown(pod: PodHealth, party: Party, hearing: Hearing): Grounds | undefined {
-  if (isFailingOnRelease(pod, party, hearing)) return failureWithoutRelease(party, pod.template, hearing);
-  if (pod.node && !isHere(pod, hearing) && hearing.ask("Node", { name: pod.node })?.isLost) {
+export function excuseForDown(pod: PodHealth, subject: Subject, view: SoakView): ExcuseReason | undefined {
+  if (isFailingOnRelease(pod, subject, view)) return failureWithoutRelease(subject, pod.template, view);
+  if (pod.node && !isHere(pod, view) && view.ask("Node", { name: pod.node })?.isLost) {
     return {
       reason: "NodeLost",
       node: pod.node,
       message: `Its successor ${pod.name} is on the lost node ${pod.node}.`,
     };
   }
-  if (isUntriedTemplate(pod, party, hearing)) {
+  if (isUntriedTemplate(pod, subject, view)) {
     const message = `The template changed during the turn, and pod ${pod.name}'s has not been Ready anywhere.`;
     return { reason: "TemplateChanged", message };
   }
-  const hasHadItsChance = isFailing(pod, party, hearing) || isLastCall(hearing);
-  return hasHadItsChance ? alreadyUnready(pod.name, party) : undefined;
+  const hasHadItsChance = isFailing(pod, subject, view) || isLastCall(view);
+  return hasHadItsChance ? alreadyUnready(pod.name, subject) : undefined;
 }
 
 /** `rank` counts the workload's missing pods from 0. */
-export function excuseForMissing(name: string, rank: number, party: Party, hearing: Hearing): Grounds | undefined {
-  const unwanted = whyUnwanted(name, rank, party, hearing);
+export function excuseForMissing(
+  name: string,
+  rank: number,
+  subject: Subject,
+  view: SoakView,
+): ExcuseReason | undefined {
+  const unwanted = whyUnwanted(name, rank, subject, view);
   if (unwanted) return { reason: "NotWanted", message: unwanted };
-  const refusal = refusalOf(party, hearing);
-  if (refusal && !mayBeOurDoing(refusal, party, hearing))
+  const refusal = refusalOf(subject, view);
+  if (refusal && !mayBeOurDoing(refusal, subject, view))
     return { reason: "Refused", message: `Its controller is refused new pods: ${refusal}` };
-  return isLastCall(hearing) ? alreadyUnready(name, party) : undefined;
+  return isLastCall(view) ? alreadyUnready(name, subject) : undefined;
 }
 
-export function refusalOf({ owner }: Party, { ask, turn }: Hearing): string | undefined {
+export function refusalOf({ owner }: Subject, { ask, turn }: SoakView): string | undefined {
   if (!owner.uid) return undefined;
   const now = ask("Owner", owner);
   if (owner.kind === "Deployment" || owner.kind === "ReplicaSet") return now?.refusal;
@@ -51,7 +56,7 @@ export function refusalOf({ owner }: Party, { ask, turn }: Hearing): string | un
 }
 
 /** Why nothing is left of the workload that the turn recorded. */
-export function whyEnded({ owner, pods, workload }: Party, { ask }: Hearing): string | undefined {
+export function whyEnded({ owner, pods, workload }: Subject, { ask }: SoakView): string | undefined {
   if (!owner.uid) return undefined;
   const now = ask("Owner", owner);
   if (!now) return undefined;
@@ -66,19 +71,19 @@ export function whyEnded({ owner, pods, workload }: Party, { ask }: Hearing): st
 }
 
 /** Whether its team or an autoscaler has changed it since the record was made. */
-export function hasChanged({ owner, was }: Party, { ask }: Hearing): boolean {
+export function hasChanged({ owner, was }: Subject, { ask }: SoakView): boolean {
   const now = owner.uid ? ask("Owner", owner) : undefined;
   return now?.uid !== undefined && (now.uid !== owner.uid || now.generation !== was.generation);
 }
 
-function whyUnwanted(name: string, rank: number, party: Party, hearing: Hearing): string | undefined {
-  const { owner, workload } = party;
-  const now = owner.uid ? hearing.ask("Owner", owner) : undefined;
-  const ended = whyEnded(party, hearing);
+function whyUnwanted(name: string, rank: number, subject: Subject, view: SoakView): string | undefined {
+  const { owner, workload } = subject;
+  const now = owner.uid ? view.ask("Owner", owner) : undefined;
+  const ended = whyEnded(subject, view);
   if (ended || !now) return ended;
-  if (!workload) return now.placement && !fits(now.placement, hearing.node) ? "It no longer runs here." : undefined;
+  if (!workload) return now.placement && !fits(now.placement, view.node) ? "It no longer runs here." : undefined;
   if (now.desired === undefined) return undefined;
-  const isWanted = hasNamedMembers(workload) ? isMember(name, workload, now) : rank < roomOf(party, now, hearing);
+  const isWanted = hasNamedMembers(workload) ? isMember(name, workload, now) : rank < roomOf(subject, now, view);
   return isWanted ? undefined : `It wants ${now.desired} pods now, and no successor for this one.`;
 }
 
@@ -88,9 +93,9 @@ function isMember(name: string, workload: Workload, { firstOrdinal = 0, desired 
 }
 
 /** How many more pods it wants. A rollout that was stuck all along has pods to spare, which replace nothing. */
-function roomOf(party: Party, { desired = 0, generation }: OwnerNow, hearing: Hearing): number {
-  const countsAll = generation === undefined || hasChanged(party, hearing);
-  return desired - party.pods.filter((pod) => !pod.isDetached && (countsAll || isUp(pod, hearing))).length;
+function roomOf(subject: Subject, { desired = 0, generation }: OwnerNow, view: SoakView): number {
+  const countsAll = generation === undefined || hasChanged(subject, view);
+  return desired - subject.pods.filter((pod) => !pod.isDetached && (countsAll || isUp(pod, view))).length;
 }
 
 /** The DaemonSet controller tolerates the taints that Kubernetes itself sets. */
@@ -112,40 +117,40 @@ function fits({ nodeSelector, affinity, tolerations }: PodSpec, { metadata, spec
 }
 
 /** A bad template that was waiting before the turn is no excuse: the eviction is what set it loose. */
-function isUntriedTemplate(pod: PodHealth, party: Party, hearing: Hearing): boolean {
-  const { owner, was, workload } = party;
+function isUntriedTemplate(pod: PodHealth, subject: Subject, view: SoakView): boolean {
+  const { owner, was, workload } = subject;
   if (!owner.uid || (was.readyTemplates?.includes(pod.template) ?? true)) return false;
-  const siblings = siblingsOf(party, pod.template, hearing);
+  const siblings = siblingsOf(subject, pod.template, view);
   // The pod's own list failed.
   if (siblings.length === 0 || siblings.some(({ ready }) => ready)) return false;
-  if (was.template) return (hearing.ask("Owner", owner)?.template ?? was.template) !== was.template;
-  return !!workload && pod.owner?.kind === "ReplicaSet" && !siblings.some((it) => isBystander(it, workload, hearing));
+  if (was.template) return (view.ask("Owner", owner)?.template ?? was.template) !== was.template;
+  return !!workload && pod.owner?.kind === "ReplicaSet" && !siblings.some((it) => isBystander(it, workload, view));
 }
 
-function alreadyUnready(name: string, { workload }: Party): Grounds | undefined {
+function alreadyUnready(name: string, { workload }: Subject): ExcuseReason | undefined {
   const message = "It was not Ready when the turn began, and has not recovered.";
   return workload?.unready?.includes(name) ? { reason: "AlreadyUnready", message } : undefined;
 }
 
-function isLastCall({ turn, elapsed }: Hearing): boolean {
+function isLastCall({ turn, elapsed }: SoakView): boolean {
   return elapsed >= parseDuration(turn.policySpec.soak.timeout) / 2;
 }
 
 /** Only the API server's message tells which webhook could not be reached. One that answers no is being served. */
-function mayBeOurDoing(refusal: string, { workload }: Party, hearing: Hearing): boolean {
-  const isLeaving = workload && namesOf(workload).some((name) => hearing.lingering.has(keyOf({ ...workload, name })));
-  if (isLeaving || hearing.elapsed < REFUSAL_COUNTS_AFTER) return true;
+function mayBeOurDoing(refusal: string, { workload }: Subject, view: SoakView): boolean {
+  const isLeaving = workload && namesOf(workload).some((name) => view.lingering.has(keyOf({ ...workload, name })));
+  if (isLeaving || view.elapsed < REFUSAL_COUNTS_AFTER) return true;
   if (!refusal.includes("failed calling webhook")) return false;
   const host = /"https:\/\/(\[[^\]]+\]|[^:/"]+)/.exec(refusal)?.[1] ?? "";
   // It runs beside the API server, where no eviction reaches it.
   if (/^(localhost|127(\.\d+){3}|\[::1\])$/.test(host)) return false;
   const [, name, namespace] = /^([a-z0-9-]+)\.([a-z0-9-]+)\.svc(\.|$)/.exec(host) ?? [];
   if (!name) return true;
-  const selector = hearing.ask("Service", { namespace, name });
+  const selector = view.ask("Service", { namespace, name });
   if (selector === null) return false;
-  return partiesOf(hearing).some(({ owner }) => {
+  return subjectsOf(view).some(({ owner }) => {
     if (owner.namespace !== namespace) return false;
-    const labels = owner.uid ? hearing.ask("Owner", owner)?.podLabels : undefined;
+    const labels = owner.uid ? view.ask("Owner", owner)?.podLabels : undefined;
     return !selector || !labels || matches({ matchLabels: selector }, labels);
   });
 }

@@ -9,7 +9,7 @@ import { type Answers, type Ask, type Inquiry, inquiryKey } from "../facts/inqui
 import { podHealthsOf } from "../facts/pod-health.ts";
 import { type Decision, does, type Effect, phaseStart, waits } from "./decision.ts";
 import { evidenceIn, type Verdict } from "./health.ts";
-import { type Hearing, type Party, partiesOf } from "./hearing.ts";
+import { type SoakView, type Subject, subjectsOf } from "./soak-view.ts";
 import { drainOf, mayAbort, type Running, type Wait } from "./state.ts";
 import { bystandersOf, isBystander, namesOf } from "./successors.ts";
 import { fails } from "./transitions.ts";
@@ -24,11 +24,11 @@ const MAX_EXCUSED_LENGTH = 16 * 1024;
 const MOST_EVIDENCE = 20;
 
 export type Assessment<T> =
-  | { first: Decision; finding?: undefined; hearing?: undefined; hasAsked?: undefined }
-  | { first?: undefined; finding: T; hearing: Hearing; hasAsked: boolean };
+  | { first: Decision; finding?: undefined; view?: undefined; hasAsked?: undefined }
+  | { first?: undefined; finding: T; view: SoakView; hasAsked: boolean };
 
 /** Judges the recorded pods, or says what has to be read `first`: the pods themselves, and then what `judge` asks. */
-export function assess<T>(turn: Running, facts: Facts, now: number, judge: (hearing: Hearing) => T): Assessment<T> {
+export function assess<T>(turn: Running, facts: Facts, now: number, judge: (view: SoakView) => T): Assessment<T> {
   const { workloads, node, pods, fresh } = facts;
   if (!workloads) return { first: does(turn, { kind: "Read", reads: ["Workloads"] }) };
   const asked = new Map<string, Inquiry>();
@@ -39,7 +39,7 @@ export function assess<T>(turn: Running, facts: Facts, now: number, judge: (hear
   };
   const stale = new Set("newBootId" in turn ? turn.baseline?.incarnations : []);
   const targets = new Set(drainOf(turn)?.targets.map(({ uid }) => uid));
-  const hearing: Hearing = {
+  const view: SoakView = {
     turn,
     node,
     now,
@@ -50,36 +50,33 @@ export function assess<T>(turn: Running, facts: Facts, now: number, judge: (hear
     isStale: ({ incarnation }) => stale.has(incarnation),
     ask,
   };
-  const finding = judge(hearing);
+  const finding = judge(view);
   // What has just been read is used first, or a slow API server would never let the turn move.
   const maxAge = fresh.size === 0 ? LOOK_UP_INTERVAL - 100 : USELESS_AFTER;
   const inquiries = [...asked].flatMap(([key, inquiry]) =>
     (workloads.answers.get(key)?.age ?? NEVER) >= maxAge ? inquiry : [],
   );
   if (inquiries.length > 0) return { first: does(turn, { kind: "LookUpOwners", inquiries }) };
-  return { finding, hearing, hasAsked: asked.size > 0 };
+  return { finding, view, hasAsked: asked.size > 0 };
 }
 
 /** The turn with a verdict's evidence and excuses, and an Event for each excuse that is new. */
-export function recorded<T extends Running>(
-  turn: T,
-  verdict: Verdict,
-  hearing: Hearing,
-): { turn: T; events: Effect[] } {
+export function recorded<T extends Running>(turn: T, verdict: Verdict, view: SoakView): { turn: T; events: Effect[] } {
   let excused = turn.excused ?? [];
   const events: Effect[] = [];
-  for (const { party, pod, reason, node, message } of verdict.excuses) {
-    const isSame = (it: Excuse): boolean => it.workload === party.title && it.reason === reason && it.node === node;
+  for (const { subject, pod, reason, node, message } of verdict.excuses) {
+    const isSame = (it: Excuse): boolean => it.workload === subject.title && it.reason === reason && it.node === node;
     const earlier = excused.find(isSame);
     if (earlier?.pods.includes(pod)) continue;
-    const excuse = earlier ?? { workload: party.title, reason, node, pods: [], message: plainText(message, 400) };
+    const excuse = earlier ?? { workload: subject.title, reason, node, pods: [], message: plainText(message, 400) };
     const next = [...excused.filter((it) => it !== earlier), { ...excuse, pods: [...excuse.pods, pod] }];
     if (Buffer.byteLength(JSON.stringify(next)) <= MAX_EXCUSED_LENGTH) excused = next;
-    const pods = verdict.excuses.flatMap((it) => (it.party === party && it.reason === reason ? it.pod : []));
-    const story = `The turn of node ${hearing.node.metadata.name} does not wait for ${listOf(pods)} to be back.`;
-    if (!earlier) events.push(...eventFor(party, "SoakExcused", `${story} ${excuse.message}`, `${turn.id} ${reason}`));
+    const pods = verdict.excuses.flatMap((it) => (it.subject === subject && it.reason === reason ? it.pod : []));
+    const story = `The turn of node ${view.node.metadata.name} does not wait for ${listOf(pods)} to be back.`;
+    if (!earlier)
+      events.push(...eventFor(subject, "SoakExcused", `${story} ${excuse.message}`, `${turn.id} ${reason}`));
   }
-  const noted = withFindings({ ...turn, excused: excused.length > 0 ? excused : undefined }, verdict.evidence, hearing);
+  const noted = withFindings({ ...turn, excused: excused.length > 0 ? excused : undefined }, verdict.evidence, view);
   return { turn: noted.turn, events: [...events, ...noted.events] };
 }
 
@@ -89,7 +86,7 @@ export function recorded<T extends Running>(
  */
 export function watchingRelease(turn: Running, facts: Facts, now: number, step: (turn: Running) => Decision): Decision {
   if (!isWatching(turn)) return step(turn);
-  const { first, finding, hearing } = assess(turn, facts, now, evidenceIn);
+  const { first, finding, view } = assess(turn, facts, now, evidenceIn);
   const isLastCheck = mayAbort(turn) && turn.phase !== "Draining";
   if (first && isLastCheck) return first;
   if (first) {
@@ -99,8 +96,8 @@ export function watchingRelease(turn: Running, facts: Facts, now: number, step: 
     return isBusy ? own : { ...own, effects: [...own.effects, ...first.effects] };
   }
   const problem = facts.workloads?.problem;
-  if (problem) return isLastCheck ? awaitWatch(turn, problem, hearing) : step(turn);
-  const noted = withFindings(turn, finding, hearing);
+  if (problem) return isLastCheck ? awaitWatch(turn, problem, view) : step(turn);
+  const noted = withFindings(turn, finding, view);
   const [evidence] = finding;
   const own = evidence && mayAbort(turn) ? fails(noted.turn, evidence.message, now) : step(noted.turn);
   return { ...own, effects: [...own.effects, ...noted.events] };
@@ -110,7 +107,7 @@ export function unwatched(problem: string): Wait {
   return { waitingFor: "Recovery", detail: `Its workloads cannot be watched (${problem}).` };
 }
 
-function awaitWatch(turn: Running, problem: string, { now, elapsed }: Hearing): Decision {
+function awaitWatch(turn: Running, problem: string, { now, elapsed }: SoakView): Decision {
   const left = parseDuration(turn.policySpec.soak.timeout) - elapsed;
   return left > 0 ? waits(turn, unwatched(problem), now + left) : fails(turn, unwatched(problem).detail, now);
 }
@@ -122,33 +119,33 @@ function isWatching(turn: Running): boolean {
   return isBack && workloads.length + residents.length > 0;
 }
 
-function withFindings<T extends Running>(turn: T, found: Evidence[], hearing: Hearing): { turn: T; events: Effect[] } {
+function withFindings<T extends Running>(turn: T, found: Evidence[], view: SoakView): { turn: T; events: Effect[] } {
   const isKnown = (it: Evidence): boolean => turn.evidence?.includes(it) ?? false;
   const evidence = [...found.filter(isKnown), ...found.filter((it) => !isKnown(it))].slice(0, MOST_EVIDENCE);
-  const parties = partiesOf(hearing);
+  const subjects = subjectsOf(view);
   const events = evidence.flatMap((it) => {
-    const party = parties.find(({ title }) => title === it.workload);
-    return party && !isKnown(it) ? eventFor(party, "FailsOnRelease", it.message, turn.id) : [];
+    const subject = subjects.find(({ title }) => title === it.workload);
+    return subject && !isKnown(it) ? eventFor(subject, "FailsOnRelease", it.message, turn.id) : [];
   });
-  const workloads = parties.flatMap((party) => (party.workload ? updated(party.workload, party, hearing) : []));
+  const workloads = subjects.flatMap((subject) => (subject.workload ? updated(subject.workload, subject, view) : []));
   const baseline = turn.baseline && { ...turn.baseline, workloads };
   return { turn: { ...turn, baseline, evidence: evidence.length > 0 ? evidence : undefined }, events };
 }
 
 /** Until the drain touches one of a workload's pods, its new pods are nobody's successors. */
-function updated(workload: Workload, { pods }: Party, hearing: Hearing): Workload {
+function updated(workload: Workload, { pods }: Subject, view: SoakView): Workload {
   const names = namesOf(workload);
-  const hasNewPod = pods.some((pod) => !isBystander(pod, workload, hearing));
+  const hasNewPod = pods.some((pod) => !isBystander(pod, workload, view));
   if (!hasNewPod) return workload;
-  const kept = pods.filter((pod) => names.includes(pod.name) && !pod.isDetached && isBystander(pod, workload, hearing));
+  const kept = pods.filter((pod) => names.includes(pod.name) && !pod.isDetached && isBystander(pod, workload, view));
   // An operator may answer the cordon or a refused eviction by starting the successor first, as in a live migration.
   const maySucceedEarly = !workload.selector && workload.apiVersion !== "apps/v1";
-  if (hearing.turn.phase === "Draining" && kept.length === names.length && !maySucceedEarly)
-    return { ...workload, bystanders: bystandersOf(pods, hearing.now) };
+  if (view.turn.phase === "Draining" && kept.length === names.length && !maySucceedEarly)
+    return { ...workload, bystanders: bystandersOf(pods, view.now) };
   return workload.generation === undefined && !workload.selector ? { ...workload, wasReplaced: true } : workload;
 }
 
-function eventFor({ owner }: Party, reason: string, message: string, occasion: string): Effect[] {
+function eventFor({ owner }: Subject, reason: string, message: string, occasion: string): Effect[] {
   const type = reason === "SoakExcused" ? "Normal" : "Warning";
   const notice = { resource: resource(owner.apiVersion, owner.kind, ""), object: owner, reason, message, occasion };
   return [{ kind: "RecordEvent", notice: { ...notice, type } }];

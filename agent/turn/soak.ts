@@ -7,9 +7,9 @@ import type { Facts, Read } from "../facts/facts.ts";
 import { incarnationsOf, type PodHealth, podHealthsOf } from "../facts/pod-health.ts";
 import { becomes, type Decision, phaseStart, readsFirst, waits } from "./decision.ts";
 import { isEvicted, minSoakOf, type Trouble, type Verdict, verdictOf } from "./health.ts";
-import type { Hearing } from "./hearing.ts";
 import { afterHooks } from "./hooks.ts";
 import { assess, LOOK_UP_INTERVAL, recorded, unwatched } from "./recovery.ts";
+import type { SoakView } from "./soak-view.ts";
 import type { Aborting, HealthyStreak, Soaking, Wait } from "./state.ts";
 import { namesOf } from "./successors.ts";
 import { ended } from "./transitions.ts";
@@ -22,17 +22,17 @@ const START_ALLOWANCE = 2_000;
 const LAST_LOOK: Read[] = ["Node", "Pods", "Workloads"];
 
 export function soaking(before: Soaking, facts: Facts, now: number): Decision {
-  const judge = (each: Hearing): Verdict & { minSoak: number } => ({ ...verdictOf(each), minSoak: minSoakOf(each) });
-  const { first, finding, hearing, hasAsked } = assess(before, facts, now, judge);
+  const judge = (each: SoakView): Verdict & { minSoak: number } => ({ ...verdictOf(each), minSoak: minSoakOf(each) });
+  const { first, finding, view, hasAsked } = assess(before, facts, now, judge);
   if (first) return first;
   const duration = Math.max(parseDuration(before.policySpec.soak.minDuration), finding.minSoak);
   const problem = facts.workloads?.problem;
   if (problem) return untilTimeout(before, unwatched(problem), duration, NEVER, facts, now);
 
-  const { turn, events } = recorded(before, finding, hearing);
+  const { turn, events } = recorded(before, finding, view);
   const { troubles } = finding;
   const lookUpAt = hasAsked || troubles.length > 0 ? now + LOOK_UP_INTERVAL : NEVER;
-  const streak = streakOf(turn, finding, hearing);
+  const streak = streakOf(turn, finding, view);
   const decision =
     streak && troubles.length === 0
       ? staysHealthy(turn, streak, duration, facts, now)
@@ -65,12 +65,12 @@ function awaitEvicted(before: Aborting, facts: Facts, now: number): Decision {
   );
   // An eviction that has just landed may not have reached the watch.
   if (!hasEvicted && !before.evidence) return readsFirst(before, facts, ["Pods"]) ?? becomes(ended(before, false));
-  const { first, finding, hearing } = assess(before, facts, now, verdictOf);
+  const { first, finding, view } = assess(before, facts, now, verdictOf);
   if (first) return first;
   const problem = facts.workloads?.problem;
   if (problem) return untilTimeout(before, unwatched(problem), 0, NEVER, facts, now);
 
-  const { turn, events } = recorded(before, finding, hearing);
+  const { turn, events } = recorded(before, finding, view);
   const decision =
     finding.troubles.length === 0
       ? (readsFirst(turn, facts, LAST_LOOK) ?? becomes(ended(turn, false)))
@@ -82,8 +82,8 @@ function awaitEvicted(before: Aborting, facts: Facts, now: number): Decision {
  * The streak goes on if every pod that counts was there at the last look, and has not changed if it counted then. So a
  * watch that was reset costs nothing unless it hid a flap.
  */
-function streakOf({ streak }: Soaking, { troubles, standing }: Verdict, hearing: Hearing): HealthyStreak | undefined {
-  const nodeReadySince = conditionOf(hearing.node.status, "Ready")?.lastTransitionTime;
+function streakOf({ streak }: Soaking, { troubles, standing }: Verdict, view: SoakView): HealthyStreak | undefined {
+  const nodeReadySince = conditionOf(view.node.status, "Ready")?.lastTransitionTime;
   const isUnchanged = ({ uid, incarnation }: PodHealth): boolean =>
     streak?.pods.has(uid) === true && (streak.pods.get(uid) ?? incarnation) === incarnation;
   const isUnbroken =
@@ -92,11 +92,11 @@ function streakOf({ streak }: Soaking, { troubles, standing }: Verdict, hearing:
     standing.every(isUnchanged) &&
     troubles.every(({ isChurn }) => isChurn);
   if (!isUnbroken && troubles.length > 0) return undefined;
-  const known = [...hearing.ownPods, ...[...hearing.podsOf.values()].flat()];
+  const known = [...view.ownPods, ...[...view.podsOf.values()].flat()];
   // A pod that counted keeps its entry while it is down, so that its return shows as a flap.
   const pods = new Map(known.map(({ uid }) => [uid, troubles.length > 0 ? streak?.pods.get(uid) : undefined]));
   for (const { uid, incarnation } of standing) pods.set(uid, incarnation);
-  return { since: isUnbroken ? streak.since : iso(hearing.now), nodeReadySince, pods };
+  return { since: isUnbroken ? streak.since : iso(view.now), nodeReadySince, pods };
 }
 
 function deadlineOf(turn: Soaking | Aborting, duration: number, facts: Facts): number {

@@ -2,7 +2,7 @@ import type { Bystanders, Excuse, Workload } from "../../shared/api/soak-record.
 import { startedAt } from "../../shared/api/turn.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { digestOf, type PodHealth } from "../facts/pod-health.ts";
-import { type Hearing, isHere, isUp, type Party } from "./hearing.ts";
+import { isHere, isUp, type SoakView, type Subject } from "./soak-view.ts";
 
 /** Which pod stands for each one that the node had. */
 
@@ -25,7 +25,7 @@ export function bystandersOf(pods: readonly PodHealth[], now: number): Bystander
 }
 
 /** A record with no bystanders has only the turn's start to go by. */
-export function isBystander(pod: PodHealth, { bystanders }: Workload, { turn }: Pick<Hearing, "turn">): boolean {
+export function isBystander(pod: PodHealth, { bystanders }: Workload, { turn }: Pick<SoakView, "turn">): boolean {
   if (!bystanders) return pod.createdAt < startedAt(turn) - CLOCK_MARGIN;
   return pod.createdAt < Date.parse(bystanders.before) || bystanders.recent.includes(markOf(pod));
 }
@@ -39,17 +39,21 @@ export function hasNamedMembers({ kind }: Pick<Workload, "kind">): boolean {
 }
 
 /** A controller replaces a pod at once, so the successors are the first new pods. The `others` came for other reasons. */
-export function placesOf(party: Party, workload: Workload, hearing: Hearing): { places: Place[]; others: PodHealth[] } {
-  const settled = (hearing.turn.excused ?? []).filter(
-    (excuse) => excuse.workload === party.title && FINAL.includes(excuse.reason),
+export function placesOf(
+  subject: Subject,
+  workload: Workload,
+  view: SoakView,
+): { places: Place[]; others: PodHealth[] } {
+  const settled = (view.turn.excused ?? []).filter(
+    (excuse) => excuse.workload === subject.title && FINAL.includes(excuse.reason),
   );
   const names = namesOf(workload).filter((name) => !settled.some(({ pods }) => pods.includes(name)));
-  const attached = party.pods.filter(({ isDetached }) => !isDetached);
+  const attached = subject.pods.filter(({ isDetached }) => !isDetached);
   const isNew = (pod: PodHealth): boolean =>
-    !names.includes(pod.name) && !isBystander(pod, workload, hearing) && !settled.some(({ node }) => node === pod.node);
-  const downFirst = (a: PodHealth, b: PodHealth): number => Number(isUp(a, hearing)) - Number(isUp(b, hearing));
+    !names.includes(pod.name) && !isBystander(pod, workload, view) && !settled.some(({ node }) => node === pod.node);
+  const downFirst = (a: PodHealth, b: PodHealth): number => Number(isUp(a, view)) - Number(isUp(b, view));
   // Without bystanders the order proves little, so while the count is short any new pod that is down counts.
-  const isUnordered = !workload.bystanders && attached.filter((pod) => isUp(pod, hearing)).length < workload.ready;
+  const isUnordered = !workload.bystanders && attached.filter((pod) => isUp(pod, view)).length < workload.ready;
   const others = attached
     .filter(isNew)
     .sort((a, b) => (isUnordered ? 0 : a.createdAt - b.createdAt) || downFirst(a, b) || a.name.localeCompare(b.name));
@@ -59,7 +63,7 @@ export function placesOf(party: Party, workload: Workload, hearing: Hearing): { 
   }));
   // When two turns' successors wait for room, the scheduler may give this node to either.
   for (const place of hasNamedMembers(workload) ? [] : places) {
-    const index = others.findIndex((pod) => isHere(pod, hearing));
+    const index = others.findIndex((pod) => isHere(pod, view));
     if (place.pod && !place.pod.node && index >= 0) [place.pod] = others.splice(index, 1, place.pod);
   }
   return { places, others };

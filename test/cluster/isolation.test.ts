@@ -1,6 +1,6 @@
 import { pino } from "pino";
 import { expect, test } from "vitest";
-import { Election } from "../../coordinator/leader.ts";
+import { Election } from "../../coordinator/election.ts";
 import { LEADER_LEASE, SLOT_GRANT } from "../../shared/api/names.ts";
 import { readState } from "../../shared/api/state.ts";
 import { microTime } from "../../shared/kube/objects.ts";

@@ -6,7 +6,7 @@ import type { PodHealth } from "../facts/pod-health.ts";
 import type { Running } from "./state.ts";
 
 /** All that one look at a turn's pods goes by. */
-export interface Hearing {
+export interface SoakView {
   turn: Running;
   node: Node;
   now: number;
@@ -23,7 +23,7 @@ export interface Hearing {
 }
 
 /** A workload, a DaemonSet or a static pod, as the turn recorded it. */
-export interface Party {
+export interface Subject {
   /** As `Deployment shop/web`. */
   title: string;
   /** A static pod stands for itself, with no UID. */
@@ -37,12 +37,12 @@ export interface Party {
   residentPod?: string;
 }
 
-export type Grounds = Pick<Excuse, "reason" | "message" | "node">;
+export type ExcuseReason = Pick<Excuse, "reason" | "message" | "node">;
 
-export function partiesOf({ turn, podsOf, ownPods }: Pick<Hearing, "turn" | "podsOf" | "ownPods">): Party[] {
+export function subjectsOf({ turn, podsOf, ownPods }: Pick<SoakView, "turn" | "podsOf" | "ownPods">): Subject[] {
   const { residents = [], workloads = [] } = turn.baseline ?? {};
   return [
-    ...residents.map((resident) => residentParty(resident, ownPods)),
+    ...residents.map((resident) => residentSubject(resident, ownPods)),
     ...workloads.map((workload) => {
       const { apiVersion, kind, namespace, name, uid } = workload;
       const owner = { apiVersion, kind, namespace, name, uid };
@@ -51,27 +51,27 @@ export function partiesOf({ turn, podsOf, ownPods }: Pick<Hearing, "turn" | "pod
   ];
 }
 
-export function isUp(pod: PodHealth, hearing: Hearing): boolean {
-  return pod.ready && !hearing.isStale(pod);
+export function isUp(pod: PodHealth, view: SoakView): boolean {
+  return pod.ready && !view.isStale(pod);
 }
 
-export function isHere(pod: PodHealth, { node }: Hearing): boolean {
+export function isHere(pod: PodHealth, { node }: SoakView): boolean {
   return pod.node === node.metadata.name;
 }
 
 /** "is not Ready on node b: …", with what the scheduler or the container says. */
-export function stateOf(pod: PodHealth, hearing: Hearing): string {
-  const isOldNews = hearing.isStale(pod);
+export function stateOf(pod: PodHealth, view: SoakView): string {
+  const isOldNews = view.isStale(pod);
   const where = isOldNews ? "on this boot" : `on node ${pod.node}`;
   const complaint = pod.complaint && !isOldNews ? `: ${pod.complaint}` : "";
   return `${pod.node ? `is not Ready ${where}` : "is Pending, with no node"}${complaint}`;
 }
 
-export function podTitle({ title, owner }: Party, name: string): string {
+export function podTitle({ title, owner }: Subject, name: string): string {
   return owner.uid ? `Pod ${keyOf({ ...owner, name })} of ${title}` : `Static pod ${keyOf(owner)}`;
 }
 
-function residentParty(resident: Resident, ownPods: readonly PodHealth[]): Party {
+function residentSubject(resident: Resident, ownPods: readonly PodHealth[]): Subject {
   const { daemonSet, namespace, name } = resident;
   const { apiVersion, kind } = daemonSet ? DaemonSets : Pods;
   const owner = { apiVersion, kind, namespace, ...(daemonSet ?? { name, uid: "" }) };
