@@ -141,7 +141,7 @@ async function surgingTurn(
 
 async function surgedTurn(t: TestContext): Promise<RepeatableTurn> {
   const repeatable = await surgingTurn(t, {}, async (cluster) => {
-    cluster.behave("web", { readyAfter: 300 });
+    cluster.behave("web", { readyAfter: 1000 });
     await expectOneTurn(cluster, () => cluster.requestReboot("a"), "Completed", 1);
     expect(cluster.status("a").history?.[0]?.surged).toMatchObject([{ deployment: "default/web" }]);
   });

@@ -24,7 +24,9 @@ export function nameOf({ isWrite, method, path, body: text }: ProxiedRequest): s
 
 function surgeIn(turn: Turn | undefined): string | undefined {
   const surge = turn?.drain?.surges?.at(-1);
-  return surge && (surge.failure ?? (surge.placedAt ? "placed" : "surged"));
+  // Whether the agent saw the replacement before it was Ready depends on timing, and must not rename every later write.
+  const isPlaced = turn?.phase === "Draining" && surge?.placedAt !== undefined;
+  return surge && (surge.failure ?? (isPlaced ? "placed" : "surged"));
 }
 
 function gistOf(
