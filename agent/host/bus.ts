@@ -10,6 +10,8 @@ const ERROR_PREFIX = "org.freedesktop.DBus.Error.";
 /** The bus's own ways of saying that nobody is there, or that no reply came. */
 const NOBODY_THERE = ["ServiceUnknown", "NameHasNoOwner"].map((name) => ERROR_PREFIX + name);
 const NO_REPLY = ["NoReply", "Timeout", "TimedOut", "Disconnected"].map((name) => ERROR_PREFIX + name);
+/** systemd keeps listening on the socket while the bus restarts, so a refusal means that there is none. */
+const NO_LISTENER = ["ENOENT", "ECONNREFUSED"];
 const DAEMON = {
   destination: "org.freedesktop.DBus",
   path: "/org/freedesktop/DBus",
@@ -33,7 +35,8 @@ export class BusError extends Error {
   get isNobodyThere(): boolean {
     const { cause, errorName = "" } = this;
     if (cause instanceof BusError) return cause.isNobodyThere;
-    return NOBODY_THERE.includes(errorName) || (cause as NodeJS.ErrnoException | undefined)?.code === "ENOENT";
+    const { code = "" } = (cause ?? {}) as NodeJS.ErrnoException;
+    return NOBODY_THERE.includes(errorName) || NO_LISTENER.includes(code);
   }
 }
 
