@@ -67,7 +67,9 @@ test("refusals that last stop only the nodes that need those writes, and all of 
   await lift();
   await cluster.untilRolledOut();
   expect(Math.max(...holders)).toBe(1);
-  expect((await readState(cluster.api, namespace)).soaked).toEqual([expect.stringContaining(NEW_VERSION)]);
+  // The refused write backs off, so the last turns can end before it is tried again.
+  const soaked = async () => (await readState(cluster.api, namespace)).soaked;
+  await expect.poll(soaked).toEqual([expect.stringContaining(NEW_VERSION)]);
   await expect.poll(() => said(cluster, "doctor")).toContain("No write is being refused");
   await expect.poll(() => cluster.leftoverMarks()).toEqual([]);
 });
