@@ -50,6 +50,10 @@ export class Agent {
   #callers: ReturnType<ZincatiRequests["takeCallers"]> = [];
   #runner?: TurnRunner;
   #hasSearchedSlots = false;
+  /** It outlasts the offer, to explain the back-off that follows. */
+  #acceptFailure?: string;
+  /** The words of a failure may vary with each try, so the Node keeps the first of each kind. */
+  #toldStatusFailure?: Failure;
 
   constructor(runtime: Runtime, host: Host, { nodeName, version, fluoCompat }: AgentOptions) {
     this.#alarm = new Alarm(runtime.clock);
@@ -184,6 +188,9 @@ export class Agent {
         turn = await acceptOffer(this.#context, { ...status, obstacles }, node, boot);
       });
     }
+    const failure = this.#attempts.failures().get("AcceptOffer");
+    if (turn || !status.need) this.#acceptFailure = undefined;
+    else if (failure && failure.kind !== "Unknown") this.#acceptFailure = failure.message;
     this.#hasSearchedSlots = !turn;
     return { ...status, turn, obstacles: turn || obstacles.length === 0 ? undefined : obstacles };
   }
@@ -191,7 +198,7 @@ export class Agent {
   /** Resolves to whether the turn may act on it. */
   async #store(next: NodeRebootStatus, boot: Boot): Promise<boolean> {
     const { clock, host, log, recorder } = this.#context;
-    const status = summarized(next, host.readings(), clock.now());
+    const status = summarized(next, host.readings(), clock.now(), this.#acceptFailure);
     this.#record.set(status);
     const isStored = await this.#attempts.try("Status", () => this.#record.store());
     const story = ({ phase, turn }: NodeRebootStatus): object => ({
@@ -232,11 +239,12 @@ export class Agent {
   }
 
   #reportRefusal(): Promise<void> {
-    return this.#patchNode("ReportRefusal", (current) => {
-      const failure = this.#statusFailure();
-      const mayPass = failure && failure.duration < REFUSAL_TOLD_AFTER;
-      return mayPass ? undefined : statusRefusalPatch(current, failure?.message);
-    });
+    const failure = this.#statusFailure();
+    if (failure?.kind !== this.#toldStatusFailure?.kind) this.#toldStatusFailure = failure;
+    const mayPass = failure && failure.duration < REFUSAL_TOLD_AFTER;
+    return this.#patchNode("ReportRefusal", (current) =>
+      mayPass ? undefined : statusRefusalPatch(current, this.#toldStatusFailure?.message),
+    );
   }
 
   /** For what no turn depends on. */

@@ -20,6 +20,7 @@ export interface Job {
 interface Entry {
   failure: Failure;
   count: number;
+  wasDenied: boolean;
   /** These are on the monotonic clock. */
   wordedAt: number;
   retryAt: number;
@@ -69,7 +70,9 @@ export class FailureLog {
     const earlier = this.#entries.get(what);
     const count = (earlier?.count ?? 0) + 1;
     const retryAt = elapsed + retryDelay(count + SKIPPED_RETRIES);
-    if (earlier && elapsed - earlier.wordedAt < REWORD_AFTER) this.#entries.set(what, { ...earlier, count, retryAt });
+    const wasDenied = isDenial(error);
+    const keepsWords = earlier && elapsed - earlier.wordedAt < REWORD_AFTER && (earlier.wasDenied || !wasDenied);
+    if (keepsWords) this.#entries.set(what, { ...earlier, count, retryAt });
     else {
       const message = `The coordinator cannot ${plainText(what, 400)}: ${plainText(messageOf(error), 400)}`;
       const unblockedBy =
@@ -78,7 +81,7 @@ export class FailureLog {
           : "It keeps trying. Look at the coordinator's log, and run: rota doctor";
       const since = earlier?.failure.since ?? iso(clock.now());
       const failure = { node, policy, message, unblockedBy: fix ?? unblockedBy, since };
-      this.#entries.set(what, { failure, count, retryAt, wordedAt: elapsed });
+      this.#entries.set(what, { failure, count, wasDenied, retryAt, wordedAt: elapsed });
       log.warn({ error: messageOf(error) }, `Cannot ${what}`);
     }
     this.#onChange();

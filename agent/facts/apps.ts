@@ -1,4 +1,4 @@
-import { conditionOf, keyOf, type Pod } from "../../shared/kube/objects.ts";
+import { conditionOf, keyOf, type LabelSelector, type Pod } from "../../shared/kube/objects.ts";
 import type { Budget, DeploymentInfo, StatefulSetInfo } from "../../shared/rules/apps.ts";
 import { isStatefulSetPod, type RunningTurn } from "../../shared/rules/members.ts";
 import { isDetached, isHealthy, isTerminating, type PodInfo, podInfoOf } from "../../shared/rules/pods.ts";
@@ -28,6 +28,7 @@ export interface DeploymentFacts extends AppFacts<AppDeployment> {
 }
 
 export interface AppDeployment extends DeploymentInfo {
+  selector?: LabelSelector;
   /** Why its ReplicaSet cannot create pods. */
   refusal?: string;
   refusedSince?: number;

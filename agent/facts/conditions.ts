@@ -25,10 +25,11 @@ export function summarized(
   status: NodeRebootStatus,
   readings: readonly SourceReading[],
   now: number,
+  acceptFailure?: string,
 ): NodeRebootStatus {
   const verdicts = {
     RebootRequired: required(status, readings),
-    Progressing: progressing(status),
+    Progressing: progressing(status, acceptFailure),
     Stalled: stalled(status),
   };
   return {
@@ -44,7 +45,9 @@ export function summarized(
 function shownPhase({ turn, need, phase }: NodeRebootStatus): Phase {
   if (!turn) return need ? "Waiting" : "Idle";
   const isStillClearing = !turn.waitingFor && !turn.hooksSince && hooksOf(turn).some(({ annotation }) => annotation);
-  return (isStillClearing && phase) || turn.phase;
+  // People take this one to mean that the machine is safe to touch.
+  const isNotYetSafe = turn.phase === "Maintenance" && turn.waitingFor !== "Maintenance";
+  return ((isStillClearing || isNotYetSafe) && phase) || turn.phase;
 }
 
 function required({ need }: NodeRebootStatus, readings: readonly SourceReading[]): Verdict {
@@ -64,12 +67,14 @@ function required({ need }: NodeRebootStatus, readings: readonly SourceReading[]
   return { status: "False", reason: "UpToDate", message: "No reboot is needed." };
 }
 
-function progressing({ turn, need, backOff }: NodeRebootStatus): Verdict {
+function progressing({ turn, need, backOff }: NodeRebootStatus, acceptFailure?: string): Verdict {
   if (turn) {
     const message = [turn.abort?.message, turn.detail].filter(Boolean).join(" ");
     return { status: turn.stalled ? "False" : "True", reason: turn.phase, message };
   }
   if (!need) return { status: "False", reason: "Idle", message: "" };
+  if (acceptFailure)
+    return { status: "False", reason: "AcceptFailing", message: `The agent cannot accept its slot: ${acceptFailure}.` };
   if (backOff) return { status: "False", reason: "Aborted", message: `The last turn was aborted. ${backOff.message}` };
   return { status: "False", reason: "Waiting", message: "Waiting for the coordinator to offer a slot." };
 }

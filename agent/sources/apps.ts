@@ -140,5 +140,5 @@ export class DeploymentSource {
 function appDeploymentOf(deployment: Deployment): AppDeployment {
   const failure = failedCreateOf(deployment.status);
   const refusal = failure && { refusal: failure.message, refusedSince: Date.parse(failure.lastTransitionTime ?? "") };
-  return { ...deploymentInfoOf(deployment), ...refusal };
+  return { ...deploymentInfoOf(deployment), selector: deployment.spec.selector, ...refusal };
 }

@@ -1,7 +1,7 @@
 import { safetyOf } from "../../shared/api/turn.ts";
 import type { Facts } from "../facts/facts.ts";
 import { incarnationsOf } from "../facts/pod-health.ts";
-import { becomes, CHECKPOINT, type Decision, readsFirst, waits } from "./decision.ts";
+import { becomes, CHECKPOINT, type Decision, does, readsFirst, waits } from "./decision.ts";
 import type { AfterDrain, Maintenance } from "./state.ts";
 import { entering, rebooted, released } from "./transitions.ts";
 
@@ -20,6 +20,8 @@ export function maintenance(turn: Maintenance, facts: Facts, now: number): Decis
   const { boot, node, slot, status } = facts;
   if (slot === "Lost") return becomes(released(turn));
   if (status.need?.maintenance !== undefined) {
+    // A turn that is rebuilt from a slot in an earlier phase would take a power cycle for its reboot, and uncordon.
+    if (slot?.turn?.phase !== "Maintenance") return does(turn);
     const detail = `The node is ${safetyOf(turn)} (${turn.maintenance}). Afterwards run: rota maintain ${node.metadata.name} --done`;
     return waits(turn, { waitingFor: "Maintenance", detail });
   }

@@ -35,7 +35,9 @@ function call(turn: Rebooting, facts: Facts, now: number): Decision {
   // Zincati asks again while it waits for users to log out, and a no would restart that wait.
   const yesStands = turn.permittedAt && now < timeOf(facts.clockSteps, turn.permittedAt) + LONGEST_POSTPONEMENT;
   // Once a call may have gone out only a reboot can end the turn, so a need that has gone since is no objection.
-  const status = { ...facts.status, need: facts.status.need ?? { since: "", sources: [] } };
+  // Nor is a maintenance, which would wait for this turn for ever.
+  const need = { since: "", sources: [], ...facts.status.need, maintenance: undefined };
+  const status = { ...facts.status, need };
   const objection = yesStands ? undefined : interruptionOf(turn, { ...facts, status }, now);
   if (objection) {
     const detail = "An earlier reboot call may have been accepted, so the turn stays, but it cannot call again yet.";

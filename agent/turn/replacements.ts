@@ -45,6 +45,11 @@ export function unreadyBefore(app: App, now: number): string[] | undefined {
   return unready.length > 0 ? unready.slice(0, MOST_UNREADY_KEPT).map(shortUid) : undefined;
 }
 
+/** The pods that were unready before the surge and are available now. Each makes up for a shortage, and replaces nothing. */
+export function recoveredSince({ unready = [] }: Surge, { deployment, pods }: App, now: number): number {
+  return pods.filter((pod) => unready.includes(shortUid(pod)) && (availableAt(pod, deployment) ?? NEVER) <= now).length;
+}
+
 export function outlookOf(surge: Surge, app: App, policy: PolicySpec, steps: ClockSteps, now: number): Outlook {
   const { readyTimeout, noRoomTimeout } = surgeOf(policy);
   const unavailable = unavailableOf(app, now);

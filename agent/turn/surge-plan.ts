@@ -1,7 +1,9 @@
 import type { Surge } from "../../shared/api/drain-record.ts";
+import { TEMPLATE_HASH } from "../../shared/api/names.ts";
 import { surgeOf } from "../../shared/api/policy.ts";
 import { liftedAt } from "../../shared/api/state.ts";
 import type { Pod } from "../../shared/kube/objects.ts";
+import { matches } from "../../shared/kube/selectors.ts";
 import { groupBy } from "../../shared/maps.ts";
 import { budgetsOver } from "../../shared/rules/apps.ts";
 import { type PodInfo, podInfoOf } from "../../shared/rules/pods.ts";
@@ -10,7 +12,7 @@ import { holdsNode, liftsSurgeHold, standingFailureOf } from "../../shared/rules
 import { hasDelayRunOut, isObeyed } from "../../shared/rules/workload-rules.ts";
 import { type DeploymentFacts, deploymentKeyOf, judgingDeploymentOf } from "../facts/apps.ts";
 import type { Facts } from "../facts/facts.ts";
-import type { App } from "./replacements.ts";
+import { type App, recoveredSince } from "./replacements.ts";
 import type { Draining } from "./state.ts";
 
 /** What the shared rules make of each Deployment that has a pod to lose here (G9). */
@@ -54,7 +56,9 @@ export function plansOf(
 ): AppPlan[] {
   const node = facts.node.metadata.name;
   const own = facts.pods.map(podInfoOf).filter((pod) => !isEvicted(pod, facts));
-  const podsOf = groupBy([...own, ...known.pods.filter((pod) => pod.node !== node)], deploymentKeyOf);
+  const elsewhere = known.pods.filter((pod) => pod.node !== node);
+  const podsOf = groupBy([...own, ...elsewhere], deploymentKeyOf);
+  const orphans = elsewhere.filter((pod) => !pod.owner && !pod.detachment);
   return [...keys].flatMap((key) => {
     const deployment = known.owners.get(key);
     if (!deployment) return [];
@@ -62,10 +66,16 @@ export function plansOf(
     const goesAlone = (pod: PodInfo): boolean =>
       surgeOn(pod, turn)?.failure !== undefined ||
       (earlier !== undefined && holdsNode(earlier) && !mayHold(pod, turn, facts, now));
-    const pods = podsOf.get(key) ?? [];
+    const owned = { deployment, pods: podsOf.get(key) ?? [] };
+    const pods = [...owned.pods, ...orphans.filter((pod) => awaitsAdoption(pod, owned))];
+    const asJudged = (pod: PodInfo): PodInfo => {
+      const surge = surgeOn(pod, turn);
+      const judged = goesAlone(pod) ? optedOut(pod) : pod;
+      return surge ? withMoreServing(judged, recoveredSince(surge, owned, now)) : judged;
+    };
     const moves = movesOf({
       deployment,
-      pods: pods.map((pod) => (pod.node === node && goesAlone(pod) ? optedOut(pod) : pod)),
+      pods: pods.map((pod) => (pod.node === node ? asJudged(pod) : pod)),
       node,
       turns: known.turns,
       surgePdbs: facts.slot === "Lost" ? undefined : facts.slot?.grant?.surgePdbs,
@@ -82,4 +92,17 @@ export function plansOf(
 
 function optedOut(pod: PodInfo): PodInfo {
   return { ...pod, replica: pod.replica && { ...pod.replica, soloCause: "OptedOut" } };
+}
+
+function withMoreServing(pod: PodInfo, more: number): PodInfo {
+  const { detachment } = pod;
+  if (detachment?.serving === undefined) return pod;
+  return { ...pod, detachment: { ...detachment, serving: detachment.serving + more } };
+}
+
+/** Its surge has just been undone. Left out of the count, it would pass for a replacement once it is adopted. */
+function awaitsAdoption({ namespace, labels }: PodInfo, { deployment, pods }: App): boolean {
+  const hash = labels[TEMPLATE_HASH];
+  if (!hash || namespace !== deployment.namespace || !matches(deployment.selector, labels)) return false;
+  return pods.some((pod) => (pod.labels[TEMPLATE_HASH] ?? pod.detachment?.hash) === hash);
 }

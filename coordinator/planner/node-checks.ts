@@ -54,7 +54,7 @@ export function nodeBlockers(member: Member, policy: Policy, lifted: readonly Ov
 
 function backOffBlockers(
   node: string,
-  { backOff, missedOffer, host }: NodeRebootStatus,
+  { backOff, missedOffer, host, conditions }: NodeRebootStatus,
   policy: Policy,
   now: number,
 ): Blocker[] {
@@ -72,8 +72,10 @@ function backOffBlockers(
     const end =
       Date.parse(missedOffer.at) +
       Math.min(FIRST_OFFER_BACK_OFF * 2 ** (missedOffer.count - 1), LONGEST_OFFER_BACK_OFF);
-    const message = "The node's agent did not accept its slot, so it may be down.";
-    const unblockedBy = "Check its rota-agent pod. The slot is offered again when the agent restarts.";
+    const refusal = conditions?.find(({ reason }) => reason === "AcceptFailing")?.message;
+    const message = refusal ?? "The node's agent did not accept its slot, so it may be down.";
+    const fix = refusal ? "Mend the right or the admission rule that refuses it." : "Check its rota-agent pod.";
+    const unblockedBy = `${fix} The slot is offered again when the agent restarts.`;
     // One that lies in the future was missed before the clock stepped back.
     if (end > now && Date.parse(missedOffer.at) < now + FIRST_OFFER_BACK_OFF)
       blockers.push({ ...because("OfferMissed"), subject: "agent", message, unblockedBy, until: iso(end) });

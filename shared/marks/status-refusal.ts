@@ -3,11 +3,10 @@ import type { Patch } from "../kube/api.ts";
 import type { Node } from "../kube/objects.ts";
 
 /**
- * An agent that cannot write its NodeReboot says so on its Node, where the coordinator passes it on (G7). The first
- * words stay for as long as the refusal lasts. Without a `refusal`, this takes them off.
+ * An agent that cannot write its NodeReboot says so on its Node, where the coordinator passes it on (G7).
+ * Without a `refusal`, this takes the words off.
  */
 export function statusRefusalPatch({ metadata }: Node, refusal?: string): Patch | undefined {
-  const isTold = metadata.annotations?.[STATUS_REFUSED] !== undefined;
-  if (isTold === (refusal !== undefined)) return undefined;
+  if (metadata.annotations?.[STATUS_REFUSED] === refusal) return undefined;
   return { metadata: { annotations: { [STATUS_REFUSED]: refusal ?? null } } };
 }

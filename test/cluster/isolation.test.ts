@@ -112,6 +112,16 @@ test("an unreadable slot, an oversized policy and a refused agent each stop only
   await cluster.untilRolledOut("refused", "stuck");
 });
 
+test("an agent that may not accept its slot says why, and does not keep the slot (G7, G10)", async (t) => {
+  const cluster = await simulate(t, { nodes: ["a"] });
+  await refuse(cluster, { leases: ["reboot-default-0"] }, "rota-agent", "denied by audit.example.com");
+
+  await cluster.stageUpdate();
+
+  expect((await cluster.untilWaiting("a", "BackOff")).message).toMatch(/cannot accept its slot: .*audit.example.com/);
+  expect(cluster.slotHolders()).toEqual([]);
+});
+
 test("a pause holds however it is written, and fits into a rota-state that is full", async (t) => {
   const cluster = await simulate(t, { nodes: ["a"] });
   const metadata = { namespace, name: "rota-state" };

@@ -36,8 +36,10 @@ function releaseSlots(world: World): void {
     const mayHaveRebooted = /^(Rebooting|Maintenance|AfterReboot|AfterUncordon|Soaking)$/.test(
       metadata.labels?.["rota.dev/phase"] ?? "",
     );
+    const isStalled =
+      world.statusOf(node).turn?.stalled || JSON.parse(metadata.annotations?.["rota.dev/turn"] ?? "{}").stalled;
     if (isLost && mayHaveRebooted && scenario.rules.lostNode === "Stall") world.release(metadata.name);
-    else if (world.update === "breaks pods" && world.statusOf(node).turn?.stalled) world.release(metadata.name);
+    else if (world.update === "breaks pods" && isStalled) world.release(metadata.name);
   }
 }
 

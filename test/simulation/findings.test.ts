@@ -118,3 +118,14 @@ test("an acceptance that lands after the agent has lost interest does not hold t
 
 test("an agent that may not read rota-state backs off, and does not spin (G10)", () =>
   expectSafe([at("Draining", ["the agent may not read rota-state", { duration: 12_000 }])], {}, 5_000));
+
+test("a maintenance that is asked for after a reboot call that did nothing does not wait for ever (G6)", () =>
+  expectSafe([
+    at("slot Rebooting", "logind accepts and does nothing", ["maintenance is asked for", { delay: 1_000 }]),
+  ]));
+
+test("a refusal of an agent's status is told, though another error came first (G7)", () =>
+  expectSafe([
+    at("start", "Rota is paused", "admission refuses the agent's status writes"),
+    at("start", ...Array(8).fill("an agent's status write is unanswered")),
+  ]));

@@ -39,7 +39,9 @@ const mayBeGoingDown = (target: Target) =>
 export const REFUSALS = {
   "admission refuses the agent's status writes": refused((target) => ({
     applies: (request, by) => isAgent(target, by) && writes(request, "nodereboots"),
-    pins: () => mayBeGoingDown(target),
+    // An agent does nothing without a NodeReboot.
+    pins: () =>
+      mayBeGoingDown(target) || (!!slotOf(target) && !target.world.store.get("nodereboots", target.machine.name)),
   })),
   "admission refuses the agent's Node writes": refused((target) => ({
     applies: (request, by) => isAgent(target, by) && writes(request, "nodes"),

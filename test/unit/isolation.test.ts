@@ -33,6 +33,18 @@ describe("a job that fails (G7, G10)", () => {
   const job = { what: "write x", node: "a" };
   const refused = () => Promise.reject(DENIED);
 
+  test("keeps its first words, unless a rule has denied it since", () => {
+    const { failures } = termOn(new World());
+    const wordsAfter = (message) => {
+      failures.note(job, new ApiError({ code: 500, message }));
+      return failures.failureOf(job).message;
+    };
+    expect([wordsAfter("etcd is slow"), wordsAfter("etcd is unwell")]).toEqual(
+      Array(2).fill(expect.stringContaining("slow")),
+    );
+    expect(wordsAfter("a webhook denied the request")).toContain("webhook");
+  });
+
   test("backs off, keeps its first time, and is forgotten once it works or is no longer tried", async () => {
     const world = new World();
     const { failures } = termOn(world);

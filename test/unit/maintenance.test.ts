@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { summarized } from "../../agent/facts/conditions.ts";
 import { encode } from "../../agent/turn/codec.ts";
 import { closed } from "../../agent/turn/history.ts";
 import { renderWhy } from "../../cli/why/render.ts";
@@ -27,6 +28,16 @@ describe("a maintenance turn", () => {
     expect(player.turn).toMatchObject({ phase: "Maintenance", wait: { stalled: undefined } });
     expect([player.deeds, player.isCordoned]).toEqual([["Evict"], true]);
     expect(player.facts.slot).toMatchObject({ turn: { phase: "Maintenance" } });
+  });
+
+  test("shows its phase only once its slot does", () => {
+    const failures = new Map([["RenewSlot", { message: "denied", kind: "Refused", duration: 1 }]]);
+    const player = new TurnPlayer(stateIn("Maintenance", {}, { maintenance: "disk" }), { status: ASKED, failures });
+    const shown = () => summarized({ ...ASKED, phase: "AfterDrain", turn: encode(player.play().turn) }, [], NOW).phase;
+    player.refused.add("RenewSlot");
+    expect(shown()).toBe("AfterDrain");
+    player.refused.clear();
+    expect(shown()).toBe("Maintenance");
   });
 
   test("outlasts a window, a pause, a hold and any number of boots", () => {

@@ -116,6 +116,20 @@ describe("a surge (G9)", () => {
     expect(drain.effects.flatMap(({ reads = [] }) => reads)).not.toContain("Deployments");
   });
 
+  test("does not take a pod that was starting already for the replacement", () => {
+    const drain = new Drain([replica("web-1", "a")], { apps: { web: { replicas: 2 } } }).elsewhere([unready("web-0")]);
+    expect(drain.elsewhere([replica("web-0", "b"), unready("web-2")]).log).toEqual(["detach web-1"]);
+    expect(drain.elsewhere([replica("web-0", "b"), replica("web-2", "b")]).log.at(-1)).toBe("evict web-1");
+  });
+
+  test("does not take a pod that another node has just given back for the replacement", () => {
+    const drain = new Drain([replica("web-1", "a")], { apps: { web: { replicas: 2 } } });
+    drain.facts.deployments.owners.get("default/web").selector = { matchLabels: { app: "web" } };
+    drain.elsewhere([patched(replica("web-0", "b"), { metadata: { ownerReferences: null } })]);
+    expect(drain.elsewhere([replica("web-0", "b")]).log).toEqual(["detach web-1"]);
+    expect(drain.elsewhere([replica("web-0", "b"), replica("web-2", "b")]).log.at(-1)).toBe("evict web-1");
+  });
+
   test("takes several pods as a rolling update would", () => {
     const pods = [1, 2, 3, 4].map((index) => replica(`web-${index}`, "a"));
     const drain = new Drain(pods, { apps: { web: { replicas: 4 } } }).play();

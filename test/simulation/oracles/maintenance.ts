@@ -10,9 +10,10 @@ export function checkMaintenance(world: World, turns: Turns, report: Report): vo
   const open = new Map<string, Turn>();
   /** Its maintenance has been called off, which its agent may hear only after it is asked for again. */
   const withdrawn = new WeakSet<Turn>();
-  turns.listeners.entered.push((turn) => {
-    if (turn.recorded !== "Maintenance") return;
-    if (!turn.isMaintenance) report("Maintenance", `${turn.node} entered it in a turn that was granted for a reboot`);
+  world.store.onChange("nodereboots", ({ name, before, after }) => {
+    const turn = turns.latest.get(name);
+    if (!turn || after?.status?.phase !== "Maintenance" || before?.status?.phase === "Maintenance") return;
+    if (!turn.isMaintenance) report("Maintenance", `${turn.node} entered it in a turn that was begun for a reboot`);
     if (isMaintenanceAsked(world, turn.node) && !turn.lostAt && !withdrawn.has(turn)) open.set(turn.node, turn);
   });
   world.store.onChange("nodes", ({ name, before, after, by }) => {

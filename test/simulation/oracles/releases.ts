@@ -28,8 +28,9 @@ interface Recovery {
  *
  * The node may fall ill after the agent's last look, so the soak is judged at consistent reads that lead straight to
  * the recorded outcome. A reboot that Rota did not call counts once the freeing process runs on the new boot; the
- * coordinator cannot know of one. An app is excused if an overlapping turn had it too, or if it waits for a node that
- * a person keeps cordoned. A maintenance needs no new boot. The Node must be Ready without a break, and apps only at the end.
+ * coordinator cannot know of one. An app is excused if an overlapping turn had it too, if it waits for a node that
+ * a person keeps cordoned, or if the agent found it on another node that was down. A maintenance needs no new boot.
+ * The Node must be Ready without a break, and apps only at the end.
  */
 export function checkReleases(world: World, turns: Turns, report: Report): void {
   const { store, server, timeline, scenario } = world;
@@ -78,8 +79,12 @@ export function checkReleases(world: World, turns: Turns, report: Report): void 
     const isShutOut = store.get("nodes", turn.node)?.spec?.unschedulable && pods.some(({ spec }) => !spec.nodeName);
     return pods.some(isUp) || isShutOut || [...recovery.overlapping].some(({ hosted }) => hosted.has(app));
   };
-  server.on("read", ({ plural }, { node = "", boot }) => {
+  server.on("read", ({ plural, name }, { node = "", boot }) => {
     const [turn, recovery] = [turns.latest.get(node), recoveryOn(node)];
+    if (plural === "nodes" && name && name !== node && !isReady(store.get("nodes", name))) {
+      const stranded = store.all("pods").filter((pod) => pod.spec.nodeName === name && appOf(pod) !== "daemon");
+      for (const pod of stranded) recovery?.owed.delete(appOf(pod));
+    }
     if (!turn || !recovery?.healthy) return;
     const { since, boot: reported } = recovery.healthy;
     if (plural === "nodes" && reported === boot && timeline.now - since >= turn.rules.soak * 1000)
@@ -91,8 +96,9 @@ export function checkReleases(world: World, turns: Turns, report: Report): void 
     const recovery = recoveryOn(name);
     const [was, is] = [before?.status?.turn, after?.status?.turn];
     if (!recovery || by.role !== "agent" || !is || is === was) return;
-    if (!is.outcome) recovery.proved.clear();
-    else if (was && !was.outcome) recovery.verdict = verdictOf(recovery, by.boot);
+    if (is.outcome && !was?.outcome) recovery.verdict = verdictOf(recovery, by.boot);
+    // A write that was refused, or whose NodeReboot was deleted, is made up for at any moment.
+    else if (!is.outcome && was && server.hasBeenOpen) recovery.proved.clear();
   });
 
   const byAgent = (turn: Turn, { boot }: Actor): string | undefined => {

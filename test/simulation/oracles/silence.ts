@@ -10,7 +10,7 @@ const TIME_TO_SHOW_A_REFUSAL = 12_000;
 
 /**
  * G7, judged every second. A process that is down, cut off or still backing off from that can say nothing, and of two
- * refusals one may keep the other from being told.
+ * refusals one may keep the other from being told. Two leaders overwrite each other's list of failures.
  */
 export function checkSilence(world: World, report: Report): void {
   const { store, server, timeline } = world;
@@ -20,26 +20,33 @@ export function checkSilence(world: World, report: Report): void {
     if (!server.hasBeenOpen) return;
     for (const { name, agent } of world.machines.values()) {
       if (!agent?.isSound || !store.get("nodes", name)) continue;
-      const { phase, turn, waitReasons = [] } = world.statusOf(name);
+      const { phase, turn, history, waitReasons = [] } = world.statusOf(name);
       if (turn && !(turn.waitingFor && turn.detail)) yield `${name} has stood in ${turn.phase} and not said why`;
       const isOffered = world.heldSlots().some(({ spec }) => spec?.holderIdentity === name);
       const isExplained = waitReasons.length > 0 && waitReasons.every((it) => it.message && it.since && it.unblockedBy);
       if (phase === "Waiting" && !isOffered && !isExplained && world.hasSoundLeader)
-        yield `${name} has waited without a reason`;
+        yield `${name} has waited without a reason since ${history?.[0]?.endedAt ?? "the start"}`;
     }
   }
   whenItLasts(world, SECONDS_TO_SPEAK, silent, tell);
 
   const isShown = () =>
     JSON.stringify([store.all("nodereboots"), store.all("nodes"), store.all("leases")]).includes(DENIAL);
+  let shownAt = 0;
+  const look = () => {
+    timeline.after(1_000, look);
+    if (!server.hasBeenOpen && isShown()) shownAt = timeline.now;
+  };
+  timeline.after(1_000, look);
+  const hasOneLeader = () => world.hasSoundLeader && world.scenario.coordinators !== "both leading";
   /** Since when a sound process has kept meeting it, with nothing to show for that. */
   const streaks = new WeakMap<Refusal, { since: number; at: number; by: Actor }>();
   server.on("refused", (refusal, what, by) => {
     const machine = world.machines.get(by.node ?? "");
-    const isSound = machine ? machine.agent?.isSound && store.get("nodes", machine.name) : world.hasSoundLeader;
+    const isSound = machine ? machine.agent?.isSound && store.get("nodes", machine.name) : hasOneLeader();
     const [earlier, at] = [streaks.get(refusal), timeline.now];
     const goesOn = isSound && server.refusals.size === 1 && earlier?.by === by && at - earlier.at <= LONGEST_RETRY;
-    const since = goesOn && !isShown() ? earlier.since : at;
+    const since = goesOn && !isShown() ? Math.max(earlier.since, shownAt) : at;
     streaks.set(refusal, { since, at, by });
     if (at - since > TIME_TO_SHOW_A_REFUSAL)
       tell(`no object has shown that ${by.name} is refused ${what} for ${at - since} ms`);

@@ -10,6 +10,8 @@ interface Strength {
   served: Set<string>;
   /** The fewest that have had to stay, and that served when a pod was detached. */
   floor: number;
+  /** How many Rota has taken since the drain began that nothing has replaced yet. */
+  taken: number;
   /** When a replacement was last without a node that the scheduler could give it. */
   crowdedAt?: number;
 }
@@ -31,14 +33,13 @@ export function checkSurges(world: World, turns: Turns, report: Report): () => s
       ? 1
       : Math.max(1, workloads.replicasOf(app) - (workloads.apps.get(app)?.maxUnavailable ?? 0));
   const strengthsOf = (app: string) => [...drains.values()].flatMap((drain) => drain.apps.get(app) ?? []);
-  /** By app, how many pods Rota has taken that nothing has replaced yet. */
-  const taken = new Map<string, number>();
-  const takenOf = (app: string) => taken.get(app) ?? 0;
   const isAlone = () => store.all("nodes").length <= 1;
 
   turns.listeners.entered.push((turn) => {
     if (turn.recorded !== "Draining" || drains.get(turn.node)?.turn === turn) return;
-    const strengths = apps.map((app) => [app, { served: new Set(servingOf(app)), floor: floorOf(app) }] as const);
+    const strengths = apps.map(
+      (app) => [app, { served: new Set(servingOf(app)), floor: floorOf(app), taken: 0 }] as const,
+    );
     drains.set(turn.node, { turn, since: timeline.now, wasAlone: isAlone(), apps: new Map(strengths) });
   });
   store.onChange("nodes", () => {
@@ -49,14 +50,14 @@ export function checkSurges(world: World, turns: Turns, report: Report): () => s
   });
   store.onChange("pods", ({ name, before, after }) => {
     const app = appOf((after ?? before) as Pod);
-    if (serves(after) && !serves(before)) taken.set(app, Math.max(0, takenOf(app) - 1));
     for (const strength of strengthsOf(app)) {
+      if (serves(after) && !serves(before)) strength.taken = Math.max(0, strength.taken - 1);
       if (serves(after)) strength.served.add(name);
       if ([before, after].some((pod) => pod?.status?.conditions?.[0]?.reason === "Unschedulable"))
         strength.crowdedAt = timeline.now;
       // A surge keeps what served before it. It need not mend a Deployment that was short already.
       if (isDetached(after) || !serves(after))
-        strength.floor = Math.min(strength.floor, Math.max(1, servingOf(app).length + takenOf(app)));
+        strength.floor = Math.min(strength.floor, Math.max(1, servingOf(app).length + strength.taken));
     }
   });
 
@@ -65,8 +66,10 @@ export function checkSurges(world: World, turns: Turns, report: Report): () => s
     const [app, drain] = [appOf(pod), drains.get(pod.spec.nodeName ?? "")];
     const strength = drain?.apps.get(app);
     if (!serves(pod) || !drain || !strength) return;
-    for (const each of strengthsOf(app)) each.served.delete(name);
-    if (!isDetached(pod)) taken.set(app, takenOf(app) + 1);
+    for (const each of strengthsOf(app)) {
+      each.served.delete(name);
+      if (!isDetached(pod)) each.taken++;
+    }
     const hasWaited = timeline.now - drain.since >= NO_ROOM_TIMEOUT - 1_500;
     const hadNoWay = drain.wasAlone || (hasWaited && (strength.crowdedAt || drain.turn.rules.drain === "Continue"));
     if (strength.served.size < strength.floor && !hadNoWay && !by.isLate)

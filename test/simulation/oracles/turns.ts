@@ -17,7 +17,7 @@ export interface Turn {
   rules: Rules;
   /** The Lease's phase label, and the last one once the slot is free. */
   phase: string;
-  /** It was granted for maintenance. */
+  /** It was granted for maintenance, or accepted for one that was asked for meanwhile. */
   isMaintenance: boolean;
   /** Its NodeReboot has shown the phase `Maintenance`. */
   wasOpened?: boolean;
@@ -111,6 +111,7 @@ export class Turns {
       if (previous === "Reserved" && phase !== previous) tell("offered", turn);
       if (by.role !== "agent" || turn.boot) return;
       turn.boot = by.boot;
+      turn.isMaintenance ||= after.metadata.annotations?.["rota.dev/turn"]?.includes('"maintenance":') === true;
       this.latest.set(node, turn);
       tell("accepted", turn);
     });

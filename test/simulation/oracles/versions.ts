@@ -1,4 +1,5 @@
 import type { Machine } from "../model/machine.ts";
+import { appOf, serves } from "../model/pods.ts";
 import type { World } from "../model/world.ts";
 import type { Report, Turn, Turns } from "./turns.ts";
 
@@ -7,7 +8,7 @@ import type { Report, Turn, Turns } from "./turns.ts";
  *
  * Until a node has soaked on a version, and for as long as the version is unknown, one node goes at a time. Once it has
  * failed in a turn no node is offered it, until a person lifts the halt. Nobody can know of a proven version's failure
- * before the agent has recorded it, and a version that is unknown halts only its policy.
+ * before the agent has recorded it, or of broken pods where none was Ready. An unknown version halts only its policy.
  */
 export function checkVersions(world: World, turns: Turns, report: Report): void {
   const { store, scenario } = world;
@@ -33,14 +34,20 @@ export function checkVersions(world: World, turns: Turns, report: Report): void 
       .get(turn)
       ?.find((other) => failures.includes(other) && (isKnown || other.pool === turn.pool));
     if (failure) report("Failed version", `${turn.node} was offered the update that had failed on ${failure.node}`);
-    const other = [...turns.held.values()].find((each) => each !== turn && trials.has(each));
+    const other = [...turns.held.values()].find((each) => each !== turn && trials.has(each) && !each.isMaintenance);
     if (other && !(isProven && isKnown))
       report("Canary", `${turn.node} was offered an ${isKnown ? "unproven" : "unknown"} version beside ${other.node}`);
+  });
+  const hadPods = new WeakSet<Turn>();
+  turns.listeners.accepted.push((turn) => {
+    if (store.all("pods").some((pod) => pod.spec.nodeName === turn.node && appOf(pod) === "daemon" && serves(pod)))
+      hadPods.add(turn);
   });
   for (const machine of world.machines.values()) {
     machine.on("updateFailed", () => {
       const turn = turns.latest.get(machine.name);
-      if (turn?.calledOn && !turn.lostAt && trials.has(turn) && !isProven) fail(turn);
+      if (!turn?.calledOn || turn.lostAt || !trials.has(turn) || isProven) return;
+      if (hadPods.has(turn) || !machine.runsTheUpdate) fail(turn);
     });
   }
   store.onChange("nodereboots", ({ name, after }) => {
