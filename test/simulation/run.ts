@@ -1,7 +1,12 @@
 import { randomInt } from "node:crypto";
 import { availableParallelism } from "node:os";
 import { parseArgs } from "node:util";
-import { campaign, explain, ordersFor } from "./campaign.ts";
+import { campaign, explain } from "./campaign.ts";
+import type { Order, ShardReport } from "./shard.ts";
+
+/** Each batch is a process that has to warm up, and the totals are printed as each ends. */
+const LARGEST_BATCH = 2_500;
+const MOST_FAILURES = 20;
 
 const { values } = parseArgs({
   options: {
@@ -18,15 +23,34 @@ const [runs, shards, seed] = (["runs", "shards", "seed"] as const).map((flag) =>
 }) as [number, number, number];
 const { path } = values;
 
+const total = { runs: 0, reboots: 0, cpuMs: 0, failures: 0 };
+
+async function play(order: Order): Promise<number> {
+  const [report] = (await campaign([order])) as [ShardReport];
+  for (const failure of explain(report, path ? Number.POSITIVE_INFINITY : undefined)) console.log(`${failure}\n`);
+  for (const field of ["runs", "reboots", "cpuMs"] as const) total[field] += report[field];
+  if (report.failure) total.failures++;
+  console.log(
+    `${total.runs} runs, ${total.reboots} reboots, ${total.failures} failures, ` +
+      `${(total.cpuMs / total.runs).toFixed(1)} ms of CPU per run.`,
+  );
+  return report.runs;
+}
+
+let [unclaimed, nextSeed] = [runs, seed];
+
+/** A failure ends its batch, and the runs that it cut short go to the next. */
+async function playBatches(): Promise<void> {
+  while (unclaimed > 0 && total.failures < MOST_FAILURES) {
+    const size = Math.min(LARGEST_BATCH, Math.ceil(runs / shards), unclaimed);
+    unclaimed -= size;
+    const played = await play({ seed: nextSeed++, runs: size, shrink: true });
+    unclaimed += size - played;
+  }
+}
+
 console.log(
   path ? `Playing run ${path} of seed ${seed}.` : `Playing ${runs} runs in ${shards} shards from seed ${seed}.`,
 );
-const reports = await campaign(path ? [{ seed, path, runs: 1 }] : ordersFor(runs, shards, seed));
-const failures = reports.flatMap((report) => explain(report, path ? Number.POSITIVE_INFINITY : undefined));
-const total = (field: "runs" | "reboots" | "cpuMs") => reports.reduce((sum, report) => sum + report[field], 0);
-for (const failure of failures) console.log(`${failure}\n`);
-console.log(
-  `${total("runs")} runs, ${total("reboots")} reboots, ${failures.length} failures, ` +
-    `${(total("cpuMs") / total("runs")).toFixed(1)} ms of CPU per run.`,
-);
-process.exitCode = failures.length > 0 ? 1 : 0;
+await (path ? play({ seed, path, runs: 1 }) : Promise.all(Array.from({ length: shards }, playBatches)));
+process.exitCode = total.failures > 0 ? 1 : 0;

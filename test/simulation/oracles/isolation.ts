@@ -12,7 +12,13 @@ const LONGEST = 8 * 60_000;
  * Returns what to do each second from then on.
  */
 export function checkIsolation(world: World, report: Report): (calmFor: number) => void {
-  const { server } = world;
+  const { server, timeline } = world;
+  // Each call that logind ignores costs a turn five minutes, long after the fault has struck.
+  let calledAt = 0;
+  for (const machine of world.machines.values())
+    machine.on("called", () => {
+      calledAt = timeline.now;
+    });
   return (calmFor) => {
     const lasting = [...server.refusals].filter(({ isLasting }) => isLasting);
     if (lasting.length === 0) return;
@@ -20,7 +26,7 @@ export function checkIsolation(world: World, report: Report): (calmFor: number) 
     const stopped = untouched.filter((machine) => machine.awaitsItsTurn).map(({ name }) => name);
     if (stopped.length === 0 || (calmFor >= SHORTEST && lasting.some(({ pins }) => pins()))) {
       for (const refusal of lasting) server.lift(refusal);
-    } else if (calmFor > LONGEST) {
+    } else if (Math.min(calmFor, timeline.now - calledAt) > LONGEST) {
       const met = lasting.flatMap((refusal) => refusal.met ?? []);
       const waits = stopped.map((node) => `${node} (${world.statusOf(node).waitingFor})`);
       report("G10", `${waits} got no turn while ${met.join(" and ")}`);
