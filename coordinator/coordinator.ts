@@ -1,7 +1,9 @@
 import type { Runtime } from "../shared/runtime.ts";
+import { childOf } from "../shared/time/alarm.ts";
 import { Election } from "./election.ts";
 import { Leadership, type LeadershipOptions } from "./leadership.ts";
 import { ClusterView } from "./planner/cluster-view.ts";
+import { rehearse } from "./rehearsal.ts";
 
 /** One replica. It follows the cluster while it stands by, so that it can grant as soon as it is elected. */
 export class Coordinator {
@@ -30,12 +32,21 @@ export class Coordinator {
 
   run(signal: AbortSignal): Promise<void> {
     this.#view.follow(signal);
+    let standingBy = this.#standBy(signal);
     return this.#election.run((term) => {
+      standingBy.abort();
       this.#leadership = new Leadership(this.#runtime, this.#view, this.#options, term);
       term.addEventListener("abort", () => {
         this.#leadership = undefined;
+        standingBy = this.#standBy(signal);
       });
       void this.#leadership.run();
     }, signal);
+  }
+
+  #standBy(signal: AbortSignal): AbortController {
+    const standingBy = childOf(signal);
+    void rehearse(this.#view, this.#runtime.clock, standingBy.signal);
+    return standingBy;
   }
 }

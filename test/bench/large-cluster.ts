@@ -142,6 +142,8 @@ function nodeReboot(index: number): Manifest {
     lastTransitionTime: LONG_AGO,
   });
   const phases = TURN_PHASES.filter((phase) => phase !== "Aborting");
+  const timeOf = (turn: number, step: number): string =>
+    new Date(1.7e12 + index * 1e5 + turn * 1e9 + step * 60_000).toISOString();
   const status: NodeRebootStatus = {
     phase: "Waiting",
     conditions: [condition("RebootRequired", "True"), condition("Progressing", "False"), condition("Stalled", "False")],
@@ -166,12 +168,9 @@ function nodeReboot(index: number): Manifest {
       id: uidOf(name + turn),
       policy: "default",
       os,
-      timeline: phases.map((phase, step) => ({
-        phase,
-        at: new Date(1.7e12 + index * 1e5 + turn * 1e9 + step * 1e3).toISOString(),
-      })),
+      timeline: phases.map((phase, step) => ({ phase, at: timeOf(turn, step) })),
       outcome: "Completed",
-      endedAt: "2024-12-01T00:00:00Z",
+      endedAt: timeOf(turn, phases.length),
     })),
     assignment: { policy: "default" },
     waitReasons: [
