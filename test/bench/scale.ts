@@ -1,7 +1,7 @@
 import { PHASE } from "../../shared/api/names.ts";
 import type { Api } from "../../shared/kube/api.ts";
 import type { KubeObject } from "../../shared/kube/objects.ts";
-import { Leases, Pods, RebootPolicies } from "../../shared/kube/resources.ts";
+import { Leases, Nodes, Pods, RebootPolicies } from "../../shared/kube/resources.ts";
 import { runRota } from "../rig/cluster.ts";
 import type { ControlPlane } from "../rig/control-plane.ts";
 import type { Daemon } from "../rig/daemon.ts";
@@ -10,12 +10,15 @@ import { type Benchmark, type Figure, formatted, median, repeat, spreadOf, timed
 import { succeeding } from "./help.ts";
 import { startCoordinator } from "./hosted-fleet.ts";
 import { HELD_SLOT, LARGE_CLUSTER, largeCluster } from "./large-cluster.ts";
-import { PATIENCE, withSeededPlane } from "./seeded-plane.ts";
+import { PATIENCE, timeListing, withSeededPlane } from "./seeded-plane.ts";
 import { cpuTimeOf, memoryOf } from "./usage.ts";
 
 const NODES = 5000;
 const CHANGES = 300;
 const CHANGE_INTERVAL = 50;
+const OFFERS = 5;
+const OFFER_INTERVAL = 2_000;
+
 export const scale: Benchmark = {
   name: "scale",
   method: ({ of, storedPods }) =>
@@ -27,9 +30,7 @@ export const scale: Benchmark = {
     return withSeededPlane(collections, async (plane) => {
       const timeRota = (command: string): Promise<number> =>
         timed(() => succeeding(runRota([command], { KUBECONFIG: plane.kubeconfig })));
-      const listing = await timed(() =>
-        Promise.all(collections.map(({ resource }) => plane.api.eachPage(resource, {}, () => undefined))),
-      );
+      const listing = await timeListing(plane.api, collections);
       const status = await repeat(5, () => timeRota("status"));
       const impact = await timeRota("impact");
       return [
@@ -57,7 +58,11 @@ async function coordinatorFigures(plane: ControlPlane, listing: number, changes:
     await untilQuiet(coordinator);
     const pods = await api.list(Pods, { namespace: "team-0" });
     const busy = await shareOfCore(coordinator, () => changePods(api, pods, changes));
-    const offer = await timeOffer(api);
+    const tables = await repeat(OFFERS, () => timed(() => api.table(Nodes)));
+    const offers = await repeat(OFFERS, async () => {
+      await sleep(OFFER_INTERVAL);
+      return timeOffer(api);
+    });
     const { peak, resident } = memoryOf(coordinator.pid);
     const [afterStop, afterCrash] = await timeFailovers(plane, coordinator);
     const podSize = `Pods are ${formatted(JSON.stringify(pods[0]).length / 1024)} KiB of JSON`;
@@ -77,7 +82,8 @@ async function coordinatorFigures(plane: ControlPlane, listing: number, changes:
         unit: "% of a core",
         target: 5,
       },
-      { what: "Slot freed to next offer", value: offer, unit: "ms", target: 250, detail: "one sample" },
+      { what: "Slot freed to next offer", value: median(offers), unit: "ms", target: 250, detail: spreadOf(offers) },
+      { what: "One bare read of the Nodes' readiness", value: median(tables), unit: "ms", detail: spreadOf(tables) },
       { what: "Leader stopped to its standby's first offer", value: afterStop, unit: "ms", target: 2000 },
       { what: "Leader killed to its standby's first offer", value: afterCrash, unit: "ms", target: 12_000 },
     ];

@@ -1,8 +1,10 @@
+import type { Api } from "../../shared/kube/api.ts";
 import { Nodes } from "../../shared/kube/resources.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import type { ControlPlane } from "../rig/control-plane.ts";
 import { until } from "../rig/wait.ts";
 import { seedEtcd } from "./etcd-seed.ts";
+import { timed } from "./figure.ts";
 import type { Collection } from "./large-cluster.ts";
 import { withPlane } from "./setup.ts";
 
@@ -18,6 +20,11 @@ export function withSeededPlane<T>(
     await seed(plane, collections);
     return use(plane);
   });
+}
+
+/** All kinds at once, parsed and dropped. */
+export function timeListing(api: Api, collections: readonly Collection[]): Promise<number> {
+  return timed(() => Promise.all(collections.map(({ resource }) => api.eachPage(resource, {}, () => undefined))));
 }
 
 async function seed(plane: ControlPlane, collections: readonly Collection[]): Promise<void> {
