@@ -1,15 +1,10 @@
 import { attributed } from "../../shared/api/attribution.ts";
 import { HOLD } from "../../shared/api/names.ts";
-import type { Api } from "../../shared/kube/api.ts";
-import type { Node } from "../../shared/kube/objects.ts";
-import { Nodes } from "../../shared/kube/resources.ts";
-import { unless } from "../../shared/kube/transport.ts";
-import { listOf, plainText } from "../../shared/text.ts";
+import { plainText } from "../../shared/text.ts";
 import { nodeChoice } from "../session.ts";
 import { nothingToDo, runChange, type WriteFlags } from "./change.ts";
+import { annotator, MOST_NAMED, nameOf, namesOf } from "./nodes.ts";
 import { whoAsks } from "./who.ts";
-
-const MOST_NAMED = 10;
 
 interface HoldFlags extends WriteFlags {
   selector?: string;
@@ -50,16 +45,4 @@ export function unhold(names: string[], flags: HoldFlags): Promise<void> {
       apply: (progress) => progress.plan("lift the holds", held, nameOf, annotator(api, attributed(HOLD)))(),
     };
   });
-}
-
-export function namesOf(nodes: readonly Node[]): string {
-  return listOf(nodes.map(nameOf), MOST_NAMED);
-}
-
-export function nameOf({ metadata }: Node): string {
-  return metadata.name;
-}
-
-export function annotator(api: Api, annotations: Record<string, string | null>): (node: Node) => Promise<unknown> {
-  return ({ metadata }) => unless(api.patch(Nodes, metadata, { metadata: { annotations } }), 404);
 }

@@ -9,9 +9,9 @@ import { plainText } from "../../shared/text.ts";
 import { type Session, unknownNodes } from "../session.ts";
 import { timeoutOf } from "../timeout.ts";
 import { type Change, nothingToDo, runChange, type WriteFlags } from "./change.ts";
-import { annotator } from "./hold.ts";
 import { awaitMaintenance } from "./maintain-wait.ts";
 import { stillDownWarning } from "./maintenance-warnings.ts";
+import { annotator } from "./nodes.ts";
 import { stallWarnings } from "./request-warnings.ts";
 import { whoAsks } from "./who.ts";
 

@@ -7,7 +7,7 @@ import { UserError } from "../../shared/errors.ts";
 import { Leases, Nodes } from "../../shared/kube/resources.ts";
 import { requireInstallation, type Session, unknownNodes } from "../session.ts";
 import { nothingToDo, runChange, type WriteFlags } from "./change.ts";
-import { annotator } from "./hold.ts";
+import { annotator } from "./nodes.ts";
 import { whoAsks } from "./who.ts";
 
 export function release(name: string, flags: WriteFlags & { reason?: string }): Promise<void> {

@@ -7,7 +7,7 @@ import { listOf } from "../../shared/text.ts";
 import { counted } from "../output.ts";
 import { requireInstallation, type Session } from "../session.ts";
 import { type Change, nothingToDo } from "./change.ts";
-import { annotator, nameOf, namesOf } from "./hold.ts";
+import { annotator, nameOf, namesOf } from "./nodes.ts";
 import { isOwnRequest } from "./request-value.ts";
 
 /** Takes back these nodes' overrides, and the requests of `rota request` that have not been served. */

@@ -7,7 +7,7 @@ import { unless } from "../../shared/kube/transport.ts";
 import { podInfoOf } from "../../shared/rules/pods.ts";
 import { plainText } from "../../shared/text.ts";
 import type { Session } from "../session.ts";
-import { nameOf, namesOf } from "./hold.ts";
+import { nameOf, namesOf } from "./nodes.ts";
 import { isOwnRequest } from "./request-value.ts";
 
 /** What to know before asking for reboots. */

@@ -12,7 +12,7 @@ import { formatDuration, parseDuration } from "../../shared/time/duration.ts";
 import { counted } from "../output.ts";
 import { nodeChoice, requireInstallation, type Session } from "../session.ts";
 import { runChange, type WriteFlags } from "./change.ts";
-import { annotator, nameOf, namesOf } from "./hold.ts";
+import { annotator, nameOf, namesOf } from "./nodes.ts";
 import type { Progress } from "./progress.ts";
 import { cancelling } from "./request-cancel.ts";
 import { requestValue } from "./request-value.ts";
