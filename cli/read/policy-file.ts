@@ -1,5 +1,5 @@
 import { createReadStream } from "node:fs";
-import { metadataProblem, type Policy, policyOf } from "../../coordinator/planner/index.ts";
+import { metadataProblem, type Policy, policyOf, strayFieldProblem } from "../../coordinator/planner/index.ts";
 import { messageOf, UserError } from "../../shared/errors.ts";
 import { RebootPolicies } from "../../shared/kube/resources.ts";
 import { decodeYaml } from "../../shared/yaml-text.ts";
@@ -78,10 +78,7 @@ function isRotas({ apiVersion, kind }: Fields): boolean {
 
 function checkedPolicy(object: Fields): Policy {
   const stray = Object.keys(object).find((field) => !OWN_FIELDS.includes(field));
-  if (stray)
-    throw new Error(
-      `${stray} is not a field of a RebootPolicy. Check its spelling, and whether it belongs under spec.`,
-    );
+  if (stray) throw new Error(strayFieldProblem(stray));
   for (const field of ["apiVersion", "kind"] as const) {
     if (object[field] !== RebootPolicies[field])
       throw new Error(

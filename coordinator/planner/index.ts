@@ -1,4 +1,4 @@
-/** All that the command line uses of the coordinator. */
+/** All that the operator's commands use of the coordinator. */
 
 export { ClusterView, type Extras } from "./cluster-view.ts";
 export { DrainChecks } from "./drain-checks.ts";
@@ -23,7 +23,7 @@ export { relaxationOf, restorePdb } from "./pdb/relaxation.ts";
 export { doubtfulPdbs, readWantedPods } from "./pdb/wanted-pods.ts";
 export { type Plan, type PlannedGrant, plan } from "./plan.ts";
 export { countOf, type Policy, policyOf } from "./policies.ts";
-export { metadataProblem } from "./policy-mistakes.ts";
+export { metadataProblem, strayFieldProblem } from "./policy-mistakes.ts";
 export { isUpToDate, policyStatusOf } from "./policy-status.ts";
 export { policyWarningsOf } from "./policy-warnings.ts";
 export { intervalBlockers, invalidBlocker, NO_POLICY } from "./pool-checks.ts";

@@ -6,7 +6,7 @@ import { messageOf } from "../../shared/errors.ts";
 import { compileSchedule, type Schedule } from "../../shared/rules/schedule.ts";
 import { plainText } from "../../shared/text.ts";
 import { gateProblem, silencesProblem } from "./gate-syntax.ts";
-import { appliedMetadataOf, claimOf, describeIssues, metadataProblem } from "./policy-mistakes.ts";
+import { appliedMetadataOf, claimOf, describeIssues, metadataProblem, strayFieldProblem } from "./policy-mistakes.ts";
 
 export interface Policy {
   name: string;
@@ -33,10 +33,7 @@ export function policyOf({ metadata, spec: written = {}, status: stored, ...rest
   const misindented = metadataProblem(appliedMetadataOf(metadata));
   try {
     if (misindented) throw new Error(misindented);
-    if (stray)
-      throw new Error(
-        `${stray} is not a field of a RebootPolicy. Check its spelling, and whether it belongs under spec.`,
-      );
+    if (stray) throw new Error(strayFieldProblem(stray));
     const parsed = PolicySpec.safeParse(written);
     if (!parsed.success) throw new Error(describeIssues(parsed.error.issues));
     const spec = parsed.data;

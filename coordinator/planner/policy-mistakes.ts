@@ -16,6 +16,10 @@ const NO_NODE: LabelSelector = {
 
 const LastApplied = z.object({ metadata: z.record(z.string(), z.unknown()) });
 
+export function strayFieldProblem(field: string): string {
+  return `${field} is not a field of a RebootPolicy. Check its spelling, and whether it belongs under spec.`;
+}
+
 /** A field of the spec, or the spec itself, that is indented under `metadata`. */
 export function metadataProblem(metadata: object): string | undefined {
   const key = Object.keys(metadata).find((field) => /^spec$|select|^match/i.test(field) || SPEC_FIELDS.includes(field));
