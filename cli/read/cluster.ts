@@ -25,7 +25,7 @@ export interface Right {
 }
 
 export const NO_EXTRAS: Extras = { gates: new Map(), mayReap: false };
-export const RIGHT_TO_REAP: Right = { verb: "patch", group: "policy", resource: "poddisruptionbudgets" };
+const RIGHT_TO_REAP: Right = { verb: "patch", group: "policy", resource: "poddisruptionbudgets" };
 
 /** One owner's API server or conversion webhook being down leaves only its own PDB unjudged. */
 const OWNER_UNREADABLE = [403, 500, 503];

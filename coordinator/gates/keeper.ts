@@ -7,7 +7,7 @@ import type { Policy } from "../planner/policies.ts";
 import { isFresh } from "../planner/pool-checks.ts";
 import type { GateVerdict } from "../planner/snapshot.ts";
 import type { Round, Task, Term } from "../round.ts";
-import { checkGate } from "./check.ts";
+import { checkGate, type GateResult } from "./check.ts";
 
 /** Gates have no watch, so they are asked again this often, but only while a node waits for them. */
 const CHECK_INTERVAL = 3_000;
@@ -79,7 +79,7 @@ export class GateKeeper implements Task {
   }
 }
 
-function blindedBy({ node }: { node: string }): { passed: false; message: string; unblockedBy: string } {
+function blindedBy({ node }: { node: string }): GateResult {
   return {
     passed: false,
     message: `Alertmanager has not ended the silence of ${node}'s turn, which may hide what that turn has broken.`,

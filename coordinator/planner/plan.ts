@@ -3,7 +3,7 @@ import { isQueueing } from "../../shared/api/reasons.ts";
 import { type Grant, slotName } from "../../shared/api/slot.ts";
 import { liftedAt, type Overridable, type State } from "../../shared/api/state.ts";
 import { policyForTurn } from "../../shared/api/stored-policy.ts";
-import { isStaged } from "../../shared/api/turn.ts";
+import { isStaged, silenceDeadline } from "../../shared/api/turn.ts";
 import { isExpectedToFinish, withoutHoldsOf } from "../../shared/rules/jobs.ts";
 import { stamp } from "../../shared/rules/schedule.ts";
 import {
@@ -25,7 +25,6 @@ import { invalidBlocker, NO_POLICY, nextChangeOf } from "./pool-checks.ts";
 import { overtakingBlocker, queueOf } from "./queue.ts";
 import { rivalBlocker } from "./rivals.ts";
 import type { Snapshot } from "./snapshot.ts";
-import { silenceDeadline } from "./stalls.ts";
 import { isShunned } from "./taints.ts";
 import { Trials } from "./trials.ts";
 import { currentState, slotsWithUnstoredResults } from "./turn-results.ts";

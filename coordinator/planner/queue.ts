@@ -7,8 +7,8 @@ import type { Workloads } from "./workloads.ts";
 const SAME_MOMENT = 1_000;
 
 /**
- * Maintenance first, and then the longest wait. Of those that began at the same moment as it, the emptiest node goes first: while no node is
- * done, whatever a drain evicts lands on one that will evict it again.
+ * Maintenance first, and then the longest wait. Of those that began at the same moment as that one, the emptiest node
+ * goes first: while no node is done, whatever a drain evicts lands on one that will evict it again.
  */
 export function queueOf(candidates: readonly Member[], workloads: Workloads): Member[] {
   const queue = candidates

@@ -4,8 +4,6 @@ import { silenceDeadline } from "../../shared/api/turn.ts";
 import { plainText } from "../../shared/text.ts";
 import type { NodeInfo } from "./snapshot.ts";
 
-export { silenceDeadline };
-
 export interface Stall {
   reason: "NodeLost" | "RebootTimeout" | "AgentSilent" | "TurnStalled" | "SlotUnreadable";
   message: string;
