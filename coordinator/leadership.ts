@@ -1,7 +1,7 @@
 import { type Failure, failuresPatch } from "../shared/api/failures.ts";
 import { LEADER_LEASE } from "../shared/api/names.ts";
 import type { Amount } from "../shared/api/policy-fields.ts";
-import { updateState } from "../shared/api/state.ts";
+import { type Pause, updateState } from "../shared/api/state.ts";
 import { messageOf } from "../shared/errors.ts";
 import { isSameJson } from "../shared/json.ts";
 import { Recorder } from "../shared/kube/events.ts";
@@ -65,6 +65,7 @@ export class Leadership {
   readonly #identity: string;
   readonly #failuresAlarm: Alarm;
   #publishedFailures: Failure[] = [];
+  #inheritedPauses?: readonly Pause[];
   #loggedProblem?: string;
   #outOfSyncSince?: number;
 
@@ -217,13 +218,14 @@ export class Leadership {
   #report(round: Round): number {
     const { clock, recorder, replan } = this.#term;
     this.findings = findingsOf(round);
+    this.#inheritedPauses ??= round.snapshot.state.pauses;
     for (const notice of [
       ...this.findings.map(findingNotice),
       ...nodeNotices(round),
       ...malformedNotices(round),
       ...shortageNotices(round),
       ...waitingNotices(round),
-      ...steeringNotices(round),
+      ...steeringNotices(round, this.#inheritedPauses),
     ])
       recorder.record(notice);
     const ripensAt = nextUnreadyAt(round);

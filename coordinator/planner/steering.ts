@@ -1,5 +1,6 @@
 import { type AttributedKey, type Attribution, whoAndWhy } from "../../shared/api/attribution.ts";
 import { HOLD, MAINTENANCE, REBOOT_REQUESTED } from "../../shared/api/names.ts";
+import type { Pause } from "../../shared/api/state.ts";
 import { ensure } from "../../shared/maps.ts";
 import { listOf } from "../../shared/text.ts";
 import type { Snapshot } from "./snapshot.ts";
@@ -31,10 +32,7 @@ export function recentSteering({ state, slots, nodes }: Snapshot, now: number): 
   }
   const all: Partial<Steering>[] = [
     ...commands.values(),
-    ...state.pauses.map<Partial<Steering>>(({ policy, by, reason, since: at }) => {
-      const deed = `${policy ? `Policy ${policy}` : "Rota"} was paused`;
-      return { kind: "Paused", deed, nodes: [], policy, by, reason, at };
-    }),
+    ...state.pauses.flatMap((pause) => steeringOfPause(pause) ?? []),
     ...state.halts.map<Partial<Steering>>(({ version, by, reason, since: at }) => {
       return { kind: "Halted", deed: `Version ${version} was halted`, nodes: [], by, reason, at };
     }),
@@ -49,6 +47,13 @@ export function recentSteering({ state, slots, nodes }: Snapshot, now: number): 
     .filter((each): each is Steering => typeof each.by === "string" && now - Date.parse(each.at ?? "") < RECENT)
     .sort((a, b) => Date.parse(a.at) - Date.parse(b.at))
     .slice(-MOST);
+}
+
+/** Undefined for a pause that names no author, which `rota pause` did not make. */
+export function steeringOfPause({ policy, by, reason, since: at }: Pause): Steering | undefined {
+  if (by === undefined) return undefined;
+  const deed = `${policy ? `Policy ${policy}` : "Rota"} was paused`;
+  return { kind: "Paused", deed, nodes: [], policy, by, reason, at };
 }
 
 export function describeSteering(steering: Steering, nodes: readonly string[] = steering.nodes): string {

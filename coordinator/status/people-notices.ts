@@ -1,10 +1,13 @@
+import { whoAndWhy } from "../../shared/api/attribution.ts";
 import { CAUSES } from "../../shared/api/causes.ts";
 import { type Blocker, isQueueing, sentenceOf } from "../../shared/api/reasons.ts";
+import type { Pause } from "../../shared/api/state.ts";
+import { isSameJson } from "../../shared/json.ts";
 import type { Notice } from "../../shared/kube/events.ts";
 import { keyOf } from "../../shared/kube/objects.ts";
 import { Deployments, Nodes, Pods, RebootPolicies, resource } from "../../shared/kube/resources.ts";
 import { isResident, type PodInfo } from "../../shared/rules/pods.ts";
-import { describeSteering, recentSteering } from "../planner/steering.ts";
+import { describeSteering, recentSteering, steeringOfPause } from "../planner/steering.ts";
 import type { Workloads } from "../planner/workloads.ts";
 import type { Round } from "../round.ts";
 
@@ -18,11 +21,21 @@ const TEAM_CAUSES = new Set<Blocker["cause"]>([
   "PdbCannotOpen",
 ]);
 
-/** On the Nodes, or else on the policies. `rota request` records an override itself, before it stores it. */
-export function steeringNotices({ snapshot, plan: { fleet }, now }: Round): Notice[] {
-  return recentSteering(snapshot, now).flatMap((steering) => {
-    const { kind: reason, nodes, policy, at: occasion } = steering;
+/**
+ * On the Nodes, or else on the policies. `rota request` records an override itself, before it stores it.
+ * Pausing again keeps the first time, so only its words tell it from the pauses that this leader `inherited`.
+ */
+export function steeringNotices(
+  { snapshot, plan: { fleet }, now }: Round,
+  inherited: readonly Pause[] = snapshot.state.pauses,
+): Notice[] {
+  const newPauses = snapshot.state.pauses
+    .filter((pause) => !inherited.some((each) => isSameJson(each, pause)))
+    .flatMap((pause) => steeringOfPause(pause) ?? []);
+  return [...recentSteering(snapshot, now), ...newPauses].flatMap((steering) => {
+    const { kind: reason, nodes, policy, at } = steering;
     if (reason === "Override") return [];
+    const occasion = reason === "Paused" ? at + whoAndWhy(steering) : at;
     const policies = snapshot.policies.filter(({ name }) => nodes.length === 0 && (policy ?? name) === name);
     return [
       ...policies.map((object) => ({ resource: RebootPolicies, object, message: describeSteering(steering) })),
