@@ -1,7 +1,7 @@
 import type { Workload } from "../../shared/api/soak-record.ts";
 import { startedAt } from "../../shared/api/turn.ts";
 import { keyOf, type Node, type PodSpec } from "../../shared/kube/objects.ts";
-import { matches, meets, tolerates } from "../../shared/kube/selectors.ts";
+import { matches, matchesNodeTerms, tolerates } from "../../shared/kube/selectors.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
 import type { OwnerNow } from "../facts/inquiries.ts";
 import type { PodHealth } from "../facts/pod-health.ts";
@@ -100,18 +100,13 @@ function roomOf(subject: Subject, { desired = 0, generation }: OwnerNow, view: S
 
 /** The DaemonSet controller tolerates the taints that Kubernetes itself sets. */
 function fits({ nodeSelector, affinity, tolerations }: PodSpec, { metadata, spec }: Node): boolean {
-  const { name, labels = {} } = metadata;
   const terms = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
-  const hasAffinity = terms?.some(
-    ({ matchExpressions, matchFields = [] }) =>
-      matches({ matchExpressions }, labels) && matchFields.every((field) => meets(field, { "metadata.name": name })),
-  );
   const barring = (spec?.taints ?? []).filter(
     ({ key, effect }) => !key.startsWith("node.kubernetes.io/") && effect !== "PreferNoSchedule",
   );
   return (
-    matches({ matchLabels: nodeSelector }, labels) &&
-    hasAffinity !== false &&
+    matches({ matchLabels: nodeSelector }, metadata.labels) &&
+    matchesNodeTerms(terms, metadata) &&
     barring.every((taint) => tolerates(tolerations, taint))
   );
 }

@@ -5,19 +5,18 @@ import {
   type KubeObject,
   keyOf,
   type LabelSelector,
+  type NodeSelectorTerm,
   type Pod,
   type PodSpec,
-  type Requirement,
 } from "../../shared/kube/objects.ts";
-import { matches, meets, tolerates } from "../../shared/kube/selectors.ts";
+import { matches, matchesNodeTerms, tolerates } from "../../shared/kube/selectors.ts";
 import type { PodInfo } from "../../shared/rules/pods.ts";
 
-type NodeTerm = { matchExpressions?: Requirement[]; matchFields?: Requirement[] };
 type PodTerm = { labelSelector?: LabelSelector; topologyKey: string };
-type Wishes = Pick<PodSpec, "nodeSelector" | "tolerations"> & { nodeTerms?: NodeTerm[]; podTerms: PodTerm[] };
+type Wishes = Pick<PodSpec, "nodeSelector" | "tolerations"> & { nodeTerms?: NodeSelectorTerm[]; podTerms: PodTerm[] };
 
 export interface Volume extends KubeObject {
-  spec?: { nodeAffinity?: { required?: { nodeSelectorTerms: NodeTerm[] } } };
+  spec?: { nodeAffinity?: { required?: { nodeSelectorTerms: NodeSelectorTerm[] } } };
 }
 
 /** Where the scheduler's hard rules let pods run. It knows nothing of free capacity or quotas. */
@@ -26,7 +25,7 @@ export class Placement {
   readonly #wishes = new Map<string, Wishes>();
   readonly #claimsByPod = new Map<string, string[]>();
   readonly #volumeByClaim = new Map<string, string>();
-  readonly #termsByVolume = new Map<string, NodeTerm[]>();
+  readonly #termsByVolume = new Map<string, NodeSelectorTerm[]>();
 
   addPod(pod: Pod): void {
     const { metadata, spec } = pod;
@@ -65,7 +64,7 @@ export class Placement {
     });
     const takes = (node: NodeInfo): boolean =>
       matches({ matchLabels: nodeSelector }, node.labels) &&
-      [nodeTerms, ...volumeTerms].every((terms) => terms?.some((term) => fits(term, node)) ?? true) &&
+      [nodeTerms, ...volumeTerms].every((terms) => matchesNodeTerms(terms, node)) &&
       !taken.some(({ topologyKey, values }) => values.has(node.labels[topologyKey] as string)) &&
       // A node that is in its turn will be back.
       (node.marked ||
@@ -73,8 +72,4 @@ export class Placement {
     for (const node of nodes.values()) if (node.name !== pod.node && takes(node)) return true;
     return false;
   }
-}
-
-function fits({ matchExpressions, matchFields = [] }: NodeTerm, { name, labels }: NodeInfo): boolean {
-  return matches({ matchExpressions }, labels) && matchFields.every((field) => meets(field, { "metadata.name": name }));
 }

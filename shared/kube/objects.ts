@@ -1,4 +1,4 @@
-/** The parts of Kubernetes' objects that Rota uses, as they travel: times are strings, unlike the client's models. */
+/** The parts of Kubernetes' objects that Rota uses, as they travel, so times are strings. */
 
 export type Labels = Record<string, string>;
 
@@ -59,6 +59,11 @@ export interface LabelSelector {
   matchExpressions?: Requirement[];
 }
 
+export interface NodeSelectorTerm {
+  matchExpressions?: Requirement[];
+  matchFields?: Requirement[];
+}
+
 export interface Taint {
   key: string;
   value?: string;
@@ -100,7 +105,7 @@ export interface PodSpec {
   affinity?: {
     nodeAffinity?: {
       requiredDuringSchedulingIgnoredDuringExecution?: {
-        nodeSelectorTerms: { matchExpressions?: Requirement[]; matchFields?: Requirement[] }[];
+        nodeSelectorTerms: NodeSelectorTerm[];
       };
     };
   };

@@ -1,10 +1,20 @@
-import type { LabelSelector, Labels, Requirement, Taint, Toleration } from "./objects.ts";
+import type { LabelSelector, Labels, NodeSelectorTerm, Requirement, Taint, Toleration } from "./objects.ts";
 
 /** An empty selector matches everything, and a missing one nothing. */
 export function matches(selector: LabelSelector | undefined, labels: Labels = {}): boolean {
   if (!selector) return false;
   for (const key in selector.matchLabels) if (labels[key] !== selector.matchLabels[key]) return false;
   return selector.matchExpressions?.every((requirement) => meets(requirement, labels)) ?? true;
+}
+
+/** A required node affinity, of a pod or a volume. One term is enough, and without an affinity every node will do. */
+export function matchesNodeTerms(
+  terms: readonly NodeSelectorTerm[] | undefined,
+  { name, labels }: { name: string; labels?: Labels },
+): boolean {
+  const holds = ({ matchExpressions, matchFields = [] }: NodeSelectorTerm): boolean =>
+    matches({ matchExpressions }, labels) && matchFields.every((field) => meets(field, { "metadata.name": name }));
+  return terms?.some(holds) ?? true;
 }
 
 /** As a query takes it. Empty for a selector that matches everything. */
@@ -17,7 +27,7 @@ export function selectorText({ matchLabels = {}, matchExpressions = [] }: LabelS
   ].join();
 }
 
-export function meets({ key, operator, values = [] }: Requirement, labels: Labels): boolean {
+function meets({ key, operator, values = [] }: Requirement, labels: Labels): boolean {
   const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
   switch (operator) {
     case "In":
