@@ -1,8 +1,8 @@
-import { DRAIN } from "../../shared/api/names.ts";
 import { messageOf } from "../../shared/errors.ts";
 import { Cache, whole } from "../../shared/kube/cache.ts";
+import { postEviction } from "../../shared/kube/eviction.ts";
 import type { Pdb, Pod } from "../../shared/kube/objects.ts";
-import { Pdbs, Pods } from "../../shared/kube/resources.ts";
+import { Pdbs } from "../../shared/kube/resources.ts";
 import { ApiError, hasCode } from "../../shared/kube/transport.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { plainText } from "../../shared/text.ts";
@@ -50,27 +50,18 @@ export class Evictor {
 
   /** Resolves to the refusal, if there is one. */
   async #evict(pod: Pod): Promise<unknown> {
+    const { api } = this.#context;
     try {
       // Admission checks a pod that the coordinator has listed at once. Any other it must search the namespace for.
-      await this.#post(pod, "listed").catch((error) => {
+      await postEviction(api, pod, "listed").catch((error) => {
         if (!hasCode(error, 422)) throw error;
-        return this.#post(pod, "true");
+        return postEviction(api, pod, "true");
       });
       return undefined;
     } catch (error) {
       if (["Pdb", "SeveralPdbs"].includes(refusalKindOf(error))) await this.#watchPdbs(pod.metadata.namespace ?? "");
       return hasCode(error, 404) ? undefined : error;
     }
-  }
-
-  #post({ metadata: { name, namespace, uid } }: Pod, label: "listed" | "true"): Promise<unknown> {
-    return this.#context.api.post(Pods, { name, namespace }, "eviction", {
-      apiVersion: "policy/v1",
-      kind: "Eviction",
-      metadata: { name, namespace, labels: { [DRAIN]: label } },
-      // A successor of the same name, perhaps on another node, is not ours to evict.
-      deleteOptions: { preconditions: { uid } },
-    });
   }
 
   async #watchPdbs(namespace: string): Promise<void> {

@@ -22,7 +22,7 @@ export const STATUS_REFUSED = "rota.dev/status-refused";
 export const ASKED = "rota.dev/asked";
 /** Pod annotation: what a surge took from the pod, as JSON. Agent. */
 export const DETACHED = "rota.dev/detached";
-/** Label on the agent's Evictions, which the admission policies select on. Agent. */
+/** Label on Rota's Evictions, which the admission policies select on. Agent, or whoever settles a stray pod. */
 export const DRAIN = "rota.dev/drain";
 /** Node taint. Coordinator. */
 export const PENDING_TAINT = "rota.dev/reboot-pending";

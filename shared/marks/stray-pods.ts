@@ -1,5 +1,6 @@
-import { DRAIN, TEMPLATE_HASH } from "../api/names.ts";
+import { TEMPLATE_HASH } from "../api/names.ts";
 import type { Api } from "../kube/api.ts";
+import { postEviction } from "../kube/eviction.ts";
 import { controllerOf, isReady, type Key, type KubeObject, type Pod } from "../kube/objects.ts";
 import { POD_PAGE_SIZE, Pods, resource } from "../kube/resources.ts";
 import { hasCode, unless } from "../kube/transport.ts";
@@ -56,9 +57,7 @@ async function stateOf(api: Api, pod: Pod, detachment: Detachment): Promise<"Nee
   return serving >= (set.spec.replicas ?? 1) ? "Replaced" : "Needed";
 }
 
-async function evict(api: Api, { metadata: { name, namespace, uid } }: Pod, label: string): Promise<"Evicted"> {
-  const metadata = { name, namespace, labels: { [DRAIN]: label } };
-  const eviction = { apiVersion: "policy/v1", kind: "Eviction", metadata, deleteOptions: { preconditions: { uid } } };
-  await unless(api.post(Pods, { name, namespace }, "eviction", eviction), 404, 409);
+async function evict(api: Api, pod: Pod, label: string): Promise<"Evicted"> {
+  await unless(postEviction(api, pod, label), 404, 409);
   return "Evicted";
 }
