@@ -1,6 +1,6 @@
 import type { Slot } from "../shared/api/slot.ts";
 import { phaseSince } from "../shared/api/turn.ts";
-import { BoundedCache } from "../shared/time/bounded-cache.ts";
+import { BoundedCache } from "../shared/bounded-cache.ts";
 import { type Clock, iso } from "../shared/time/clock.ts";
 
 /** Clocks that follow the API server's agree to about this. */

@@ -1,9 +1,9 @@
 import * as z from "zod";
+import { BoundedCache } from "../bounded-cache.ts";
 import { type Reading, readAnnotation } from "../json.ts";
 import type { Patch } from "../kube/api.ts";
 import { type Lease, microTime } from "../kube/objects.ts";
 import { ensure } from "../maps.ts";
-import { BoundedCache } from "../time/bounded-cache.ts";
 import { iso } from "../time/clock.ts";
 import { type Attribution, StoredAttribution } from "./attribution.ts";
 import * as names from "./names.ts";

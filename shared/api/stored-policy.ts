@@ -1,7 +1,7 @@
 import * as z from "zod";
+import { BoundedCache } from "../bounded-cache.ts";
 import { bytesOf } from "../json.ts";
 import { ensure } from "../maps.ts";
-import { BoundedCache } from "../time/bounded-cache.ts";
 import { PolicySpec } from "./policy.ts";
 
 /** The policy as grants and turns carry it. */

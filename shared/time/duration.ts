@@ -1,7 +1,7 @@
+import { BoundedCache } from "../bounded-cache.ts";
 import { UserError } from "../errors.ts";
 import { ensure } from "../maps.ts";
 import { plainText } from "../text.ts";
-import { BoundedCache } from "./bounded-cache.ts";
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;

@@ -1,4 +1,4 @@
-import { BoundedCache } from "./bounded-cache.ts";
+import { BoundedCache } from "../bounded-cache.ts";
 import { DAY } from "./duration.ts";
 
 /** From `start`, inclusive, to `end`, exclusive. */

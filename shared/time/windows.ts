@@ -1,6 +1,6 @@
+import { BoundedCache } from "../bounded-cache.ts";
 import { messageOf, UserError } from "../errors.ts";
 import { plainText } from "../text.ts";
-import { BoundedCache } from "./bounded-cache.ts";
 import { type Calendar, cronCalendar, parseDate, parseDays, parseTimeOfDay, weeklyCalendar } from "./calendars.ts";
 import { DAY, parseDuration } from "./duration.ts";
 import type { Interval, Period } from "./periods.ts";
