@@ -9,6 +9,11 @@ export function plainText(text: string, maxLength: number = MAX_QUOTED_LENGTH): 
   return fits ? characters.join("") : `${characters.slice(0, maxLength - 1).join("")}…`;
 }
 
+/** `plainText` without a final full stop, for quoting inside a sentence. */
+export function plainClause(text: string, maxLength: number): string {
+  return plainText(text, maxLength).replace(/\.$/, "");
+}
+
 /** "a, b, c and 4 more" */
 export function listOf(names: readonly string[], most = 3): string {
   const shown = names.slice(0, most).join(", ");

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { TEMPLATE_HASH } from "../../shared/api/names.ts";
 import { type ContainerStatus, conditionOf, type OwnerReference, type Pod } from "../../shared/kube/objects.ts";
 import { isDetached, type PodInfo, podInfoOf } from "../../shared/rules/pods.ts";
-import { plainText } from "../../shared/text.ts";
+import { plainClause } from "../../shared/text.ts";
 
 export const REVISION_HASH = "controller-revision-hash";
 const REVISION_LABELS = [TEMPLATE_HASH, REVISION_HASH, "rollouts-pod-template-hash"];
@@ -96,5 +96,5 @@ function complaintOf({ spec, status }: Pod, container: ContainerStatus | undefin
   const text = container
     ? `container ${container.name} is in ${stopReasonOf(container)}${message ? ` (${message})` : ""}`
     : conditionOf(status, spec.nodeName ? "Ready" : "PodScheduled")?.message;
-  return text && plainText(text, MAX_COMPLAINT_LENGTH).replace(/\.$/, "");
+  return text && plainClause(text, MAX_COMPLAINT_LENGTH);
 }

@@ -1,7 +1,7 @@
 import { messageOf } from "../../shared/errors.ts";
 import { hasCode, isDenial } from "../../shared/kube/transport.ts";
 import type { Runtime } from "../../shared/runtime.ts";
-import { plainText } from "../../shared/text.ts";
+import { plainClause } from "../../shared/text.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { retryDelay } from "../../shared/time/retry.ts";
 import type { Failure } from "../facts/facts.ts";
@@ -37,7 +37,7 @@ export class Attempts {
     } catch (error) {
       const [now, count] = [clock.monotonic(), (earlier?.count ?? 0) + 1];
       const since = earlier?.since ?? now;
-      const message = plainText(messageOf(error), 600).replace(/\.$/, "");
+      const message = plainClause(messageOf(error), 600);
       const times = { since, duration: now - since, retryAt: now + retryDelay(count) };
       this.#failing.set(name, { message, kind: failureKindOf(error), count, ...times });
       log[hasCode(error, 409) ? "debug" : "warn"]({ call: name, error: message }, "Failed, and will try again");

@@ -1,6 +1,7 @@
 import { AFTER_UNCORDON_HOOKS, MIN_SOAK } from "../../shared/api/names.ts";
 import { maxSoakOf } from "../../shared/api/policy.ts";
 import type { Baseline, OwnerAsItWas, Resident, Workload } from "../../shared/api/soak-record.ts";
+import { bytesOf } from "../../shared/json.ts";
 import { keyOf, type Pod } from "../../shared/kube/objects.ts";
 import { soakCutNotice } from "../../shared/rules/workload-notices.ts";
 import { MINUTE, parseDuration } from "../../shared/time/duration.ts";
@@ -82,7 +83,7 @@ export function baselineOf(turn: Running, facts: Facts): { baseline: Baseline; e
 }
 
 export function sizeProblem(turn: Running): string | undefined {
-  const kib = Math.ceil(Buffer.byteLength(JSON.stringify(encode(turn))) / 1024);
+  const kib = Math.ceil(bytesOf(encode(turn)) / 1024);
   if (kib <= MAX_RECORD_KIB) return undefined;
   const contents = `policy ${turn.policy} and the node's ${turn.baseline?.workloads.length} workloads`;
   return `The record of ${contents} takes ${kib} KiB, and ${MAX_RECORD_KIB} fit a slot. Shorten the policy, or move some pods.`;

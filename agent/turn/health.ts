@@ -1,6 +1,6 @@
 import type { Evidence, Workload } from "../../shared/api/soak-record.ts";
 import { isReady, keyOf, type Node } from "../../shared/kube/objects.ts";
-import { plainText } from "../../shared/text.ts";
+import { plainClause } from "../../shared/text.ts";
 import type { PodHealth } from "../facts/pod-health.ts";
 import { evidenceOf, isFailing, wasReadyWithoutRelease } from "./evidence.ts";
 import { excuseForDown, excuseForMissing, hasChanged, refusalOf, whyEnded } from "./excuses.ts";
@@ -150,6 +150,6 @@ function troubleWith({ name, pod }: Place, subject: Subject, view: SoakView): Tr
     return { message, workload, isUnplaced: !pod.node, isChurn };
   }
   const refusal = refusalOf(subject, view);
-  const cause = refusal ? `: ${plainText(refusal, 400).replace(/\.$/, "")}` : "";
+  const cause = refusal ? `: ${plainClause(refusal, 400)}` : "";
   return { message: `${podTitle(subject, name)} has not been replaced${cause}.`, workload, isUnplaced: true, isChurn };
 }

@@ -1,4 +1,5 @@
 import type { Evidence, Excuse, Workload } from "../../shared/api/soak-record.ts";
+import { bytesOf } from "../../shared/json.ts";
 import { keyOf } from "../../shared/kube/objects.ts";
 import { resource } from "../../shared/kube/resources.ts";
 import { listOf, plainText } from "../../shared/text.ts";
@@ -70,7 +71,7 @@ export function recorded<T extends Running>(turn: T, verdict: Verdict, view: Soa
     if (earlier?.pods.includes(pod)) continue;
     const excuse = earlier ?? { workload: subject.title, reason, node, pods: [], message: plainText(message, 400) };
     const next = [...excused.filter((it) => it !== earlier), { ...excuse, pods: [...excuse.pods, pod] }];
-    if (Buffer.byteLength(JSON.stringify(next)) <= MAX_EXCUSED_LENGTH) excused = next;
+    if (bytesOf(next) <= MAX_EXCUSED_LENGTH) excused = next;
     const pods = verdict.excuses.flatMap((it) => (it.subject === subject && it.reason === reason ? it.pod : []));
     const story = `The turn of node ${view.node.metadata.name} does not wait for ${listOf(pods)} to be back.`;
     if (!earlier)

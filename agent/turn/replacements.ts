@@ -2,7 +2,7 @@ import type { Surge, SurgeFailure } from "../../shared/api/drain-record.ts";
 import { type PolicySpec, surgeOf } from "../../shared/api/policy.ts";
 import { isDetached, isTerminating } from "../../shared/rules/pods.ts";
 import { availableAt } from "../../shared/rules/surge.ts";
-import { plainText } from "../../shared/text.ts";
+import { plainClause } from "../../shared/text.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
 import type { AppDeployment, AppPod } from "../facts/apps.ts";
@@ -60,7 +60,7 @@ export function outlookOf(surge: Surge, app: App, policy: PolicySpec, steps: Clo
   const readyBy = timeOf(steps, surge.placedAt ?? surge.at) + patience;
   const outlook = (failure: Outlook["failure"], message: string, failsAt: number): Outlook => ({
     failure,
-    message: plainText(message, 400).replace(/\.$/, ""),
+    message: plainClause(message, 400),
     failsAt,
     isPlaced: placed !== undefined,
     availableAt: soonest,

@@ -5,7 +5,7 @@ import type { NodeRebootStatus } from "../api/node-reboot.ts";
 import type { Blocker } from "../api/reasons.ts";
 import type { Overridable } from "../api/state.ts";
 import { keyOf } from "../kube/objects.ts";
-import { plainText } from "../text.ts";
+import { plainClause } from "../text.ts";
 import type { DeploymentInfo } from "./apps.ts";
 import { stamp } from "./schedule.ts";
 
@@ -41,7 +41,7 @@ export function liftsSurgeHold(lifted: readonly Overridable[]): boolean {
 }
 
 export function describeSurgeFailure(failure: SurgeFailure): string {
-  return `The replacement for this node's pod of Deployment ${keyOf(failure)} ${OUTCOMES[failure.failure]}: ${plainText(failure.message, 400).replace(/\.$/, "")}.`;
+  return `The replacement for this node's pod of Deployment ${keyOf(failure)} ${OUTCOMES[failure.failure]}: ${plainClause(failure.message, 400)}.`;
 }
 
 export function surgeHoldBlocker(failure: SurgeFailure, node: string): Blocker {
