@@ -12,11 +12,14 @@ const NOBODY_THERE = ["ServiceUnknown", "NameHasNoOwner"].map((name) => ERROR_PR
 const NO_REPLY = ["NoReply", "Timeout", "TimedOut", "Disconnected"].map((name) => ERROR_PREFIX + name);
 /** systemd keeps listening on the socket while the bus restarts, so a refusal means that there is none. */
 const NO_LISTENER = ["ENOENT", "ECONNREFUSED"];
-const DAEMON = {
+/** The bus itself. */
+export const DAEMON = {
   destination: "org.freedesktop.DBus",
   path: "/org/freedesktop/DBus",
   interface: "org.freedesktop.DBus",
 };
+
+export const PROPERTIES = "org.freedesktop.DBus.Properties";
 
 export type { BusSignal, MethodCall };
 
@@ -125,6 +128,16 @@ export class HostBus {
     });
     return { call };
   }
+}
+
+export async function readProperty(
+  bus: HostBus,
+  object: Pick<MethodCall, "destination" | "path" | "interface">,
+  name: string,
+): Promise<unknown> {
+  const get = { interface: PROPERTIES, member: "Get", signature: "ss", body: [object.interface, name] };
+  const [variant] = await bus.call({ ...object, ...get });
+  return (variant as { value: unknown }).value;
 }
 
 function errorFromReply(name: string, text: string): BusError {

@@ -1,7 +1,7 @@
 import { because } from "../../shared/api/causes.ts";
 import { messageOf } from "../../shared/errors.ts";
 import { plainText } from "../../shared/text.ts";
-import { BusError, type HostBus } from "./bus.ts";
+import { BusError, type HostBus, readProperty } from "./bus.ts";
 import type { HostObstacle, RebootAnswer } from "./host.ts";
 
 const NAME = "org.freedesktop.login1";
@@ -30,14 +30,7 @@ export async function inhibitorObstacles(bus: HostBus, { optional }: { optional:
 
 export async function isPreparingForShutdown(bus: HostBus): Promise<boolean | undefined> {
   try {
-    const [variant] = await bus.call({
-      ...MANAGER,
-      interface: "org.freedesktop.DBus.Properties",
-      member: "Get",
-      signature: "ss",
-      body: [MANAGER.interface, "PreparingForShutdown"],
-    });
-    return (variant as { value: unknown }).value === true;
+    return (await readProperty(bus, MANAGER, "PreparingForShutdown")) === true;
   } catch {
     return undefined;
   }

@@ -1,7 +1,7 @@
 import { messageOf } from "../../../shared/errors.ts";
 import { UNSTAGED_FILE } from "../../../shared/rules/unstaging.ts";
 import { MINUTE, SECOND } from "../../../shared/time/duration.ts";
-import type { BusSignal, HostBus } from "../bus.ts";
+import { type BusSignal, DAEMON, type HostBus } from "../bus.ts";
 import { changedAt, isMasked } from "../files.ts";
 import type { Boot, HostObstacle, Partition, SourceReading } from "../host.ts";
 import { nameOf, readUpdateConf } from "../os-release.ts";
@@ -27,12 +27,10 @@ import {
 const NAME = "com.coreos.update1";
 const UNIT = "update-engine.service";
 const MANAGER = { destination: NAME, path: "/com/coreos/update1", interface: `${NAME}.Manager` };
-const BUS = "org.freedesktop.DBus";
-const OWNER = { destination: BUS, path: "/org/freedesktop/DBus", interface: BUS, member: "GetNameOwner" };
 
 const MATCH_RULES = [
   `type='signal',interface='${MANAGER.interface}',member='StatusUpdate'`,
-  `type='signal',sender='${BUS}',member='NameOwnerChanged',arg0='${NAME}'`,
+  `type='signal',sender='${DAEMON.destination}',member='NameOwnerChanged',arg0='${NAME}'`,
 ];
 
 const LIFETIMES: Record<SourceReading["state"], number> = {
@@ -98,7 +96,7 @@ export class UpdateEngineSource implements Source<SourceReading> {
     try {
       const engine = statusOf(await this.#bus.call({ ...MANAGER, member: "GetStatus" }));
       if (this.#signals.length > 0) {
-        const [owner] = await this.#bus.call({ ...OWNER, signature: "s", body: [NAME] });
+        const [owner] = await this.#bus.call({ ...DAEMON, member: "GetNameOwner", signature: "s", body: [NAME] });
         const own = this.#signals.filter(({ sender }) => sender === owner);
         this.#checks = own.map(({ values }) => statusOf(values)).reduce(heard, this.#checks);
         // Signals come in order, and these may be newer than the answer.

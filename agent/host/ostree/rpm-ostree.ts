@@ -1,14 +1,13 @@
 import { because } from "../../../shared/api/causes.ts";
 import { messageOf } from "../../../shared/errors.ts";
 import { MINUTE, SECOND } from "../../../shared/time/duration.ts";
-import { BusError, type HostBus } from "../bus.ts";
+import { BusError, type HostBus, PROPERTIES, readProperty } from "../bus.ts";
 import type { Deployment, HostObstacle } from "../host.ts";
 import { nameOf } from "../os-release.ts";
 import type { Source } from "../source.ts";
 
 const NAME = "org.projectatomic.rpmostree1";
 const SYSROOT = { destination: NAME, path: "/org/projectatomic/rpmostree1/Sysroot", interface: `${NAME}.Sysroot` };
-const PROPERTIES = "org.freedesktop.DBus.Properties";
 /** Not NameOwnerChanged: the daemon leaves when it is idle, and asking it then would start it again. */
 const CHANGED = `type='signal',path='${SYSROOT.path}',interface='${PROPERTIES}',member='PropertiesChanged'`;
 const NEVER_ANSWERS = /\.(AccessDenied|Unknown\w+|UnitMasked|NoSuchUnit)$/;
@@ -33,9 +32,7 @@ export function rpmOstreeSource(bus: HostBus): Source<Deployments> {
       try {
         // bootc and ostree itself deploy behind the daemon's back.
         await bus.call({ ...SYSROOT, member: "Reload" });
-        const get = { interface: PROPERTIES, member: "Get", signature: "ss", body: [SYSROOT.interface, "Deployments"] };
-        const [variant] = await bus.call({ ...SYSROOT, ...get });
-        const [first] = (variant as { value: Entry[] }).value;
+        const [first] = (await readProperty(bus, SYSROOT, "Deployments")) as Entry[];
         return { next: first && first.booted?.value !== true ? deploymentOf(first) : undefined };
       } catch (error) {
         const isFailing =
