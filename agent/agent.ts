@@ -21,7 +21,7 @@ import { summarized } from "./facts/conditions.ts";
 import type { Failure, Read } from "./facts/facts.ts";
 import { fluoPatch, fluoPauseBlockers, isFluoRequested } from "./facts/fluo.ts";
 import { needBlockers, observed, uptimeDeadline } from "./facts/need.ts";
-import type { AskToReboot, Boot, Host } from "./host/host.ts";
+import type { AskToReboot, Boot, Host, ZincatiAnswer } from "./host/host.ts";
 import { Attempts } from "./sources/attempts.ts";
 import { refusalFor, ZincatiRequests } from "./sources/zincati.ts";
 import { turnNotices } from "./turn/notices.ts";
@@ -47,7 +47,7 @@ export class Agent {
   readonly #attempts: Attempts;
   readonly #zincati = new ZincatiRequests();
   readonly #identity: { agentVersion: string; agentStartedAt: string };
-  #callers: ReturnType<ZincatiRequests["takeCallers"]> = [];
+  #callers: ((answer: ZincatiAnswer) => void)[] = [];
   #runner?: TurnRunner;
   #hasSearchedSlots = false;
   /** It outlasts the offer, to explain the back-off that follows. */
@@ -255,7 +255,7 @@ export class Agent {
       await this.#attempts.try(name, async () => nodes.observe(await api.update(Nodes, node, change)));
   }
 
-  #answerZincati(answer: Awaited<ReturnType<AskToReboot>>): void {
+  #answerZincati(answer: ZincatiAnswer): void {
     for (const caller of this.#callers.splice(0)) caller(answer);
   }
 

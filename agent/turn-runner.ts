@@ -35,7 +35,7 @@ export class TurnRunner {
   readonly #life: AbortController;
   readonly #sources: TurnSources;
   readonly #actions: TurnActions;
-  readonly #clock: StepWatcher;
+  readonly #stepWatcher: StepWatcher;
   #turn: TurnState;
 
   constructor(agent: ActionContext, record: Turn) {
@@ -45,7 +45,7 @@ export class TurnRunner {
     this.attempts = new Attempts(agent);
     this.#sources = new TurnSources(this.#context, this.attempts, record);
     this.#actions = new TurnActions(this.#context, this.attempts, this.#sources);
-    this.#clock = new StepWatcher(agent.clock);
+    this.#stepWatcher = new StepWatcher(agent.clock);
     this.#turn = decode(record);
   }
 
@@ -70,7 +70,7 @@ export class TurnRunner {
       ...needBlockers(own.status, { node, readings: host.readings() }),
       ...(gathered.host?.obstacles ?? []),
     ];
-    const [{ now, clockSteps }, began] = [this.#clock.read(), clock.monotonic()];
+    const [{ now, clockSteps }, began] = [this.#stepWatcher.read(), clock.monotonic()];
     const facts: Facts = {
       ...own,
       ...gathered,
@@ -85,7 +85,7 @@ export class TurnRunner {
     const { turn, effects, wakeAt, isOver } = decide(this.#turn, facts, now);
     if (turn.phase !== this.#turn.phase) this.attempts.clear();
     this.#turn = turn;
-    this.#clock.remember(now, turn);
+    this.#stepWatcher.remember(now, turn);
     const mayAct = await store(
       isOver ? closed(own.status, encode(turn), now, facts.release) : { ...own.status, turn: encode(turn) },
     );

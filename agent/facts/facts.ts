@@ -64,7 +64,10 @@ export interface Facts {
   rebootAnswer?: RebootAnswer;
 }
 
-/** `Stops` is `rota-state` and the reboot sources. `Host` is what on the machine forbids a reboot. `Excuses` is a look-up of owners. */
+/**
+ * `Stops` is `rota-state` and the reboot sources. `Host` is what on the machine forbids a reboot.
+ * `Excuses` is what the soak has asked, and only the effect `LookUpOwners` reads it.
+ */
 export type Read =
   | "Node"
   | "Slot"

@@ -1,6 +1,6 @@
 import { attributionOf } from "../../shared/api/attribution.ts";
 import { because } from "../../shared/api/causes.ts";
-import { AGENT_FEATURES } from "../../shared/api/features.ts";
+import { FEATURES } from "../../shared/api/features.ts";
 import { MAINTENANCE, MAX_REQUEST_LENGTH, REBOOT_REQUESTED } from "../../shared/api/names.ts";
 import type { HostRecord, Need, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
@@ -77,7 +77,7 @@ function hostOf({ host, turn }: NodeRebootStatus, { boot, node, agent, now }: Ob
     versions: isNew ? [{ version, since: bootedAt }, ...known].slice(0, VERSIONS_KEPT) : known,
     seenReady: host?.seenReady || isReady(node),
     warnings: boot.warnings,
-    features: [...AGENT_FEATURES],
+    features: [...FEATURES],
     ...agent,
   };
 }

@@ -88,5 +88,7 @@ export interface HookResult {
   output: string;
 }
 
+export type ZincatiAnswer = { granted: true } | { granted: false; kind: string; reason: string };
+
 /** What the FleetLock server asks the agent, once for each valid `pre-reboot` call. */
-export type AskToReboot = () => Promise<{ granted: true } | { granted: false; kind: string; reason: string }>;
+export type AskToReboot = () => Promise<ZincatiAnswer>;

@@ -3,7 +3,13 @@ import { type Deployment, isReady, keyOf, type Pod, type StatefulSet } from "../
 import { Claims, Deployments, Leases, Nodes, StatefulSets } from "../../shared/kube/resources.ts";
 import { groupBy } from "../../shared/maps.ts";
 import { inParallel } from "../../shared/parallel.ts";
-import { budgetsOver, deploymentInfoOf, isShareable, statefulSetInfoOf } from "../../shared/rules/apps.ts";
+import {
+  budgetsOver,
+  deploymentInfoOf,
+  isShareable,
+  type StatefulSetInfo,
+  statefulSetInfoOf,
+} from "../../shared/rules/apps.ts";
 import { type RunningTurn, runningTurnsOf } from "../../shared/rules/members.ts";
 import { podInfoOf } from "../../shared/rules/pods.ts";
 import {
@@ -65,7 +71,7 @@ class Apps<T extends Deployment | StatefulSet, V> {
 /** What G8 is checked on. It is only ever read afresh. */
 export class MemberSource {
   readonly #context: WatchContext;
-  readonly #sets: Apps<StatefulSet, ReturnType<typeof statefulSetInfoOf>>;
+  readonly #sets: Apps<StatefulSet, StatefulSetInfo>;
   facts?: MemberFacts;
 
   constructor(context: WatchContext) {

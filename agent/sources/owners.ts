@@ -86,7 +86,7 @@ export function failedCreateOf(status: Controller["status"]): Condition | undefi
 }
 
 /** Shares one lookup among all who ask, and forgets one that fails. */
-export function remembered<T>(known: Map<string, Promise<T>>, key: string, lookUp: () => Promise<T>): Promise<T> {
+function remembered<T>(known: Map<string, Promise<T>>, key: string, lookUp: () => Promise<T>): Promise<T> {
   const answer = known.get(key) ?? lookUp();
   known.set(key, answer);
   answer.catch(() => known.delete(key));

@@ -1,7 +1,5 @@
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
-import type { AskToReboot, Boot } from "../host/host.ts";
-
-type Answer = Awaited<ReturnType<AskToReboot>>;
+import type { Boot, ZincatiAnswer } from "../host/host.ts";
 
 /** Zincati asks every 300 to 330 s. This outlasts one lost call, and lapses on the second. */
 const LAPSE = 12 * 60_000;
@@ -9,20 +7,20 @@ const LAPSE = 12 * 60_000;
 /** Zincati's standing request for a reboot, and its calls that await an answer. Times are on the monotonic clock. */
 export class ZincatiRequests {
   #lastCall?: { at: number; bootId?: string };
-  #callers: ((answer: Answer) => void)[] = [];
+  #callers: ((answer: ZincatiAnswer) => void)[] = [];
   #hasResumed = false;
 
   get lapsesAt(): number {
     return (this.#lastCall?.at ?? Number.NEGATIVE_INFINITY) + LAPSE;
   }
 
-  call(now: number): Promise<Answer> {
+  call(now: number): Promise<ZincatiAnswer> {
     this.#lastCall = { at: now };
     return new Promise((resolve) => this.#callers.push(resolve));
   }
 
   /** The calls so far. One that arrives later is not answered from what was decided before it. */
-  takeCallers(): ((answer: Answer) => void)[] {
+  takeCallers(): ((answer: ZincatiAnswer) => void)[] {
     return this.#callers.splice(0);
   }
 
@@ -37,7 +35,7 @@ export class ZincatiRequests {
 }
 
 /** `kind` becomes a label of Zincati's metrics, so there are few. */
-export function refusalFor({ turn, waitReasons = [] }: NodeRebootStatus): Answer {
+export function refusalFor({ turn, waitReasons = [] }: NodeRebootStatus): ZincatiAnswer {
   if (turn) return { granted: false, kind: "turn_in_progress", reason: `${turn.phase}. ${turn.detail ?? ""}`.trim() };
   const reasons = waitReasons.map(({ code, message }) => `${code}: ${message}`).join(" ");
   return {

@@ -1,12 +1,12 @@
 import type { NodeRebootStatus } from "./node-reboot.ts";
 import { type PolicySpec, waitForJobsOf } from "./policy.ts";
 
-/** What an agent may or may not be able to do. One that lacks a feature would skip that part of its turn in silence. */
+/**
+ * What this build's agent reports in `status.host.features`. An older one that lacks a feature would skip that part of
+ * its turn in silence.
+ */
 export const FEATURES = ["Members", "Surge", "WaitForJobs", "MaxSoak", "Maintenance"] as const;
 export type Feature = (typeof FEATURES)[number];
-
-/** What this build's agent reports in `status.host.features`. */
-export const AGENT_FEATURES: readonly Feature[] = FEATURES;
 
 interface Demand {
   feature: Feature;

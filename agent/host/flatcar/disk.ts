@@ -31,7 +31,7 @@ export async function readPrefs(hostRoot: string, uptime = 0): Promise<Prefs> {
   // A server that cannot be reached leaves it empty, but so does the kubelet, which creates it on a new node.
   const hasAnswer = response && (response.text !== "" || uptime > FIRST_CHECK_BY);
   return {
-    answer: hasAnswer ? await answerIn(response.text) : undefined,
+    answer: hasAnswer ? answerIn(response.text) : undefined,
     stagedFrom: from && { version: from.text.trim(), at: from.at },
   };
 }
@@ -43,7 +43,7 @@ async function readPref(hostRoot: string, name: string): Promise<{ text: string;
 }
 
 /** Like update_engine, it takes the first element at each path. */
-export async function answerIn(xml: string): Promise<Answer> {
+export function answerIn(xml: string): Answer {
   const parser = sax.parser(true);
   const open: string[] = [];
   const answer: Answer = {};
