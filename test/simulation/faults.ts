@@ -26,8 +26,8 @@ import { timestamp } from "./model/timeline.ts";
 import { REFUSALS } from "./refusals.ts";
 
 const HOUR = 3_600_000;
-export const FOREIGN_TAINT = { key: "example.com/theirs", effect: "PreferNoSchedule" };
-export const SHARED_ANNOTATION = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+const FOREIGN_TAINT = { key: "example.com/theirs", effect: "PreferNoSchedule" };
+const SHARED_ANNOTATION = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 
 const nodeOf = ({ world, machine }: Target) => world.store.get("nodes", machine.name);
 const annotation = (key: string, value: string | null) => ({ metadata: { annotations: { [key]: value } } });

@@ -129,3 +129,12 @@ test("a refusal of an agent's status is told, though another error came first (G
     at("start", "Rota is paused", "admission refuses the agent's status writes"),
     at("start", ...Array(8).fill("an agent's status write is unanswered")),
   ]));
+
+test("other nodes get their turns beside a lasting refusal, though logind ignores a call on each (G10)", () =>
+  expectSafe(
+    [
+      at("start", "admission refuses coordinators' writes to one NodeReboot"),
+      at("start", ...[1, 2].map((offset): [FaultName, object] => ["logind accepts and does nothing", { offset }])),
+    ],
+    { nodes: nodes("main", "main", "main") },
+  ));

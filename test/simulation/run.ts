@@ -5,7 +5,7 @@ import { campaign, explain } from "./campaign.ts";
 import type { Order, ShardReport } from "./shard.ts";
 
 /** Each batch is a process that has to warm up, and the totals are printed as each ends. */
-const LARGEST_BATCH = 2_500;
+const LARGEST_BATCH = 5_000;
 const MOST_FAILURES = 20;
 
 const { values } = parseArgs({

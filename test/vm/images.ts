@@ -8,7 +8,7 @@ import { cached, IMAGES, minimalDebian, nodeRuntime, VM_CACHE } from "./parts.ts
 const BASE_IMAGE = "localhost/node:24";
 /** The name that the shipped manifests' image has in containerd. */
 const ROTA_IMAGE = `docker.io/library/rota:${manifest.version}`;
-export const PAUSE_IMAGE = "localhost/pause:1";
+const PAUSE_IMAGE = "localhost/pause:1";
 /** Has Node and etcd. */
 export const APPS_IMAGE = "localhost/apps:1";
 
