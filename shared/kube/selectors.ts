@@ -12,8 +12,11 @@ export function matchesNodeTerms(
   terms: readonly NodeSelectorTerm[] | undefined,
   { name, labels }: { name: string; labels?: Labels },
 ): boolean {
-  const holds = ({ matchExpressions, matchFields = [] }: NodeSelectorTerm): boolean =>
-    matches({ matchExpressions }, labels) && matchFields.every((field) => meets(field, { "metadata.name": name }));
+  // Unlike an empty label selector, an empty term matches nothing.
+  const holds = ({ matchExpressions = [], matchFields = [] }: NodeSelectorTerm): boolean =>
+    matchExpressions.length + matchFields.length > 0 &&
+    matches({ matchExpressions }, labels) &&
+    matchFields.every((field) => meets(field, { "metadata.name": name }));
   return terms?.some(holds) ?? true;
 }
 
