@@ -95,7 +95,7 @@ function chooseSources(
   // On Fedora CoreOS nothing is read: Zincati asks, by FleetLock.
   if (!sources.includes("auto") || isCoreOs(release)) return { names, undecided: [] };
   if (!release.os) {
-    const problem = `--reboot-source auto found no os-release. Mount the host's /etc and /usr/lib under ${hostRoot}, or name the source.`;
+    const problem = `--reboot-source auto found no os-release. Mount the host's /etc/os-release under ${hostRoot}, or name the source.`;
     return { names, undecided: [{ source: "sentinel", state: "Unreadable", problem }] };
   }
   if (release.os === "flatcar" || release.os === "coreos") names.add("update-engine");

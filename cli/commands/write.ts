@@ -33,7 +33,7 @@ export function addWritingCommands(program: Command): void {
 
   add({
     usage: "hold [node...]",
-    summary: "keep nodes from starting a turn",
+    summary: "keep nodes from rebooting, also in mid-turn",
     flags: [selectorFlag(), flag("--reason <text>", "shown to whoever asks why the node waits")],
     examples: [['rota hold node-1 --reason "debugging a disk"', "Keep one node up"]],
   }).action(async (nodes, flags) => (await import("../write/hold.ts")).hold(nodes, flags));

@@ -1,4 +1,5 @@
 # A platform team's hook. Its pod exists only while a node is in the phase that it selects, and answers on that Node.
+# Applying this replaces a policy named default. If you have one, copy `hooks` into it instead.
 apiVersion: rota.dev/v1
 kind: RebootPolicy
 metadata:

@@ -223,7 +223,7 @@ spec:
                           - BackOff
                         description: "Stable: alerts may match on it."
                       cause:
-                        description: Finer than the code, and as stable. See [wait reasons](reasons.md).
+                        description: Finer than the code, and as stable. The reference of wait reasons lists them.
                         type: string
                       subject:
                         type: string
@@ -1021,7 +1021,7 @@ spec:
                           - BackOff
                         description: "Stable: alerts may match on it."
                       cause:
-                        description: Finer than the code, and as stable. See [wait reasons](reasons.md).
+                        description: Finer than the code, and as stable. The reference of wait reasons lists them.
                         type: string
                       subject:
                         type: string
@@ -1683,7 +1683,7 @@ spec:
                             - Auto
                             - Never
                         readyTimeout:
-                          description: How long a replacement that has a node may take to be Ready. Then the turn aborts.
+                          description: How long a replacement that has a node may take to be Ready. Then the turn aborts, unless `drain.timeoutPolicy` is `Continue` or `maxDelay` has run out.
                           type: string
                           maxLength: 64
                           x-kubernetes-validations:
@@ -1845,7 +1845,7 @@ spec:
                   properties:
                     namespaceSelector:
                       default: {}
-                      description: The namespaces whose holds, windows, hooks and soaks count.
+                      description: The namespaces whose holds, windows, hooks, soaks and short StatefulSets count.
                       type: object
                       properties:
                         matchLabels:

@@ -77,7 +77,7 @@ const SURGE_DEFAULTS = { mode: "Auto", readyTimeout: "10m", noRoomTimeout: "3m",
 const Surge = z.strictObject({
   mode: lateDefault(z.enum(["Auto", "Never"]), SURGE_DEFAULTS.mode).describe("`Never` evicts without a replacement."),
   readyTimeout: lateDefault(Duration, SURGE_DEFAULTS.readyTimeout).describe(
-    "How long a replacement that has a node may take to be Ready. Then the turn aborts.",
+    "How long a replacement that has a node may take to be Ready. Then the turn aborts, unless `drain.timeoutPolicy` is `Continue` or `maxDelay` has run out.",
   ),
   noRoomTimeout: lateDefault(Duration, SURGE_DEFAULTS.noRoomTimeout).describe(
     "How long a replacement may be unschedulable, or refused by a quota.",
@@ -140,7 +140,9 @@ const PdbReaper = z.strictObject({
 });
 
 const WorkloadRules = z.strictObject({
-  namespaceSelector: Selector.default({}).describe("The namespaces whose holds, windows, hooks and soaks count."),
+  namespaceSelector: Selector.default({}).describe(
+    "The namespaces whose holds, windows, hooks, soaks and short StatefulSets count.",
+  ),
   maxDelay: Duration.default("7d").describe("How long they may keep a node from its turn, from when they first do."),
   maxSoak: Duration.optional().describe("The most that `rota.dev/min-soak` can ask. Default: `maxDelay`."),
   hookTimeout: Duration.default("30m").describe("How long a pod may take to answer its hook."),

@@ -10,7 +10,10 @@ export const Time = z
 
 export const Reason = z.object({
   code: z.enum(WAIT_CODES).describe("Stable: alerts may match on it."),
-  cause: z.string().optional().describe("Finer than the code, and as stable. See [wait reasons](reasons.md)."),
+  cause: z
+    .string()
+    .optional()
+    .describe("Finer than the code, and as stable. The reference of wait reasons lists them."),
   subject: z.string().describe("The object behind it."),
   message: z.string(),
   unblockedBy: z.string(),
