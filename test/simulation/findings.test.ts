@@ -138,3 +138,9 @@ test("other nodes get their turns beside a lasting refusal, though logind ignore
     ],
     { nodes: nodes("main", "main", "main") },
   ));
+
+test("a maintenance whose agent restarts and may not write its status keeps its slot, and ends (G4, G10)", () =>
+  expectSafe([
+    at("start", "maintenance is asked for"),
+    at("Maintenance", "admission refuses the agent's status writes", ["the agent crashes", { duration: 20 }]),
+  ]));

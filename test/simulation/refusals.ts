@@ -35,13 +35,20 @@ const mayBeGoingDown = (target: Target) =>
   [slotOf(target)?.metadata.labels?.[PHASE_LABEL], target.world.statusOf(target.machine.name).turn?.phase].includes(
     "Rebooting",
   );
+/** `rota maintain` has called the machine safe, so Rota must keep it. The model's technician still waits for the phase. */
+const isLeftOpen = ({ world, machine }: Target) => {
+  const { phase, turn } = world.statusOf(machine.name);
+  return turn?.phase === "Maintenance" && phase !== "Maintenance";
+};
 
 export const REFUSALS = {
   "admission refuses the agent's status writes": refused((target) => ({
     applies: (request, by) => isAgent(target, by) && writes(request, "nodereboots"),
     // An agent does nothing without a NodeReboot.
     pins: () =>
-      mayBeGoingDown(target) || (!!slotOf(target) && !target.world.store.get("nodereboots", target.machine.name)),
+      mayBeGoingDown(target) ||
+      isLeftOpen(target) ||
+      (!!slotOf(target) && !target.world.store.get("nodereboots", target.machine.name)),
   })),
   "admission refuses the agent's Node writes": refused((target) => ({
     applies: (request, by) => isAgent(target, by) && writes(request, "nodes"),
