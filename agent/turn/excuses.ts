@@ -94,8 +94,12 @@ function isMember(name: string, workload: Workload, { firstOrdinal = 0, desired 
 
 /** How many more pods it wants. A rollout that was stuck all along has pods to spare, which replace nothing. */
 function roomOf(subject: Subject, { desired = 0, generation }: OwnerNow, view: SoakView): number {
-  const countsAll = generation === undefined || hasChanged(subject, view);
-  return desired - subject.pods.filter((pod) => !pod.isDetached && (countsAll || isUp(pod, view))).length;
+  const attached = subject.pods.filter(({ isDetached }) => !isDetached);
+  const up = attached.filter((pod) => isUp(pod, view)).length;
+  if (generation !== undefined && !hasChanged(subject, view)) return desired - up;
+  if (up >= (subject.workload?.ready ?? 0)) return desired - attached.length;
+  // Scaling down may take the successor and leave a pod that is still starting, which then has to make up the loss.
+  return desired - up - attached.filter((pod) => isFailing(pod, subject, view)).length;
 }
 
 /** The DaemonSet controller tolerates the taints that Kubernetes itself sets. */

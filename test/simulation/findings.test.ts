@@ -144,3 +144,15 @@ test("a maintenance whose agent restarts and may not write its status keeps its 
     at("start", "maintenance is asked for"),
     at("Maintenance", "admission refuses the agent's status writes", ["the agent crashes", { duration: 20 }]),
   ]));
+
+test("a Deployment that is scaled back to a pod with no room has not recovered (G4)", () =>
+  expectSafe(
+    [
+      at(
+        "slot BeforeReboot",
+        ["the Deployments are scaled up for a while", { duration: 8_000 }],
+        ["no node has room", { duration: 16_000 }],
+      ),
+    ],
+    { nodes: nodes("main"), apps: [{ kind: "Deployment", replicas: 1, firstNode: 0, maxUnavailable: 0 }] },
+  ));

@@ -47,6 +47,7 @@ describe("the soak is healthy (G10)", () => {
     ],
     ["if the owner is gone", WEB, [], { owner: { isGone: true } }, "NotWanted"],
     ["if it is smaller", WEB, [WEB_B], scaled(1), "NotWanted"],
+    ["also if what is left crashes", WEB, [on("b", "web-1", crashing)], scaled(1), "NotWanted"],
     ["if it has another selector", WEB, [], { owner: { uid: "new", selector: "other" } }, "NotWanted"],
     ["if the member's ordinal is not wanted", DB, PEERS, scaled(2), "NotWanted"],
     [
@@ -87,6 +88,7 @@ describe("the soak is healthy (G10)", () => {
 
 describe("the soak waits, and says for what (G4, G7)", () => {
   const recent = on("b", "web-1", { createdAt: CORDONED_AT });
+  const unplaced = on("", "web-1", { createdAt: CORDONED_AT });
   test.for([
     ["a successor with no room", WEB, [WEB_B, fresh("", "web-2")], {}, /shop\/web-2 .* Pending.*3 Insufficient cpu/],
     [
@@ -97,6 +99,13 @@ describe("the soak waits, and says for what (G4, G7)", () => {
       /web-2 .* node b.*CrashLoopBackOff/,
     ],
     ["though a pod elsewhere recovers", [WEB_A, on("b", "web-1", unready)], [WEB_B], {}, /web-0 .* not been replaced/],
+    [
+      "though scaling down left a pod with no room",
+      [WEB_A, unplaced],
+      [unplaced],
+      scaled(1),
+      /web-0 .* not been replaced/,
+    ],
     ["though a pod came just before the cordon", [WEB_A, recent], [recent], {}, /web-0 .* not been replaced/],
     [
       "though a later pod is Ready",
@@ -348,4 +357,11 @@ test("an abort waits for its successor, and lists nothing while other pods chang
     [],
   ]);
   expect(player.sees([on("b", "web-1", crashing), SUCCESSOR]).last?.isOver).toBe(true);
+});
+
+test("a pod that scaling down left in the successor's place is waited for until it is Ready (G4)", () => {
+  const starting = fresh("b", "web-1", unready);
+  const player = new SoakPlayer([WEB_A, starting]).sees([starting], scaled(1));
+  expect([player.turn.wait?.detail, player.reasons]).toEqual([expect.stringMatching(/web-0 .* not been replaced/), []]);
+  expect(player.sees([fresh("b", "web-1")]).reasons).toEqual(["NotWanted"]);
 });
