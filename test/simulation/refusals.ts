@@ -40,22 +40,20 @@ const isLeftOpen = ({ world, machine }: Target) => {
   const { phase, turn } = world.statusOf(machine.name);
   return turn?.phase === "Maintenance" && phase !== "Maintenance";
 };
+const isMarked = ({ world, machine }: Target) =>
+  world.store.get("nodes", machine.name)?.metadata.annotations?.["rota.dev/marks"] !== undefined;
+/** An agent does nothing without a NodeReboot. */
+const isStranded = (target: Target) =>
+  !target.world.store.get("nodereboots", target.machine.name) && (!!slotOf(target) || isMarked(target));
 
 export const REFUSALS = {
   "admission refuses the agent's status writes": refused((target) => ({
     applies: (request, by) => isAgent(target, by) && writes(request, "nodereboots"),
-    // An agent does nothing without a NodeReboot.
-    pins: () =>
-      mayBeGoingDown(target) ||
-      isLeftOpen(target) ||
-      (!!slotOf(target) && !target.world.store.get("nodereboots", target.machine.name)),
+    pins: () => mayBeGoingDown(target) || isLeftOpen(target) || isStranded(target),
   })),
   "admission refuses the agent's Node writes": refused((target) => ({
     applies: (request, by) => isAgent(target, by) && writes(request, "nodes"),
-    pins: () => {
-      const { annotations = {} } = target.world.store.get("nodes", target.machine.name)?.metadata ?? {};
-      return "rota.dev/marks" in annotations || (!!slotOf(target) && target.machine.boots > 0);
-    },
+    pins: () => isMarked(target) || (!!slotOf(target) && target.machine.boots > 0),
   })),
   "admission refuses the agent's Lease writes": refused((target) => ({
     applies: (request, by) => isAgent(target, by) && writes(request, "leases"),
