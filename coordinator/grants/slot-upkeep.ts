@@ -48,7 +48,7 @@ export function nextOfferExpiry(slots: readonly Slot[], now: number): number {
 
 export async function recall(term: Term, { heldSlot, outcome, why }: Recall): Promise<void> {
   const { api, clock, failures, log, view } = term;
-  const { slot, member } = heldSlot;
+  const { slot } = heldSlot;
   const { holder: name } = slot;
   if (failures.isBackingOff(freeing(slot))) return;
   if (outcome === "NodeLost") {
@@ -63,12 +63,18 @@ export async function recall(term: Term, { heldSlot, outcome, why }: Recall): Pr
   }
   if (why === "offer not accepted") {
     // Recorded first, or the next pass would offer the slot to the same dead agent.
-    const status = { missedOffer: { at: iso(clock.now()), count: (member?.status.missedOffer?.count ?? 0) + 1 } };
+    const status = { missedOffer: { at: iso(clock.now()), count: missesOf(heldSlot) } };
     await failures.attempt({ what: `record that ${name} missed its offer`, node: name }, async () =>
       view.reboots.observe(await unless(api.patch(NodeReboots, { name }, { status }, { subresource: "status" }), 404)),
     );
   }
   if (await takeBack(term, slot, outcome)) log.info({ node: name, slot: slot.name, why }, "Took a slot back");
+}
+
+/** This offer counts once, however many tries it takes to get its slot back. */
+function missesOf({ slot, member }: HeldSlot): number {
+  const { at = "", count = 0 } = member?.status.missedOffer ?? {};
+  return Date.parse(at) > slot.renewedAt ? count : count + 1;
 }
 
 function freeing({ name, policy }: Slot): Job {

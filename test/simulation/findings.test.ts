@@ -156,3 +156,17 @@ test("a Deployment that is scaled back to a pod with no room has not recovered (
     ],
     { nodes: nodes("main"), apps: [{ kind: "Deployment", replicas: 1, firstNode: 0, maxUnavailable: 0 }] },
   ));
+
+test("an offer that takes many tries to withdraw is missed only once (G10)", () =>
+  expectSafe(
+    [
+      at(
+        "slot Offered",
+        "admission refuses the agent's Lease writes",
+        "admission refuses coordinators' writes to one policy's Leases",
+        // Lasting refusals stay until the last fault is over.
+        ["etcd is compacted", { delay: 30_000 }],
+      ),
+    ],
+    { nodes: nodes("main", "edge", "edge") },
+  ));
