@@ -63,5 +63,10 @@ export function checkVersions(world: World, turns: Turns, report: Report): void 
   });
   world.on("resumed", () => {
     failures = [];
+    // Rota may have halted on the NodeReboot's word, long before the slot shows the failure.
+    for (const turn of turns.held.values()) {
+      const isHalting = world.state.halts?.some(({ node }) => node === turn.node);
+      if (isHalting && world.statusOf(turn.node).turn?.rolledBack) judged.add(turn);
+    }
   });
 }
