@@ -132,6 +132,8 @@ export const FAULTS = {
     machine.killAgent();
     machine.state = "Gone";
     world.store.delete("nodes", machine.name, PERSON);
+    // Its Node may be gone already, and a pod that waits for its disk must learn that too.
+    world.controllers.reconcile();
   }),
   "the NodeReboot is deleted": once(({ world, machine }) => world.store.delete("nodereboots", machine.name, PERSON)),
   "the slot is deleted": onSlot((world, slot) => world.store.delete("leases", slot, PERSON)),
