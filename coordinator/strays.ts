@@ -2,7 +2,7 @@ import { DETACHED } from "../shared/api/names.ts";
 import type { Slot } from "../shared/api/slot.ts";
 import { messageOf } from "../shared/errors.ts";
 import { keyOf } from "../shared/kube/objects.ts";
-import { Pods } from "../shared/kube/resources.ts";
+import { Nodes, Pods } from "../shared/kube/resources.ts";
 import { settleStray } from "../shared/marks/stray-pods.ts";
 import { inParallel } from "../shared/parallel.ts";
 import { isTerminating, type PodInfo } from "../shared/rules/pods.ts";
@@ -37,12 +37,15 @@ export class StrayPods implements Task {
   }
 
   async run({ snapshot: { workloads, slots, nodes } }: Round): Promise<number | undefined> {
-    const { clock, view } = this.#term;
+    const { api, clock, view } = this.#term;
     for (const [uid, time] of this.#retryAt) if (time <= clock.now()) this.#retryAt.delete(uid);
     const due = straysOf(workloads.apps.detached, slots, nodes).filter(({ uid }) => !this.#retryAt.has(uid));
     if (due.length > 0) {
-      // The pods' watch may be ahead of the slots'.
+      // The pods' watch may be ahead of the slots' and the Nodes'.
       await view.slots.refresh();
+      await inParallel(new Set(due.flatMap(({ node }) => node || [])), async (name) =>
+        view.nodes.observe(await api.get(Nodes, { name })),
+      );
       await inParallel(straysOf(due, [...view.slots.items.values()], nodes), (pod) => this.#settle(pod));
     }
     return this.#retryAt.size > 0 ? clock.now() + RETRY_INTERVAL : undefined;

@@ -80,11 +80,16 @@ export function surging(turn: Draining, remaining: readonly Pod[], facts: Facts,
   };
 }
 
-/** Its surge has failed. A PDB counts it again only once its ReplicaSet has adopted it. */
+/**
+ * Its surge has failed, or someone else has undone it. Until its ReplicaSet has adopted it, no PDB counts it, and it
+ * would pass for a pod that nobody needs.
+ */
 function isReturning(pod: Pod, turn: Draining, { deployments }: Facts): boolean {
-  const { failure, deployment = "" } = surgeOn(pod.metadata, turn) ?? {};
-  if (!failure || pod.metadata.deletionTimestamp || deployments?.owners.get(deployment) === null) return false;
-  return detachmentOf(pod) !== undefined || !controllerOf(pod);
+  const { deletionTimestamp, labels = {} } = pod.metadata;
+  const surge = surgeOn(pod.metadata, turn);
+  if (!surge || deletionTimestamp || deployments?.owners.get(surge.deployment) === null) return false;
+  if (surge.failure) return detachmentOf(pod) !== undefined || !controllerOf(pod);
+  return !detachmentOf(pod) && !controllerOf(pod) && TEMPLATE_HASH in labels;
 }
 
 function entryFor({ pod, plan }: Planned, now: number): Surge {

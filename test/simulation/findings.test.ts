@@ -16,13 +16,16 @@ function at(cue: Cue, ...strikes: (FaultName | [FaultName, Partial<Strike>])[]):
 }
 
 async function expectSafe(bursts: Burst[], setup: Partial<Scenario> = {}, mostSteps = Number.POSITIVE_INFINITY) {
+  const traces = [];
   for (const jitter of [1, 2]) {
     const base = { nodes: nodes("main", "main"), coordinators: "one", hooks: "none", rules: PLAIN_RULES } as const;
     const { violation, trace, struck, steps } = await simulate({ ...base, jitter, bursts, ...setup }, true);
     expect(violation, trace.slice(-60).join("\n")).toBeUndefined();
     expect(struck).toHaveLength(bursts.flatMap(({ strikes }) => strikes).length);
     expect(steps).toBeLessThan(mostSteps);
+    traces.push(trace.join("\n"));
   }
+  return traces;
 }
 
 test("a reboot between a turn's outcome and the release of its slot gets its soak (G4)", () =>
@@ -170,3 +173,23 @@ test("an offer that takes many tries to withdraw is missed only once (G10)", () 
     ],
     { nodes: nodes("main", "edge", "edge") },
   ));
+
+test("a coordinator that has not heard of a Node's return leaves its surge alone (G9)", async () => {
+  const bursts = [
+    at(
+      "start",
+      ["the Node is deleted and registers again", { delay: 3, duration: 2_000 }],
+      ["a person cordons", { duration: 2_000, offset: 1 }],
+    ),
+    at(
+      "start",
+      ["a coordinator's Node watch lags", { offset: 1 }],
+      ["a coordinator's watches lag", { delay: 2_500, offset: 1 }],
+    ),
+  ];
+  const apps = [{ kind: "Deployment", replicas: 1, firstNode: 0, maxUnavailable: 0 }] as const;
+  for (const trace of await expectSafe(bursts, { coordinators: "both leading", apps })) {
+    expect(trace).toMatch(/agent n0 +Pod .* detached/);
+    expect(trace).not.toMatch(/coordinator . +Pod /);
+  }
+});

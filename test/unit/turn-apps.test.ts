@@ -130,6 +130,16 @@ describe("a surge (G9)", () => {
     expect(drain.elsewhere([replica("web-0", "b"), replica("web-2", "b")]).log.at(-1)).toBe("evict web-1");
   });
 
+  test("keeps a pod that someone else gives back, and begins again once it is adopted", () => {
+    const drain = surged();
+    drain.play({ pods: drain.facts.pods.map((pod) => patched(pod, reattachPatch(pod))) });
+    expect([drain.log, drain.turn.wait?.detail]).toEqual([
+      ["detach web-1"],
+      expect.stringContaining("ReplicaSet's again"),
+    ]);
+    expect(drain.adopt().log).toEqual(["detach web-1", "detach web-1"]);
+  });
+
   test("takes several pods as a rolling update would", () => {
     const pods = [1, 2, 3, 4].map((index) => replica(`web-${index}`, "a"));
     const drain = new Drain(pods, { apps: { web: { replicas: 4 } } }).play();
