@@ -44,7 +44,7 @@ interface Page {
 }
 
 const PAGE_SIZE = 500;
-const CONFLICT_ATTEMPTS = 8;
+export const CONFLICT_ATTEMPTS = 8;
 
 /** The Kubernetes verbs. Every read is a consistent one, unless its scope says otherwise. */
 export class Api {

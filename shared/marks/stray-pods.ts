@@ -1,5 +1,5 @@
 import { TEMPLATE_HASH } from "../api/names.ts";
-import type { Api } from "../kube/api.ts";
+import { type Api, CONFLICT_ATTEMPTS } from "../kube/api.ts";
 import { postEviction } from "../kube/eviction.ts";
 import { controllerOf, isReady, type Key, type KubeObject, type Pod } from "../kube/objects.ts";
 import { POD_PAGE_SIZE, Pods, resource } from "../kube/resources.ts";
@@ -12,6 +12,8 @@ const ReplicaSets = resource<KubeObject & { spec: { replicas?: number } }>("apps
 /** The label's value on such an Eviction, which an admission policy selects on. */
 const STRAY = "stray";
 
+type Settled = "Evicted" | "Reattached";
+
 export interface Settling {
   /** The value of `rota.dev/drain` that admission asks of this caller's Evictions. */
   label?: string;
@@ -23,12 +25,22 @@ export interface Settling {
  * Evicts it if nothing needs it, and otherwise gives it back. Giving back a pod that has been replaced would have the
  * ReplicaSet delete the younger one, though the older may be on a node that is gone.
  */
-export async function settleStray(
+export async function settleStray(api: Api, key: Key, turn: string, how: Settling = {}): Promise<Settled | undefined> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await settleAsRead(api, key, turn, how);
+    } catch (error) {
+      if (!hasCode(error, 409) || attempt === CONFLICT_ATTEMPTS) throw error;
+    }
+  }
+}
+
+async function settleAsRead(
   api: Api,
   key: Key,
   turn: string,
-  { label = STRAY, keepsReplaced }: Settling = {},
-): Promise<"Evicted" | "Reattached" | undefined> {
+  { label = STRAY, keepsReplaced }: Settling,
+): Promise<Settled | undefined> {
   const pod = await api.get(Pods, key);
   const detachment = pod && detachmentOf(pod);
   if (!pod || detachment?.turn !== turn || pod.metadata.deletionTimestamp) return undefined;
@@ -58,6 +70,6 @@ async function stateOf(api: Api, pod: Pod, detachment: Detachment): Promise<"Nee
 }
 
 async function evict(api: Api, pod: Pod, label: string): Promise<"Evicted"> {
-  await unless(postEviction(api, pod, label), 404, 409);
+  await unless(postEviction(api, pod, label), 404);
   return "Evicted";
 }

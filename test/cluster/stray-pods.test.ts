@@ -3,8 +3,10 @@ import type { Api, Patch } from "../../shared/kube/api.ts";
 import { connect } from "../../shared/kube/connect.ts";
 import { controllerOf, isReady, type Pod } from "../../shared/kube/objects.ts";
 import { Deployments, Pods } from "../../shared/kube/resources.ts";
-import { detachPatch } from "../../shared/marks/detached.ts";
+import { detachPatch, reattachPatch } from "../../shared/marks/detached.ts";
+import { settleStray } from "../../shared/marks/stray-pods.ts";
 import type { Cluster } from "../rig/cluster.ts";
+import { ApiProxy } from "../rig/proxy.ts";
 import { tokenFor } from "../rig/rota-process.ts";
 import { simulate } from "../rig/simulate.ts";
 
@@ -82,4 +84,36 @@ test("rota cleanup does the same (G5)", async (t) => {
     stdout: expect.stringContaining("3 detached pods"),
   });
   await expectSettled(cluster, strays);
+});
+
+test("a pod that is given back just before its eviction stays, and one that merely changes still goes (G9)", async (t) => {
+  const cluster = await simulate(t, { nodes: ["a", "b"], machines: { startAgent: false }, coordinator: false });
+  const proxy = await ApiProxy.start(cluster.plane);
+  // As in `rota cleanup`, no admission policy stands in the way.
+  const token = cluster.plane.adminToken;
+  const connection = connect({ kubeconfig: cluster.plane.writeKubeconfig("strays", { token }, proxy.url) });
+  t.onTestFinished(() => {
+    connection.close();
+    proxy.stop();
+  });
+  const settleAfter = async (app: string, change: (pod: Pod) => Patch | undefined) => {
+    await cluster.deployment(app);
+    const { metadata } = await detach(cluster, app);
+    await cluster.until(`${app} has two Ready pods`, () => cluster.pods(app).filter(isReady).length === 2);
+    const remove = proxy.intercept(async ({ path }) => {
+      if (!path.includes("/eviction")) return undefined;
+      remove();
+      await cluster.api.update(Pods, metadata, change);
+      return undefined;
+    });
+    return settleStray(connection.api, metadata, "gone");
+  };
+
+  expect(await settleAfter("returned", reattachPatch)).toBeUndefined();
+  expect(await settleAfter("touched", () => ({ metadata: { annotations: { note: "seen" } } }))).toBe("Evicted");
+  await cluster.until("each has one Ready pod, which its ReplicaSet owns", () =>
+    ["returned", "touched"].every(
+      (app) => cluster.pods(app).length === 1 && cluster.pods(app).every((pod) => isReady(pod) && controllerOf(pod)),
+    ),
+  );
 });

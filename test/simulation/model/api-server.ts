@@ -100,13 +100,14 @@ export class ApiServer extends EventEmitter<{
     const current: Body | undefined = this.#store.get(plural, name ?? "");
     if (!current) return refusal(404, "not found");
     if (method === "GET") return subresource === "scale" ? scaleOf(current as Deployment) : current;
-    if (subresource === "eviction") return this.#evict(current as Pod, request, by);
 
-    const { preconditions } = body as { preconditions?: Partial<Body["metadata"]> };
+    type Options = { preconditions?: Partial<Body["metadata"]>; deleteOptions?: Options };
+    const { preconditions } = (body as Options).deleteOptions ?? (body as Options);
     const { uid = current.metadata.uid, resourceVersion = current.metadata.resourceVersion } =
       preconditions ?? body.metadata ?? {};
     if (uid !== current.metadata.uid || resourceVersion !== current.metadata.resourceVersion)
       return refusal(409, "the object has been modified");
+    if (subresource === "eviction") return this.#evict(current as Pod, by);
     if (method === "DELETE") return this.#store.delete(plural, current.metadata.name, by);
     const write = method === "PUT" ? replaced : mergePatch;
     if (subresource !== "status") {
@@ -129,9 +130,7 @@ export class ApiServer extends EventEmitter<{
     return { metadata, columnDefinitions: [{ name: "Name" }, { name: "Status" }], rows };
   }
 
-  #evict(pod: Pod, { body }: Request, by: Actor): unknown {
-    const { uid } = (body as { deleteOptions: { preconditions: { uid: string } } }).deleteOptions.preconditions;
-    if (uid !== pod.metadata.uid) return refusal(409, "the UID differs");
+  #evict(pod: Pod, by: Actor): unknown {
     if (pod.metadata.deletionTimestamp) return {};
     const { currentHealthy = 1, desiredHealthy = 0 } = budgetStatusOf(this.#store, appOf(pod)) ?? {};
     const isNeeded = pod.status?.phase !== "Pending" && currentHealthy - Number(isReady(pod)) < desiredHealthy;
