@@ -45,7 +45,7 @@ export class TurnRunner {
     this.attempts = new Attempts(agent);
     this.#sources = new TurnSources(this.#context, this.attempts, record);
     this.#actions = new TurnActions(this.#context, this.attempts, this.#sources);
-    this.#stepWatcher = new StepWatcher(agent.clock);
+    this.#stepWatcher = new StepWatcher(agent.clock, record);
     this.#turn = decode(record);
   }
 

@@ -3,13 +3,14 @@ import type { Clock } from "../../shared/time/clock.ts";
 /** How far the wall clock has been stepped since this process began the turn: by now, and by each time it recorded. */
 export interface ClockSteps {
   total: number;
-  /** Only for times that were recorded after a step. */
+  /** Only for times that were recorded after a step, or by an earlier process whose clock was ahead. */
   at: ReadonlyMap<number, number>;
 }
 
 /** The two clocks are read a moment apart. */
 const NOISE = 500;
 const STAMPS_KEPT = 256;
+const STAMP = /\d{4}-\d\d-\d\dT[\d:.]+Z/g;
 
 /** A recorded time as the present clock would have shown it, so that a timeout counts elapsed time. */
 export function timeOf({ total, at }: ClockSteps, stamp: string): number {
@@ -24,9 +25,12 @@ export class StepWatcher {
   readonly #at = new Map<number, number>();
   #total = 0;
 
-  constructor(clock: Clock) {
+  /** What `record` has as the future counts as now, since no process saw the clock step back. */
+  constructor(clock: Clock, record: object) {
+    const now = clock.now();
     this.#clock = clock;
-    this.#firstOffset = clock.now() - clock.monotonic();
+    this.#firstOffset = now - clock.monotonic();
+    for (const time of stampsIn(record)) if (time > now) this.#at.set(time, time - now);
   }
 
   read(): { now: number; clockSteps: ClockSteps } {
@@ -38,10 +42,14 @@ export class StepWatcher {
 
   /** Keeps the steps of those times that `state` mentions, `now` among them. */
   remember(now: number, state: object): void {
-    if (this.#total === 0) return;
+    if (this.#total === 0 && !this.#at.has(now)) return;
     this.#at.set(now, this.#total);
     if (this.#at.size <= STAMPS_KEPT) return;
-    const text = JSON.stringify(state);
-    for (const time of this.#at.keys()) if (!text.includes(new Date(time).toISOString())) this.#at.delete(time);
+    const mentioned = stampsIn(state);
+    for (const time of this.#at.keys()) if (!mentioned.has(time)) this.#at.delete(time);
   }
+}
+
+function stampsIn(state: object): Set<number> {
+  return new Set(JSON.stringify(state).match(STAMP)?.map(Date.parse));
 }
