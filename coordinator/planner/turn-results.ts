@@ -1,4 +1,4 @@
-import type { NodeReboot } from "../../shared/api/node-reboot.ts";
+import type { NodeReboot, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Slot } from "../../shared/api/slot.ts";
 import { type Halt, type State, versionKey } from "../../shared/api/state.ts";
 import { iso } from "../../shared/time/clock.ts";
@@ -6,6 +6,7 @@ import type { Snapshot } from "./snapshot.ts";
 import { type Verdict, verdictOfPast, verdictOfRunning, verdictOfSlot, type Witness } from "./verdicts.ts";
 
 const SOAKED_VERSIONS_KEPT = 200;
+const MOST_SKEW = 300_000;
 
 /**
  * The state with what turns have shown since it was stored: failures become halts, and soaks end canaries.
@@ -24,13 +25,16 @@ export function withTurnResults(
   for (const { metadata, status } of reboots) {
     const { name } = metadata;
     const last = status?.history?.[0];
-    if (last) state = withVerdict(state, verdictOfPast(name, last), now);
+    if (last) state = withVerdict(state, verdictOfPast(name, last), status, now);
     if (!status?.turn && !witnesses.has(name)) continue;
     const witness = { status, isDown: isDown(name, nodes) };
     witnesses.set(name, witness);
-    state = withVerdict(state, verdictOfRunning(name, witness, slots), now);
+    state = withVerdict(state, verdictOfRunning(name, witness, slots), status, now);
   }
-  for (const slot of slots) state = withVerdict(state, verdictOfSlot(slot, witnesses.get(slot.grant?.node) ?? {}), now);
+  for (const slot of slots) {
+    const witness = witnesses.get(slot.grant?.node) ?? {};
+    state = withVerdict(state, verdictOfSlot(slot, witness), witness.status, now);
+  }
   const overrides = state.overrides.filter(({ until }) => Date.parse(until) > now);
   return overrides.length === state.overrides.length ? state : { ...state, overrides };
 }
@@ -45,7 +49,7 @@ export function slotsWithUnstoredResults({ state: stored, slots, reboots, nodes 
   return slots.flatMap((slot) => {
     const [before, node = ""] = [state, slot.grant?.node];
     const witness = { status: reboots.get(node)?.status, isDown: isDown(node, nodes) };
-    state = withVerdict(before, verdictOfSlot(slot, witness), now);
+    state = withVerdict(before, verdictOfSlot(slot, witness), witness.status, now);
     return state === before ? [] : slot.name;
   });
 }
@@ -58,19 +62,29 @@ export function isProven({ soaked }: State, os: string | undefined, version: str
   return version !== undefined && soaked.includes(versionKey(os, version));
 }
 
-function withVerdict(state: State, verdict: Verdict | undefined, now: number): State {
+function withVerdict(
+  state: State,
+  verdict: Verdict | undefined,
+  status: NodeRebootStatus | undefined,
+  now: number,
+): State {
   if (!verdict) return state;
   const { kind, turn, version } = verdict;
   if (kind !== "Failed" && isProven(state, turn.os, version)) return state;
-  if (kind !== "Proven") return withHalt(state, verdict, now);
+  if (kind !== "Proven") return withHalt(state, verdict, status, now);
   const soaked = [...state.soaked, versionKey(turn.os, version ?? "")];
   return { ...state, soaked: soaked.slice(-SOAKED_VERSIONS_KEPT) };
 }
 
 /** Each turn halts once, so that a lifted halt stays lifted. */
-function withHalt(state: State, { node, turn, version, reason }: Verdict, now: number): State {
-  const began = String(turn.timeline[0]?.at);
-  if (Object.hasOwn(state.rollbacks, node) && began <= (state.rollbacks[node] ?? "")) return state;
+function withHalt(
+  state: State,
+  { node, turn, version, reason }: Verdict,
+  status: NodeRebootStatus | undefined,
+  now: number,
+): State {
+  const began = beginningOf(turn);
+  if (Object.hasOwn(state.rollbacks, node) && !isLater(began, state.rollbacks[node] ?? "", status, now)) return state;
   const scope = version ? { os: turn.os, version } : { policy: turn.policy };
   const halt: Halt = { ...scope, node, since: iso(now), ...(reason && { reason }) };
   const isKnown = state.halts.some(
@@ -81,4 +95,19 @@ function withHalt(state: State, { node, turn, version, reason }: Verdict, now: n
     halts: isKnown ? state.halts : [...state.halts, halt],
     rollbacks: { ...state.rollbacks, [node]: began },
   };
+}
+
+function beginningOf({ timeline }: Pick<Verdict["turn"], "timeline">): string {
+  return String(timeline[0]?.at);
+}
+
+/**
+ * Of two turns of one node, whose clock may have stepped back between them. Its record knows the order of the recent
+ * ones. A turn that has left the record and begins far in the future is an old one.
+ */
+function isLater(began: string, other: string, status: NodeRebootStatus | undefined, now: number): boolean {
+  const recent = [status?.turn ?? [], status?.history ?? []].flat().map(beginningOf);
+  if (recent.includes(began) && recent.includes(other)) return recent.indexOf(began) < recent.indexOf(other);
+  const isMisdated = (time: string): boolean => !recent.includes(time) && Date.parse(time) > now + MOST_SKEW;
+  return isMisdated(began) === isMisdated(other) ? began > other : isMisdated(other);
 }

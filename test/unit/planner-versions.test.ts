@@ -106,6 +106,25 @@ describe("a rollback", () => {
     expect(world.codes("c")).toContain("Halted");
   });
 
+  test.for([
+    [1, 1],
+    [120, 1],
+    [120, 0],
+  ])("halts once more, though the clock has stepped back %d minutes and %d turns are on record", ([minutes, turns]) => {
+    const world = rolledBack();
+    world.grant();
+    world.now -= minutes * 60_000;
+    world.report("a", { history: world.status("a").history.slice(0, turns) });
+    world.stage("2.0", "a");
+    world.state = { ...world.state, halts: [] };
+    expect(world.grant()).toEqual(["a"]);
+    world.boot("a", "1.0");
+    world.finish("a");
+    expect([world.grant(), world.codes("c")]).toEqual([[], ["Halted"]]);
+    world.state = { ...world.state, halts: [] };
+    expect(world.plan().state.halts).toEqual([]);
+  });
+
   test("to an unknown target halts only its policy", () => {
     const world = new World({ a: {}, b: {}, c: staging });
     world.setPolicy(STAGING, "staging");
