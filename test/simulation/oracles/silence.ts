@@ -38,6 +38,10 @@ export function checkSilence(world: World, report: Report): void {
     if (!server.hasBeenOpen && isShown()) shownAt = timeline.now;
   };
   timeline.after(1_000, look);
+  // A turn that ends for another reason may have shown it for less than a second.
+  store.onChange("nodereboots", ({ before }) => {
+    if (before?.status?.turn?.detail?.includes(DENIAL)) shownAt = timeline.now;
+  });
   const hasOneLeader = () => world.hasSoundLeader && world.scenario.coordinators !== "both leading";
   /** Since when a sound process has kept meeting it, with nothing to show for that. */
   const streaks = new WeakMap<Refusal, { since: number; at: number; by: Actor }>();
