@@ -22,7 +22,7 @@ export function unfinished(world: World): string[] {
 /** Once the faults are over, a person does what the design leaves to a person, and nothing else. */
 export function attend(world: World, calmFor: number): void {
   releaseSlots(world);
-  liftHalts(world);
+  liftHalts(world, calmFor);
   mendApps(world, calmFor);
   endBackOffs(world);
 }
@@ -44,10 +44,12 @@ function releaseSlots(world: World): void {
 }
 
 /** A bad release is mended first. That takes a while, and so does noticing one that no turn has halted. */
-function liftHalts(world: World): void {
+function liftHalts(world: World, calmFor: number): void {
   const { timeline, state } = world;
   const isBroken = world.update === "breaks pods" && [...world.machines.values()].some((it) => it.runsTheUpdate);
-  if (!state.halts?.length && !(isBroken && world.heldSlots().length === 0)) {
+  // Turns whose replacements land on a broken node may fail one after another, with no pause between them.
+  const isNoticed = isBroken && (world.heldSlots().length === 0 || calmFor > TEAMS_PATIENCE);
+  if (!state.halts?.length && !isNoticed) {
     world.troubleSince = undefined;
     return;
   }
