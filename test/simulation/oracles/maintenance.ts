@@ -12,6 +12,7 @@ export function checkMaintenance(world: World, turns: Turns, report: Report): vo
   const withdrawn = new WeakSet<Turn>();
   world.store.onChange("nodereboots", ({ name, before, after }) => {
     const turn = turns.latest.get(name);
+    if (!turn?.wasOpened) open.delete(name);
     if (!turn || after?.status?.phase !== "Maintenance" || before?.status?.phase === "Maintenance") return;
     if (!turn.isMaintenance) report("Maintenance", `${turn.node} entered it in a turn that was begun for a reboot`);
     if (isMaintenanceAsked(world, turn.node) && !turn.lostAt && !withdrawn.has(turn)) open.set(turn.node, turn);

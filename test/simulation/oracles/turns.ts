@@ -19,7 +19,7 @@ export interface Turn {
   phase: string;
   /** It was granted for maintenance, or accepted for one that was asked for meanwhile. */
   isMaintenance: boolean;
-  /** Its NodeReboot has shown the phase `Maintenance`. */
+  /** Its NodeReboot has shown the phase `Maintenance`, and was not deleted before the slot showed it too. */
   wasOpened?: boolean;
   /** The phase that the NodeReboot last showed. */
   recorded?: string;
@@ -66,9 +66,11 @@ export class Turns {
 
     store.onChange("nodereboots", ({ name, after, by }) => {
       const [turn, record] = [this.latest.get(name), after?.status?.turn];
-      if (!turn || record?.id !== turn.id || record.phase === turn.recorded) return;
-      turn.recorded = record.phase;
+      if (turn && !after && ABORTABLE.includes(turn.phase)) turn.wasOpened = false;
+      if (!turn || record?.id !== turn.id) return;
       turn.wasOpened ||= record.phase === "Maintenance";
+      if (record.phase === turn.recorded) return;
+      turn.recorded = record.phase;
       for (const listener of this.listeners.entered) listener(turn, by);
     });
     store.onChange("leases", ({ name, after, version, by }) => {
