@@ -92,6 +92,9 @@ export class Process implements Transport, Clock {
   }
 
   dropWatches(error?: Error): void {
+    const { now } = this.#world.timeline;
+    // A cache goes on with its back-off if it fails again soon after it has caught up, to spare the API server.
+    if (this.#isAlive && now <= this.#site.troubledUntil + 2 * LONGEST_RETRY) this.#site.troubleUntil(now);
     for (const end of this.#watches) end(error);
   }
 
