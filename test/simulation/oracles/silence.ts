@@ -44,14 +44,18 @@ export function checkSilence(world: World, report: Report): void {
   });
   const hasOneLeader = () => world.hasSoundLeader && world.scenario.coordinators !== "both leading";
   /** Since when a sound process has kept meeting it, with nothing to show for that. */
-  const streaks = new WeakMap<Refusal, { since: number; at: number; by: Actor }>();
+  const streaks = new WeakMap<Refusal, { since: number; at: number; by: Actor; hiddenIn?: string }>();
   server.on("refused", (refusal, what, by) => {
     const machine = world.machines.get(by.node ?? "");
     const isSound = machine ? machine.agent?.isSound && store.get("nodes", machine.name) : hasOneLeader();
     const [earlier, at] = [streaks.get(refusal), timeline.now];
-    const goesOn = isSound && server.refusals.size === 1 && earlier?.by === by && at - earlier.at <= LONGEST_RETRY;
+    const turn = world.statusOf(by.node ?? "").turn?.id ?? "none";
+    // What it met while it tried to tell of another refusal does not count against its next turn.
+    const isNewTurn = (earlier?.hiddenIn ?? turn) !== turn;
+    const isAlone = server.refusals.size === 1;
+    const goesOn = isSound && isAlone && !isNewTurn && earlier?.by === by && at - earlier.at <= LONGEST_RETRY;
     const since = goesOn && !isShown() ? Math.max(earlier.since, shownAt) : at;
-    streaks.set(refusal, { since, at, by });
+    streaks.set(refusal, { since, at, by, hiddenIn: !isAlone || earlier?.hiddenIn === turn ? turn : undefined });
     if (at - since > TIME_TO_SHOW_A_REFUSAL)
       tell(`no object has shown that ${by.name} is refused ${what} for ${at - since} ms`);
   });
