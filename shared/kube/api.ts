@@ -44,7 +44,18 @@ interface Page {
 }
 
 const PAGE_SIZE = 500;
-export const CONFLICT_ATTEMPTS = 8;
+const CONFLICT_ATTEMPTS = 8;
+
+/** For a write that depends on a read, which a repeat has to make afresh. */
+export async function againOnConflict<T>(attempt: (isRepeat: boolean) => Promise<T>): Promise<T> {
+  for (let count = 1; ; count++) {
+    try {
+      return await attempt(count > 1);
+    } catch (error) {
+      if (!hasCode(error, 409) || count === CONFLICT_ATTEMPTS) throw error;
+    }
+  }
+}
 
 /** The Kubernetes verbs. Every read is a consistent one, unless its scope says otherwise. */
 export class Api {
@@ -143,18 +154,12 @@ export class Api {
     change: (current: T) => Patch | undefined,
     options?: WriteOptions,
   ): Promise<T | undefined> {
-    let current = "metadata" in start ? start : await this.get(resource, start);
-    for (let attempt = 1; current; attempt++) {
-      const patch = change(current);
-      if (!patch) break;
-      try {
-        return await unless(this.swap(resource, current.metadata, patch, options), 404);
-      } catch (error) {
-        if (!hasCode(error, 409) || attempt === CONFLICT_ATTEMPTS) throw error;
-      }
-      current = await this.get(resource, current.metadata);
-    }
-    return current;
+    const key = "metadata" in start ? start.metadata : start;
+    return againOnConflict(async (isRepeat) => {
+      const current = "metadata" in start && !isRepeat ? start : await this.get(resource, key);
+      const patch = current && change(current);
+      return patch ? unless(this.swap(resource, current.metadata, patch, options), 404) : current;
+    });
   }
 
   async delete(resource: Resource, key: Key, options: DeleteOptions = {}): Promise<void> {

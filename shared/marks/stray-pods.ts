@@ -1,5 +1,5 @@
 import { TEMPLATE_HASH } from "../api/names.ts";
-import { type Api, CONFLICT_ATTEMPTS } from "../kube/api.ts";
+import { type Api, againOnConflict } from "../kube/api.ts";
 import { postEviction } from "../kube/eviction.ts";
 import { controllerOf, isReady, type Key, type KubeObject, type Pod } from "../kube/objects.ts";
 import { POD_PAGE_SIZE, Pods, resource } from "../kube/resources.ts";
@@ -26,13 +26,7 @@ export interface Settling {
  * ReplicaSet delete the younger one, though the older may be on a node that is gone.
  */
 export async function settleStray(api: Api, key: Key, turn: string, how: Settling = {}): Promise<Settled | undefined> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await settleAsRead(api, key, turn, how);
-    } catch (error) {
-      if (!hasCode(error, 409) || attempt === CONFLICT_ATTEMPTS) throw error;
-    }
-  }
+  return againOnConflict(() => settleAsRead(api, key, turn, how));
 }
 
 async function settleAsRead(
