@@ -14,18 +14,50 @@ const onTheRig = {
   hookTimeout: 180_000,
 };
 
+/** `npm test` runs these, and `npm run test:full` runs all the others. Without SUITE, any file can be run. */
+const QUICK = {
+  unit: "test/unit/**/*.test.ts",
+  simulation: "test/simulation/{guarantees,floor}.test.ts",
+  cluster: "test/cluster/{turn-rollout,floor,room}.test.ts",
+};
+
+function filesOf(all: string, quick?: string): { include: string[]; exclude?: string[] } {
+  const chosen = quick ? [quick] : [];
+  if (process.env.SUITE === "quick") return { include: chosen };
+  return { include: [all], exclude: process.env.SUITE === "full" ? chosen : [] };
+}
+
+const onEveryCore = { maxWorkers: availableParallelism() };
+
 export default defineConfig({
   test: {
     projects: [
-      { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 30_000, hookTimeout: 120_000 } },
-      { test: { name: "simulation", include: ["test/simulation/**/*.test.ts"], testTimeout: 900_000 } },
-      { test: { ...onTheRig, name: "cluster", include: ["test/cluster/**/*.test.ts"] } },
+      {
+        test: {
+          ...onEveryCore,
+          ...filesOf(QUICK.unit, QUICK.unit),
+          name: "unit",
+          // Imports are most of a file's time, so a worker keeps its modules.
+          isolate: false,
+          testTimeout: 30_000,
+          hookTimeout: 120_000,
+        },
+      },
+      {
+        test: {
+          ...onEveryCore,
+          ...filesOf("test/simulation/**/*.test.ts", QUICK.simulation),
+          name: "simulation",
+          testTimeout: 900_000,
+        },
+      },
+      { test: { ...onTheRig, ...filesOf("test/cluster/**/*.test.ts", QUICK.cluster), name: "cluster" } },
       {
         test: {
           ...onTheRig,
           // What an older API server may refuse or judge otherwise: the manifests, and all of their CEL.
+          ...filesOf("test/cluster/{admission*,amounts,chart,install,manifests}.test.ts"),
           name: "oldest",
-          include: ["test/cluster/{admission*,amounts,chart,install,manifests}.test.ts"],
           env: { RIG_KUBERNETES: OLDEST },
         },
       },

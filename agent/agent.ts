@@ -14,11 +14,12 @@ import type { Runtime } from "../shared/runtime.ts";
 import { Alarm, NEVER } from "../shared/time/alarm.ts";
 import { iso } from "../shared/time/clock.ts";
 import { retryDelay } from "../shared/time/retry.ts";
+import { DeclinedOffer } from "./actions/declined-offer.ts";
 import { NodeRecord } from "./actions/node-record.ts";
 import { acceptOffer, findAcceptedTurn } from "./actions/slot.ts";
 import type { ActionContext } from "./actions/turn-actions.ts";
 import { summarized } from "./facts/conditions.ts";
-import type { Failure, Read } from "./facts/facts.ts";
+import type { FailedEffect, Read } from "./facts/facts.ts";
 import { fluoPatch, fluoPauseBlockers, isFluoRequested } from "./facts/fluo.ts";
 import { needBlockers, observed, uptimeDeadline } from "./facts/need.ts";
 import type { AskToReboot, Boot, Host, ZincatiAnswer } from "./host/host.ts";
@@ -45,6 +46,7 @@ export class Agent {
   readonly #alarm: Alarm;
   readonly #record: NodeRecord;
   readonly #attempts: Attempts;
+  readonly #declined: DeclinedOffer;
   readonly #zincati = new ZincatiRequests();
   readonly #identity: { agentVersion: string; agentStartedAt: string };
   #callers: ((answer: ZincatiAnswer) => void)[] = [];
@@ -53,7 +55,7 @@ export class Agent {
   /** It outlasts the offer, to explain the back-off that follows. */
   #acceptFailure?: string;
   /** The words of a failure may vary with each try, so the Node keeps the first of each kind. */
-  #toldStatusFailure?: Failure;
+  #toldStatusFailure?: FailedEffect;
 
   constructor(runtime: Runtime, host: Host, { nodeName, version, fluoCompat }: AgentOptions) {
     this.#alarm = new Alarm(runtime.clock);
@@ -61,6 +63,7 @@ export class Agent {
     this.#fluoCompat = fluoCompat;
     this.#record = new NodeRecord(runtime, nodeName, wake);
     this.#attempts = new Attempts(runtime);
+    this.#declined = new DeclinedOffer(runtime, version, wake);
     this.#identity = { agentVersion: version, agentStartedAt: iso(runtime.clock.now()) };
     this.#context = {
       ...runtime,
@@ -185,7 +188,9 @@ export class Agent {
     let turn = found;
     if (!found && status.offer && status.offer.id !== status.history?.[0]?.id && !this.#statusFailure()) {
       await this.#attempts.try("AcceptOffer", async () => {
-        turn = await acceptOffer(this.#context, { ...status, obstacles }, node, boot);
+        turn = await acceptOffer(this.#context, { ...status, obstacles }, node, boot, (grant) =>
+          this.#declined.note(grant),
+        );
       });
     }
     const failure = this.#attempts.failures().get("AcceptOffer");
@@ -234,6 +239,7 @@ export class Agent {
     return [
       ...needBlockers(status, { node, readings: host.readings() }),
       ...(this.#fluoCompat ? fluoPauseBlockers(node) : []),
+      ...(await this.#declined.obstacles()),
       ...(await host.obstacles()),
     ];
   }
@@ -259,7 +265,7 @@ export class Agent {
     for (const caller of this.#callers.splice(0)) caller(answer);
   }
 
-  #statusFailure(): Failure | undefined {
+  #statusFailure(): FailedEffect | undefined {
     return this.#attempts.failures().get("Status");
   }
 

@@ -7,18 +7,15 @@ import type { Facts, Read } from "./facts/facts.ts";
 import { needBlockers } from "./facts/need.ts";
 import { Attempts } from "./sources/attempts.ts";
 import { TurnSources } from "./sources/turn-sources.ts";
-import { decode, encode } from "./turn/codec.ts";
 import { decide } from "./turn/decide.ts";
-import { closed } from "./turn/history.ts";
-import { lastPhaseOf, type TurnState } from "./turn/state.ts";
+import { decode, encode } from "./turn/record/codec.ts";
+import { closed } from "./turn/record/history.ts";
+import { lastPhaseOf, type TurnState } from "./turn/record/state.ts";
 
 /** For an effect that is due and could not be performed. */
 const OVERDUE_INTERVAL = 1_000;
 
-export type AgentFacts = Pick<
-  Facts,
-  "node" | "boot" | "status" | "fluoCompat" | "zincatiAsks" | "fresh" | "statusFailure"
->;
+type AgentFacts = Pick<Facts, "node" | "boot" | "status" | "fluoCompat" | "zincatiAsks" | "fresh" | "statusFailure">;
 
 export interface StepResult {
   /** How long until the next step, unless something changes first. */

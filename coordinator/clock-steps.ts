@@ -8,7 +8,7 @@ const TOLERANCE = 3_000;
 const MOST_TIMES = 50_000;
 
 /** Makes timeouts count elapsed time: a past time that was seen before the wall clock stepped moves with the clock. */
-export class ClockSteps {
+export class SlotClock {
   readonly #clock: Clock;
   /** By what the time is of: as it is written, and on the monotonic clock. */
   readonly #seen = new BoundedCache<{ written: number; monotonic: number }>(MOST_TIMES);

@@ -2,8 +2,8 @@ import type { Runtime } from "../shared/runtime.ts";
 import { childOf } from "../shared/time/alarm.ts";
 import { Election } from "./election.ts";
 import { Leadership, type LeadershipOptions } from "./leadership.ts";
-import { ClusterView } from "./planner/cluster-view.ts";
-import { rehearse } from "./rehearsal.ts";
+import { ClusterView } from "./view/cluster-view.ts";
+import { keepWarm } from "./warm-up.ts";
 
 /** One replica. It follows the cluster while it stands by, so that it can grant as soon as it is elected. */
 export class Coordinator {
@@ -46,7 +46,7 @@ export class Coordinator {
 
   #standBy(signal: AbortSignal): AbortController {
     const standingBy = childOf(signal);
-    void rehearse(this.#view, this.#runtime.clock, standingBy.signal);
+    void keepWarm(this.#view, this.#runtime.clock, standingBy.signal);
     return standingBy;
   }
 }

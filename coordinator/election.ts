@@ -7,7 +7,7 @@ import { type Lease, microTime } from "../shared/kube/objects.ts";
 import { Leases } from "../shared/kube/resources.ts";
 import type { Runtime } from "../shared/runtime.ts";
 import { Alarm, childOf } from "../shared/time/alarm.ts";
-import { ClockSteps } from "./clock-steps.ts";
+import { SlotClock } from "./clock-steps.ts";
 
 const LEASE_DURATION = 10_000;
 const RENEW_INTERVAL = 2_500;
@@ -19,7 +19,7 @@ export class Election {
   readonly #identity: string;
   readonly #alarm: Alarm;
   readonly #lease: Cache<Lease>;
-  readonly #steps: ClockSteps;
+  readonly #steps: SlotClock;
   #term?: AbortController;
   #renewedAt = Number.NEGATIVE_INFINITY;
 
@@ -27,7 +27,7 @@ export class Election {
     this.#runtime = runtime;
     this.#identity = identity;
     this.#alarm = new Alarm(runtime.clock);
-    this.#steps = new ClockSteps(runtime.clock);
+    this.#steps = new SlotClock(runtime.clock);
     const scope = named(LEADER_LEASE, runtime.namespace);
     this.#lease = new Cache(runtime, { resource: Leases, scope, project: whole, wake: this.#alarm.ring });
   }

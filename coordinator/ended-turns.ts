@@ -1,10 +1,10 @@
 import type { PastTurn } from "../shared/api/node-reboot.ts";
 import { iso } from "../shared/time/clock.ts";
-import type { Member } from "./planner/fleet.ts";
+import type { FleetNode } from "./planner/fleet/fleet.ts";
 import type { Round } from "./round.ts";
 
 export interface EndedTurn {
-  member: Member;
+  fleetNode: FleetNode;
   turn: PastTurn;
 }
 
@@ -17,11 +17,11 @@ export class EndedTurns {
   take({ plan, now }: Round): EndedTurn[] {
     const ended: EndedTurn[] = [];
     const toldUntil = new Map<string, string>();
-    for (const [name, member] of plan.fleet.members) {
-      const history = member.status.history ?? [];
+    for (const [name, fleetNode] of plan.fleet.fleetNodes) {
+      const history = fleetNode.status.history ?? [];
       const known = this.#toldUntil.get(name);
       const since = known ?? this.#firstRound;
-      for (const turn of history.toReversed()) if (since && turn.endedAt > since) ended.push({ member, turn });
+      for (const turn of history.toReversed()) if (since && turn.endedAt > since) ended.push({ fleetNode, turn });
       // A NodeReboot that is deleted comes back with its history.
       const latest = history[0]?.endedAt ?? known;
       if (latest) toldUntil.set(name, latest);

@@ -3,7 +3,7 @@ import type { Slot } from "../shared/api/slot.ts";
 import { keyOf } from "../shared/kube/objects.ts";
 import { ServiceAccounts } from "../shared/kube/resources.ts";
 import { unless } from "../shared/kube/transport.ts";
-import { isResident, type PodInfo } from "../shared/rules/pods.ts";
+import { isResident, type PodInfo } from "../shared/model/cluster/pod.ts";
 import type { Job } from "./failure-log.ts";
 import type { Round, Task, Term } from "./round.ts";
 
@@ -49,9 +49,9 @@ export class EvictionList implements Task {
     this.#term = term;
   }
 
-  async run({ snapshot: { slots, workloads } }: Round): Promise<number | undefined> {
+  async run({ snapshot: { slots, cluster } }: Round): Promise<number | undefined> {
     const { api, clock, failures, namespace } = this.#term;
-    const lines = evictablePods(slots, (node) => workloads.on(node).pods);
+    const lines = evictablePods(slots, (node) => cluster.on(node).pods);
     const stored = this.#stored;
     if (stored && [...lines].every((line) => stored.lines.has(line))) {
       if (lines.size === stored.lines.size) return undefined;

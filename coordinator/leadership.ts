@@ -1,45 +1,48 @@
 import { type Failure, failuresPatch } from "../shared/api/failures.ts";
-import { LEADER_LEASE } from "../shared/api/names.ts";
+import { DEFAULT_SPARE_IMAGE, LEADER_LEASE, SPARE } from "../shared/api/names.ts";
 import type { Amount } from "../shared/api/policy-fields.ts";
-import { type Pause, updateState } from "../shared/api/state.ts";
-import { messageOf } from "../shared/errors.ts";
+import { updateState } from "../shared/api/state.ts";
 import { isSameJson } from "../shared/json.ts";
 import { Recorder } from "../shared/kube/events.ts";
 import { Leases } from "../shared/kube/resources.ts";
 import { inParallel } from "../shared/parallel.ts";
 import type { Runtime } from "../shared/runtime.ts";
-import { Alarm, NEVER } from "../shared/time/alarm.ts";
-import { retryDelay } from "../shared/time/retry.ts";
-import { ClockSteps } from "./clock-steps.ts";
+import { Alarm } from "../shared/time/alarm.ts";
+import { SlotClock } from "./clock-steps.ts";
 import { EvictionList } from "./eviction-list.ts";
 import { FailureLog, type Job } from "./failure-log.ts";
 import { GateKeeper } from "./gates/keeper.ts";
-import { Granter } from "./grants/granting.ts";
+import { GRANTS_AT_ONCE, Granter } from "./grants/granting.ts";
 import { GrantRefusals } from "./grants/refusals.ts";
+import { allowRemediation } from "./grants/remediation.ts";
 import { deleteSpareSlots, nextOfferExpiry, recall, recallNotes, recallOf } from "./grants/slot-upkeep.ts";
 import { Tainter } from "./grants/tainter.ts";
-import { RoutineChanges, restAfter } from "./pacing.ts";
-import type { ClusterView } from "./planner/cluster-view.ts";
-import type { Finding } from "./planner/pdb/audit.ts";
-import { plan } from "./planner/plan.ts";
-import type { Snapshot } from "./planner/snapshot.ts";
-import { withTurnResults } from "./planner/turn-results.ts";
+import { RoutineChanges } from "./pacing.ts";
+import type { Snapshot } from "./planner/fleet/snapshot.ts";
+import { plan, planFirstGrants } from "./planner/grant/plan.ts";
+import type { PdbFinding } from "./planner/pdb/audit.ts";
+import { withTurnResults } from "./planner/releases/turn-results.ts";
 import { PdbFacts } from "./reaper/facts.ts";
-import { nextUnreadyAt } from "./reaper/pending.ts";
 import { Reaper } from "./reaper/reaper.ts";
+import { repeat } from "./repeat.ts";
+import { Reporter } from "./reporter.ts";
 import type { Round, Task, Term } from "./round.ts";
 import { Silencer } from "./silences/silencer.ts";
-import { appOverrunNotices, shortageNotices } from "./status/app-notices.ts";
+import { SpareKeeper } from "./spare/keeper.ts";
+import { appOverrunNotices } from "./status/app-notices.ts";
 import { NodePublisher } from "./status/node-publisher.ts";
-import { findingNotice, findingsOf, malformedNotices, nodeNotices, overrunNotices } from "./status/notices.ts";
-import { steeringNotices, waitingNotices } from "./status/people-notices.ts";
+import { overrunNotices } from "./status/notices.ts";
 import { publishPolicies } from "./status/policy-status.ts";
 import { StrayPods } from "./strays.ts";
+import type { ClusterView } from "./view/cluster-view.ts";
 
 export interface LeadershipOptions {
   /** Unique to this process. */
   identity: string;
+  version: string;
   maxUnavailable?: Amount;
+  spareNamespace?: string;
+  spareImage?: string;
   /** More work to run beside the built-in tasks, such as notifications. */
   tasks?: (term: Term) => Task[];
 }
@@ -48,31 +51,44 @@ const STORING_STATE: Job = { what: "store halts and soaked versions in the Confi
 const TELLING_OVERRUNS: Job = { what: "tell app teams that maxDelay has passed" };
 const READING: Job = { what: "read the cluster, and so decides nothing" };
 const LASTING_OUT_OF_SYNC = 5_000;
-/** Fewer failures of a whole loop in a row than this are only logged: they take a few seconds. */
-const LASTING_FAILURES = 7;
 
 /** One term as leader: plans on every change, grants, and keeps the tasks fed with the latest round. */
 export class Leadership {
   round?: Round;
-  findings: Finding[] = [];
   readonly #term: Term;
   readonly #alarm: Alarm;
+  /** Cuts the planner's rest short, for a whole fleet may be waiting for that slot. */
+  readonly #slotFreed: Alarm;
   readonly #routine: RoutineChanges;
   readonly #granter: Granter;
   readonly #tainter: Tainter;
+  readonly #reporter: Reporter;
   readonly #snapshot: () => Snapshot;
   readonly #tasks: Map<Task, Alarm>;
   readonly #identity: string;
   readonly #failuresAlarm: Alarm;
   #publishedFailures: Failure[] = [];
-  #inheritedPauses?: readonly Pause[];
+  #hasFreedSlot = false;
+  #wasHurried = false;
   #loggedProblem?: string;
   #outOfSyncSince?: number;
 
   constructor(runtime: Runtime, view: ClusterView, options: LeadershipOptions, signal: AbortSignal) {
-    const { identity, maxUnavailable, tasks } = options;
+    const {
+      identity,
+      version: coordinatorVersion,
+      maxUnavailable,
+      spareNamespace = SPARE,
+      spareImage = DEFAULT_SPARE_IMAGE,
+      tasks,
+    } = options;
     this.#alarm = new Alarm(runtime.clock);
     this.#failuresAlarm = new Alarm(runtime.clock);
+    this.#slotFreed = new Alarm(runtime.clock);
+    view.onSlotFreed = () => {
+      this.#hasFreedSlot = true;
+      this.#slotFreed.ring();
+    };
     this.#identity = identity;
     this.#routine = new RoutineChanges(runtime.clock, this.#alarm.ring, signal);
     view.onChange = (isRoutine) => (isRoutine && !view.problem ? this.#routine.note() : this.#alarm.ring());
@@ -89,20 +105,26 @@ export class Leadership {
       replan: this.#alarm.ring,
     };
     const silencer = new Silencer(term);
-    const [gates, facts, reaper] = [
-      new GateKeeper(term, silencer.endSilences),
-      new PdbFacts(term),
-      new Reaper(term),
-    ] as const;
+    const gates = new GateKeeper(term, silencer.endSilences);
+    const [facts, reaper] = [new PdbFacts(term), new Reaper(term)];
     this.#term = term;
-    const [steps, refusals] = [new ClockSteps(runtime.clock), new GrantRefusals(term)];
+    const [steps, refusals] = [new SlotClock(runtime.clock), new GrantRefusals(term)];
+    const spare = new SpareKeeper(term, { namespace: spareNamespace, image: spareImage });
     this.#snapshot = () => {
-      const snapshot = view.snapshot({ gates: gates.verdicts(), mayReap: facts.mayReap, maxUnavailable });
+      const snapshot = view.snapshot({
+        gates: gates.checks(),
+        mayReap: facts.mayReap,
+        maxUnavailable,
+        coordinatorVersion,
+        spares: spare.spares,
+        mostGrants: GRANTS_AT_ONCE,
+      });
       const refused = { ...refusals.current(), state: failures.failureOf(STORING_STATE) };
       return { ...snapshot, slots: snapshot.slots.map(steps.correctSlot), refused };
     };
     this.#granter = new Granter(term, identity, this.#snapshot, refusals);
     this.#tainter = new Tainter(term);
+    this.#reporter = new Reporter(term);
     const all: Task[] = [
       gates,
       silencer,
@@ -111,47 +133,31 @@ export class Leadership {
       this.#tainter,
       new EvictionList(term),
       new StrayPods(term),
-      new NodePublisher(term, (member) => [
-        ...(reaper.notes.get(member.node.name) ?? []),
-        ...(failures.isEmpty ? [] : [...refusals.notesOn(member), ...recallNotes(term, member)]),
+      spare,
+      new NodePublisher(term, (fleetNode) => [
+        ...(reaper.notes.get(fleetNode.node.name) ?? []),
+        ...(failures.isEmpty ? [] : [...refusals.notesOn(fleetNode), ...recallNotes(term, fleetNode)]),
       ]),
+      { name: "remediation", pause: 1_000, run: (round) => allowRemediation(term, round) },
       { name: "policy status", pause: 500, run: (round) => publishPolicies(term, round) },
       { name: "spare slots", pause: 1_000, run: (round) => deleteSpareSlots(term, round) },
-      { name: "reports", pause: 1_000, run: async (round) => this.#report(round) },
+      this.#reporter,
       ...(tasks?.(term) ?? []),
     ];
     this.#tasks = new Map(all.map((task) => [task, new Alarm(runtime.clock)]));
   }
 
+  get findings(): PdbFinding[] {
+    return this.#reporter.findings;
+  }
+
   /** Resolves when the term ends. It never rejects. */
   async run(): Promise<void> {
     for (const [task, alarm] of this.#tasks) {
-      void this.#repeat(task.name, alarm, task.pause, async () => this.round && task.run(this.round));
+      void repeat(this.#term, task.name, alarm, task.pause, async () => this.round && task.run(this.round));
     }
-    void this.#repeat("list of failures", this.#failuresAlarm, 500, () => this.#publishFailures());
-    await this.#repeat("planner", this.#alarm, 0, () => this.#pass());
-  }
-
-  async #repeat(name: string, alarm: Alarm, pause: number, work: () => Promise<number | undefined>): Promise<void> {
-    const { clock, log, signal, view } = this.#term;
-    const job: Job = { what: `run its task "${name}"` };
-    for (let failures = 0; !signal.aborted; ) {
-      try {
-        const began = clock.monotonic();
-        const working = work();
-        // Each loop walks the cluster before its first await, so this is time that the process could do nothing else.
-        const rest = Math.max(pause, restAfter(clock.monotonic() - began));
-        const wakeAt = await working;
-        failures = 0;
-        this.#term.failures.clear(job);
-        if (rest > 0) await clock.sleep(rest, signal);
-        await alarm.wait(wakeAt ?? NEVER, signal);
-      } catch (error) {
-        log.warn({ task: name, error: messageOf(error), stale: view.problem }, "Failed, and will try again");
-        if (++failures >= LASTING_FAILURES) this.#term.failures.note(job, error);
-        await clock.sleep(retryDelay(failures), signal);
-      }
-    }
+    void repeat(this.#term, "list of failures", this.#failuresAlarm, 500, () => this.#publishFailures());
+    await repeat(this.#term, "planner", this.#alarm, 0, () => this.#pass(), this.#slotFreed);
   }
 
   async #pass(): Promise<number | undefined> {
@@ -173,9 +179,12 @@ export class Leadership {
     this.#loggedProblem = undefined;
     const now = clock.now();
     const snapshot = this.#snapshot();
-    const round = { snapshot, plan: plan(snapshot, now), now };
+    // A freed slot is granted first, and the next pass explains. Two in a row could keep the tasks from ever running.
+    const isHurried = this.#hasFreedSlot && !this.#wasHurried;
+    [this.#hasFreedSlot, this.#wasHurried] = [false, isHurried];
+    const round = { snapshot, plan: (isHurried ? planFirstGrants : plan)(snapshot, now), now };
     this.#routine.planned(snapshot.nodes.size);
-    const { state, fleet, grants, wakeAt } = round.plan;
+    const { state, grants, wakeAt } = round.plan;
     void failures.attempt(TELLING_OVERRUNS, () =>
       [...overrunNotices(round), ...appOverrunNotices(round)].map((notice) => term.recorder.record(notice)),
     );
@@ -185,25 +194,29 @@ export class Leadership {
     if (state === snapshot.state) failures.clear(STORING_STATE);
     else if (!(await failures.attempt(STORING_STATE, () => this.#storeResults(round))) && !snapshot.refused?.state)
       return now;
-    this.round = round;
-    for (const alarm of this.#tasks.values()) alarm.ring();
-
-    const recalls = fleet.heldSlots.flatMap((heldSlot) => recallOf(heldSlot, now) ?? []);
-    await inParallel(recalls, (each) => recall(term, each));
-    if (grants.length > 0) {
-      await this.#tainter.putInPlace(round);
-      if (!term.signal.aborted && !(await this.#granter.grant(grants, snapshot.slots))) {
-        throw new Error("The cluster changed while a slot was being granted");
-      }
+    if (isHurried && grants.length > 0) this.#alarm.ring();
+    else {
+      this.round = round;
+      for (const alarm of this.#tasks.values()) alarm.ring();
     }
+    await this.#settleSlots(round);
     return Math.min(wakeAt, nextOfferExpiry(snapshot.slots, now), failures.sweep());
   }
 
-  async #storeResults({ snapshot: { slots, reboots, nodes }, now }: Round): Promise<void> {
+  async #settleSlots(round: Round): Promise<void> {
+    const term = this.#term;
+    const { fleet, grants } = round.plan;
+    const recalls = fleet.heldSlots.flatMap((heldSlot) => recallOf(heldSlot, round.now) ?? []);
+    await inParallel(recalls, (each) => recall(term, each));
+    if (grants.length === 0) return;
+    await this.#tainter.putInPlace(round);
+    if (!term.signal.aborted && !(await this.#granter.grant(grants, round.snapshot.slots)))
+      throw new Error("The cluster changed while a slot was being granted");
+  }
+
+  async #storeResults({ snapshot, now }: Round): Promise<void> {
     const { api, namespace, view } = this.#term;
-    view.state.observe(
-      await updateState(api, namespace, (stored) => withTurnResults(stored, slots, reboots.values(), now, nodes)),
-    );
+    view.state.observe(await updateState(api, namespace, (stored) => withTurnResults(stored, snapshot, now)));
   }
 
   async #publishFailures(): Promise<undefined> {
@@ -212,24 +225,5 @@ export class Leadership {
     if (isSameJson(shown, this.#publishedFailures)) return;
     await api.patch(Leases, { namespace, name: LEADER_LEASE }, failuresPatch(this.#identity, shown));
     this.#publishedFailures = shown;
-  }
-
-  /** Also wakes the planner when a PDB turns `Unready`, which happens by time alone. */
-  #report(round: Round): number {
-    const { clock, recorder, replan } = this.#term;
-    this.findings = findingsOf(round);
-    this.#inheritedPauses ??= round.snapshot.state.pauses;
-    for (const notice of [
-      ...this.findings.map(findingNotice),
-      ...nodeNotices(round),
-      ...malformedNotices(round),
-      ...shortageNotices(round),
-      ...waitingNotices(round),
-      ...steeringNotices(round, this.#inheritedPauses),
-    ])
-      recorder.record(notice);
-    const ripensAt = nextUnreadyAt(round);
-    if (ripensAt <= clock.now()) replan();
-    return ripensAt;
   }
 }

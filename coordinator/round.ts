@@ -1,9 +1,9 @@
 import type { Recorder } from "../shared/kube/events.ts";
 import type { Runtime } from "../shared/runtime.ts";
 import type { FailureLog } from "./failure-log.ts";
-import type { ClusterView } from "./planner/cluster-view.ts";
-import type { Plan } from "./planner/plan.ts";
-import type { Snapshot } from "./planner/snapshot.ts";
+import type { Snapshot } from "./planner/fleet/snapshot.ts";
+import type { Plan } from "./planner/grant/pass.ts";
+import type { ClusterView } from "./view/cluster-view.ts";
 
 /** One pass of the planner, and what it was made from. */
 export interface Round {

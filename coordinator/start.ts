@@ -8,9 +8,12 @@ import { CoordinatorMetrics } from "./metrics/metrics.ts";
 import { notifiers } from "./notifications/notifier.ts";
 import { leaseOutbox } from "./notifications/outbox.ts";
 import { type SinkOptions, sinksOf } from "./notifications/sinks.ts";
+import { teamNoticeTask } from "./status/move-notices.ts";
 
 export interface CoordinatorOptions extends SinkOptions {
   maxUnavailable?: Amount;
+  spareNamespace?: string;
+  spareImage?: string;
 }
 
 export interface Replica {
@@ -27,9 +30,13 @@ export function prepareReplica(options: CoordinatorOptions, version: string): (r
     const metrics = new CoordinatorMetrics(version);
     const coordinator = new Coordinator(runtime, {
       identity,
+      version,
       maxUnavailable: options.maxUnavailable,
+      spareNamespace: options.spareNamespace,
+      spareImage: options.spareImage,
       tasks: (term) => [
         metrics.turnCounter(),
+        teamNoticeTask(term),
         ...notifiers(term, sinks, metrics.countNotification, (sink) => leaseOutbox(term, sink)),
       ],
     });

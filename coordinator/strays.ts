@@ -4,11 +4,11 @@ import { messageOf } from "../shared/errors.ts";
 import { keyOf } from "../shared/kube/objects.ts";
 import { Nodes, Pods } from "../shared/kube/resources.ts";
 import { settleStray } from "../shared/marks/stray-pods.ts";
+import type { NodeInfo } from "../shared/model/cluster/node.ts";
+import { isTerminating, type PodInfo } from "../shared/model/cluster/pod.ts";
 import { inParallel } from "../shared/parallel.ts";
-import { isTerminating, type PodInfo } from "../shared/rules/pods.ts";
 import { plainText } from "../shared/text.ts";
-import type { NodeInfo } from "./planner/snapshot.ts";
-import { isOrphaned } from "./planner/stalls.ts";
+import { isOrphaned } from "./planner/fleet/stalls.ts";
 import type { Round, Task, Term } from "./round.ts";
 
 const RETRY_INTERVAL = 10_000;
@@ -36,10 +36,10 @@ export class StrayPods implements Task {
     this.#term = term;
   }
 
-  async run({ snapshot: { workloads, slots, nodes } }: Round): Promise<number | undefined> {
+  async run({ snapshot: { cluster, slots, nodes } }: Round): Promise<number | undefined> {
     const { api, clock, view } = this.#term;
-    for (const [uid, time] of this.#retryAt) if (time <= clock.now()) this.#retryAt.delete(uid);
-    const due = straysOf(workloads.apps.detached, slots, nodes).filter(({ uid }) => !this.#retryAt.has(uid));
+    for (const [uid, time] of this.#retryAt) if (time <= clock.monotonic()) this.#retryAt.delete(uid);
+    const due = straysOf(cluster.detached, slots, nodes).filter(({ uid }) => !this.#retryAt.has(uid));
     if (due.length > 0) {
       // The pods' watch may be ahead of the slots' and the Nodes'.
       await view.slots.refresh();
@@ -57,7 +57,7 @@ export class StrayPods implements Task {
       const outcome = await settleStray(api, pod, pod.detachment?.turn ?? "");
       if (outcome) log.info({ pod: keyOf(pod), outcome }, "Settled a detached pod whose turn is over");
     } catch (error) {
-      this.#retryAt.set(pod.uid, clock.now() + RETRY_INTERVAL);
+      this.#retryAt.set(pod.uid, clock.monotonic() + RETRY_INTERVAL);
       const message = `Rota cannot undo the surge that ${DETACHED} records, so nothing owns this pod: ${plainText(messageOf(error), 400)} Delete the pod if it is not needed.`;
       recorder.record({ resource: Pods, object: pod, type: "Warning", reason: "StillDetached", message, occasion: "" });
     }

@@ -1,7 +1,19 @@
 import { chmod, rm } from "node:fs/promises";
+import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
 const [outdir = "dist", entry = "cli/main.ts"] = process.argv.slice(2);
+
+/** An `import` of node:http reads all of its exports, and from Node 22 that loads undici and HTTP/2. `require` reads none. */
+const requireHttp = {
+  name: "require-http",
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^(node:)?http$/ }, ({ kind }) =>
+      kind === "import-statement" ? { path: "http", namespace: "required" } : undefined,
+    );
+    onLoad({ filter: /^/, namespace: "required" }, () => ({ contents: 'module.exports = require("node:http");' }));
+  },
+};
 
 await rm(outdir, { recursive: true, force: true });
 const { metafile } = await build({
@@ -13,12 +25,15 @@ const { metafile } = await build({
   // Names stay, for stack traces. `keepNames` would restore them at run time, at a cost for every closure made.
   minifyWhitespace: true,
   minifySyntax: true,
+  // cron-parser would bring a second copy, the CommonJS one, for every agent to load.
+  alias: { luxon: fileURLToPath(import.meta.resolve("luxon")) },
   format: "esm",
   platform: "node",
   target: "node20",
   // The D-Bus library asks for this only for a kind of address that Rota refuses.
   external: ["abstract-socket"],
   banner: { js: 'import{createRequire as __banner}from"node:module";const require=__banner(import.meta.url);' },
+  plugins: [requireHttp],
   metafile: true,
   logLevel: "warning",
 });

@@ -52,6 +52,8 @@ const GRAPHS: Panel[] = [
     legend: "phase",
     unit: "s",
   },
+  { title: "Overdue nodes", expr: nodes("rota_nodes_overdue", "", "policy"), legend: "policy" },
+  { title: "Causes of waiting, all policies", expr: "max by (cause) (rota_nodes_by_cause) > 0", legend: "cause" },
   { title: "Blocking PDBs, all policies", expr: "max by (class) (rota_blocking_pdbs)", legend: "class" },
 ];
 

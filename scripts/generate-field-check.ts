@@ -9,17 +9,26 @@ interface Crd {
 
 const NAME = "rota-policy-fields";
 const HEAD = `# Generated from shared/api by \`npm run generate\`. Do not edit.
-# The CRD keeps a policy's unknown fields, so that the coordinator sees a typo however it was applied. That blinds the
-# API server's strict validation, which kubectl asks for. This puts it back.
+# The API server drops a mistyped field unless the client asks it not to. So the CRD keeps such fields, and this
+# refuses them, whoever the client is.
 {{- if .Values.admissionPolicies }}
 `;
 
-/** For each object in the schema, a CEL expression whose value names the unknown fields there, or is empty. */
-function complaints({ properties, items, ...schema }: Schema, value: string, path: string): string[] {
+/** For each object in the schema, a CEL expression whose value names the mistakes there, or is empty. */
+function complaints(
+  { properties, items, additionalProperties, ...schema }: Schema,
+  value: string,
+  path: string,
+): string[] {
   if (items) {
     const item = `item${path.split("[]").length}`;
     return complaints(items, item, `${path}[]`).map((each) => `${value}.orValue([]).map(${item}, ${each}).join()`);
   }
+  // As a template leaves a label whose value is unset.
+  if (additionalProperties)
+    return [
+      `${value}.orValue({}).filter(k, ${value}.value()[k] == null).map(k, ' "${path}.' + k + '" has no value.').join()`,
+    ];
   if (!properties || !schema["x-kubernetes-preserve-unknown-fields"]) return [];
   const known = [...(path ? [] : ["apiVersion", "kind"]), ...Object.keys(properties)].map((key) => `'${key}'`);
   const object = value.includes("?") ? `${value}.orValue({})` : value;
@@ -40,12 +49,13 @@ export function fieldCheck(): Record<string, string> {
     // The coordinator is the real check, so a fault here must not keep anyone from mending a policy.
     failurePolicy: "Ignore",
     matchConstraints: { resourceRules: [{ ...rule, operations: ["CREATE", "UPDATE"] }] },
-    matchConditions: [{ name: "strict", expression: "request.options.?fieldValidation.orValue('') == 'Strict'" }],
+    // One that was stored with a mistake must still be able to lose its finalizers.
+    matchConditions: [{ name: "not-deleted", expression: "!has(object.metadata.deletionTimestamp)" }],
     variables: [{ name: "unknown", expression: complaints(schema, "dyn(object)", "").join("\n+ ") }],
     validations: [
       {
         expression: "variables.unknown == ''",
-        messageExpression: "'strict decoding error:' + variables.unknown + ' See: kubectl explain rebootpolicy.spec'",
+        messageExpression: "'The policy is not valid:' + variables.unknown + ' See: kubectl explain rebootpolicy.spec'",
       },
     ],
   };

@@ -6,6 +6,8 @@ import { binary, REPO_ROOT } from "../test/rig/binaries.ts";
 
 const FROM_SCHEMAS = "# Generated from shared/api by `npm run generate`. Do not edit.\n";
 const FROM_CHART = "# Generated from manifests/chart by `npm run generate`. Do not edit.\n";
+/** No registry can have a name under .invalid, so a base whose image was not replaced pulls no stranger's. */
+const UNSERVED_IMAGE = "registry.invalid/rota";
 
 /** The CRDs are templates, because Helm never upgrades what is in a chart's crds folder. */
 export function chartCrds(): Record<string, string> {
@@ -40,7 +42,7 @@ export async function kustomizeBase(): Promise<Record<string, string>> {
 /** Sorted, and without Helm's own comments, so that the output is the same from any version of Helm. */
 async function render(flags: string[]): Promise<string[]> {
   const common = [`--namespace=${DEFAULT_NAMESPACE}`, "--kube-version=1.30.0", "--no-hooks"];
-  const args = ["template", "rota", "manifests/chart", ...common, ...flags];
+  const args = ["template", "rota", "manifests/chart", ...common, `--set=image.repository=${UNSERVED_IMAGE}`, ...flags];
   const { stdout } = await execa(await binary("helm"), args, { cwd: REPO_ROOT });
   const identity = (document: string): string => document.match(/^kind: .*\nmetadata:\n.*/m)?.[0] ?? "";
   return stdout

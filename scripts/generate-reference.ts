@@ -6,16 +6,17 @@ import { agentMetrics } from "../agent/metrics.ts";
 import { addFleetGauges } from "../coordinator/metrics/fleet-gauges.ts";
 import { CoordinatorMetrics } from "../coordinator/metrics/metrics.ts";
 import { CAUSES, type CauseTraits } from "../shared/api/causes.ts";
+import { EVENT_REASONS } from "../shared/api/event-reasons.ts";
 import { NodeRebootStatus } from "../shared/api/node-reboot.ts";
 import { PolicySpec, PolicyStatus } from "../shared/api/policy.ts";
 import { REPO_ROOT } from "../test/rig/binaries.ts";
+import { code, page, table } from "./markdown.ts";
 
-/** The parts of JSON Schema that a page shows, and `form` and `lateDefault`, which are Rota's own. */
+/** The parts of JSON Schema that a page shows, and `form`, which is Rota's own. */
 interface Schema {
   type?: string;
   description?: string;
   default?: unknown;
-  lateDefault?: unknown;
   enum?: string[];
   form?: string;
   anyOf?: Schema[];
@@ -26,17 +27,10 @@ interface Schema {
   "x-kubernetes-validations"?: { message: string }[];
 }
 
-const NOTICE = "<!-- Generated from shared/api by `npm run generate`. Do not edit. -->";
 const FORMS: [start: string, type: string][] = [
   ["a duration", "duration"],
   ["a label selector", "label selector"],
 ];
-
-function table(head: string[], rows: string[][]): string {
-  return [head, head.map(() => "---"), ...rows]
-    .map((cells) => `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`)
-    .join("\n");
-}
 
 /** The object that a field holds, or holds a list of, if it deserves a section. */
 function nestedIn(schema: Schema): Schema | undefined {
@@ -45,8 +39,8 @@ function nestedIn(schema: Schema): Schema | undefined {
 }
 
 function typeOf(schema: Schema): string {
-  if (schema.items) return `list of ${typeOf(schema.items)}`;
-  if (schema.enum) return schema.enum.map((value) => `\`${value}\``).join(", ");
+  if (schema.items) return nestedIn(schema) ? "list" : `list of ${typeOf(schema.items)}`;
+  if (schema.enum) return schema.enum.map(code).join(", ");
   if (schema.anyOf) return "count or percentage";
   if (schema.form) return FORMS.find(([start]) => schema.form?.startsWith(start))?.[1] ?? schema.form;
   return schema.additionalProperties && !schema.properties ? "map" : (schema.type ?? "");
@@ -54,38 +48,44 @@ function typeOf(schema: Schema): string {
 
 function defaultOf(schema: Schema, isRequired: boolean): string {
   if (isRequired) return "required";
-  const given = schema.default ?? schema.lateDefault;
+  const given = schema.default;
   const value = typeof given === "object" ? Object.values(given ?? {}).join(", ") : given;
   return value === undefined || value === "" ? "" : `\`${value}\``;
 }
 
-/** A section for each object, breadth first. Objects of one shape, such as the hooks, share the first one's. */
-function sections(root: string, type: z.ZodType, withDefaults: boolean): string {
+/**
+ * A section for each object, breadth first. Objects of one shape, such as the hooks, share the first one's.
+ * Fields with no description are only named. `only` chooses the objects that get a section.
+ */
+function sections(root: string, type: z.ZodType, only?: string[]): string {
+  const withDefaults = root === "spec";
   const queue: [string, Schema][] = [[root, z.toJSONSchema(type, { io: "input", unrepresentable: "any" }) as Schema]];
   const paths = new Map<string, string>();
   const texts: string[] = [];
   for (const [path, schema] of queue) {
-    const rows = Object.entries(schema.properties ?? {}).map(([name, field]) => {
-      const nested = nestedIn(field);
-      const shape = JSON.stringify(nested?.properties);
-      if (nested && !paths.has(shape)) {
-        paths.set(shape, `${path}.${name}`);
-        queue.push([`${path}.${name}`, nested]);
-      }
-      const anchor = paths.get(shape)?.replaceAll(".", "").toLowerCase();
-      const fallback = defaultOf(field, schema.required?.includes(name) ?? false);
-      const kind = nested ? `[${typeOf(field)}](#${anchor})` : typeOf(field);
-      return [`\`${name}\``, kind, ...(withDefaults ? [fallback] : []), field.description ?? ""];
-    });
+    const fields = Object.entries(schema.properties ?? {});
+    const isPlain = ([, field]: [string, Schema]): boolean =>
+      !field.description && !(field.items ?? field).enum && !withDefaults;
+    const rows = fields
+      .filter((entry) => !isPlain(entry))
+      .map(([name, field]) => {
+        const nested = nestedIn(field);
+        const shape = JSON.stringify(nested?.properties);
+        if (nested && !paths.has(shape) && (only?.includes(`${path}.${name}`) ?? true)) {
+          paths.set(shape, `${path}.${name}`);
+          queue.push([`${path}.${name}`, nested]);
+        }
+        const anchor = paths.get(shape)?.replaceAll(".", "").toLowerCase();
+        const fallback = defaultOf(field, schema.required?.includes(name) ?? false);
+        const kind = anchor ? `[${typeOf(field)}](#${anchor})` : typeOf(field);
+        return [code(name), kind, ...(withDefaults ? [fallback] : []), field.description ?? ""];
+      });
     const rules = (schema["x-kubernetes-validations"] ?? []).map(({ message }) => `Each ${message}.`);
     const head = ["Field", "Type", ...(withDefaults ? ["Default"] : []), "Meaning"];
-    texts.push(`## ${path}`, ...rules, table(head, rows));
+    const plain = fields.filter(isPlain).map(([name]) => code(name));
+    texts.push(`## ${path}`, ...rules, table(head, rows), ...(plain.length > 0 ? [`Also ${plain.join(", ")}.`] : []));
   }
   return texts.join("\n\n");
-}
-
-function page(title: string, ...blocks: string[]): string {
-  return `${[NOTICE, `# ${title}`, ...blocks].join("\n\n")}\n`;
 }
 
 const PASSES: Record<CauseTraits["passes"], string> = {
@@ -96,9 +96,9 @@ const PASSES: Record<CauseTraits["passes"], string> = {
 };
 
 function causeRows(): string[][] {
-  return Object.entries(CAUSES).map(([cause, { code, meaning, passes, fix }]) => [
-    `\`${code}\``,
-    `\`${cause}\``,
+  return Object.entries(CAUSES).map(([cause, { meaning, passes, fix, ...traits }]) => [
+    code(traits.code),
+    code(cause),
     meaning,
     PASSES[passes],
     fix,
@@ -109,22 +109,40 @@ export function referencePages(): Record<string, string> {
   return {
     "docs/reference/rebootpolicy.md": page(
       "RebootPolicy",
+      "shared/api",
       "`rota.dev/v1`, cluster-scoped. [Policies](../policies.md) explains how the fields work together.\n" +
         "A duration is Go's, plus `d` for 24 hours: `90s`, `1h30m`, `1.5h`, `7d`.",
-      sections("spec", PolicySpec, true),
-      sections("status", PolicyStatus, false),
+      sections("spec", PolicySpec),
+      sections("status", PolicyStatus, []),
     ),
     "docs/reference/reasons.md": page(
       "Wait reasons",
+      "shared/api/causes.ts",
       "Every reason has a `code` and a finer `cause`. Both are stable, so alerts and scripts may match on them.\n" +
         "`rota why NODE` names the object behind each, with a fix to paste.",
       table(["Code", "Cause", "Meaning", "Passes by itself", "Fix"], causeRows()),
     ),
     "docs/reference/nodereboot.md": page(
       "NodeReboot",
+      "shared/api",
       "`rota.dev/v1`, cluster-scoped, named after its Node and owned by it. It has no spec, and only Rota writes it.\n" +
-        "Each field of the status begins with its one writer. Times are RFC 3339, in UTC.",
-      sections("status", NodeRebootStatus, false),
+        "Each field of the status begins with its one writer. Times are RFC 3339, in UTC.\n" +
+        "`kubectl explain nodereboot.status.turn` describes the records that this page leaves out.",
+      sections("status", NodeRebootStatus, ["status.host", "status.need", "status.history", "status.waitReasons"]),
+    ),
+    "docs/reference/events.md": page(
+      "Events",
+      "shared/api/event-reasons.ts",
+      "Each is sent once for its occasion, and lands in its object's namespace. Those of Nodes and policies land in `default`.\n" +
+        "Text that they quote from an annotation is cut to 200 characters.\n" +
+        "To list one kind: `kubectl get events -A --field-selector reason=TurnStalled`.",
+      ...Object.entries(EVENT_REASONS).flatMap(([title, reasons]) => [
+        `## ${title}`,
+        table(
+          ["Reason", "On", "When"],
+          Object.entries(reasons).map(([reason, occasion]) => [code(reason), ...occasion]),
+        ),
+      ]),
     ),
   };
 }
@@ -132,7 +150,7 @@ export function referencePages(): Record<string, string> {
 function metricTable(registry: Registry): string {
   const rows = registry.getMetricsAsArray().map((metric) => {
     const { labelNames } = metric as typeof metric & { labelNames: string[] };
-    return [`\`${metric.name}\``, String(metric.type), labelNames.map((name) => `\`${name}\``).join(", "), metric.help];
+    return [`\`${metric.name}\``, String(metric.type), labelNames.map(code).join(", "), metric.help];
   });
   return table(["Metric", "Type", "Labels", "Meaning"], rows);
 }

@@ -2,22 +2,28 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { REPO_ROOT } from "../test/rig/binaries.ts";
+import { chartReference } from "./generate-chart.ts";
 import { cliReference } from "./generate-cli.ts";
 import { dashboard } from "./generate-dashboard.ts";
 import { fieldCheck } from "./generate-field-check.ts";
+import { keyReference } from "./generate-keys.ts";
 import { chartCrds, kustomizeBase } from "./generate-manifests.ts";
 import { metricTables, referencePages } from "./generate-reference.ts";
+import { versionCopies } from "./generate-version.ts";
 
 /** Gives the text of its files, by their path in the repository. */
 type Generator = () => Record<string, string> | Promise<Record<string, string>>;
 
 /** In order: one may read what an earlier one wrote. */
 const generators: Generator[] = [
+  versionCopies,
   chartCrds,
   fieldCheck,
   dashboard,
   referencePages,
   cliReference,
+  keyReference,
+  chartReference,
   metricTables,
   kustomizeBase,
 ];

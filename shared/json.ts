@@ -21,7 +21,7 @@ function isSame(a: unknown, b: unknown): boolean {
   return true;
 }
 
-export interface JsonLimits {
+interface JsonLimits {
   characters: number;
   values: number;
 }

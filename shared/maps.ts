@@ -1,5 +1,9 @@
 /** The map's value for the key, which is made and kept if there is none. */
-export function ensure<K, V>(map: Map<K, V>, key: K, create: () => V): V {
+export function ensure<K, V>(
+  map: { get(key: K): V | undefined; set(key: K, value: V): unknown },
+  key: K,
+  create: () => V,
+): V {
   const known = map.get(key);
   if (known !== undefined) return known;
   const made = create();

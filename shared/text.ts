@@ -4,6 +4,7 @@ export const MAX_QUOTED_LENGTH = 200;
 /** Makes foreign text safe for one line of a terminal, a log or an Event: no controls, no reordering, and short. */
 export function plainText(text: string, maxLength: number = MAX_QUOTED_LENGTH): string {
   const head = text.slice(0, maxLength * 4).replace(/[\p{Cc}\p{Bidi_Control}\p{Cs}\p{Zl}\p{Zp}]+/gu, " ");
+  if (text.length <= maxLength) return head.trim();
   const characters = [...head.trim()];
   const fits = characters.length <= maxLength && text.length <= maxLength * 4;
   return fits ? characters.join("") : `${characters.slice(0, maxLength - 1).join("")}…`;

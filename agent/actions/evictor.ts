@@ -2,12 +2,14 @@ import { messageOf } from "../../shared/errors.ts";
 import { Cache, whole } from "../../shared/kube/cache.ts";
 import { postEviction } from "../../shared/kube/eviction.ts";
 import type { Pdb, Pod } from "../../shared/kube/objects.ts";
+import { controllerOf } from "../../shared/kube/objects.ts";
 import { Pdbs } from "../../shared/kube/resources.ts";
 import { ApiError, hasCode } from "../../shared/kube/transport.ts";
+import { groupBy } from "../../shared/maps.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { plainText } from "../../shared/text.ts";
 import type { EvictionAttempt, Facts } from "../facts/facts.ts";
-import { versionsOf } from "../facts/pods.ts";
+import { evictionVersionsOf } from "../facts/pods.ts";
 import type { WatchContext } from "../sources/context.ts";
 
 type Refusal = NonNullable<EvictionAttempt["refusal"]>;
@@ -37,14 +39,20 @@ export class Evictor {
 
   async evict(pods: readonly Pod[]): Promise<void> {
     const { pdbs } = this.facts();
-    const answers = await inParallel(pods, async (pod) => ({ pod, error: await this.#evict(pod) }));
+    const answers: { pod: Pod; error: unknown }[] = [];
+    // A set's members go in the order given, for one that is OrderedReady makes none again above a gap.
+    const queueOf = (pod: Pod): string | undefined =>
+      controllerOf(pod)?.kind === "StatefulSet" ? controllerOf(pod)?.uid : pod.metadata.uid;
+    await inParallel(groupBy(pods, queueOf).values(), async (queue) => {
+      for (const pod of queue) answers.push({ pod, error: await this.#evict(pod) });
+    });
     // One time for all, or the first would be due again before a long batch has ended.
     const at = this.#context.clock.monotonic();
     for (const { pod, error } of answers) {
       const { uid } = pod.metadata;
       const told = { kind: refusalKindOf(error), message: plainText(messageOf(error), 400) };
       const since = this.#refusals.get(uid)?.since ?? at;
-      this.#refusals.set(uid, error ? { ...told, versions: versionsOf(pod, pdbs), since, at } : undefined);
+      this.#refusals.set(uid, error ? { ...told, versions: evictionVersionsOf(pod, pdbs), since, at } : undefined);
     }
   }
 

@@ -1,4 +1,5 @@
-import { type NodeReboot, type NodeRebootStatus, nodeRebootOf } from "../../shared/api/node-reboot.ts";
+import type { NodeReboot, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
+import { nodeRebootOf } from "../../shared/api/stored-status.ts";
 import { isSameJson } from "../../shared/json.ts";
 import { Cache, named, whole } from "../../shared/kube/cache.ts";
 import type { Node } from "../../shared/kube/objects.ts";
@@ -9,10 +10,23 @@ import type { Runtime } from "../../shared/runtime.ts";
 const SAVE_ATTEMPTS = 5;
 
 /** `conditions` is left out because it is derived, and the coordinator may set `Stalled`. */
+const OWN_FIELDS = [
+  "phase",
+  "host",
+  "need",
+  "servedNeeds",
+  "lapsedUpdate",
+  "servedRequest",
+  "obstacles",
+  "unclearedReboots",
+  "backOff",
+  "surgeFailures",
+  "turn",
+  "history",
+] as const;
+
 function ownPart(status: NodeRebootStatus = {}): NodeRebootStatus {
-  const { phase, host, need, servedRequest, obstacles, unclearedReboots, backOff, surgeFailures, turn, history } =
-    status;
-  return { phase, host, need, servedRequest, obstacles, unclearedReboots, backOff, surgeFailures, turn, history };
+  return Object.fromEntries(OWN_FIELDS.map((field) => [field, status[field]]));
 }
 
 /** The node's NodeReboot: the agent's only memory that outlives it. */

@@ -1,11 +1,11 @@
 import type { NodeRebootStatus, Turn } from "../../shared/api/node-reboot.ts";
-import { holdPatch, type Slot, slotOf, slotsOf } from "../../shared/api/slot.ts";
-import { isOfferWanted } from "../../shared/api/turn.ts";
+import { type Grant, holdPatch, type Slot, slotOf, slotsOf } from "../../shared/api/slot.ts";
+import { isOfferWanted, isOfOwnVersion } from "../../shared/api/turn.ts";
 import type { Node } from "../../shared/kube/objects.ts";
 import { Leases } from "../../shared/kube/resources.ts";
 import type { Runtime } from "../../shared/runtime.ts";
 import type { Boot } from "../host/host.ts";
-import { encode } from "../turn/codec.ts";
+import { encode } from "../turn/record/codec.ts";
 import { begun } from "../turn/transitions.ts";
 
 function isOwn(slot: Slot | undefined, { metadata }: Node): slot is Slot {
@@ -24,6 +24,7 @@ export async function acceptOffer(
   status: NodeRebootStatus,
   node: Node,
   boot: Boot,
+  onOtherVersion: (grant: Grant) => void,
 ): Promise<Turn | undefined> {
   const { api, clock, namespace } = runtime;
   if (!status.offer) return undefined;
@@ -34,5 +35,7 @@ export async function acceptOffer(
     return holdPatch(encode(begun(slot.name, slot.grant, status, boot, clock.now())), clock.now());
   });
   const slot = lease && slotOf(lease);
-  return isOwn(slot, node) && slot.state === "Accepted" ? slot.turn : undefined;
+  if (!isOwn(slot, node)) return undefined;
+  if (slot.state === "Offered" && slot.grant && !isOfOwnVersion(status, slot.grant)) onOtherVersion(slot.grant);
+  return slot.state === "Accepted" ? slot.turn : undefined;
 }

@@ -63,7 +63,7 @@ export class Surger {
       !detachmentOf(current);
     try {
       const after = await this.#context.api.update(Pods, pod, (current) =>
-        isAsDecided(current) ? detachPatch(detachment) : undefined,
+        isAsDecided(current) ? detachPatch(detachment, current.metadata.annotations) : undefined,
       );
       if (after) this.#pods.observe(after);
       else await this.#pods.refresh();

@@ -29,7 +29,7 @@ export interface ActionContext extends WatchContext {
 }
 
 /** What a decision was made on, as far as its effects need it. */
-export interface Subject {
+interface EffectTarget {
   node: Node;
   baseline?: Baseline;
 }
@@ -68,24 +68,24 @@ export class TurnActions {
   }
 
   /** Resolves to what has been read afresh, or to undefined if nothing was done that could change the next decision. */
-  async perform(effects: readonly Effect[], subject: Subject): Promise<Read[] | undefined> {
-    const results = await Promise.all(effects.map((effect) => this.#perform(effect, subject)));
+  async perform(effects: readonly Effect[], target: EffectTarget): Promise<Read[] | undefined> {
+    const results = await Promise.all(effects.map((effect) => this.#perform(effect, target)));
     return results.some(Boolean) ? results.flatMap((reads) => reads ?? []) : undefined;
   }
 
-  async #perform(effect: Effect, subject: Subject): Promise<readonly Read[] | undefined> {
+  async #perform(effect: Effect, target: EffectTarget): Promise<readonly Read[] | undefined> {
     if (effect.kind === "RecordEvent") return void this.#context.recorder.record(effect.notice);
     if (effect.kind === "Read")
-      return (await this.#sources.read(effect.reads, subject.baseline)) ? effect.reads : undefined;
-    if (!(await this.#attempts.try(effect.kind, () => this.#act(effect, subject)))) return undefined;
+      return (await this.#sources.read(effect.reads, target.baseline)) ? effect.reads : undefined;
+    if (!(await this.#attempts.try(effect.kind, () => this.#act(effect, target)))) return undefined;
     return effect.kind === "LookUpOwners" ? ["Excuses"] : [];
   }
 
-  async #act(effect: Exclude<Effect, { kind: "Read" | "RecordEvent" }>, { node }: Subject): Promise<unknown> {
+  async #act(effect: Exclude<Effect, { kind: "Read" | "RecordEvent" }>, { node }: EffectTarget): Promise<unknown> {
     const { clock, host, log, permitZincati } = this.#context;
     switch (effect.kind) {
       case "LookUpOwners":
-        return this.#sources.workloads.lookUp(effect.inquiries);
+        return this.#sources.inquiries.lookUp(effect.inquiries);
       case "RenewSlot":
         return this.#writeSlot(effect.record, holdPatch(effect.record, clock.now()));
       case "FreeSlot":

@@ -8,7 +8,7 @@ import { conditionOf } from "../../shared/kube/objects.ts";
 import type { SourceReading } from "../host/host.ts";
 import { isHopeless, MOST_UNCLEARED_REBOOTS, unreadableOf } from "./need.ts";
 
-type Verdict = Pick<Condition, "status" | "reason" | "message">;
+type ConditionState = Pick<Condition, "status" | "reason" | "message">;
 
 const SOURCE_WORDS: Record<Need["sources"][number], [reason: string, words: string]> = {
   "update-engine": ["UpdateStaged", "update_engine has staged an update"],
@@ -50,7 +50,7 @@ function shownPhase({ turn, need, phase }: NodeRebootStatus): Phase {
   return ((isStillClearing || isNotYetSafe) && phase) || turn.phase;
 }
 
-function required({ need }: NodeRebootStatus, readings: readonly SourceReading[]): Verdict {
+function required({ need }: NodeRebootStatus, readings: readonly SourceReading[]): ConditionState {
   const unreadable = unreadableOf(readings);
   const problem = (unreadable ?? readings.find((reading) => reading.problem))?.problem;
   const words = need?.sources.map((source) => SOURCE_WORDS[source]) ?? [];
@@ -67,7 +67,7 @@ function required({ need }: NodeRebootStatus, readings: readonly SourceReading[]
   return { status: "False", reason: "UpToDate", message: "No reboot is needed." };
 }
 
-function progressing({ turn, need, backOff }: NodeRebootStatus, acceptFailure?: string): Verdict {
+function progressing({ turn, need, backOff }: NodeRebootStatus, acceptFailure?: string): ConditionState {
   if (turn) {
     const message = [turn.abort?.message, turn.detail].filter(Boolean).join(" ");
     return { status: turn.stalled ? "False" : "True", reason: turn.phase, message };
@@ -76,10 +76,10 @@ function progressing({ turn, need, backOff }: NodeRebootStatus, acceptFailure?: 
   if (acceptFailure)
     return { status: "False", reason: "AcceptFailing", message: `The agent cannot accept its slot: ${acceptFailure}.` };
   if (backOff) return { status: "False", reason: "Aborted", message: `The last turn was aborted. ${backOff.message}` };
-  return { status: "False", reason: "Waiting", message: "Waiting for the coordinator to offer a slot." };
+  return { status: "False", reason: "Waiting", message: "Waiting for its turn." };
 }
 
-function stalled(status: NodeRebootStatus): Verdict {
+function stalled(status: NodeRebootStatus): ConditionState {
   const { turn } = status;
   if (turn?.stalled) return { status: "True", reason: "TurnStalled", message: turn.detail ?? "" };
   // The coordinator's clock may reach the same deadline a moment sooner, and the two must not undo each other.
@@ -88,7 +88,7 @@ function stalled(status: NodeRebootStatus): Verdict {
     return { status: "True", reason: earlier.reason, message: earlier.message ?? "" };
   }
   if (!turn && isHopeless(status)) {
-    const message = `Rebooting does not clear the need: ${MOST_UNCLEARED_REBOOTS} reboots in a row did not, so this node has stopped.`;
+    const message = `Rebooting does not clear the need: ${MOST_UNCLEARED_REBOOTS} reboots in a row did not, so this node is halted.`;
     return { status: "True", reason: "NeedNotCleared", message };
   }
   return { status: "False", reason: "NotStalled", message: "" };

@@ -1,15 +1,14 @@
 import type { HookRecord, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import type { Release, Slot } from "../../shared/api/slot.ts";
-import type { Workload } from "../../shared/api/soak-record.ts";
 import type { State } from "../../shared/api/state.ts";
 import type { Node, Pdb, Pod } from "../../shared/kube/objects.ts";
+import type { ClaimInfo } from "../../shared/model/cluster/storage.ts";
 import type { NamespaceInfo } from "../../shared/rules/workload-rules.ts";
 import type { Boot, RebootAnswer } from "../host/host.ts";
-import type { DeploymentFacts, MemberFacts } from "./apps.ts";
 import type { ClockSteps } from "./clock-steps.ts";
-import type { Answer } from "./inquiries.ts";
-import type { PodHealth } from "./pod-health.ts";
+import type { Answer, OwnerNow } from "./inquiries.ts";
+import type { WorkloadFacts } from "./workloads.ts";
 
 /** Everything that a turn is decided on, as plain data. Ages and durations are elapsed milliseconds. */
 export interface Facts {
@@ -26,9 +25,9 @@ export interface Facts {
   /** What was read consistently just before this decision. The rest comes from watches, which may be behind. */
   fresh: ReadonlySet<Read>;
   /** By read or effect, what keeps failing in this phase. */
-  failures: ReadonlyMap<string, Failure>;
+  failures: ReadonlyMap<string, FailedEffect>;
   /** Set while the NodeReboot lags behind the turn, because it cannot be written. */
-  statusFailure?: Failure;
+  statusFailure?: FailedEffect;
 
   /** Unset while it cannot be read. */
   slot?: Slot | "Lost";
@@ -42,14 +41,15 @@ export interface Facts {
   /** Each of these is unset until the read of that name. */
   stops?: { state: State; age: number };
   host?: { obstacles: Blocker[]; isShuttingDown?: boolean };
-  owners?: OwnerFacts[];
-  /** By claim, its PersistentVolume. */
-  claims: ReadonlyMap<string, string | undefined>;
+  /** By key, the DaemonSets and other owners of the node's pods that `workloads` has no template of. */
+  templates?: ReadonlyMap<string, OwnerNow>;
+  /** By "namespace/name", and undefined for one that does not exist. */
+  claims: ReadonlyMap<string, ClaimInfo | undefined>;
   /** The PersistentVolumes that are attached to the node. */
   attachments?: string[];
-  workloads?: WorkloadFacts;
-  members?: MemberFacts;
-  deployments?: DeploymentFacts;
+  workloads: WorkloadFacts;
+  /** What the soak has looked up, by `inquiryKey`. */
+  answers: ReadonlyMap<string, Answer>;
 
   /** What came of earlier effects. Evictions are by pod UID, and PDBs are watched once one has refused. */
   evictions: ReadonlyMap<string, EvictionAttempt>;
@@ -66,6 +66,7 @@ export interface Facts {
 
 /**
  * `Stops` is `rota-state` and the reboot sources. `Host` is what on the machine forbids a reboot.
+ * `Workloads` is all that the floors rest on. `Successors` is the pods of the baseline's workloads, which it then watches.
  * `Excuses` is what the soak has asked, and only the effect `LookUpOwners` reads it.
  */
 export type Read =
@@ -74,38 +75,20 @@ export type Read =
   | "Pods"
   | "Stops"
   | "Host"
-  | "Owners"
+  | "Templates"
   | "Claims"
   | "Attachments"
   | "Workloads"
-  | "Members"
-  | "Deployments"
-  | "WatchDeployments"
+  | "WatchWorkloads"
+  | "Successors"
   | "Excuses";
 
-export interface Failure {
+export interface FailedEffect {
   message: string;
   /** From the first failure in a row to the latest. */
   duration: number;
   /** Unless it is `Unknown`, a write has certainly not landed. */
   kind: "Refused" | "WebhookDown" | "Unknown";
-}
-
-/** A workload with pods on this node. */
-export interface OwnerFacts extends Omit<Workload, "pods" | "afterUncordonHooks"> {
-  pods: PodHealth[];
-  /** On any node. Not read for a DaemonSet. */
-  everyPod?: readonly PodHealth[];
-}
-
-/** The recorded workloads, wherever their pods are now. */
-export interface WorkloadFacts {
-  /** Why they cannot be trusted at the moment. */
-  problem?: string;
-  /** By the owner's UID. */
-  podsOf: ReadonlyMap<string, readonly PodHealth[]>;
-  /** By `inquiryKey`. */
-  answers: ReadonlyMap<string, Answer>;
 }
 
 /** Without a refusal, the pod is on its way out. */

@@ -18,9 +18,8 @@ export interface OwnerNow {
   firstOrdinal?: number;
   /** Why a Deployment or a ReplicaSet cannot create pods. */
   refusal?: string;
-  /** These two are a DaemonSet's. */
+  /** Of a DaemonSet, what decides which nodes it belongs on. */
   placement?: PodSpec;
-  readyPods?: number;
 }
 
 export interface NodeNow {
@@ -31,9 +30,11 @@ export interface NodeNow {
   os?: string;
   version?: string;
   needsReboot: boolean;
+  /** When it booted, if that was in a turn for an update. */
+  updatedAt?: number;
 }
 
-export interface Questions {
+interface Questions {
   Owner: Owner;
   Node: Key;
   /** The latest `FailedCreate` Event. */

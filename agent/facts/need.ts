@@ -1,20 +1,23 @@
 import { attributionOf } from "../../shared/api/attribution.ts";
 import { because } from "../../shared/api/causes.ts";
-import { FEATURES } from "../../shared/api/features.ts";
-import { MAINTENANCE, MAX_REQUEST_LENGTH, REBOOT_REQUESTED } from "../../shared/api/names.ts";
+import { MAINTENANCE, REBOOT_REQUESTED } from "../../shared/api/names.ts";
 import type { HostRecord, Need, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
+import { requestedVersionOf, unservedRequestOf } from "../../shared/api/request-value.ts";
+import { switchedOn } from "../../shared/api/switches.ts";
 import { startedAt } from "../../shared/api/turn.ts";
 import { isReady, type Node } from "../../shared/kube/objects.ts";
+import { bringsVersion } from "../../shared/rules/wanted-version.ts";
 import { plainText } from "../../shared/text.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
 import type { Boot, SourceReading } from "../host/host.ts";
-import { isLeftByStaging, partitionOf, targetOf } from "./staged.ts";
+import { withNeedRecord } from "./need-record.ts";
+import { isLeftByStaging, partitionOf, targetOf, withUpdate } from "./staged.ts";
 
 /** What the agent can see of its machine and its Node. */
-export interface Observation {
+interface Observation {
   node: Node;
   boot: Boot;
   readings: SourceReading[];
@@ -52,7 +55,7 @@ export function observed(previous: NodeRebootStatus, observation: Observation): 
     ? need.sources.every((source) => ALWAYS_CLEARED.includes(source)) ||
       (need.targetVersion !== undefined && need.targetVersion !== previous.history?.[0]?.targetVersion)
     : !unreadableOf(observation.readings);
-  return {
+  const next = {
     ...previous,
     host,
     need,
@@ -60,6 +63,7 @@ export function observed(previous: NodeRebootStatus, observation: Observation): 
     backOff: earlier && need && !isNewRequest ? previous.backOff : undefined,
     unclearedReboots: isCleared && !turn ? undefined : previous.unclearedReboots,
   };
+  return withNeedRecord(previous, next, observation.now);
 }
 
 function hostOf({ host, turn }: NodeRebootStatus, { boot, node, agent, now }: Observation): HostRecord {
@@ -77,7 +81,6 @@ function hostOf({ host, turn }: NodeRebootStatus, { boot, node, agent, now }: Ob
     versions: isNew ? [{ version, since: bootedAt }, ...known].slice(0, VERSIONS_KEPT) : known,
     seenReady: host?.seenReady || isReady(node),
     warnings: boot.warnings,
-    features: [...FEATURES],
     ...agent,
   };
 }
@@ -90,28 +93,32 @@ function needOf(status: NodeRebootStatus, earlier: Need | undefined, observation
   const needing = readings.filter(
     ({ source, state }) => state === "Needed" || (state === "Unreadable" && earlier?.sources.includes(source)),
   );
-  const asked = node.metadata.annotations?.[REBOOT_REQUESTED]?.slice(0, MAX_REQUEST_LENGTH);
-  const request = asked && asked !== status.servedRequest ? asked : undefined;
   const sources: Need["sources"] = needing.map(({ source }) => source);
   if (zincatiWaits) sources.push("fleetlock");
+  const target = targetOf(sources, partition, boot, earlier);
+  const asked = unservedRequestOf(node.metadata.annotations?.[REBOOT_REQUESTED], status);
+  const wanted = asked && requestedVersionOf(asked);
+  // A request for a version lies dormant until a reboot would bring it.
+  const request = !wanted || bringsVersion(boot.version, target.targetVersion, wanted) ? asked : undefined;
   if (request) sources.push("request");
   if (fluoRequest) sources.push("fluo");
   if (uptimeDeadline(status) <= now) sources.push("max-uptime");
-  const reason = node.metadata.annotations?.[MAINTENANCE];
+  const reason = switchedOn(node.metadata.annotations, MAINTENANCE);
   const maintenance = reason === undefined ? undefined : plainText(reason) || "no reason given";
   if (maintenance) sources.push("maintenance");
   if (sources.length === 0) return undefined;
   const asking = maintenance ? MAINTENANCE : request && REBOOT_REQUESTED;
   const who = asking ? attributionOf(node.metadata.annotations, asking) : undefined;
-  return {
+  const need = {
     since: earlier?.since ?? iso(now),
     sources,
-    ...targetOf(sources, partition, boot, earlier),
+    ...target,
     request,
     maintenance,
     requestedBy: who?.by,
     reason: maintenance ?? who?.reason,
   };
+  return withUpdate(need, earlier, needing, now);
 }
 
 export function uptimeDeadline({ assignment, host }: NodeRebootStatus): number {
@@ -139,7 +146,7 @@ export function needBlockers(
     blockers.push({
       ...because("NeedNotCleared"),
       subject: `node/${name}`,
-      message: `${status.unclearedReboots} reboots in a row did not clear the need (${status.need?.sources.join(", ")}), so this node has stopped.`,
+      message: `${status.unclearedReboots} reboots in a row did not clear the need (${status.need?.sources.join(", ")}), so this node is halted.`,
       unblockedBy: `Find what keeps asking for a reboot. For one more, run: rota request ${name}`,
     });
   }

@@ -1,45 +1,44 @@
 import { createHash } from "node:crypto";
 import { TEMPLATE_HASH } from "../../shared/api/names.ts";
-import { type ContainerStatus, conditionOf, type OwnerReference, type Pod } from "../../shared/kube/objects.ts";
-import { isDetached, type PodInfo, podInfoOf } from "../../shared/rules/pods.ts";
+import { type ContainerStatus, conditionOf, type Pod } from "../../shared/kube/objects.ts";
+import { ensure } from "../../shared/maps.ts";
+import { isLive, type PodInfo, podInfoOf } from "../../shared/model/cluster/pod.ts";
 import { plainClause } from "../../shared/text.ts";
 
 export const REVISION_HASH = "controller-revision-hash";
 const REVISION_LABELS = [TEMPLATE_HASH, REVISION_HASH, "rollouts-pod-template-hash"];
-const CRASHES = ["CrashLoopBackOff", "RunContainerError", "CreateContainerError", "StartError", "Error", "OOMKilled"];
+/** That of `system-cluster-critical`. Only `system-node-critical` is higher. */
+const CRITICAL_PRIORITY = 2_000_000_000;
 const MAX_COMPLAINT_LENGTH = 300;
 
-/** What the soak needs to know of a pod, on this node or another. */
-export interface PodHealth {
-  namespace: string;
-  name: string;
-  uid: string;
-  /** Empty while it is not scheduled. */
-  node: string;
-  owner?: OwnerReference;
-  role: PodInfo["role"];
-  ready: boolean;
+/** A pod, on this node or another, with what the soak needs besides. */
+export interface PodHealth extends PodInfo {
   /** Changes when its containers restart. A pod can show Ready from before a reboot, and clocks cannot tell. */
   incarnation: string;
   /** Its revision's label or, with none, a digest of its images. */
   template: string;
-  isDetached: boolean;
   createdAt: number;
-  /** When `ready` last changed. */
+  /** When `ready` last changed or, until its kubelet has reported, when it got its node. */
   since: number;
   /** When the last of its containers started, if all of them run. */
   runningSince?: number;
-  isCrashing: boolean;
+  isCrashLooping: boolean;
+  /** When the last run that failed began. */
+  crashedRunAt?: number;
   /** What the scheduler or a container says of a pod that is not Ready. */
   complaint?: string;
 }
 
-/** Undefined for a pod that is on its way out, or that is meant to end. */
-export function podHealthOf(pod: Pod): PodHealth | undefined {
+/** One decision looks at each of the node's pods many times. */
+const healths = new WeakMap<Pod, PodHealth>();
+
+export function podHealthOf(pod: Pod): PodHealth {
+  return ensure(healths, pod, () => project(pod));
+}
+
+function project(pod: Pod): PodHealth {
   const info = podInfoOf(pod);
-  const { namespace, name, uid, node, owner, role, ready, phase, graceEndsAt } = info;
-  if (phase === "Finished" || graceEndsAt !== undefined || (pod.spec.restartPolicy ?? "Always") !== "Always")
-    return undefined;
+  const { uid, ready } = info;
   const { containerStatuses, initContainerStatuses = [] } = pod.status ?? {};
   const runs = containerStatuses?.map(({ containerID, restartCount, state }) => [
     containerID,
@@ -47,30 +46,36 @@ export function podHealthOf(pod: Pod): PodHealth | undefined {
     state?.running?.startedAt,
   ]);
   const changedAt = conditionOf(pod.status, "Ready")?.lastTransitionTime;
+  const boundAt = info.node ? conditionOf(pod.status, "PodScheduled")?.lastTransitionTime : undefined;
   const starts = (containerStatuses ?? []).map(({ state }) => Date.parse(state?.running?.startedAt ?? ""));
-  const stopped = ready ? [] : [...initContainerStatuses, ...(containerStatuses ?? [])].filter(stopReasonOf);
-  const crashing = stopped.find((container) => CRASHES.includes(stopReasonOf(container) ?? ""));
+  const containers = [...initContainerStatuses, ...(containerStatuses ?? [])];
+  const stopped = ready ? [] : containers.filter(stopReasonOf);
+  const crashing = stopped.find((container) => stopReasonOf(container) === "CrashLoopBackOff");
   return {
-    namespace,
-    name,
-    uid,
-    node,
-    owner,
-    role,
-    ready,
+    ...info,
     incarnation: digestOf([uid, runs, changedAt]),
     template: templateOf(pod, info),
-    isDetached: isDetached(info),
     createdAt: Date.parse(pod.metadata.creationTimestamp),
-    since: Date.parse(changedAt ?? pod.metadata.creationTimestamp),
+    since: Date.parse(changedAt ?? boundAt ?? pod.metadata.creationTimestamp),
     runningSince: Math.max(0, ...starts) || undefined,
-    isCrashing: crashing !== undefined,
+    isCrashLooping: crashing !== undefined,
+    crashedRunAt: Math.max(0, ...(crashing ? [crashing] : containers).map(crashedRunOf)) || undefined,
     complaint: ready ? undefined : complaintOf(pod, crashing ?? stopped[0]),
   };
 }
 
+/** False for a pod that is on its way out, or that is meant to end. */
+export function isLasting(pod: PodInfo): boolean {
+  return isLive(pod) && !pod.job;
+}
+
+export function isCritical({ shape }: PodInfo): boolean {
+  return shape.priority >= CRITICAL_PRIORITY;
+}
+
+/** Only those that last. */
 export function podHealthsOf(pods: Iterable<Pod>): PodHealth[] {
-  return [...pods].flatMap((pod) => podHealthOf(pod) ?? []);
+  return [...pods].map(podHealthOf).filter(isLasting);
 }
 
 export function incarnationsOf(pods: Iterable<Pod>): string[] {
@@ -84,6 +89,12 @@ export function digestOf(value: unknown): string {
 function templateOf({ spec }: Pod, { labels, detachment }: PodInfo): string {
   const revision = REVISION_LABELS.map((key) => labels[key]).find(Boolean) ?? detachment?.hash;
   return revision ?? digestOf(spec.containers?.map(({ image }) => image) ?? []);
+}
+
+/** A container that could not be started at all reports the epoch as its start. */
+function crashedRunOf({ lastState }: ContainerStatus): number {
+  const { exitCode, startedAt = "", finishedAt = "" } = lastState?.terminated ?? {};
+  return (exitCode !== 0 && (Date.parse(startedAt) || Date.parse(finishedAt))) || 0;
 }
 
 function stopReasonOf({ state }: ContainerStatus): string | undefined {

@@ -1,4 +1,4 @@
-import { keyOf, type Pdb, type Pod } from "../../shared/kube/objects.ts";
+import { type Container, keyOf, type Pdb, type Pod } from "../../shared/kube/objects.ts";
 import { matches } from "../../shared/kube/selectors.ts";
 
 /** As "namespace/name". */
@@ -14,7 +14,7 @@ export function pdbsOver({ metadata: { namespace, labels } }: Pod, pdbs: readonl
 }
 
 /** Changes whenever the answer to an eviction may have. */
-export function versionsOf(pod: Pod, pdbs: readonly Pdb[]): string {
+export function evictionVersionsOf(pod: Pod, pdbs: readonly Pdb[]): string {
   return [pod, ...pdbsOver(pod, pdbs)].map(({ metadata }) => metadata.resourceVersion).join();
 }
 
@@ -30,9 +30,16 @@ export function withoutBulk(pod: Pod): Pod {
   const annotations =
     metadata.annotations &&
     Object.fromEntries(Object.entries(metadata.annotations).map(([key, text]) => [key, cut(text)]));
+  const slim = ({ name, image, restartPolicy, resources, ports }: Container): Container => ({
+    name,
+    image,
+    restartPolicy,
+    resources,
+    ports: ports?.filter(({ hostPort }) => hostPort),
+  });
   return {
     ...pod,
     metadata: { ...metadata, annotations, managedFields: undefined },
-    spec: { ...spec, containers: spec.containers?.map(({ image }) => ({ image })), initContainers: undefined },
+    spec: { ...spec, containers: spec.containers?.map(slim), initContainers: spec.initContainers?.map(slim) },
   };
 }

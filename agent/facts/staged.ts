@@ -1,5 +1,6 @@
-import type { HostRecord, Need, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
-import { isStaged } from "../../shared/api/turn.ts";
+import type { HostRecord, Need, NodeRebootStatus, Update } from "../../shared/api/node-reboot.ts";
+import { isStaged, updateOf } from "../../shared/api/turn.ts";
+import { iso } from "../../shared/time/clock.ts";
 import type { Boot, SourceReading } from "../host/host.ts";
 
 /** What a reboot would boot, whoever asks for it. `earlier` is what was stored on this same boot. */
@@ -11,9 +12,7 @@ type Target = Pick<Need, "targetVersion" | "bootsUpdate">;
 export function partitionOf(earlier: NodeRebootStatus, readings: readonly SourceReading[]): Partition {
   const engine = readings.find(({ source }) => source === "update-engine");
   const wasNeeded = earlier.need?.sources.includes("update-engine");
-  // An earlier release stored only the need.
-  const stored: Partition =
-    earlier.host?.partition ?? (wasNeeded ? { version: earlier.need?.targetVersion } : undefined);
+  const stored = earlier.host?.partition;
   const unstagedAt = engine?.unstagedAt;
   const remembered = unstagedAt === undefined || unstagedAt === stored?.unstagedAt ? stored : undefined;
   if (engine?.state !== "Needed") {
@@ -51,6 +50,23 @@ export function targetOf(
   // One of the running version has only other packages or kernel arguments.
   const wouldBoot = deployment && !deployment.isLocked && deployment.version !== boot.version;
   return wouldBoot ? { targetVersion: deployment.version, bootsUpdate: true } : {};
+}
+
+/** The need, with when its update arose and last changed. The times are the agent's, for the host's clock may be off. */
+export function withUpdate(
+  need: Need,
+  earlier: Need | undefined,
+  readings: readonly SourceReading[],
+  now: number,
+): Need {
+  const [present, before] = [updateOf(need), updateOf(earlier)];
+  if (!present) return need;
+  const { bySentinel } = present;
+  const sentinel = need.targetVersion ? undefined : readings.find(({ source }) => source === "sentinel");
+  const sentinelAt = sentinel?.touchedAt ?? before?.sentinelAt;
+  const isSame = before && before.sentinelAt === sentinelAt && before.bySentinel === bySentinel;
+  const update: Update = { since: before?.since ?? iso(now), changedAt: iso(now), sentinelAt, bySentinel };
+  return { ...need, update: isSame ? before : update };
 }
 
 /** Whether the same version afterwards is a rollback. An update that was reset may have been unstaged unannounced. */

@@ -48,7 +48,7 @@ declare module "@homebridge/dbus-native" {
 const UNKNOWN_METHOD = "org.freedesktop.DBus.Error.UnknownMethod";
 const CLOSERS: Record<string, string> = { "(": ")", "{": "}" };
 
-export interface Wire {
+interface Wire {
   stream: Socket;
   /** Never settles if the connection is lost. */
   call(method: MethodCall): Promise<Reply>;

@@ -43,7 +43,7 @@ export class BusError extends Error {
   }
 }
 
-interface Connection {
+interface BusSession {
   call(call: MethodCall): Promise<unknown[]>;
 }
 
@@ -57,7 +57,7 @@ export class HostBus {
   readonly #signal: AbortSignal;
   readonly #matchRules: string[] = [];
   readonly #cues = new EventEmitter();
-  #connection: Promise<Connection> | undefined;
+  #connection: Promise<BusSession> | undefined;
 
   constructor(address: string, clock: Clock, signal: AbortSignal) {
     // Only the socket that is named: never a bus from the environment, or an address that starts a program.
@@ -87,7 +87,7 @@ export class HostBus {
     return (await this.#connection).call(call);
   }
 
-  async #connect(): Promise<Connection> {
+  async #connect(): Promise<BusSession> {
     const { openWire } = await import("./bus-wire.ts");
     const lost = new AbortController();
     const drop = (reason: unknown): void => {

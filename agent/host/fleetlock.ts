@@ -20,7 +20,7 @@ const Body = z.object({
   client_params: z.object({ id: z.string().min(1), group: z.string().regex(/^[a-zA-Z0-9.-]+$/) }),
 });
 
-export interface FleetLockOptions {
+interface FleetLockOptions {
   listen: { host: string; port: number };
   hostRoot: string;
   ask: AskToReboot;

@@ -10,7 +10,7 @@ export interface Host {
   /** Asks the sources again, because update_engine forgets a staged update without a signal. Never throws. */
   refresh(): Promise<void>;
   /** What on this machine forbids a reboot right now. One that cannot be ruled out is reported too. Never throws. */
-  obstacles(): Promise<HostObstacle[]>;
+  obstacles(): Promise<Blocker[]>;
   /** Whether a shutdown is under way, or undefined if that cannot be told. Never throws. */
   isShuttingDown(): Promise<boolean | undefined>;
   reboot(): Promise<RebootAnswer>;
@@ -24,21 +24,24 @@ export interface Boot {
   id: string;
   /** Milliseconds since the kernel started. */
   uptime: number;
-  /** `ID`, and `OSTREE_VERSION` or else `VERSION_ID`, from os-release, without quotes. Undefined if unreadable. */
+  /** `ID` in os-release. */
   os?: string;
+  /** As rpm-ostree names it, or else os-release. Undefined if unreadable. */
   version?: string;
   /** Flatcar's update channel. */
   group?: string;
   /** What an ostree host would boot instead of what it runs, as rpm-ostree last said. */
-  deployment?: Deployment | "Unreadable";
+  deployment?: OstreeDeployment | "Unreadable";
   /** What is amiss on the machine, whether or not it needs a reboot. */
   warnings?: HostWarning[];
 }
 
-export interface Deployment {
+export interface OstreeDeployment {
   version?: string;
   /** Only Zincati's own reboot boots it. Any other discards it. */
   isLocked: boolean;
+  /** It was put first among those that are installed, and not staged as an update is. */
+  isRollback?: boolean;
 }
 
 /** An update on Flatcar's other partition, which any reboot would boot. */
@@ -61,12 +64,10 @@ export interface SourceReading {
   partition?: Partition;
   /** When a person last said that they had unstaged an update. */
   unstagedAt?: number;
-  obstacles?: HostObstacle[];
+  obstacles?: Blocker[];
   /** update_engine's own words, for `--fluo-compat`. */
   engine?: { status: string; newVersion: string; lastCheckedTime: number };
 }
-
-export type HostObstacle = Blocker;
 
 export type RebootAnswer =
   /** Accepted, or a shutdown was already under way. */

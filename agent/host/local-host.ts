@@ -1,11 +1,12 @@
 import { readFile } from "node:fs/promises";
+import type { Blocker } from "../../shared/api/reasons.ts";
 import { messageOf, UserError } from "../../shared/errors.ts";
 import { SECOND } from "../../shared/time/duration.ts";
 import { HostBus } from "./bus.ts";
 import { hookFilesIn, runExecHook } from "./exec-hook.ts";
-import type { Boot, Host, HostObstacle, RebootAnswer } from "./host.ts";
+import type { Boot, Host, RebootAnswer } from "./host.ts";
 import { inhibitorObstacles, isPreparingForShutdown, rebootThroughLogind } from "./logind.ts";
-import { nameOf, readOsRelease, readUpdateConf } from "./os-release.ts";
+import { plainName, readOsRelease, readUpdateConf } from "./os-release.ts";
 import { parseRebootCommand, rebootByCommand } from "./reboot-command.ts";
 import type { HostDeps } from "./source.ts";
 import { followUpdaters, type UpdaterOptions } from "./updaters.ts";
@@ -24,7 +25,7 @@ export async function openHost(options: HostOptions, deps: HostDeps): Promise<Ho
   const command = options.rebootMethod === "command" ? parseRebootCommand(options.rebootCommand) : undefined;
   const bus = new HostBus(options.dbusAddress, clock, signal);
   const updaters = await followUpdaters(options, () => readBoot(options), deps);
-  const inhibitors = (): Promise<HostObstacle[]> => inhibitorObstacles(bus, { optional: command !== undefined });
+  const inhibitors = (): Promise<Blocker[]> => inhibitorObstacles(bus, { optional: command !== undefined });
 
   async function reboot(): Promise<RebootAnswer> {
     if (await isPreparingForShutdown(bus)) return { outcome: "Accepted" };
@@ -55,7 +56,7 @@ async function readBoot({ hostRoot, bootIdFile, uptimeFile }: HostOptions): Prom
     firstWordOf(uptimeFile, "the uptime", "The agent needs /proc."),
     readOsRelease(hostRoot),
     readUpdateConf(hostRoot).then(
-      ({ GROUP }) => nameOf(GROUP),
+      ({ GROUP }) => plainName(GROUP),
       () => undefined,
     ),
   ]);

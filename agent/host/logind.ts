@@ -1,8 +1,9 @@
 import { because } from "../../shared/api/causes.ts";
+import type { Blocker } from "../../shared/api/reasons.ts";
 import { messageOf } from "../../shared/errors.ts";
 import { plainText } from "../../shared/text.ts";
 import { BusError, type HostBus, readProperty } from "./bus.ts";
-import type { HostObstacle, RebootAnswer } from "./host.ts";
+import type { RebootAnswer } from "./host.ts";
 
 const NAME = "org.freedesktop.login1";
 const MANAGER = { destination: NAME, path: "/org/freedesktop/login1", interface: `${NAME}.Manager` };
@@ -10,7 +11,7 @@ const MANAGER = { destination: NAME, path: "/org/freedesktop/login1", interface:
 type Inhibitor = [what: string, who: string, why: string, mode: string];
 
 /** With `optional`, a machine that has no bus or no logind has no inhibitors either. */
-export async function inhibitorObstacles(bus: HostBus, { optional }: { optional: boolean }): Promise<HostObstacle[]> {
+export async function inhibitorObstacles(bus: HostBus, { optional }: { optional: boolean }): Promise<Blocker[]> {
   try {
     const [inhibitors] = await bus.call({ ...MANAGER, member: "ListInhibitors" });
     const obstacles = (inhibitors as Inhibitor[]).filter(blocksShutdown).map(obstacleOf);
@@ -56,7 +57,7 @@ function blocksShutdown([what, , , mode]: Inhibitor): boolean {
   return what.split(":").includes("shutdown") && mode !== "delay";
 }
 
-function obstacleOf([, who, why]: Inhibitor): HostObstacle {
+function obstacleOf([, who, why]: Inhibitor): Blocker {
   const holder = plainText(who, 60);
   return {
     ...because("Inhibitor"),

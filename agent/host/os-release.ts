@@ -18,10 +18,10 @@ export async function readOsRelease(hostRoot: string): Promise<OsRelease> {
       (await readSettings(hostRoot, "/etc/os-release")) ?? (await readSettings(hostRoot, "/usr/lib/os-release")) ?? {};
     const ostreeVersion = values.OSTREE_VERSION || (values.VARIANT_ID === "coreos" ? values.IMAGE_VERSION : undefined);
     return {
-      os: nameOf(values.ID),
+      os: plainName(values.ID),
       // Fedora CoreOS keeps one VERSION_ID for half a year of updates, each of which would look like a rollback.
-      version: nameOf(ostreeVersion || values.VERSION_ID),
-      variant: nameOf(values.VARIANT_ID),
+      version: plainName(ostreeVersion || values.VERSION_ID),
+      variant: plainName(values.VARIANT_ID),
       isOstree: Boolean(ostreeVersion),
     };
   } catch {
@@ -37,6 +37,6 @@ export async function readUpdateConf(hostRoot: string): Promise<Record<string, s
   };
 }
 
-export function nameOf(text: string | undefined): string | undefined {
+export function plainName(text: string | undefined): string | undefined {
   return plainText(text ?? "", MAX_NAME_LENGTH) || undefined;
 }

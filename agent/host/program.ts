@@ -6,7 +6,7 @@ const MAX_OUTPUT_LENGTH = 500;
 /** How long output may still arrive after the exit. A child that was left running can hold the pipe open for ever. */
 const OUTPUT_GRACE = 200;
 
-export interface Program {
+interface Program {
   file: string;
   args: string[];
   /** Its whole environment, but for PATH. */
@@ -17,7 +17,7 @@ export interface Program {
 }
 
 /** `output` is the end of what it printed, or why it did not start, as plain text. */
-export type ProgramResult =
+type ProgramResult =
   | { ending: "Exited"; exitCode: number; output: string }
   | { ending: "NotStarted" | "Signalled" | "TimedOut" | "Abandoned"; output: string };
 

@@ -13,7 +13,7 @@ export interface Source<Reading> {
   subscribe?(cue: () => void): void;
 }
 
-export interface FollowedSource<Reading> {
+interface FollowedSource<Reading> {
   latest(): Reading;
   /** Resolves after a reading that began after this call. */
   refresh(): Promise<void>;

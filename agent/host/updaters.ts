@@ -1,12 +1,13 @@
 import type { HostWarning } from "../../shared/api/node-reboot.ts";
+import type { Blocker } from "../../shared/api/reasons.ts";
 import { SECOND } from "../../shared/time/duration.ts";
 import { HostBus } from "./bus.ts";
 import { locksmithObstacles } from "./flatcar/locksmith.ts";
-import { sysextWarnings } from "./flatcar/sysext.ts";
+import { unheardSentinel } from "./flatcar/sysext.ts";
 import { UpdateEngineSource } from "./flatcar/update-engine.ts";
-import type { Boot, Host, HostObstacle, SourceReading } from "./host.ts";
+import type { Boot, Host, SourceReading } from "./host.ts";
 import { type OsRelease, readOsRelease } from "./os-release.ts";
-import { rpmOstreeObstacles, rpmOstreeSource } from "./ostree/rpm-ostree.ts";
+import { type OstreeDeployments, rpmOstreeObstacles, rpmOstreeSource } from "./ostree/rpm-ostree.ts";
 import { zincatiObstacles, zincatiWarnings } from "./ostree/zincati-config.ts";
 import { sentinelSource } from "./sentinel.ts";
 import { follow, type HostDeps } from "./source.ts";
@@ -23,9 +24,9 @@ export interface UpdaterOptions {
   fleetlockListen?: { port: number };
 }
 
-export interface Updaters extends Pick<Host, "readings" | "refresh" | "obstacles"> {
-  /** What they add to the facts of a boot. */
-  facts(): Pick<Boot, "deployment" | "warnings">;
+interface Updaters extends Pick<Host, "readings" | "refresh" | "obstacles"> {
+  /** What they add to the facts of a boot, or know better. */
+  facts(): Pick<Boot, "version" | "deployment" | "warnings">;
 }
 
 /** Whatever updates this machine. Resolves once each has been read, or has proved unreadable. */
@@ -51,24 +52,35 @@ export async function followUpdaters(
     hearsSentinel ? follow(sentinelSource(hostRoot, sentinelFile), { ...deps, onChange: onSentinel }) : undefined,
   ]);
 
-  const rivals = async (): Promise<HostObstacle[]> => [
+  const rivals = async (): Promise<Blocker[]> => [
     ...(await locksmithObstacles(hostRoot)),
     ...(await zincatiObstacles(hostRoot)),
   ];
   async function readWarnings(): Promise<HostWarning[]> {
     const message = isCoreOs(release) ? ostree?.latest().problem : undefined;
     const unblockedBy = "Check rpm-ostreed.service, and that the agent has the host's /run/dbus.";
+    const unheard = engine && (await unheardSentinel(hostRoot, engine.latest(), sentinel && sentinelFile));
     return [
       ...(await rivals()).map(({ cause, message, unblockedBy }) => ({ cause, message, unblockedBy })),
       ...(await zincatiWarnings(hostRoot, options.fleetlockListen?.port)),
-      ...(engine && !sentinel ? await sysextWarnings(hostRoot, engine.latest()) : []),
+      ...(unheard ? [unheardWarning(unheard)] : []),
       ...(message ? [{ cause: "VersionUnreadable", message, unblockedBy }] : []),
     ];
   }
   const warnings = await follow({ read: readWarnings, lifetime: () => WARNINGS_LIFETIME }, deps);
+  // Nobody hears that file, so nobody can say that the node is up to date.
+  const doubts = (): SourceReading[] =>
+    warnings
+      .latest()
+      .filter(({ cause }) => cause === "SentinelUnheard" && sentinel?.latest().state !== "Needed")
+      .map(({ message, unblockedBy }) => ({
+        source: "sentinel",
+        state: "Unreadable",
+        problem: `${message} ${unblockedBy}`,
+      }));
 
   return {
-    readings: () => [...[engine, sentinel].flatMap((source) => source?.latest() ?? []), ...undecided],
+    readings: () => [...[engine, sentinel].flatMap((source) => source?.latest() ?? []), ...undecided, ...doubts()],
     refresh: async () => void (await Promise.all([engine, sentinel, ostree].map((source) => source?.refresh()))),
     async obstacles() {
       // No signal tells that a boot has been marked good, or that an update has been unstaged.
@@ -76,9 +88,27 @@ export async function followUpdaters(
       return [...(await rivals()), ...(engine?.latest().obstacles ?? []), ...rpmOstreeObstacles(ostree?.latest())];
     },
     facts: () => ({
+      ...runningVersion(ostree?.latest(), release),
       deployment: ostree?.latest().problem ? "Unreadable" : ostree?.latest().next,
       warnings: warnings.latest().length > 0 ? warnings.latest() : undefined,
     }),
+  };
+}
+
+/**
+ * rpm-ostree names an image by its label, while os-release keeps the version of the image that it was built on. A
+ * running version from the one cannot be compared with a staged version from the other.
+ */
+function runningVersion({ booted, isFailing }: OstreeDeployments = {}, release: OsRelease): Pick<Boot, "version"> {
+  // On Fedora CoreOS the two agree.
+  return booted ?? (isFailing && !isCoreOs(release) ? { version: undefined } : {});
+}
+
+function unheardWarning(file: string): HostWarning {
+  return {
+    cause: "SentinelUnheard",
+    message: `Sysext updates ask for a reboot with ${file}, which the agent does not watch.`,
+    unblockedBy: `Set the chart's agent.sources: [auto] and agent.sentinelFile: ${file}.`,
   };
 }
 

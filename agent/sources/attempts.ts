@@ -4,22 +4,24 @@ import type { Runtime } from "../../shared/runtime.ts";
 import { plainClause } from "../../shared/text.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { retryDelay } from "../../shared/time/retry.ts";
-import type { Failure } from "../facts/facts.ts";
+import type { FailedEffect } from "../facts/facts.ts";
 
 /** A failure that nobody has tried again this long after its back-off is of something that is no longer wanted. */
 const FORGOTTEN_AFTER = 5_000;
 const RECHECK_INTERVAL = 250;
 
-export function failureKindOf(error: unknown): Failure["kind"] {
+export function failureKindOf(error: unknown): FailedEffect["kind"] {
   if (isDenial(error) || hasCode(error, 400, 403, 413, 422)) return "Refused";
   // Only the API server's message tells this from any other 500.
-  return hasCode(error, 500) && error.message.includes("failed calling webhook") ? "WebhookDown" : "Unknown";
+  return hasCode(error, 500) && /failed calling webhook|conversion webhook/.test(error.message)
+    ? "WebhookDown"
+    : "Unknown";
 }
 
 /** Turns errors into facts. Each kind of call backs off by itself, so one that keeps failing holds up no other (G10). */
 export class Attempts {
   readonly #runtime: Runtime;
-  readonly #failing = new Map<string, Failure & { since: number; count: number; retryAt: number }>();
+  readonly #failing = new Map<string, FailedEffect & { since: number; count: number; retryAt: number }>();
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
@@ -45,7 +47,7 @@ export class Attempts {
     }
   }
 
-  failures(): ReadonlyMap<string, Failure> {
+  failures(): ReadonlyMap<string, FailedEffect> {
     return new Map(
       [...this.#failing].map(([name, { message, kind, duration }]) => [name, { message, kind, duration }]),
     );

@@ -1,26 +1,57 @@
 import { messageOf } from "../../shared/errors.ts";
-import { isReady, type Key, type KubeObject, type Labels } from "../../shared/kube/objects.ts";
-import { NodeReboots, Nodes, POD_PAGE_SIZE, Pods, resource } from "../../shared/kube/resources.ts";
+import type { Api, Discovered } from "../../shared/kube/api.ts";
+import {
+  isReady,
+  type Key,
+  type KubeCondition,
+  type KubeObject,
+  type Labels,
+  type PodSpec,
+  type Scale,
+} from "../../shared/kube/objects.ts";
+import {
+  DaemonSets,
+  Events,
+  NodeReboots,
+  Nodes,
+  POD_PAGE_SIZE,
+  Pods,
+  type Resource,
+  resource,
+} from "../../shared/kube/resources.ts";
+import { unless } from "../../shared/kube/transport.ts";
+import { creationRefusalOf, type WorkloadRef } from "../../shared/model/cluster/workload.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import type { Runtime } from "../../shared/runtime.ts";
-import { type Answer, type Answers, type Inquiry, inquiryKey, type NodeNow, type Owner } from "../facts/inquiries.ts";
-import { type PodHealth, podHealthsOf, REVISION_HASH } from "../facts/pod-health.ts";
-import type { Owners } from "./owners.ts";
+import {
+  type Answer,
+  type Answers,
+  type Inquiry,
+  inquiryKey,
+  type NodeNow,
+  type Owner,
+  type OwnerNow,
+} from "../facts/inquiries.ts";
+import { digestOf, type PodHealth, podHealthsOf, REVISION_HASH } from "../facts/pod-health.ts";
 
 const Services = resource<KubeObject & { spec?: { selector?: Labels } }>("v1", "Service", "services");
-const Events = resource<KubeObject & { message?: string; lastTimestamp?: string }>("v1", "Event", "events");
 /** Answers that nobody has asked for again in this long are dropped. */
 const KEPT_FOR = 60_000;
+
+/** What Deployments, ReplicaSets, StatefulSets and DaemonSets have between them. */
+interface Controller extends KubeObject {
+  spec?: { template?: { metadata?: { labels?: Labels }; spec?: PodSpec }; ordinals?: { start?: number } };
+  status?: { conditions?: KubeCondition[] };
+}
 
 /** Looks up what the soak asks, and keeps the answers. */
 export class Inquiries {
   readonly #runtime: Runtime;
-  readonly #owners: Owners;
+  readonly #kinds = new Map<string, Discovered | undefined>();
   readonly #answers = new Map<string, { value: Answer["value"]; at: number }>();
 
-  constructor(runtime: Runtime, owners: Owners) {
+  constructor(runtime: Runtime) {
     this.#runtime = runtime;
-    this.#owners = owners;
   }
 
   answers(): Map<string, Answer> {
@@ -43,14 +74,32 @@ export class Inquiries {
     for (const { key, value } of found) this.#answers.set(key, { value, at: clock.monotonic() });
   }
 
+  /** Of any kind but the built-in ones, the agent may usually read only the `scale`. */
+  async owner({ apiVersion, kind, name, namespace }: WorkloadRef): Promise<OwnerNow> {
+    const { api } = this.#runtime;
+    const id = `${apiVersion} ${kind}`;
+    if (!this.#kinds.has(id)) this.#kinds.set(id, await api.discover(apiVersion, kind));
+    const found = this.#kinds.get(id);
+    if (!found) return {};
+    const key = { name, namespace: found.namespaced ? namespace : undefined };
+    // No drain touches a DaemonSet, so none waits for it. Without its facts the soak only excuses less.
+    const unknownAt = kind === DaemonSets.kind ? [403, 500] : [403];
+    const [scale, object] = await Promise.all([
+      // A custom resource without `replicas` answers 500.
+      found.hasScale ? unless(api.scale(found, key).then(scaleFacts), 403, 500) : undefined,
+      unless(api.get(found as Resource<Controller>, key).then(objectFacts), ...unknownAt),
+    ]);
+    return { ...scale, ...object };
+  }
+
   async #answer({ kind, about }: Inquiry): Promise<Answer["value"]> {
     switch (kind) {
       case "Owner":
-        return this.#owners.read(about);
+        return this.owner(about);
       case "Node":
         return this.#node(about);
       case "Refusal":
-        return this.#refusal(about);
+        return readFailedCreate(this.#runtime.api, about);
       case "Siblings":
         return this.#siblings(about, about.template);
       case "Service": {
@@ -63,7 +112,9 @@ export class Inquiries {
   async #node(key: Key): Promise<NodeNow> {
     const { api } = this.#runtime;
     const [node, reboot] = await Promise.all([api.get(Nodes, key), api.get(NodeReboots, key)]);
-    const { host, need, turn } = reboot?.status ?? {};
+    const { host, need, turn, history } = reboot?.status ?? {};
+    const last = turn ?? history?.[0];
+    const bootedAt = Date.parse(host?.bootedAt ?? "");
     const isUp = node !== undefined && isReady(node);
     const isAway = !!turn?.drain && turn.phase !== "Soaking" && turn.phase !== "Aborting";
     return {
@@ -72,15 +123,9 @@ export class Inquiries {
       os: host?.os,
       version: host?.version,
       needsReboot: need !== undefined,
+      updatedAt:
+        last?.update && last.outcome !== "Aborted" && bootedAt > Date.parse(last.update.since) ? bootedAt : undefined,
     };
-  }
-
-  async #refusal({ namespace, uid }: Owner): Promise<Answers["Refusal"] | undefined> {
-    const fieldSelector = `involvedObject.uid=${uid},reason=FailedCreate`;
-    const events = await this.#runtime.api.list(Events, { namespace, fieldSelector });
-    return events
-      .map(({ message = "", lastTimestamp = "" }) => ({ message, at: Date.parse(lastTimestamp) || 0 }))
-      .sort((a, b) => b.at - a.at)[0];
   }
 
   async #siblings({ namespace, uid }: Owner, template: string): Promise<PodHealth[]> {
@@ -89,4 +134,32 @@ export class Inquiries {
     await this.#runtime.api.eachPage(Pods, scope, (page) => pods.push(...podHealthsOf(page)));
     return pods.filter(({ owner }) => owner?.uid === uid);
   }
+}
+
+/** The latest Event that says that the owner's controller could not create a pod. */
+export async function readFailedCreate(api: Api, { namespace, uid }: Owner): Promise<Answers["Refusal"] | undefined> {
+  const events = await api.list(Events, { namespace, fieldSelector: `involvedObject.uid=${uid},reason=FailedCreate` });
+  return events
+    .map(({ message = "", lastTimestamp = "" }) => ({ message, at: Date.parse(lastTimestamp) || 0 }))
+    .sort((a, b) => b.at - a.at)[0];
+}
+
+function scaleFacts(scale: Scale | undefined): OwnerNow {
+  if (!scale) return { isGone: true };
+  return { uid: scale.metadata.uid, desired: scale.spec?.replicas ?? 0, selector: scale.status?.selector };
+}
+
+function objectFacts(object: Controller | undefined): OwnerNow {
+  if (!object || object.metadata.deletionTimestamp) return { isGone: true };
+  const { metadata, spec, status } = object;
+  const { nodeSelector, affinity, tolerations } = spec?.template?.spec ?? {};
+  return {
+    uid: metadata.uid,
+    generation: metadata.generation,
+    template: spec?.template && digestOf(spec.template),
+    podLabels: spec?.template?.metadata?.labels,
+    firstOrdinal: spec?.ordinals?.start,
+    refusal: creationRefusalOf(status)?.message,
+    placement: { nodeSelector, affinity, tolerations },
+  };
 }

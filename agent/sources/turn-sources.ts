@@ -5,43 +5,45 @@ import { readState, type State } from "../../shared/api/state.ts";
 import { Cache, named, whole } from "../../shared/kube/cache.ts";
 import type { KubeObject, Lease, Pod, VolumeAttachment } from "../../shared/kube/objects.ts";
 import { Claims, Leases, Namespaces, Pods, VolumeAttachments } from "../../shared/kube/resources.ts";
+import { type ClaimInfo, claimInfoOf } from "../../shared/model/cluster/storage.ts";
+import { isBuiltIn, workloadKeyOf, workloadRefOf } from "../../shared/model/cluster/workload.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { type NamespaceInfo, namespaceInfoOf } from "../../shared/rules/workload-rules.ts";
 import type { Facts, Read } from "../facts/facts.ts";
 import { podHealthsOf } from "../facts/pod-health.ts";
 import { claimsOf, withoutBulk } from "../facts/pods.ts";
-import { DeploymentSource, MemberSource } from "./apps.ts";
 import type { Attempts } from "./attempts.ts";
 import type { WatchContext } from "./context.ts";
+import { Inquiries } from "./inquiries.ts";
+import { NodePodPages } from "./node-pods.ts";
 import { WorkloadSource } from "./workloads.ts";
 
-type ReadFacts = "stops" | "host" | "owners" | "claims" | "attachments" | "workloads" | "members" | "deployments";
-export type ClusterFacts = Pick<Facts, "slot" | "release" | "pods" | "namespaces" | "knowsPods" | ReadFacts>;
+type ReadFacts = "stops" | "host" | "templates" | "claims" | "attachments" | "workloads" | "answers";
+type ClusterFacts = Pick<Facts, "slot" | "release" | "pods" | "namespaces" | "knowsPods" | ReadFacts>;
 
 /** The pods come first, for the next reads are about them. What allows harm comes last, so that it is the freshest. */
 const READ_ORDER: Read[][] = [
   ["Pods"],
-  ["Owners", "Claims", "Attachments", "Workloads", "Deployments", "WatchDeployments"],
-  ["Node", "Slot", "Stops", "Host", "Members"],
+  ["Templates", "Claims", "Attachments", "Successors"],
+  ["Node", "Slot", "Stops", "Host", "Workloads", "WatchWorkloads"],
 ];
 
 /** What one turn watches and has read. Nothing in it is needed to resume. */
 export class TurnSources {
   readonly slot: Cache<Lease>;
   readonly pods: Cache<Pod>;
-  readonly workloads: WorkloadSource;
+  readonly inquiries: Inquiries;
   readonly #context: WatchContext;
   readonly #attempts: Attempts;
   readonly #turnId: string;
-  readonly #members: MemberSource;
-  readonly #deployments: DeploymentSource;
+  readonly #workloads: WorkloadSource;
   readonly #followed = new Set<object>();
   readonly #namespaces = new Map<string, NamespaceInfo | undefined>();
-  readonly #claims = new Map<string, string | undefined>();
+  readonly #claims = new Map<string, ClaimInfo | undefined>();
   #attachments?: Cache<VolumeAttachment, string>;
   #stops?: { state: State; readAt: number };
   #host: Facts["host"];
-  #owners: Facts["owners"];
+  #templates: Facts["templates"];
 
   constructor(context: WatchContext, attempts: Attempts, { id, slot }: Pick<Turn, "id" | "slot">) {
     const { namespace, nodeName, wake } = context;
@@ -49,22 +51,22 @@ export class TurnSources {
     this.#attempts = attempts;
     this.#turnId = id;
     this.slot = new Cache(context, { resource: Leases, scope: named(slot, namespace), project: whole, wake });
-    const scope = { fieldSelector: `spec.nodeName=${nodeName}` };
-    // In one page: before Kubernetes 1.34, a second would have etcd go through every pod in the cluster.
-    this.pods = new Cache(context, { resource: Pods, scope, project: withoutBulk, wake });
-    this.workloads = new WorkloadSource(context);
-    this.#members = new MemberSource(context);
-    this.#deployments = new DeploymentSource(context);
+    const pages = new NodePodPages(() => context.nodes.items.get(nodeName));
+    const project = (pod: Pod): Pod => {
+      pages.weigh(pod);
+      return withoutBulk(pod);
+    };
+    this.pods = new Cache(context, { resource: Pods, scope: pages.scope(nodeName), project, wake });
+    this.inquiries = new Inquiries(context);
+    this.#workloads = new WorkloadSource(context);
   }
 
   async gather(): Promise<ClusterFacts> {
     const { clock, nodeName } = this.#context;
-    let workloads: Facts["workloads"];
     const [knowsSlot, knowsPods] = await Promise.all([
       this.#attempts.try("WatchSlot", () => this.#keepCurrent(this.slot)),
       this.#attempts.try("WatchPods", async () => {
         await this.#keepCurrent(this.pods);
-        workloads = await this.workloads.facts();
         while (await this.#readNamespaces());
       }),
     ]);
@@ -81,12 +83,11 @@ export class TurnSources {
       knowsPods: knowsPods && pods.every(({ metadata }) => this.#namespaces.has(metadata.namespace ?? "")),
       stops: this.#stops && { state: this.#stops.state, age: clock.monotonic() - this.#stops.readAt },
       host: this.#host,
-      owners: this.#owners,
+      templates: this.#templates,
       claims: this.#claims,
       attachments: this.#attachments && [...this.#attachments.items.values()],
-      workloads,
-      members: this.#members.facts,
-      deployments: this.#deployments.facts,
+      workloads: this.#workloads.facts(),
+      answers: this.inquiries.answers(),
     };
   }
 
@@ -110,13 +111,15 @@ export class TurnSources {
         return this.slot.refresh();
       case "Pods":
         return this.pods.refresh();
+      case "Successors":
+        return this.#workloads.follow(baseline?.workloads ?? []);
       case "Workloads":
-        return this.workloads.follow(baseline?.workloads ?? []);
-      case "Members":
-        return this.#members.read(pods);
-      case "Deployments":
-      case "WatchDeployments":
-        return this.#deployments.read(pods, read === "WatchDeployments");
+      case "WatchWorkloads": {
+        // Whether a pod can have a twin depends on its claims, whose access modes never change.
+        const unread = pods.flatMap(claimsOf).filter((claim) => !this.#claims.has(claim));
+        await Promise.all([this.#workloads.refresh(pods, read === "WatchWorkloads"), this.#readClaims(unread)]);
+        return;
+      }
       case "Stops": {
         const [state] = await Promise.all([readState(api, namespace), host.refresh()]);
         this.#stops = { state, readAt: clock.monotonic() };
@@ -127,18 +130,14 @@ export class TurnSources {
         this.#host = { obstacles, isShuttingDown };
         return;
       }
-      case "Owners": {
+      case "Templates": {
         // A team may have given its namespace a window since the turn began.
         if (baseline) this.#namespaces.clear();
-        [this.#owners] = await Promise.all([this.workloads.ownersOf(podHealthsOf(pods)), this.#readNamespaces()]);
+        [this.#templates] = await Promise.all([this.#readTemplates(pods), this.#readNamespaces()]);
         return;
       }
       case "Claims":
-        await inParallel(new Set(pods.flatMap(claimsOf)), async (claim) => {
-          const [namespace, name = ""] = claim.split("/");
-          this.#claims.set(claim, (await api.get(Claims, { namespace, name }))?.spec?.volumeName);
-        });
-        return;
+        return this.#readClaims(pods.flatMap(claimsOf));
       case "Attachments": {
         const project = ({ spec }: VolumeAttachment): string | undefined =>
           spec.nodeName === nodeName ? spec.source.persistentVolumeName : undefined;
@@ -147,6 +146,24 @@ export class TurnSources {
         );
       }
     }
+  }
+
+  async #readClaims(keys: readonly string[]): Promise<void> {
+    await inParallel(new Set(keys), async (key) => {
+      const [namespace, name = ""] = key.split("/");
+      const claim = await this.#context.api.get(Claims, { namespace, name });
+      // A claim that is being deleted still has its volume attached.
+      this.#claims.set(key, claim && { ...claimInfoOf(claim), volume: claim.spec?.volumeName });
+    });
+  }
+
+  async #readTemplates(pods: readonly Pod[]): Promise<Facts["templates"]> {
+    const refs = podHealthsOf(pods)
+      .filter(({ role }) => role === "Workload" || role === "DaemonSet")
+      .map(workloadRefOf)
+      .filter((ref) => !isBuiltIn(ref, "Deployment") && !isBuiltIn(ref, "StatefulSet"));
+    const byKey = new Map(refs.map((ref) => [workloadKeyOf(ref), ref]));
+    return new Map(await inParallel(byKey, async ([key, ref]) => [key, await this.inquiries.owner(ref)] as const));
   }
 
   /** A cache that has lost its watch is listed afresh, so that no decision rests on stale facts. */

@@ -29,6 +29,8 @@ export class ZincatiRequests {
     if (!this.#hasResumed && host?.bootId === boot.id && need?.sources.includes("fleetlock"))
       this.#lastCall ??= { at: now };
     this.#hasResumed = true;
+    // Zincati can boot only the update that it staged. After a rollback by hand, a turn would wait for it in vain.
+    if (boot.deployment !== "Unreadable" && boot.deployment?.isRollback) this.#lastCall = undefined;
     if (this.#lastCall) this.#lastCall.bootId ??= boot.id;
     return this.#lastCall?.bootId === boot.id && now < this.lapsesAt;
   }
@@ -38,9 +40,5 @@ export class ZincatiRequests {
 export function refusalFor({ turn, waitReasons = [] }: NodeRebootStatus): ZincatiAnswer {
   if (turn) return { granted: false, kind: "turn_in_progress", reason: `${turn.phase}. ${turn.detail ?? ""}`.trim() };
   const reasons = waitReasons.map(({ code, message }) => `${code}: ${message}`).join(" ");
-  return {
-    granted: false,
-    kind: "waiting_for_slot",
-    reason: reasons || "Waiting for the coordinator to offer a slot.",
-  };
+  return { granted: false, kind: "waiting_for_slot", reason: reasons || "Waiting for its turn." };
 }

@@ -1,33 +1,34 @@
 import { isSameJson } from "../../shared/json.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import type { Facts } from "../facts/facts.ts";
-import { encode } from "./codec.ts";
 import { becomes, type Decision, does, readsFirst } from "./decision.ts";
-import { draining } from "./drain.ts";
+import { draining } from "./drain/drain.ts";
 import { withFailures } from "./failures.ts";
-import { withHookResult } from "./hooks.ts";
+import { withHookResult } from "./hooks/hooks.ts";
 import { interruptionOf } from "./interruptions.ts";
 import { maintenance } from "./maintenance.ts";
 import { afterDrain, afterReboot, afterUncordon, beforeReboot } from "./phases.ts";
 import { rebooting } from "./reboot.ts";
-import { watchingRelease } from "./recovery.ts";
-import { withResidentsReady } from "./residents.ts";
-import { aborting, soaking } from "./soak.ts";
-import { lastPhaseOf, mayAbort, type TurnState } from "./state.ts";
+import { encode } from "./record/codec.ts";
+import { lastPhaseOf, mayAbort, type TurnState } from "./record/state.ts";
+import { watchingRelease } from "./soak/findings.ts";
+import { aborting, soaking } from "./soak/soak.ts";
+import { withRebootStall } from "./soak/unasked-reboots.ts";
 import { aborts, hasRebooted, rebooted, released } from "./transitions.ts";
 import { upkeepOf } from "./upkeep.ts";
 
 /** One step of a turn. It reads only its arguments, and any step may be a process's last (G6). */
 export function decide(turn: TurnState, facts: Facts, now: number): Decision {
   const reaction = reactionTo(turn, facts, now);
-  if (reaction) return withFailures(reaction, turn, facts, now);
+  if (reaction)
+    return withFailures({ ...reaction, turn: withRebootStall(reaction.turn, facts, now) }, turn, facts, now);
 
   const upkeep = upkeepOf(turn, facts, now);
   const own = upkeep.comesFirst ? does(turn) : watchedStep(turn, facts, now);
   const effects = own.turn.phase === turn.phase ? [...upkeep.effects, ...own.effects] : own.effects;
   const wakeAt = Math.min(own.wakeAt, upkeep.wakeAt);
   const decision = withFailures(
-    { ...own, turn: withResidentsReady(own.turn, facts), effects, wakeAt },
+    { ...own, turn: withRebootStall(own.turn, facts, now), effects, wakeAt },
     turn,
     facts,
     now,
@@ -35,9 +36,13 @@ export function decide(turn: TurnState, facts: Facts, now: number): Decision {
 
   const next = decision.turn;
   if (facts.slot === "Lost" && next.phase !== "Ended" && isBeyondHelp(next)) return becomes(released(next));
-  // A stall and evidence have to reach the slot, where the coordinator reads them.
-  const isSameEvidence = isSameJson(lastPhaseOf(next).evidence, lastPhaseOf(turn).evidence);
-  return isSameEvidence && next.wait?.stalled === turn.wait?.stalled ? decision : { ...decision, wakeAt: 0 };
+  return isSameJson(verdictOf(next), verdictOf(turn)) ? decision : { ...decision, wakeAt: 0 };
+}
+
+/** What has to reach the slot at once, for the coordinator reads it there. */
+function verdictOf(turn: TurnState): object {
+  const { evidence, well } = lastPhaseOf(turn);
+  return { evidence, well, stalled: turn.wait?.stalled };
 }
 
 /** What has happened to the turn, whatever its phase was about to do. */
@@ -85,7 +90,11 @@ function step(turn: TurnState, facts: Facts, now: number): Decision {
   }
 }
 
-/** A machine that may be going down, or whose kubelet is just starting, still has its hooks to run. */
+/**
+ * Without its slot a turn waits for no pod. But a machine that may be going down, or whose kubelet is just starting,
+ * still has its hooks to run.
+ */
 function isBeyondHelp({ phase, wait }: TurnState): boolean {
+  if (phase === "Soaking" || wait?.waitingFor === "Recovery") return true;
   return wait?.stalled === true && phase !== "Rebooting" && wait.waitingFor !== "Node";
 }

@@ -9,8 +9,9 @@ import { NEVER } from "../../shared/time/alarm.ts";
 import { timeOf } from "../facts/clock-steps.ts";
 import type { Facts, Read } from "../facts/facts.ts";
 import type { Inquiry } from "../facts/inquiries.ts";
+import { knowsFloors } from "../facts/workloads.ts";
 import type { HookRun } from "../host/host.ts";
-import type { Running, TurnState, Wait } from "./state.ts";
+import type { Running, TurnState, Wait } from "./record/state.ts";
 
 /** All that a turn can have done. One decision's effects do not depend on each other. */
 export type Effect =
@@ -36,8 +37,10 @@ export interface Decision {
   isOver?: boolean;
 }
 
+/** What is read afresh just before a pod is evicted or detached (G8, G9). */
+export const FLOORS: readonly Read[] = ["Pods", "Workloads"];
 /** What is read afresh just before a step that does harm (G2, G3, G8). */
-export const CHECKPOINT: readonly Read[] = ["Node", "Slot", "Stops", "Host", "Members"];
+export const CHECKPOINT: readonly Read[] = ["Node", "Slot", "Stops", "Host", ...FLOORS];
 export const MAX_DETAIL_LENGTH = 1000;
 
 export function becomes(turn: TurnState, effects: Effect[] = []): Decision {
@@ -54,8 +57,12 @@ export function waits(turn: TurnState, { waitingFor, detail, stalled }: Wait, wa
 }
 
 /** Undefined once all of them have just been read. */
-export function readsFirst(turn: TurnState, { fresh }: Facts, reads: readonly Read[]): Decision | undefined {
-  return reads.every((read) => fresh.has(read)) ? undefined : does(turn, { kind: "Read", reads });
+export function readsFirst(turn: TurnState, facts: Facts, reads: readonly Read[]): Decision | undefined {
+  return reads.every((read) => isFresh(read, facts)) ? undefined : does(turn, { kind: "Read", reads });
+}
+
+export function isFresh(read: Read, facts: Facts): boolean {
+  return facts.fresh.has(read) && (read !== "Workloads" || knowsFloors(facts));
 }
 
 export function phaseStart({ timeline }: Pick<Running, "timeline">, { clockSteps }: Pick<Facts, "clockSteps">): number {

@@ -1,8 +1,8 @@
 import { MARKS } from "../../shared/api/names.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
-import type { Facts, Failure } from "../facts/facts.ts";
+import type { Facts, FailedEffect } from "../facts/facts.ts";
 import { type Decision, type Effect, waits } from "./decision.ts";
-import { drainOf, lastPhaseOf, mayAbort, type TurnState } from "./state.ts";
+import { drainOf, lastPhaseOf, mayAbort, type TurnState } from "./record/state.ts";
 import { fails } from "./transitions.ts";
 
 /** What a turn does about reads and writes that keep failing. It neither waits in silence (G7) nor stops more than it must (G10). */
@@ -42,13 +42,13 @@ export function withFailures(decision: Decision, before: TurnState, facts: Facts
 }
 
 /** The drain itself may have evicted the webhook's only pod, and then it is back as soon as any evicted pod is. */
-function patienceWith({ kind }: Failure, turn: TurnState): number {
+function patienceWith({ kind }: FailedEffect, turn: TurnState): number {
   const last = lastPhaseOf(turn);
   const mayBeOurDoing = kind === "WebhookDown" && (drainOf(last)?.targets.length ?? 0) > 0;
   return Math.max(PATIENCE, mayBeOurDoing ? parseDuration(last.policySpec.drain.timeout) : 0);
 }
 
-function adviceOn({ kind }: Failure): string {
+function adviceOn({ kind }: FailedEffect): string {
   if (kind === "WebhookDown") return "It goes on once that webhook answers.";
   return kind === "Refused" ? "Mend the right or the admission rule that refuses it." : "Check the API server.";
 }

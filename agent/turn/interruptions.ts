@@ -2,12 +2,11 @@ import { attributionOf } from "../../shared/api/attribution.ts";
 import { HOLD } from "../../shared/api/names.ts";
 import type { Abort } from "../../shared/api/node-reboot.ts";
 import { type Blocker, sentenceOf } from "../../shared/api/reasons.ts";
-import { liftedAt, type Overridable, type State } from "../../shared/api/state.ts";
-import { isStaged, startedAt } from "../../shared/api/turn.ts";
+import type { Overridable, State } from "../../shared/api/state.ts";
+import { isStaged, isUpdateNeed, startedAt } from "../../shared/api/turn.ts";
 import { hasOthersCordon } from "../../shared/marks/node.ts";
 import { cordonBlocker } from "../../shared/rules/cordon.ts";
 import { withoutHoldsOf } from "../../shared/rules/jobs.ts";
-import { podInfoOf } from "../../shared/rules/pods.ts";
 import { compileSchedule, scheduleBlockers } from "../../shared/rules/schedule.ts";
 import { haltBlockers, holdBlocker, pauseBlockers } from "../../shared/rules/stops.ts";
 import { versionBlockers } from "../../shared/rules/versions.ts";
@@ -20,9 +19,12 @@ import {
 } from "../../shared/rules/workload-rules.ts";
 import type { Facts } from "../facts/facts.ts";
 import { fluoPauseBlockers } from "../facts/fluo.ts";
-import { protectedJobs, toleratedJobs } from "./jobs.ts";
-import { memberBlockers } from "./members.ts";
-import { drainOf, type Running } from "./state.ts";
+import { podHealthOf } from "../facts/pod-health.ts";
+import { isFresh } from "./decision.ts";
+import { floorAborts } from "./drain/floor.ts";
+import { protectedJobs, toleratedJobs } from "./drain/jobs.ts";
+import { liftedIn } from "./lifted.ts";
+import { drainOf, type Running } from "./record/state.ts";
 
 export const SLOT_GONE: Abort = { cause: "Failure", message: "Someone released or deleted its slot." };
 
@@ -30,7 +32,7 @@ interface Case {
   turn: Running;
   facts: Facts;
   state: State;
-  /** What an override lifts for this node. */
+  /** What an override or the deadline lifts for this node. */
   lifted: readonly Overridable[];
   now: number;
 }
@@ -48,10 +50,14 @@ const INTERRUPTIONS: Record<string, (present: Case) => readonly (Blocker | strin
     const isOther = version && version !== turn.targetVersion;
     return isOther ? [`${version} was staged after the slot was granted, so the node asks again.`] : [];
   },
-  unknownVersion: ({ facts: { slot, status } }) =>
-    slot !== "Lost" && slot?.grant?.staged === false && isStaged(status.need)
+  unknownVersion: ({ turn, facts: { slot, status } }) => {
+    const grant = slot === "Lost" ? undefined : slot?.grant;
+    const isNewlyStaged = grant?.staged === false && isStaged(status.need);
+    const isNewUpdate = grant?.forUpdate === false && !turn.maintenance && isUpdateNeed(status.need);
+    return isNewlyStaged || isNewUpdate
       ? ["An update was staged after the slot was granted, so the node asks again."]
-      : [],
+      : [];
+  },
   versionRules: ({ turn: { policy, policySpec, os, targetVersion }, facts: { status } }) =>
     status.assignment?.refusal
       ? [status.assignment.refusal]
@@ -61,7 +67,7 @@ const INTERRUPTIONS: Record<string, (present: Case) => readonly (Blocker | strin
     haltBlockers(state, policy, os, status.need && { ...status.need, targetVersion }),
   window: closedWindows,
   nodeHold: ({ facts: { node, fluoCompat }, lifted }) => {
-    const hold = lifted.includes("holds") ? undefined : node.metadata.annotations?.[HOLD];
+    const hold = lifted.includes("nodeHold") ? undefined : node.metadata.annotations?.[HOLD];
     const own =
       hold === undefined
         ? []
@@ -73,16 +79,13 @@ const INTERRUPTIONS: Record<string, (present: Case) => readonly (Blocker | strin
     return waits && hasOthersCordon(node) ? [cordonBlocker(node.metadata.name)] : [];
   },
   appTeams: appTeamBlockers,
-  // The planner does not wait for an autoscaler's annotation, so this abort has to start the clock of `maxDelay`.
+  // The planner lets a node with a young Job go, so this abort has to start the clock of `maxDelay`.
   jobs: (present) =>
-    (teamsCount(present, "holds") ? protectedJobs(present.turn, present.facts, present.now) : []).map((blocker) => ({
+    (holdsCount(present) ? protectedJobs(present.turn, present.facts, present.now) : []).map((blocker) => ({
       cause: "Workload",
       message: sentenceOf(blocker),
     })),
-  members: (present) =>
-    present.facts.fresh.has("Members") && teamsCount(present, "workloads")
-      ? memberBlockers(present.turn, present.facts)
-      : [],
+  floors: ({ turn, facts, now }) => (isFresh("Workloads", facts) ? floorAborts(turn, facts, now) : []),
   // An inhibitor that comes and goes during a drain costs nothing, so the host is asked only at a checkpoint.
   host: ({ facts }) => (facts.fresh.has("Host") && facts.host?.obstacles) || [],
 };
@@ -92,7 +95,7 @@ export function interruptionOf(turn: Running, facts: Facts, now: number): Abort 
   if (facts.slot === "Lost") return SLOT_GONE;
   if (!facts.stops) return undefined;
   const { state } = facts.stops;
-  const lifted = liftedAt(state, now).get(facts.node.metadata.name) ?? [];
+  const lifted = liftedIn(turn, facts, now);
   for (const reasonsFor of Object.values(INTERRUPTIONS)) {
     const [reason] = reasonsFor({ turn, facts, state, lifted, now });
     if (typeof reason === "string") return { cause: "Interrupted", message: reason };
@@ -105,7 +108,7 @@ export function interruptionOf(turn: Running, facts: Facts, now: number): Abort 
 export function rulesOnNode(turn: Running, { pods, namespaces }: Facts): WorkloadRules {
   const targets = new Set(drainOf(turn)?.targets.map(({ uid }) => uid));
   const staying = pods.filter(({ metadata }) => !(metadata.deletionTimestamp && targets.has(metadata.uid)));
-  return workloadRulesOf(staying.map(podInfoOf), namespaces, turn.policySpec);
+  return workloadRulesOf(staying.map(podHealthOf), namespaces, turn.policySpec);
 }
 
 function closedWindows({ turn, lifted, now }: Case): Blocker[] {
@@ -116,8 +119,8 @@ function closedWindows({ turn, lifted, now }: Case): Blocker[] {
   return mayFinish ? [] : closedAt(now);
 }
 
-function teamsCount({ turn, facts, lifted, now }: Case, liftedBy: Overridable): boolean {
-  return !lifted.includes(liftedBy) && !hasDelayRunOut(facts.status, turn.policySpec, now);
+function holdsCount({ turn, facts, lifted, now }: Case): boolean {
+  return !lifted.includes("holds") && !hasDelayRunOut(facts.status, turn.policySpec, now);
 }
 
 /** The window of a pod that has been evicted still bounds the reboot. */

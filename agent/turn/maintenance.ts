@@ -2,7 +2,7 @@ import { safetyOf } from "../../shared/api/turn.ts";
 import type { Facts } from "../facts/facts.ts";
 import { incarnationsOf } from "../facts/pod-health.ts";
 import { becomes, CHECKPOINT, type Decision, does, readsFirst, waits } from "./decision.ts";
-import type { AfterDrain, Maintenance } from "./state.ts";
+import type { AfterDrain, Maintenance } from "./record/state.ts";
 import { entering, rebooted, released } from "./transitions.ts";
 
 /** A turn that a person asked for in order to work on the machine. It stops where another would reboot. */
@@ -10,7 +10,7 @@ import { entering, rebooted, released } from "./transitions.ts";
 export function beginMaintenance(turn: AfterDrain, facts: Facts, now: number): Decision {
   const baseline = { ...turn.baseline, incarnations: incarnationsOf(facts.pods) };
   return (
-    readsFirst(turn, facts, ["Pods", ...CHECKPOINT]) ??
+    readsFirst(turn, facts, CHECKPOINT) ??
     becomes({ ...entering(turn, "Maintenance", now), baseline, drain: turn.drain })
   );
 }

@@ -6,7 +6,7 @@ import { keyOf, type Node } from "../../shared/kube/objects.ts";
 import { Nodes, Pods, resource } from "../../shared/kube/resources.ts";
 import { listOf } from "../../shared/text.ts";
 
-type Story = [type: Notice["type"], reason: string, message: string];
+type Story = [type: Notice["type"], reason: Notice["reason"], message: string];
 
 /** The Events for where a turn has got to. The recorder sends each once. */
 export function turnNotices(turn: Turn, { metadata }: Node): Notice[] {

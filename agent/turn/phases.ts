@@ -1,22 +1,26 @@
 import { hooksOf, rebootDeadline } from "../../shared/api/turn.ts";
 import { iso } from "../../shared/time/clock.ts";
+import { MINUTE } from "../../shared/time/duration.ts";
 import { timeOf } from "../facts/clock-steps.ts";
 import type { Facts } from "../facts/facts.ts";
 import { incarnationsOf } from "../facts/pod-health.ts";
 import { expectsNewVersion } from "../facts/staged.ts";
-import { baselineOf, sizeProblem } from "./baseline.ts";
 import { becomes, CHECKPOINT, type Decision, readsFirst, waits } from "./decision.ts";
-import { drainsAgain } from "./drain.ts";
-import { nodeTrouble } from "./health.ts";
-import { afterHooks, missingHook } from "./hooks.ts";
+import { drainsAgain } from "./drain/drain.ts";
+import { afterHooks } from "./hooks/hooks.ts";
 import { beginMaintenance } from "./maintenance.ts";
-import type { AfterDrain, AfterReboot, AfterUncordon, BeforeReboot } from "./state.ts";
+import type { AfterDrain, AfterReboot, AfterUncordon, BeforeReboot } from "./record/state.ts";
+import { BASELINE_READS, baselineOf, sizeProblem } from "./soak/baseline.ts";
+import { criticalTroublesOf, nodeTrouble } from "./soak/node-health.ts";
+import { assess, LOOK_UP_INTERVAL } from "./soak/soak-view.ts";
 import { entering, fails } from "./transitions.ts";
 
 /** The four phases that wait for hooks. */
 
 /** As many as certainly fit the record. After a reboot it is too late to refuse. */
 const MOST_LATE_WORKLOADS = 100;
+/** A DaemonSet may be waiting for a pod that the cordon keeps out, such as its operator. */
+const LONGEST_SHUT_OUT = 2 * MINUTE;
 
 export function beforeReboot(turn: BeforeReboot, facts: Facts, now: number): Decision {
   const { baseline } = turn;
@@ -25,11 +29,11 @@ export function beforeReboot(turn: BeforeReboot, facts: Facts, now: number): Dec
     const drains = (): Decision => becomes({ ...entering(turn, "Draining", now), baseline });
     return afterHooks(turn, facts, now, () => readsFirst(turn, facts, CHECKPOINT) ?? drains());
   }
-  const reading = readsFirst(turn, facts, ["Owners"]);
+  const reading = readsFirst(turn, facts, BASELINE_READS);
   if (reading) return reading;
   const recorded = baselineOf(turn, facts);
   const next = { ...turn, baseline: recorded.baseline };
-  const problem = missingHook(turn, facts) ?? sizeProblem(next);
+  const problem = sizeProblem(next);
   return problem ? fails(turn, problem, now) : becomes(next, recorded.events);
 }
 
@@ -57,7 +61,7 @@ function beginReboot(turn: AfterDrain, facts: Facts, now: number): Decision {
     byZincati,
   };
   return (
-    readsFirst(turn, facts, ["Pods", ...CHECKPOINT]) ??
+    readsFirst(turn, facts, CHECKPOINT) ??
     becomes({ ...entering(turn, "Rebooting", now), ...purpose, baseline, drain: turn.drain, isUncalled: true })
   );
 }
@@ -66,12 +70,14 @@ export function afterReboot(turn: AfterReboot, facts: Facts, now: number): Decis
   const { baseline, drain, newBootId, rolledBack } = turn;
   if (baseline) {
     const next = { ...entering(turn, "AfterUncordon", now), baseline, drain, newBootId, rolledBack };
-    return awaitNode(turn, facts, now) ?? afterHooks(turn, facts, now, () => becomes(next));
+    const uncordons = (): Decision => awaitCriticalPods(turn, facts, now) ?? becomes(next);
+    return awaitNode(turn, facts, now) ?? afterHooks(turn, facts, now, uncordons);
   }
   const late = baselineOf(turn, facts);
   const workloads = late.baseline.workloads.slice(0, MOST_LATE_WORKLOADS);
   return (
-    readsFirst(turn, facts, ["Owners"]) ?? becomes({ ...turn, baseline: { ...late.baseline, workloads } }, late.events)
+    readsFirst(turn, facts, BASELINE_READS) ??
+    becomes({ ...turn, baseline: { ...late.baseline, workloads } }, late.events)
   );
 }
 
@@ -81,7 +87,6 @@ export function afterUncordon(turn: AfterUncordon, facts: Facts, now: number): D
   return afterHooks(turn, facts, now, () => becomes(next));
 }
 
-/** A Node can stay Ready right through a reboot, so only its new boot id shows that the kubelet is back. */
 function awaitNode(turn: AfterReboot, facts: Facts, now: number): Decision | undefined {
   if (turn.hooksSince) return undefined;
   const trouble = nodeTrouble(facts.node, turn.newBootId);
@@ -90,4 +95,18 @@ function awaitNode(turn: AfterReboot, facts: Facts, now: number): Decision | und
   if (now < deadline) return waits(turn, { waitingFor: "Node", detail: trouble }, deadline);
   const detail = `${trouble} reboot.timeout (${turn.policySpec.reboot.timeout}) has passed. Check its kubelet.`;
   return waits(turn, { waitingFor: "Node", detail, stalled: true });
+}
+
+/** No pod shall land on the node before its network and its storage can serve it. */
+function awaitCriticalPods(turn: AfterReboot, facts: Facts, now: number): Decision | undefined {
+  const { first, finding, view } = assess(turn, facts, now, criticalTroublesOf);
+  if (first || finding.length === 0) return first;
+  const { timeout, timeoutPolicy } = turn.policySpec.soak;
+  const stalled = view.elapsed >= view.timeout;
+  const shutsOut = view.subjects.some(({ pods }) => pods.some(({ node }) => !node));
+  if ((shutsOut && view.elapsed >= LONGEST_SHUT_OUT) || (stalled && timeoutPolicy === "Continue")) return undefined;
+  const late = stalled ? `, and soak.timeout (${timeout}) has passed` : "";
+  const pods = finding.map(({ message }) => message).join(" ");
+  const detail = `The node stays cordoned until its critical DaemonSets are Ready${late}. ${pods}`;
+  return waits(turn, { waitingFor: "Recovery", detail, stalled }, now + LOOK_UP_INTERVAL);
 }

@@ -4,9 +4,9 @@ import { iso } from "../../shared/time/clock.ts";
 import { timeOf } from "../facts/clock-steps.ts";
 import type { Facts } from "../facts/facts.ts";
 import { CHECKPOINT, type Decision, does, readsFirst, waits } from "./decision.ts";
-import { drainsAgain } from "./drain.ts";
+import { drainsAgain } from "./drain/drain.ts";
 import { interruptionOf, SLOT_GONE } from "./interruptions.ts";
-import type { Rebooting } from "./state.ts";
+import type { Rebooting } from "./record/state.ts";
 import { aborts, fails } from "./transitions.ts";
 
 /** After a call with no clear answer, or while a call is not allowed. */

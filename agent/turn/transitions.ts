@@ -1,5 +1,6 @@
 import type { Abort, NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Grant } from "../../shared/api/slot.ts";
+import { updateOf } from "../../shared/api/turn.ts";
 import { isSameVersion } from "../../shared/rules/version-order.ts";
 import { plainText } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
@@ -13,7 +14,7 @@ import {
   drainOf,
   type Ended,
   type Running,
-} from "./state.ts";
+} from "./record/state.ts";
 
 /** The changes of phase that several phases share. */
 
@@ -35,6 +36,7 @@ export function begun(slot: string, grant: Grant, { need }: NodeRebootStatus, bo
     targetVersion: grant.targetVersion,
     // Zincati's update boots only if Zincati does the reboot.
     staged: need?.sources.includes("update-engine") ?? false,
+    update: updateOf(need),
     request: need?.request,
     maintenance: need?.maintenance,
     requestedBy: need?.requestedBy,
@@ -78,9 +80,15 @@ export function rebooted(turn: Running, boot: Boot, now: number): AfterReboot {
     drain: drainOf(turn),
     newBootId: boot.id,
     toVersion: boot.version,
-    residentsReady: undefined,
+    unaskedReboots: "newBootId" in turn ? withOneMoreReboot(turn, now) : undefined,
+    well: undefined,
     rolledBack: hasRolledBack(turn) || isOldVersion || undefined,
   };
+}
+
+function withOneMoreReboot({ unaskedReboots, phase, timeline }: Running, now: number): Running["unaskedReboots"] {
+  const { count = 0, firstAt = iso(now), soakSince } = unaskedReboots ?? {};
+  return { count: count + 1, firstAt, soakSince: soakSince ?? (phase === "Soaking" ? timeline.at(-1)?.at : undefined) };
 }
 
 export function ended(turn: Running, soaked: boolean): Ended {
@@ -95,6 +103,6 @@ export function released(turn: Running): Ended {
   return end.outcome === "Completed" ? { ...end, outcome: "Released" } : end;
 }
 
-function hasRolledBack(turn: Running): boolean {
+export function hasRolledBack(turn: Running): boolean {
   return "rolledBack" in turn && turn.rolledBack === true;
 }

@@ -5,19 +5,19 @@ import { marksPatch } from "../../shared/marks/node.ts";
 import { askPatch } from "../../shared/marks/pod.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import type { Facts } from "../facts/facts.ts";
-import { encode } from "./codec.ts";
 import type { Effect } from "./decision.ts";
 import { holdsUp, isUnrecorded } from "./failures.ts";
+import { askablePods, askedFor } from "./hooks/pod-hooks.ts";
 import { marksFor } from "./marks.ts";
-import { askablePods, askedFor } from "./pod-hooks.ts";
-import { mayAbort, phaseEntryOf, type TurnState } from "./state.ts";
-import { undoings } from "./surge.ts";
+import { encode } from "./record/codec.ts";
+import { mayAbort, phaseEntryOf, type TurnState } from "./record/state.ts";
+import { undoings } from "./surge/surge.ts";
 
 const RENEW_INTERVAL = SLOT_DURATION / 4;
 /** Neither `rota-state` nor a reset of update_engine is watched, so this is how late an interruption can be heard. */
 const STOPS_INTERVAL = 2_000;
 
-export interface Upkeep {
+interface Upkeep {
   effects: Effect[];
   /** The phase takes no step until this is done. */
   comesFirst: boolean;
@@ -58,7 +58,7 @@ function lacksBaseline(turn: TurnState): boolean {
 
 function markings(turn: TurnState, facts: Facts): Effect[] {
   const running = turn.phase === "Ended" ? undefined : turn;
-  const marks = running && marksFor(running, facts.fluoCompat);
+  const marks = running && marksFor(running, facts.fluoCompat, facts.slot === "Lost");
   const askable = new Set(running && askablePods(running, facts));
   const questions = (facts.knowsPods ? facts.pods : []).flatMap((pod) => {
     const { uid, deletionTimestamp } = pod.metadata;
@@ -86,7 +86,6 @@ function essenceOf(turn: Turn | undefined): Partial<Turn> | undefined {
       ...turn,
       soaking: undefined,
       untimed: undefined,
-      residentsReady: undefined,
       waitingFor: undefined,
       detail: turn.stalled ? turn.detail : undefined,
     }

@@ -1,6 +1,6 @@
 import type { Command, Option } from "commander";
 import { type Declaration, declare, operatorFlags, selectorFlag } from "../declare.ts";
-import { flag } from "../flags.ts";
+import { flag, parseVersion } from "../flags.ts";
 import { IMPACTS } from "../impact/causes.ts";
 
 function policyFilesFlag(): Option {
@@ -23,13 +23,21 @@ export function addReadingCommands(program: Command): void {
     summary: "show progress, turns and waiting nodes",
     flags: [
       flag("-w, --watch", "keep it up to date"),
-      flag("--wait", "exit with 0 when the rollout is done, and with 1 on a stall, a halt or an invalid policy"),
+      flag(
+        "--wait",
+        "exit with 0 when the rollout is done, and with 1 on a stall, a halt, or an invalid or missing policy",
+      ),
+      flag(
+        "--os-version <version>",
+        "with --wait, exit with 0 only once every node runs this version or a later one",
+      ).argParser(parseVersion),
       flag("--timeout <duration>", "with --wait, exit with 1 after this long"),
       selectorFlag(),
     ],
     examples: [
       ["rota status --watch", "Follow a rollout"],
-      ["rota status -l pool=web --wait --timeout 4h", "Hold a pipeline until one pool is done"],
+      ["rota status -l pool=web --wait --timeout 4h", "Wait in a pipeline until some nodes are done"],
+      ["rota status --wait --os-version 4230.2.1", "Return once every node has a fix"],
     ],
   }).action(async (flags) => (await import("../status/status.ts")).status(flags));
 
@@ -54,6 +62,21 @@ export function addReadingCommands(program: Command): void {
     ],
   }).action(async (node, flags) => (await import("../history/history.ts")).history(node, flags));
 
+  declare(program, "Look:", {
+    usage: "report",
+    summary: "show how long each node took, or has waited, to get its last update",
+    details: "Without --within, a node is overdue by its policy's deadline, and the exit code is 0.",
+    flags: [
+      flag("--within <duration>", "exit with 1 if a node took or has waited longer, or if that is not known"),
+      selectorFlag(),
+      ...operatorFlags(["wide", "json", "yaml", "csv"]),
+    ],
+    examples: [
+      ["rota report --within 14d", "Was every node patched within 14 days?"],
+      ["rota report -o csv", "For a spreadsheet"],
+    ],
+  }).action(async (flags) => (await import("../report/report.ts")).report(flags));
+
   add({
     usage: "plan",
     summary: "show which nodes would reboot when, and which never",
@@ -63,7 +86,12 @@ export function addReadingCommands(program: Command): void {
       policyFilesFlag(),
       flag("--all", "as if every node needed a reboot"),
       flag("-l, --selector <labels>", "as if the nodes that match needed a reboot"),
-      flag("--os-version <version>", "as if they had this version staged, which brings in the canary and spec.after"),
+      flag(
+        "--os-version <version>",
+        "as if they had this version staged, which brings in the ramp and spec.after",
+      ).argParser(parseVersion),
+      flag("--from <when>", "as if it began then: a time in UTC, or a duration from now such as 2d"),
+      flag("--turn-duration <duration>", "how long a turn takes. Default: as long as recent ones"),
     ],
     examples: [
       ["rota plan", "How will the pending reboots go?"],

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { type Declaration, declare, operatorFlags, selectorFlag } from "../declare.ts";
-import { flag, listOfChoices } from "../flags.ts";
+import { flag, listOfChoices, parseVersion } from "../flags.ts";
 
 export function addWritingCommands(program: Command): void {
   const add = ({ flags = [], ...rest }: Declaration): Command =>
@@ -17,8 +17,12 @@ export function addWritingCommands(program: Command): void {
       selectorFlag(),
       flag(
         "--ignore <rules>",
-        "for an urgent fix: any of freezes, windows, holds and workloads, with commas between",
-      ).argParser(listOfChoices(["freezes", "windows", "holds", "workloads"])),
+        "for an urgent fix: any of freezes, windows, holds, hooks and workloads, with commas between",
+      ).argParser(listOfChoices(["freezes", "windows", "holds", "hooks", "workloads"])),
+      flag(
+        "--os-version <version>",
+        "only nodes that run an older version, each once this or a later one is staged there. Safe to repeat",
+      ).argParser(parseVersion),
       flag("--for <duration>", "how long --ignore lasts (default: 6h)"),
       flag("--all", "every node"),
       flag("--reason <text>", "shown by why, history, Events and notifications"),
@@ -26,7 +30,7 @@ export function addWritingCommands(program: Command): void {
     ],
     examples: [
       ["rota request node-1 node-2", "Reboot two nodes, each in its turn"],
-      ["rota request -l pool=web --ignore freezes,windows --for 6h", "Roll out an urgent fix now"],
+      ["rota request --os-version 4230.2.1 --ignore freezes,windows --for 6h", "Roll out an urgent fix now"],
       ["rota request --cancel --all", "Call it off"],
     ],
   }).action(async (nodes, flags) => (await import("../write/request.ts")).request(nodes, flags));
@@ -64,15 +68,15 @@ export function addWritingCommands(program: Command): void {
 
   add({
     usage: "pause [policy]",
-    summary: "stop all reboots, or one policy's",
+    summary: "pause all reboots, or one policy's",
     details: "Turns that have not rebooted yet abort, and the others finish.",
     flags: [
       flag("--reason <text>", "shown to whoever asks why a node waits"),
       flag("--policy <name>", "the same as the argument"),
     ],
     examples: [
-      ['rota pause --reason "incident 4711"', "Stop everything"],
-      ["rota pause cassandra", "Stop one policy"],
+      ['rota pause --reason "incident 4711"', "Pause everything"],
+      ["rota pause cassandra", "Pause one policy"],
     ],
   }).action(async (policy, flags) => (await import("../write/pause.ts")).pause(policy, flags));
 
@@ -81,22 +85,22 @@ export function addWritingCommands(program: Command): void {
     summary: "keep every node from booting an OS version",
     details: "A node that has it staged does not reboot for any reason, until rota resume --os-version.",
     flags: [
-      flag("--os-version <version>", "the version, as rota status shows it").makeOptionMandatory(),
+      flag("--os-version <version>", "the version, or its leading parts, as in versions.deny").makeOptionMandatory(),
       flag("--reason <text>", "shown to whoever asks why a node waits"),
     ],
-    examples: [['rota halt --os-version 4230.2.1 --reason "breaks NFS"', "Stop a bad release"]],
+    examples: [['rota halt --os-version 4230.2.1 --reason "breaks NFS"', "Stop a bad version"]],
   }).action(async (flags) => (await import("../write/halt.ts")).halt(flags));
 
   add({
     usage: "resume [policy]",
     summary: "lift pauses and halts",
-    details: "A halted OS version is lifted only by --os-version.",
+    details: "A halt is lifted only by name: a policy's by the argument, and a version's by --os-version.",
     flags: [
       flag("--os-version <version>", "allow this halted version again"),
       flag("--policy <name>", "the same as the argument"),
     ],
     examples: [
-      ["rota resume", "Lift every pause, and every halt of a policy"],
+      ["rota resume", "Lift every pause"],
       ["rota resume cassandra", "Lift one policy's pause and halt"],
       ["rota resume --os-version 4230.2.1", "Try a halted version again"],
     ],
@@ -104,8 +108,9 @@ export function addWritingCommands(program: Command): void {
 
   add({
     usage: "release <node>",
-    summary: "free the slot of a node whose turn is stuck",
-    details: "It also works once the Node is deleted.",
+    summary: "free the slot of a node whose turn has stalled",
+    details:
+      "It ends the turn, and first says whether that will halt its version. It also works once the Node is deleted.",
     flags: [flag("--reason <text>", "shown by history, Events and notifications")],
     examples: [["rota release node-1", "Let the rollout go on without a node that did not come back"]],
   }).action(async (node, flags) => (await import("../write/release.ts")).release(node, flags));

@@ -4,7 +4,7 @@ import { type HostOptions, openHost } from "../../agent/host/local-host.ts";
 import { type Address, serveHealth } from "../../shared/health-server.ts";
 import { VERSION } from "../version.ts";
 import { awaitCluster, type DaemonFlags, runDaemon } from "./lifecycle.ts";
-import { keepProcessSmall } from "./v8.ts";
+import { keepProcessSmall, saveCompileCache } from "./v8.ts";
 
 interface AgentFlags extends DaemonFlags, Omit<HostOptions, "dbusAddress" | "sources"> {
   nodeName: string;
@@ -44,6 +44,7 @@ export function runAgent(flags: AgentFlags): Promise<void> {
       await serveFleetLock({ listen: fleetlockListen, hostRoot, ask, log, signal });
     }
     log.info({ version: VERSION, readings: host.readings() }, "Started");
+    saveCompileCache();
     keepProcessSmall();
     await agent.run(signal);
   });

@@ -1,5 +1,6 @@
 import type { Command, Option } from "commander";
-import { clusterFlags, flag, listOfChoices, parseAddress, parseAmount } from "../flags.ts";
+import { DEFAULT_SPARE_IMAGE, SPARE } from "../../shared/api/names.ts";
+import { clusterFlags, flag, listOfChoices, parseAddress, parseAmount, withVariable } from "../flags.ts";
 
 function daemonFlags(): Option[] {
   return [
@@ -41,6 +42,8 @@ function agentFlags(): Option[] {
 function coordinatorFlags(): Option[] {
   return [
     flag("--max-unavailable <amount>", "a cap over all policies: a count or a percentage").argParser(parseAmount),
+    flag("--spare-namespace <name>", "where to make the placeholder pods that ask for spare capacity").default(SPARE),
+    flag("--spare-image <image>", "the placeholders' image").default(DEFAULT_SPARE_IMAGE),
     // Not checked here: commander would print a bad value, and these are secrets.
     flag("--notify-url <url>", "where to post notifications as JSON"),
     flag("--slack-url <url>", "a Slack-compatible webhook for notifications"),
@@ -54,12 +57,12 @@ export function addDaemonCommands(program: Command): void {
     .helpGroup("In the cluster:")
     .description("run one node's turns (the DaemonSet runs this)")
     .action(async (flags) => (await import("./agent.ts")).runAgent(flags));
-  for (const option of [...agentFlags(), ...daemonFlags()]) agent.addOption(option);
+  for (const option of [...agentFlags(), ...daemonFlags()]) agent.addOption(withVariable(option));
 
   const coordinator = program
     .command("coordinator")
     .helpGroup("In the cluster:")
     .description("decide whose turn it is (the Deployment runs this)")
     .action(async (flags) => (await import("./coordinator.ts")).runCoordinator(flags));
-  for (const option of [...coordinatorFlags(), ...daemonFlags()]) coordinator.addOption(option);
+  for (const option of [...coordinatorFlags(), ...daemonFlags()]) coordinator.addOption(withVariable(option));
 }

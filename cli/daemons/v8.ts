@@ -1,3 +1,4 @@
+import module from "node:module";
 import { setFlagsFromString } from "node:v8";
 
 /**
@@ -13,4 +14,9 @@ export function keepProcessSmall(): void {
 /** Listing a large cluster makes garbage fast, and V8 would let the heap grow to four times what is alive. */
 export function limitHeapGrowth(): void {
   setFlagsFromString("--heap-growing-percent=50");
+}
+
+/** Node would write NODE_COMPILE_CACHE only at a clean exit, which a reboot may not allow. Node 20 has no such cache. */
+export function saveCompileCache(): void {
+  (module as { flushCompileCache?(): void }).flushCompileCache?.();
 }

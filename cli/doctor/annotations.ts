@@ -1,10 +1,11 @@
-import { ATTRIBUTED_KEYS, attributionKeyOf } from "../../shared/api/attribution.ts";
+import { KEYS } from "../../shared/api/keys.ts";
 import * as names from "../../shared/api/names.ts";
 import type { Api } from "../../shared/kube/api.ts";
 import { type KubeObject, keyOf, type Metadata } from "../../shared/kube/objects.ts";
 import {
   DaemonSets,
   Deployments,
+  Jobs,
   Namespaces,
   Nodes,
   Pdbs,
@@ -34,26 +35,11 @@ interface Mistake {
 const DOMAIN = "rota.dev/";
 const FIELDS = { annotations: "an annotation", labels: "a label" } as const;
 const KINDS: Resource[] = [
-  ...[Nodes, Namespaces, Pdbs, DaemonSets, Pods, Deployments, StatefulSets],
-  resource("batch/v1", "Job", "jobs"),
+  ...[Nodes, Namespaces, Pdbs, DaemonSets, Pods, Deployments, StatefulSets, Jobs],
   resource("batch/v1", "CronJob", "cronjobs"),
 ];
 
-/** Where Rota reads each key that people write. */
-const PLACES = new Map<string, [Field, ...Resource[]]>([
-  [names.HOLD, ["annotations", Pods, Nodes]],
-  [names.WINDOW, ["annotations", Pods, Namespaces]],
-  [names.MIN_SOAK, ["annotations", Pods]],
-  [names.SURGE, ["annotations", Pods]],
-  [names.BEFORE_REBOOT_HOOKS, ["annotations", Pods]],
-  [names.AFTER_UNCORDON_HOOKS, ["annotations", Pods]],
-  [names.REBOOT_REQUESTED, ["annotations", Nodes]],
-  [names.MAINTENANCE, ["annotations", Nodes]],
-  [names.IGNORE, ["labels", Nodes]],
-  [names.REAPER_OPT_OUT, ["annotations", Pdbs]],
-  [names.REAPER_OPT_IN, ["annotations", Pdbs]],
-]);
-const KNOWN_KEYS = new Set<unknown>([...Object.values(names), ...ATTRIBUTED_KEYS.map(attributionKeyOf)]);
+const PLACES = new Map(Object.entries(KEYS).filter(([, { writer }]) => writer === "People"));
 const SHORT_NAMES = [...PLACES.keys()].map((key) => key.slice(DOMAIN.length));
 
 export async function annotationChecks(api: Api): Promise<Check[]> {
@@ -109,10 +95,10 @@ function keysOf(marked: Marked | undefined): [Field, key: string, value: string]
 
 function mistakeOf(holder: string, kind: Resource, field: Field, key: string, value: string): Mistake | undefined {
   const place = PLACES.get(key);
-  if (!place) return KNOWN_KEYS.has(key) ? undefined : misspelling(holder, field, key);
-  const [rightField, ...kinds] = place;
-  if (rightField !== field || !kinds.includes(kind)) {
-    const places = kinds.map((each) => (each === Pods ? "a pod (in the pod template)" : `a ${each.kind}`));
+  if (!place) return key in KEYS ? undefined : misspelling(holder, field, key);
+  const rightField = place.form === "label" ? "labels" : "annotations";
+  if (rightField !== field || !place.on.includes(kind.kind)) {
+    const places = place.on.map((each) => (each === "Pod" ? "a pod (in the pod template)" : `a ${each}`));
     return {
       message: `${holder} has ${key} as ${FIELDS[field]}, which does nothing there.`,
       fix: `Make it ${FIELDS[rightField]} of ${places.join(" or ")}.`,
@@ -120,8 +106,6 @@ function mistakeOf(holder: string, kind: Resource, field: Field, key: string, va
   }
   const problem = key === names.HOLD ? holdValueMistake(value) : undefined;
   if (problem) return { message: `${holder}: ${problem}`, fix: "To end the hold, remove the annotation." };
-  if (key === names.IGNORE && value === "false")
-    return { message: `${holder} is ignored, whatever the value of ${key}.`, fix: "To end that, remove the label." };
   if (key === names.REAPER_OPT_IN && value !== "true" && value !== "false")
     return { message: `${holder} has ${key}: "${plainText(value)}", which does nothing.`, fix: 'Write "true".' };
   return undefined;

@@ -1,22 +1,25 @@
 import {
   currentState,
+  describeSighting,
+  type FleetNode,
   fleetOf,
   invalidBlocker,
   isCounted,
-  type Member,
   NO_POLICY,
   policyWarningsOf,
   releaseAdvice,
   rivalBlocker,
   type Snapshot,
+  sightingOf,
 } from "../../coordinator/planner/index.ts";
 import { AGENT_LABELS } from "../../shared/api/names.ts";
+import { silenceDeadline } from "../../shared/api/turn.ts";
 import { conditionOf } from "../../shared/kube/objects.ts";
 import { matches } from "../../shared/kube/selectors.ts";
 import { groupBy } from "../../shared/maps.ts";
 import { listOf } from "../../shared/text.ts";
 import { counted } from "../output.ts";
-import { agentAdvice, type Notice, stopNotices } from "../read/notices.ts";
+import { type Advisory, agentAdvice, stopNotices } from "../read/notices.ts";
 import { auditAll } from "../read/pdbs.ts";
 
 export interface Check {
@@ -39,13 +42,13 @@ export function checked(name: string, problems: Problem[], ifNone: string): Chec
   return [...problems.slice(0, MOST_PROBLEMS), ...more].map((problem) => ({ name, ...problem }));
 }
 
-export function problem(result: Check["result"], { message, unblockedBy }: Notice): Problem {
+export function problem(result: Check["result"], { message, unblockedBy }: Advisory): Problem {
   return { result, message, fix: unblockedBy };
 }
 
 /** One problem for all the nodes that have it, or none. */
-function onNodes(result: Check["result"], members: Member[], what: string, fix: string): Problem[] {
-  const names = members.map(({ node }) => node.name);
+export function onNodes(result: Check["result"], fleetNodes: FleetNode[], what: string, fix: string): Problem[] {
+  const names = fleetNodes.map(({ node }) => node.name);
   return names.length > 0
     ? [{ result, message: `${counted(names.length, "node")} (${listOf(names)}): ${what}`, fix }]
     : [];
@@ -53,12 +56,10 @@ function onNodes(result: Check["result"], members: Member[], what: string, fix: 
 
 /** What matters also before Rota is installed. */
 export function surroundingsChecks(snapshot: Snapshot, now: number): Check[] {
-  const { workloads, nodes, reboots } = snapshot;
-  const pods = [...workloads.rivalOperators, ...[...nodes.keys()].flatMap((name) => workloads.on(name).rival ?? [])];
+  const { cluster, nodes, reboots } = snapshot;
+  const pods = [...cluster.rivalOperators, ...[...nodes.keys()].flatMap((name) => cluster.on(name).rival ?? [])];
   const onHosts = [...reboots.values()].flatMap(({ metadata, status }) => {
-    // An earlier release's agent tells of a rival only while its node waits.
-    const found = [...(status?.host?.warnings ?? []), ...(status?.obstacles ?? [])];
-    const rival = found.find(({ cause }) => cause === "RivalOnHost");
+    const rival = status?.host?.warnings?.find(({ cause }) => cause === "RivalOnHost");
     return rival ? { ...rival, message: `${metadata.name}: ${rival.message}` } : [];
   });
   const rivals = [...pods.slice(0, 1).map(rivalBlocker), ...onHosts].map((rival) => problem("fail", rival));
@@ -76,7 +77,7 @@ export function surroundingsChecks(snapshot: Snapshot, now: number): Check[] {
 
 export function fleetChecks(snapshot: Snapshot, namespace: string, now: number): Check[] {
   const fleet = fleetOf(snapshot, now);
-  const members = [...fleet.members.values()].filter(isCounted);
+  const fleetNodes = [...fleet.fleetNodes.values()].filter(isCounted);
   const pools = [...fleet.pools.values()];
   const policies = [
     ...pools.filter(({ policy }) => policy.problem).map(({ policy }) => problem("fail", invalidBlocker(policy))),
@@ -85,12 +86,12 @@ export function fleetChecks(snapshot: Snapshot, namespace: string, now: number):
       .map((warning) => problem(warning.reason === "MissingPolicy" ? "fail" : "warn", warning)),
     ...onNodes(
       "warn",
-      members.filter(({ pool }) => !pool),
+      fleetNodes.filter(({ pool }) => !pool),
       "no policy applies, so Rota reboots nothing there.",
       NO_POLICY.unblockedBy,
     ),
     ...pools
-      .filter((pool) => pool.members.length === 0 && !pool.policy.problem)
+      .filter((pool) => pool.fleetNodes.length === 0 && !pool.policy.problem)
       .map<Problem>(({ policy }) => ({
         result: "warn",
         message: `Policy ${policy.name} governs no node.`,
@@ -109,55 +110,63 @@ export function fleetChecks(snapshot: Snapshot, namespace: string, now: number):
   return [
     ...checked(
       "Agents",
-      agentProblems(members, snapshot, namespace),
-      `${counted(members.length, "node has", "nodes have")} an agent.`,
+      agentProblems(fleetNodes, snapshot, namespace, now),
+      `${counted(fleetNodes.length, "node has", "nodes have")} an agent.`,
     ),
-    ...checked("Sources", sourceProblems(members), "No agent has trouble reading its reboot source."),
+    ...checked("Sources", sourceProblems(fleetNodes), "No agent has trouble reading its reboot source."),
     ...checked("Policies", policies, "Every node has a valid policy."),
     ...checked("Turns", stops, "Nothing is stalled, halted or paused."),
   ];
 }
 
-function sourceProblems(members: Member[]): Problem[] {
-  const found = members.flatMap((member) => {
-    const required = conditionOf(member.status, "RebootRequired");
+function sourceProblems(fleetNodes: FleetNode[]): Problem[] {
+  const found = fleetNodes.flatMap((fleetNode) => {
+    const required = conditionOf(fleetNode.status, "RebootRequired");
     const fix =
       required?.reason === "UpdateFailing"
         ? "Mend the update server, or the way to it."
         : "Make the source readable, or change the agents' --reboot-source.";
+    const warnings = fleetNode.status.host?.warnings ?? [];
+    const repeatsWarning = warnings.some(({ message }) => required?.message?.startsWith(message));
     const problems: Problem[] = [
-      ...(required?.status === "Unknown"
+      ...(required?.status === "Unknown" && !repeatsWarning
         ? [problem("fail", { message: required.message ?? "", unblockedBy: fix })]
         : []),
-      ...(member.status.host?.warnings ?? [])
-        .filter(({ cause }) => cause !== "RivalOnHost")
-        .map((warning) => problem("warn", warning)),
+      ...warnings.filter(({ cause }) => cause !== "RivalOnHost").map((warning) => problem("warn", warning)),
     ];
-    return problems.map((each) => ({ ...each, member }));
+    return problems.map((each) => ({ ...each, fleetNode }));
   });
   return [...groupBy(found, ({ message }) => message).values()].flatMap((group) => {
     const [first] = group;
-    const affected = group.map(({ member }) => member);
+    const affected = group.map(({ fleetNode }) => fleetNode);
     return first ? onNodes(first.result, affected, first.message, first.fix ?? "") : [];
   });
 }
 
-function agentProblems(members: Member[], { workloads }: Snapshot, namespace: string): Problem[] {
+function agentProblems(fleetNodes: FleetNode[], { cluster }: Snapshot, namespace: string, now: number): Problem[] {
   const fix = agentAdvice(namespace);
   // Each of the chart's `agent.pools` has a DaemonSet of its own, so only the labels are common to all agents.
-  const hasReadyPod = ({ node }: Member): boolean =>
-    workloads
+  const hasReadyPod = ({ node }: FleetNode): boolean =>
+    cluster
       .on(node.name)
       .pods.some(
         (pod) => pod.namespace === namespace && pod.ready && matches({ matchLabels: AGENT_LABELS }, pod.labels),
       );
-  const reported = members.filter(({ status }) => status.host);
+  const reported = fleetNodes.filter(({ status }) => status.host);
   const versions = [...new Set(reported.map(({ status }) => String(status.host?.agentVersion)))];
   const mixed: Problem = { result: "warn", message: `The agents run several versions: ${listOf(versions)}.`, fix };
-  const unreported = members.filter(({ status }) => !status.host);
-  const unready = reported.filter((member) => !member.slot && !hasReadyPod(member));
+  const unreported = fleetNodes.filter(({ status }) => !status.host);
+  const unready = reported.filter((fleetNode) => !fleetNode.slot && !hasReadyPod(fleetNode));
   const unresponsive = reported.filter(({ status }) => status.missedOffer);
+  const silent = reported.flatMap<Problem>(({ node, slot }) => {
+    const sighting = slot && sightingOf(slot, node, cluster, now);
+    if (!sighting) return [];
+    return [
+      { result: now < silenceDeadline(slot) ? "warn" : "fail", message: describeSighting(sighting, node.name), fix },
+    ];
+  });
   return [
+    ...silent,
     ...onNodes("fail", unreported, "no agent has reported.", fix),
     ...onNodes("warn", unready, "no agent pod is Ready.", fix),
     ...onNodes("warn", unresponsive, "the agent did not accept its slot.", fix),

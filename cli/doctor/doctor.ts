@@ -1,4 +1,4 @@
-import { ClusterView } from "../../coordinator/planner/index.ts";
+import { ClusterView } from "../../coordinator/view/index.ts";
 import { leaderOf } from "../../shared/api/leader.ts";
 import { print } from "../output.ts";
 import { hasCrds, NO_EXTRAS, readFleet, readWorkloads } from "../read/cluster.ts";
@@ -7,6 +7,7 @@ import { advice, paint, prose, type Screen, screenOf } from "../screen.ts";
 import { type OperatorFlags, readLeaderLease, type Session, withSession } from "../session.ts";
 import { annotationChecks } from "./annotations.ts";
 import { type Check, checked, fleetChecks, problem, surroundingsChecks } from "./checks.ts";
+import { clusterApiChecks } from "./cluster-api.ts";
 import { faultChecks } from "./faults.ts";
 import { rightsChecks } from "./rights.ts";
 
@@ -48,6 +49,7 @@ async function examine(session: Session): Promise<Check[]> {
     ...faultChecks(snapshot, leader ? lease : undefined, now),
     ...fleetChecks(snapshot, namespace, now),
     ...surroundingsChecks(snapshot, now),
+    ...clusterApiChecks(snapshot, now),
     ...(await annotationChecks(api)),
   ];
 }

@@ -6,9 +6,11 @@ import { type Check, checked, problem } from "./checks.ts";
 
 /** Refusals that last, and objects that cannot be read. */
 export function faultChecks(snapshot: Snapshot, leaderLease: Lease | undefined, now: number): Check[] {
-  const members = [...fleetOf(snapshot, now).members.values()];
+  const fleetNodes = [...fleetOf(snapshot, now).fleetNodes.values()];
   const problems = [
-    ...[...faultNotices(members), ...failureNotices(failuresOn(leaderLease))].map((notice) => problem("fail", notice)),
+    ...[...faultNotices(fleetNodes), ...failureNotices(failuresOn(leaderLease))].map((notice) =>
+      problem("fail", notice),
+    ),
     ...flawNotices(snapshot.state).map((notice) => problem("warn", notice)),
   ];
   return checked("Faults", problems, "No write is being refused, and Rota can read what it has stored.");

@@ -1,10 +1,11 @@
-import { nodeRebootOf } from "../../shared/api/node-reboot.ts";
+import { nodeRebootOf } from "../../shared/api/stored-status.ts";
 import { UserError } from "../../shared/errors.ts";
 import { requireCrds } from "../../shared/kube/connect.ts";
 import { NodeReboots } from "../../shared/kube/resources.ts";
+import { nodeChoice } from "../node-choice.ts";
 import { print } from "../output.ts";
 import { screenOf } from "../screen.ts";
-import { nodeChoice, type OperatorFlags, withSession } from "../session.ts";
+import { type OperatorFlags, withSession } from "../session.ts";
 import { renderHistory } from "./render.ts";
 import { historyReport, parseSince } from "./report.ts";
 

@@ -1,8 +1,6 @@
 import type { NodeReboot, PastTurn } from "../../shared/api/node-reboot.ts";
 import type { TurnPhase } from "../../shared/api/phases.ts";
-import { UserError } from "../../shared/errors.ts";
-import { plainText } from "../../shared/text.ts";
-import { DURATION_PATTERN, parseDuration } from "../../shared/time/duration.ts";
+import { parseMoment } from "../moment.ts";
 
 export interface HistoryEntry extends Omit<PastTurn, "timeline"> {
   node: string;
@@ -15,19 +13,9 @@ export interface HistoryReport {
   turns: HistoryEntry[];
 }
 
-const TIME = /^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?<zone>Z|[+-]\d\d:\d\d)?)?$/;
-
 /** Checks `--since` at once, and gives the time that it means once the present is known. */
 export function parseSince(text: string | undefined): (now: number) => number {
-  if (text === undefined) return () => 0;
-  if (new RegExp(DURATION_PATTERN).test(text)) return (now) => now - parseDuration(text);
-  const match = TIME.exec(text);
-  // Every time that Rota shows is in UTC, so one that is copied from it must be read as that.
-  const time = match ? Date.parse(text.length > 10 && !match.groups?.zone ? `${text}Z` : text) : Number.NaN;
-  if (!Number.isNaN(time)) return () => time;
-  throw new UserError(
-    `--since: "${plainText(text, 40)}" is neither a duration nor a time. Write one such as 12h, 2026-12-20 or 2026-12-20T22:00 (UTC).`,
-  );
+  return text === undefined ? () => 0 : parseMoment("--since", text, "ago");
 }
 
 export function historyReport(reboots: readonly NodeReboot[], since: number): HistoryReport {

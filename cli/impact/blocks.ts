@@ -1,34 +1,44 @@
-import { isClosed, type Obstacle, type Policy, standingOf } from "../../coordinator/planner/index.ts";
-import { waitForJobsOf } from "../../shared/api/policy.ts";
-import { interruptionBlockers, isExpectedToFinish, runsToCompletion } from "../../shared/rules/jobs.ts";
-import { describeShort } from "../../shared/rules/members.ts";
-import { evictionRefusal, isDrained, type PodInfo } from "../../shared/rules/pods.ts";
+import {
+  type DrainChecks,
+  type Obstacle,
+  type Policy,
+  type Snapshot,
+  standingOf,
+} from "../../coordinator/planner/index.ts";
+import { isClosed } from "../../shared/model/cluster/pdb.ts";
+import { evictionRefusal, isDrained, type PodInfo } from "../../shared/model/cluster/pod.ts";
+import { isExpectedToFinish, jobHoldsOf, runsToCompletion } from "../../shared/rules/jobs.ts";
 import { workloadBlockers, workloadRulesOf } from "../../shared/rules/workload-rules.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
-import type { Finding, Reason } from "./causes.ts";
-import type { Rollout } from "./rollout.ts";
+import type { Finding, ImpactReason } from "./causes.ts";
+
+/** The cluster before any turn. */
+export interface Outset {
+  snapshot: Snapshot;
+  drains: DrainChecks;
+  /** The keys of the workloads that a quota allows no further pod. */
+  atQuota: ReadonlySet<string>;
+  now: number;
+}
 
 type Block = Omit<Finding, "impact">;
 
 /** Why a pod would keep its node from a reboot, by the planner's own checks. */
-export function blocksOf(pod: PodInfo, siblings: readonly PodInfo[], policy: Policy, rollout: Rollout): Finding[] {
+export function blocksOf(pod: PodInfo, siblings: readonly PodInfo[], policy: Policy, outset: Outset): Finding[] {
   const isHeard = parseDuration(policy.spec.workloadRules.maxDelay) > 0;
-  const found = [
-    ...drainBlocks(pod, siblings, policy, rollout),
-    ...(isHeard ? [...ruleBlocks(pod, policy, rollout), ...memberBlocks(pod, policy, rollout)] : []),
-  ];
+  const found = [...drainBlocks(pod, siblings, policy, outset), ...(isHeard ? ruleBlocks(pod, policy, outset) : [])];
   return found.map((block) => ({ impact: "Blocks", node: pod.node, pod: pod.name, ...block }));
 }
 
-function drainBlocks(pod: PodInfo, siblings: readonly PodInfo[], { spec }: Policy, rollout: Rollout): Block[] {
-  if (!isDrained(pod, spec.drain) || isExpectedToFinish(pod, spec, rollout.now)) return [];
+function drainBlocks(pod: PodInfo, siblings: readonly PodInfo[], { spec }: Policy, outset: Outset): Block[] {
+  if (!isDrained(pod, spec.drain) || isExpectedToFinish(pod, spec, outset.now)) return [];
   const refusal = evictionRefusal(pod, spec.drain);
   if (refusal)
     return [{ reason: refusal.cause === "UnmanagedPod" ? "UnmanagedPod" : "EmptyDirPod", detail: refusal.message }];
   if (spec.drain.timeoutPolicy === "Continue") return [];
   // The drain tries a PDB that has opted out, but no operator is there to open it.
-  const isOptedOut = rollout.snapshot.workloads.over(pod).some((each) => standingOf(each) === "opted out");
-  return rollout.drains.obstacles(pod, spec).flatMap(({ obstacle, blocker }) => {
+  const isOptedOut = outset.snapshot.cluster.over(pod).some((each) => standingOf(each) === "opted out");
+  return outset.drains.obstacles(pod, spec).flatMap(({ obstacle, blocker }) => {
     const [pdb] = obstacle.pdbs;
     if (!pdb || !(blocker || (isOptedOut && isClosed(pdb)))) return [];
     const reason = reasonOf(obstacle);
@@ -38,7 +48,7 @@ function drainBlocks(pod: PodInfo, siblings: readonly PodInfo[], { spec }: Polic
   });
 }
 
-function reasonOf({ pdbs, pdbClass }: Obstacle): Reason {
+function reasonOf({ pdbs, pdbClass }: Obstacle): ImpactReason {
   if (pdbs.length > 1) return "PdbOverlap";
   if (pdbs.some(({ uncountable, expected }) => uncountable || expected === 0)) return "PdbCannotCount";
   const isWhole = pdbs.every(({ healthy, expected }) => healthy >= expected);
@@ -46,26 +56,19 @@ function reasonOf({ pdbs, pdbClass }: Obstacle): Reason {
   return pdbClass === "Misconfigured" || (!pdbClass && isWhole) ? "PdbCannotOpen" : "PdbClosed";
 }
 
-function ruleBlocks(pod: PodInfo, { spec, schedule }: Policy, { snapshot, now }: Rollout): Block[] {
-  const { namespaces } = snapshot.workloads;
-  const isFinishing = isExpectedToFinish(pod, spec, now);
-  const blockers = [
-    ...workloadBlockers(workloadRulesOf([pod], namespaces, spec), schedule.windows, isFinishing ? ["holds"] : [], now),
-    ...(isFinishing || waitForJobsOf(spec) === 0 ? [] : interruptionBlockers([pod], namespaces, spec, now)),
-  ];
+function ruleBlocks(pod: PodInfo, { spec, schedule }: Policy, { snapshot: { cluster }, now }: Outset): Block[] {
+  const lifted = isExpectedToFinish(pod, spec, now) ? (["holds"] as const) : [];
+  const blockers = workloadBlockers(workloadRulesOf([pod], cluster.namespaces, spec), schedule.windows, lifted, now);
+  // However young it is: nothing says that it will have finished when the drain's wait ends.
+  const jobHolds = runsToCompletion(pod) ? jobHoldsOf(cluster.on(pod.node).pods, cluster, spec, now) : [];
   const hold = runsToCompletion(pod) ? "JobHold" : "PodHold";
-  // A window that will open only delays the node.
-  return blockers.flatMap(({ cause, message, until }) =>
-    until ? [] : { reason: cause === "PodHold" ? hold : "BadAnnotation", detail: message },
-  );
-}
-
-function memberBlocks(pod: PodInfo, policy: Policy, { members }: Rollout): Block[] {
-  return (pod.owner?.kind === "StatefulSet" ? members.shortages(pod.node, policy) : [])
-    .filter(({ taken, short }) => taken.includes(pod) && !short.some(({ passing }) => passing))
-    .map((shortage) => ({
-      reason: "MemberDown",
-      detail: `Node ${pod.node} waits, because ${describeShort(shortage)}.`,
-      pod: shortage.short[0]?.name,
-    }));
+  return [
+    ...jobHolds.flatMap<Block>(({ source, reason, fix }) =>
+      source.uid === pod.uid ? { reason: "JobHold", detail: `Pod ${pod.name} holds its node: ${reason}.`, fix } : [],
+    ),
+    // A window that will open only delays the node.
+    ...blockers.flatMap<Block>(({ cause, message, until }) =>
+      until ? [] : { reason: cause === "PodHold" ? hold : "BadAnnotation", detail: message },
+    ),
+  ];
 }

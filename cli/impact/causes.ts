@@ -60,22 +60,30 @@ export const REASONS = {
   PdbClosed: row("Its PDB is closed until more of its pods are Ready",
     (of) => `Mend them: ${describe(of)}`),
   PdbPinned: row("Its PDB lets fewer pods go than one node has, and they can run nowhere else",
-    (of) => `Spread its pods, or give the PDB more room: kubectl edit -n ${of.namespace} pdb/${of.pdb}`),
-  MemberDown: row("A StatefulSet is short of a member, so the other members' nodes wait until maxDelay",
-    (of) => `Mend the member: ${describe(of)}`),
+    (of) => `Spread its pods, or let the PDB allow more: kubectl edit -n ${of.namespace} pdb/${of.pdb}`),
+  MemberDown: row("A StatefulSet is short of a pod, so the nodes of its other pods wait",
+    (of) => `Mend the pod: ${describe(of)}`),
+  PodsDown: row("It is at its floor because pods are down, so the other pods' nodes wait",
+    (of) => `Mend them: ${describe(of)}`),
+  CannotRecreate: row("A pod of it would not be made again, so its node waits",
+    (of) => `Mend the workload: kubectl describe ${target(of)}`),
+  WouldPreempt: row("A pod fits on another node only by preempting others, so its node waits"),
   UnmanagedPod: row("A pod has no controller, so nothing would recreate it",
     (of) => `Run it in a Deployment, or remove it: kubectl delete -n ${of.namespace} pod/${of.pod}`),
   EmptyDirPod: row("A pod would lose its emptyDir, which the policy forbids",
     (of) => setPolicy(of, "If that data can go", "drain.emptyDirPods", "Evict")),
   PodHold: row(`A pod has ${HOLD}, so its node waits until the pod ends or maxDelay`,
     (of) => `Lift it: kubectl annotate -n ${of.namespace} pod/${of.pod} ${HOLD}-`),
-  JobHold: row("A Job asks not to be interrupted, so its node waits until it ends or maxDelay",
+  JobHold: row("A Job must not be interrupted, so its node waits until it ends or maxDelay",
     (of) => setPolicy(of, "Cordon first, and wait as long as it takes", "drain.waitForJobs", "2h")),
   BadAnnotation: row("A rota.dev annotation is malformed, or its window never meets the others",
     (of) => `Correct it on the pod or its namespace: ${describe(of)}`),
 
-  NoRoom: row("No other node takes a replacement: selectors, taints or anti-affinity rule all out",
-    (of) => `Add a node that fits, or relax those rules: kubectl edit ${target(of)}`),
+  NoRoom: row("No other node takes a replacement: none has room, or the pod's own rules keep it out"),
+  QuotaFull: row("A quota has no room for one more pod, so no replacement starts first",
+    (of) => `Raise it: kubectl describe resourcequota --namespace ${of.namespace}`),
+  TightRoom: row("Whether a replacement has room depends on where the scheduler puts other pods",
+    () => "Add a node, or lower the policy's maxUnavailable."),
   Recreate: row("Its strategy is Recreate, so no replacement starts first",
     (of) => `If two may run at once: ${patch(of, { strategy: { type: "RollingUpdate" } })}`),
   NoMaxSurge: row("Its maxSurge is 0, so no replacement starts first",
@@ -92,19 +100,17 @@ export const REASONS = {
     (of) => `Select on the app's own labels: kubectl edit -n ${of.namespace} pdb/${of.pdb}`),
   SurgeOff: row("The policy turns surge off, so no replacement starts first",
     (of) => setPolicy(of, "Start replacements first", "drain.surge.mode", "Auto")),
-  AgentOutdated: row("Its node's agent is too old to start a replacement first",
-    () => "Upgrade the agents. To see their versions: rota doctor"),
   OneNode: row("The cluster has one node, so there is nowhere else to run",
     () => "Add a second node. To see them: kubectl get nodes"),
   NotDrained: row("The policy skips its pods in the drain, so they go down with their node",
     (of) => setPolicy(of, "Drain them", "drain.skipPodSelector", null)),
   DrainSkipped: row("The policy skips the drain, so its pods go down with their node",
     (of) => setPolicy(of, "Drain first", "drain.mode", "Evict")),
-  FewMembers: row("A StatefulSet of one or two has no majority while a member restarts",
+  FewMembers: row("A StatefulSet has too few Ready pods to do without one",
     (of) => `If it can replicate: ${scale(of, 3)}`),
   SharedNode: row("Too many of its pods share a node",
     (of) => `Spread them with anti-affinity, or have them go one by one: ${addPdb(of)}`),
-  WideBudget: row("The budget lets several of its nodes go at once",
+  WideBudget: row("It has no floor, so several of its pods may go at once",
     (of) => `Have its pods go one by one: ${addPdb(of)}`),
   LoosePdb: row("Its PDB lets too many of its pods go at once",
     (of) => `Let one go at a time: ${patchPdb(of, { minAvailable: null, maxUnavailable: 1 })}`),
@@ -120,20 +126,26 @@ export const REASONS = {
     (of) => `To lose none: ${patch(of, { strategy: { rollingUpdate: ALL_READY } })}`),
   WithinPdb: row("It loses as many pods as its PDB allows",
     (of) => `To lose none: ${patchPdb(of, { minAvailable: of.ready, maxUnavailable: null })}`),
+  OneOfTwo: row("One of its two pods stays Ready, which is too few only if it needs a quorum",
+    (of) => `If it does: ${scale(of, 3)}`),
   Restarts: row("Its pods restart node by node, while the rest serve",
     (of) => of.pdb ? `Its PDB sets the limit: kubectl get -n ${of.namespace} pdb/${of.pdb}` : `To set the limit yourself: ${addPdb(of)}`),
 
+  EmptyDirLost: row("Its replacement is Ready first, but the data in its emptyDir goes with the old pod",
+    (of) => `If that is more than a cache, move it to a volume claim: kubectl edit ${target(of)}`),
   Surged: row("Each replacement is Ready before its pod is evicted"),
   JobAwaited: row("The drain waits for it to finish"),
   Untouched: row("It has no Ready pod on a node that reboots"),
 } as const satisfies Record<string, Explanation>;
-export type Reason = keyof typeof REASONS;
+export type ImpactReason = keyof typeof REASONS;
 
 export interface Finding {
   impact: Impact;
-  reason: Reason;
+  reason: ImpactReason;
   /** What is particular to this workload. */
   detail: string;
+  /** In place of its reason's. */
+  fix?: string;
   /** Where the fix applies. */
   node?: string;
   pod?: string;

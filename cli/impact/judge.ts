@@ -1,26 +1,38 @@
-import type { Policy } from "../../coordinator/planner/index.ts";
-import { COORDINATOR_LABELS } from "../../shared/api/names.ts";
-import { waitForJobsOf } from "../../shared/api/policy.ts";
+import {
+  DrainChecks,
+  fleetOf,
+  isGoverned,
+  type Policy,
+  type Snapshot,
+  SUPPOSED_UID,
+  type WorstMoment,
+  worstMomentsOf,
+} from "../../coordinator/planner/index.ts";
 import { keyOf } from "../../shared/kube/objects.ts";
-import { matches } from "../../shared/kube/selectors.ts";
-import { ensure } from "../../shared/maps.ts";
+import { groupBy } from "../../shared/maps.ts";
+import { byName } from "../../shared/model/cluster/cluster.ts";
+import { isHealthy, isLive, isResident, type PodInfo } from "../../shared/model/cluster/pod.ts";
+import { workloadKeyOf, workloadRefOf } from "../../shared/model/cluster/workload.ts";
+import { isExpendable } from "../../shared/model/disruption/floor.ts";
 import { isExpectedToFinish, runsToCompletion } from "../../shared/rules/jobs.ts";
-import { isHealthy, isResident, isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
 import { plainText } from "../../shared/text.ts";
-import { FROM_FILE } from "../read/policy-file.ts";
+import { parseDuration } from "../../shared/time/duration.ts";
 import { span } from "../screen.ts";
-import { blocksOf } from "./blocks.ts";
-import { type Finding, type Impact, REASONS, type Reason, worstFirst } from "./causes.ts";
-import { lossOf } from "./losses.ts";
-import type { Rollout, Workload } from "./rollout.ts";
+import { blocksOf, type Outset } from "./blocks.ts";
+import { type Finding, type Impact, type ImpactReason, REASONS, worstFirst } from "./causes.ts";
+import { quotaFinding, shortfallOf, waitsOf } from "./shortfall.ts";
 
-export interface Verdict {
+export interface WorkloadImpact {
   namespace: string;
   kind: string;
   name: string;
   impact: Impact;
+  /** How many pods it wants, or else has. */
+  replicas: number;
+  /** The fewest Ready pods that a rollout may leave it. */
+  fewestReady: number;
   /** A stable name for the cause. */
-  reason: Reason;
+  reason: ImpactReason;
   cause: string;
   detail: string;
   fix: string;
@@ -29,64 +41,81 @@ export interface Verdict {
 /** The labels that tell one workload's pods or revisions apart. */
 const VARYING_LABEL = /hash$|version$|^(statefulset|apps|batch)\.kubernetes\.io\//;
 
+const UNTOUCHED: WorstMoment = { lost: 0, moves: [], isRoomTight: false, blocks: [] };
+
 /** Worst first. A DaemonSet's or a static pod goes down with its node by its nature, so it is listed only if it blocks. */
-export function judge(pods: Iterable<PodInfo>, rollout: Rollout): Verdict[] {
-  return workloadsOf(pods, rollout)
-    .flatMap((workload) => {
-      const [worst] = findingsOf(workload, rollout).sort(worstFirst);
-      return worst ? verdictOf(workload, worst, rollout) : [];
-    })
+export function judge(
+  pods: readonly PodInfo[],
+  snapshot: Snapshot,
+  now: number,
+  atQuota: ReadonlySet<string>,
+): WorkloadImpact[] {
+  const moments = worstMomentsOf(snapshot, now, atQuota);
+  const fleet = fleetOf(snapshot, now);
+  const outset = { snapshot, now, atQuota, drains: new DrainChecks(snapshot, fleet, now) };
+  const policyOn = (node: string): Policy | undefined => {
+    const fleetNode = fleet.fleetNodes.get(node);
+    return fleetNode && isGoverned(fleetNode) ? fleetNode.pool?.policy : undefined;
+  };
+  const byWorkload = groupBy(pods.filter(isLive), (pod) => pod.workload ?? workloadKeyOf(workloadRefOf(pod)));
+  return [...byWorkload]
+    .flatMap(([key, own]) => impactOf(own.sort(byName), moments.get(key) ?? UNTOUCHED, policyOn, outset) ?? [])
     .sort((a, b) => worstFirst(a, b) || (keyOf(a) < keyOf(b) ? -1 : 1));
 }
 
-function workloadsOf(pods: Iterable<PodInfo>, { snapshot }: Rollout): Workload[] {
-  const workloads = new Map<string, Workload>();
-  for (const pod of [...pods].sort((a, b) => (a.name < b.name ? -1 : 1))) {
-    if (pod.phase === "Finished" || isTerminating(pod)) continue;
-    const { namespace, owner, role } = pod;
-    const deployment = snapshot.workloads.apps.deploymentOf(pod);
-    const own = owner && role !== "Mirror" ? owner : { kind: "Pod", name: pod.name };
-    const { kind, name } = deployment ? { kind: "Deployment", name: deployment.name } : own;
-    ensure(workloads, `${namespace} ${kind} ${name}`, () => ({ namespace, kind, name, pods: [] })).pods.push(pod);
-  }
-  return [...workloads.values()];
-}
-
-function findingsOf(workload: Workload, rollout: Rollout): Finding[] {
-  const { pods } = workload;
-  const findings = pods.flatMap((pod) => {
-    const policy = rollout.policyOn(pod.node);
-    if (!policy) return [];
-    return [
-      ...blocksOf(pod, pods, policy, rollout),
-      ...(runsToCompletion(pod) ? [jobFinding(pod, policy, rollout)] : []),
-    ];
-  });
-  // No application notices that the coordinator is away.
-  if (pods.every((pod) => isResident(pod) || matches({ matchLabels: COORDINATOR_LABELS }, pod.labels))) return findings;
-  // An untouched verdict ranks last, so it stands only where there is no other.
-  return [...findings, lossOf({ ...workload, pods: pods.filter(({ job }) => !job) }, rollout)];
-}
-
-function jobFinding(pod: PodInfo, { spec }: Policy, { now }: Rollout): Finding {
+function jobFinding(pod: PodInfo, { spec }: Policy, { now }: Outset): Finding {
   const detail = `Pod ${pod.name} has run for ${span(pod.job?.startedAt ?? now, now)}.`;
   const place = { detail, node: pod.node, pod: pod.name };
-  if (isExpectedToFinish(pod, spec, now)) return { impact: "None", reason: "JobAwaited", ...place };
-  return { impact: "Interrupted", reason: waitForJobsOf(spec) > 0 ? "JobTooLong" : "JobEvicted", ...place };
+  if (isExpectedToFinish(pod, spec, now)) {
+    const limit = `It is evicted if it outlasts drain.waitForJobs (${spec.drain.waitForJobs}).`;
+    return { impact: "None", reason: "JobAwaited", ...place, detail: `${detail} ${limit}` };
+  }
+  return {
+    impact: "Interrupted",
+    reason: parseDuration(spec.drain.waitForJobs) > 0 ? "JobTooLong" : "JobEvicted",
+    ...place,
+  };
 }
 
-function verdictOf({ namespace, kind, name, pods }: Workload, finding: Finding, rollout: Rollout): Verdict {
-  const { impact, reason, detail, node = "", pod = "", pdb } = finding;
-  const policy = rollout.policyOn(node);
-  const selector = Object.entries(pods[0]?.labels ?? {})
+function impactOf(
+  pods: readonly PodInfo[],
+  moment: WorstMoment,
+  policyOn: (node: string) => Policy | undefined,
+  outset: Outset,
+): WorkloadImpact | undefined {
+  const { cluster } = outset.snapshot;
+  const [first] = pods as [PodInfo];
+  const replicas = cluster.workloadOf(first)?.info?.replicas ?? pods.length;
+  const ready = Math.min(replicas, pods.filter(isHealthy).length);
+  const findings = pods.flatMap((pod) => {
+    const policy = policyOn(pod.node);
+    if (!policy) return [];
+    return [
+      ...blocksOf(pod, pods, policy, outset),
+      ...(runsToCompletion(pod) ? [jobFinding(pod, policy, outset)] : []),
+    ];
+  });
+  const interrupted = findings.filter(({ impact }) => impact === "Interrupted").length;
+  findings.push(...waitsOf(moment, pods));
+  if (outset.atQuota.has(first.workload ?? "")) findings.push(...quotaFinding(moment, ready, cluster));
+  // `Untouched` ranks last, so it stands only where there is no other.
+  if (!pods.every((pod) => isResident(pod) || isExpendable(pod)))
+    findings.push(shortfallOf(moment, ready, cluster, (node) => policyOn(node)?.spec));
+  const [worst] = findings.sort(worstFirst);
+  if (!worst) return undefined;
+
+  const { namespace, kind, name } = workloadRefOf(first);
+  const { impact, reason, detail, node = "", pod = "", pdb } = worst;
+  const selector = Object.entries(first.labels)
     .filter(([key, value]) => !VARYING_LABEL.test(key) && pods.every(({ labels }) => labels[key] === value))
     .map(([key, value]) => `${key}=${value}`)
     .join(",");
   const { cause, fix } = REASONS[reason];
-  const inCluster = policy?.uid === FROM_FILE ? undefined : policy?.name;
-  const ready = pods.filter(isHealthy).length;
+  const policy = policyOn(node);
+  const inCluster = policy?.uid === SUPPOSED_UID ? undefined : policy?.name;
   return {
-    ...{ namespace, kind: plainText(kind), name: plainText(name, 253), impact, reason, cause: `${cause}.`, detail },
-    fix: fix({ namespace, kind, name, ready, selector, pod, pdb, policy: inCluster }),
+    ...{ namespace, kind: plainText(kind), name: plainText(name, 253), impact, replicas },
+    ...{ fewestReady: Math.max(0, ready - moment.lost - interrupted), reason, cause: `${cause}.`, detail },
+    fix: worst.fix ?? fix({ namespace, kind, name, ready, selector, pod, pdb, policy: inCluster }),
   };
 }

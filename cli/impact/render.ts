@@ -3,13 +3,13 @@ import { groupBy } from "../../shared/maps.ts";
 import { listOf } from "../../shared/text.ts";
 import { counted } from "../output.ts";
 import { advice, blocks, paint, prose, type Screen, warning } from "../screen.ts";
-import { IMPACTS, type Impact } from "./causes.ts";
-import type { Verdict } from "./judge.ts";
+import type { Impact } from "./causes.ts";
+import type { WorkloadImpact } from "./judge.ts";
 
 export interface ImpactReport {
   /** Set if only this namespace was looked at. */
   namespace?: string;
-  workloads: Verdict[];
+  workloads: WorkloadImpact[];
   assumptions: string[];
   unseen: string[];
 }
@@ -28,7 +28,7 @@ const SPARE_LINES = 2;
 
 export function renderImpact(report: ImpactReport, screen: Screen): string[] {
   const { workloads, assumptions, unseen } = report;
-  const shown = workloads.filter(({ impact }) => screen.wide || impact !== "None");
+  const shown = workloads.filter((each) => screen.wide || notices(each));
   const groups = [...groupBy(shown, ({ impact, reason }) => `${impact} ${reason}`).values()];
   const head = prose(screen, headlineOf(report)).map((line) => paint(screen, "bold", line));
   const gaps = unseen.length > 0 ? warning(screen, `You may not read: ${unseen.join("; ")}.`) : [];
@@ -51,15 +51,19 @@ export function renderImpact(report: ImpactReport, screen: Screen): string[] {
   return layOut(full);
 }
 
+function notices({ impact, reason }: WorkloadImpact): boolean {
+  return impact !== "None" || reason === "EmptyDirLost";
+}
+
 function headlineOf({ workloads, namespace }: ImpactReport): string {
   const where = namespace ? ` in ${namespace}` : "";
   if (workloads.length === 0) return `No workloads are running${where}.`;
   const all = `${counted(workloads.length, "workload")}${where}`;
-  if (workloads.every(({ impact }) => impact === "None")) return `Of ${all}, none would notice a reboot of every node.`;
-  const tallies = IMPACTS.flatMap((impact) => {
-    const { length } = workloads.filter((each) => each.impact === impact);
-    return length > 0 ? `${length} ${TALLIES[impact]}` : [];
-  });
+  if (!workloads.some(notices)) return `Of ${all}, none would notice a reboot of every node.`;
+  const byFate = groupBy(workloads, ({ impact, reason }) =>
+    reason === "EmptyDirLost" ? "would lose an emptyDir" : TALLIES[impact],
+  );
+  const tallies = [...byFate].map(([fate, { length }]) => `${length} ${fate}`);
   return `If every node rebooted, of ${all}: ${tallies.join(", ")}.`;
 }
 
@@ -68,9 +72,10 @@ function titled(screen: Screen, impact: Impact, text: string): string[] {
   return [paint(screen, COLOURS[impact], impact) + first.slice(impact.length), ...more];
 }
 
-function renderGroup(group: Verdict[], screen: Screen): string[] {
-  const first = group[0] as Verdict;
-  const fix = (verdict: Verdict, indent: string): string[] => (verdict.fix ? advice(screen, verdict.fix, indent) : []);
+function renderGroup(group: WorkloadImpact[], screen: Screen): string[] {
+  const first = group[0] as WorkloadImpact;
+  const fix = (workload: WorkloadImpact, indent: string): string[] =>
+    workload.fix ? advice(screen, workload.fix, indent) : [];
   const body = screen.wide
     ? group.flatMap((each) => [
         ...prose(screen, `${each.kind} ${keyOf(each)}. ${each.detail}`, "  ", "    "),
@@ -80,7 +85,7 @@ function renderGroup(group: Verdict[], screen: Screen): string[] {
   return [...titled(screen, first.impact, first.cause), ...body];
 }
 
-function renderRest(verdicts: Verdict[], screen: Screen): string[] {
-  const { impact } = verdicts[0] as Verdict;
-  return titled(screen, impact, listOf(verdicts.map(keyOf), MOST_NAMES));
+function renderRest(workloads: WorkloadImpact[], screen: Screen): string[] {
+  const { impact } = workloads[0] as WorkloadImpact;
+  return titled(screen, impact, listOf(workloads.map(keyOf), MOST_NAMES));
 }

@@ -1,11 +1,12 @@
+import { type Forecast, finishOf, type Prospects, type Wave } from "../../coordinator/planner/index.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { groupBy } from "../../shared/maps.ts";
 import { listOf, plainText } from "../../shared/text.ts";
+import { iso } from "../../shared/time/clock.ts";
 import { counted } from "../output.ts";
 import { advice, blocks, minuteOf, paint, prose, type Screen, span, table } from "../screen.ts";
-import type { Forecast, Wave } from "./forecast.ts";
 
-export interface PlanReport extends Forecast {
+export interface PlanReport extends Pick<Forecast, "time" | "waves" | "never">, Prospects {
   /** What the plan takes for granted. */
   assumptions: string[];
   /** Mistakes in the policies. */
@@ -14,35 +15,50 @@ export interface PlanReport extends Forecast {
 
 const MOST_WAVES = 30;
 const MOST_GROUPS = 10;
+const BOUNDS: Record<NonNullable<Prospects["bound"]>["by"], string> = {
+  Budget: "the budget",
+  Window: "a window",
+  Room: "room",
+  Workload: "a workload",
+  ControlPlane: "the control plane",
+  Topology: "topologyKey",
+  Ramp: "the ramp",
+  Wait: "a wait",
+};
 
 export function renderPlan(report: PlanReport, screen: Screen): string[] {
-  const { waves, never, later, assumptions, warnings = [] } = report;
+  const { waves, never, assumptions, warnings = [] } = report;
   const warningLines = warnings.flatMap((text) => prose(screen, text)).map((line) => paint(screen, "yellow", line));
-  if (waves.length + never.length + later.length === 0)
+  if (waves.length + never.length === 0)
     return blocks(prose(screen, "No node needs a reboot. To see how a rollout would go, add --all."), warningLines);
   return blocks(
     prose(screen, headline(report)).map((line) => paint(screen, "bold", line)),
     waveLines(report, screen),
+    prospectLines(report, screen),
     neverLines(report, screen),
     warningLines,
     assumptions.flatMap((text) => prose(screen, text)).map((line) => paint(screen, "dim", line)),
   );
 }
 
-function headline({ waves, never, later, time }: PlanReport): string {
+function headline({ waves, never, time }: PlanReport): string {
   const nodes = waves.flatMap((wave) => wave.nodes).length;
-  const end = endOf(waves);
+  const end = finishOf(waves);
   const count = counted(new Set(waves.map(({ wave }) => wave)).size, "wave");
   const sentences = [
     nodes > 0 && `${counted(nodes, "node")} would reboot in ${count}, by ${minuteOf(end)} UTC (in ${span(time, end)}).`,
-    later.length > 0 && `${later.length} more would follow, beyond what this plan plays through.`,
     never.length > 0 && `${counted(never.length, "node")} would never reboot as things stand.`,
   ];
   return sentences.filter(Boolean).join(" ");
 }
 
-function endOf(waves: readonly Wave[]): number {
-  return waves.reduce((latest, { end }) => Math.max(latest, Date.parse(end)), 0);
+function prospectLines({ bound, largestUsefulBudget, soonestFinish, waves }: PlanReport, screen: Screen): string[] {
+  const isSooner = soonestFinish && Date.parse(soonestFinish) < finishOf(waves);
+  const budget = isSooner
+    ? `With maxUnavailable: ${largestUsefulBudget} it would end ${span(soonestFinish, iso(finishOf(waves)))} sooner, and more would not help.`
+    : `A budget above ${largestUsefulBudget} would not help.`;
+  const sentences = [bound && `It is bound by ${BOUNDS[bound.by]}: ${bound.message}`, largestUsefulBudget && budget];
+  return sentences.flatMap((text) => (text ? prose(screen, text) : []));
 }
 
 function waveLines({ waves, time }: PlanReport, screen: Screen): string[] {
@@ -50,7 +66,7 @@ function waveLines({ waves, time }: PlanReport, screen: Screen): string[] {
   const hidden = screen.wide ? 0 : Math.max(0, waves.length - MOST_WAVES);
   const shown = waves.toSpliced(MOST_WAVES - 1, hidden);
   const isNarrow = screen.width < 120;
-  const end = endOf(waves);
+  const end = finishOf(waves);
   const rows = shown.map((wave) => [
     wave.wave === 0 ? "now" : String(wave.wave),
     minuteOf(wave.start),

@@ -1,16 +1,19 @@
+import { pdbsNeedingTemplates } from "../../coordinator/planner/index.ts";
 import {
   type ClusterView,
   doubtfulPdbs,
   type Extras,
-  pdbsNeedingTemplates,
+  lookUpWorkload,
   readTemplates,
   readWantedPods,
-} from "../../coordinator/planner/index.ts";
+  withSharedDiscovery,
+} from "../../coordinator/view/index.ts";
 import { Amount } from "../../shared/api/policy-fields.ts";
 import type { Api } from "../../shared/kube/api.ts";
 import type { KubeObject } from "../../shared/kube/objects.ts";
 import { NodeReboots, Nodes, resource } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
+import { scaledInfoOf } from "../../shared/model/cluster/workload.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { readCoordinator, type Session } from "../session.ts";
 
@@ -63,19 +66,35 @@ export async function sketchNodes(api: Api, { nodes }: ClusterView): Promise<voi
 }
 
 export async function readWorkloads(api: Api, view: ClusterView): Promise<void> {
-  const apps = [view.deployments, view.statefulSets, view.claims].map((cache) => unless(cache.refresh(), 403));
+  const apps = [
+    view.deployments,
+    view.statefulSets,
+    view.jobs,
+    view.claims,
+    view.volumes,
+    view.volumeLimits,
+    view.attachments,
+  ].map((cache) => unless(cache.refresh(), 403));
   await Promise.all([view.namespaces.refresh(), view.pdbs.refresh(), ...apps]);
   await view.pods.refresh();
   await readOwners(api, view);
 }
 
-/** What judging the PDBs needs to know of their pods' owners. */
+/** What floors and PDBs need to know of pods' owners. One that may not be read is taken to want the pods that it has. */
 export async function readOwners(api: Api, view: ClusterView): Promise<void> {
-  await inParallel(pdbsNeedingTemplates(view.workloads), async (coverage) => {
+  const scales = withSharedDiscovery(api);
+  await inParallel(
+    [...view.cluster.troubled()].filter(({ info }) => !info),
+    async (workload) => {
+      const info = await unless(lookUpWorkload(scales, workload), ...OWNER_UNREADABLE);
+      view.cluster.setLookedUp(workload, info ?? scaledInfoOf(workload.ref, { uid: "", replicas: workload.pods.size }));
+    },
+  );
+  await inParallel(pdbsNeedingTemplates(view.cluster), async (coverage) => {
     coverage.templates = await unless(readTemplates(api, coverage), ...OWNER_UNREADABLE);
   });
-  await inParallel(doubtfulPdbs(view.workloads), async (coverage) => {
-    coverage.wantedPods = await unless(readWantedPods(api, coverage, view.workloads.apps), ...OWNER_UNREADABLE);
+  await inParallel(doubtfulPdbs(view.cluster), async (coverage) => {
+    coverage.wantedPods = await unless(readWantedPods(api, coverage, view.cluster), ...OWNER_UNREADABLE);
   });
 }
 

@@ -1,12 +1,10 @@
 import {
   audit,
   type Circumstances,
-  ClusterView,
   circumstancesOf,
-  type Finding,
   fleetOf,
-  isClosed,
   isExempt,
+  type PdbFinding,
   type Pool,
   pdbsNeedingTemplates,
   type Snapshot,
@@ -14,8 +12,10 @@ import {
   surgerOf,
   turnsSinceOf,
 } from "../../coordinator/planner/index.ts";
+import { ClusterView } from "../../coordinator/view/index.ts";
 import { type PdbClass, PolicySpec } from "../../shared/api/policy.ts";
 import { ensure } from "../../shared/maps.ts";
+import { isClosed } from "../../shared/model/cluster/pdb.ts";
 import { listOf } from "../../shared/text.ts";
 import { counted, print } from "../output.ts";
 import { advice, blocks, paint, prose, type Screen, screenOf } from "../screen.ts";
@@ -40,7 +40,7 @@ interface PdbReport {
 export function pdbs(flags: OperatorFlags & { workloadsIn?: string }): Promise<void> {
   return withSession(flags, async (session) => {
     const { namespace, found, unseen } = await readWhatIsAllowed(session, flags.workloadsIn, (scope) =>
-      scope === undefined ? readCluster(session) : survey(session, scope, [], () => {}),
+      scope === undefined ? readCluster(session) : survey(session, scope),
     );
     const report = { ...pdbReport(found.snapshot, session.clock.now()), namespace, unseen };
     await print(flags, report, () => renderPdbs(report, screenOf(flags)));
@@ -54,14 +54,14 @@ async function readCluster(session: Session): Promise<{ snapshot: Snapshot; unse
 }
 
 /** With each node's own thresholds, but in every class and namespace: a PDB that Rota may not touch still blocks. */
-export function auditAll(snapshot: Snapshot, now: number): Finding[] {
+export function auditAll(snapshot: Snapshot, now: number): PdbFinding[] {
   const fleet = fleetOf(snapshot, now);
   const turnsSince = turnsSinceOf(fleet);
   const defaults = PolicySpec.parse({});
   const { classes, namespaceSelector } = defaults.pdbReaper;
   const byPool = new Map<Pool | undefined, Circumstances>();
-  return audit(snapshot.workloads, (node) => {
-    const pool = fleet.members.get(node)?.pool;
+  return audit(snapshot.cluster, (node) => {
+    const pool = fleet.fleetNodes.get(node)?.pool;
     const policy = pool?.policy.spec ?? defaults;
     const settings = { ...policy.pdbReaper, classes, namespaceSelector };
     return ensure(byPool, pool, () => circumstancesOf(settings, now, turnsSince, surgerOf(snapshot, policy)));
@@ -71,8 +71,8 @@ export function auditAll(snapshot: Snapshot, now: number): Finding[] {
 function pdbReport(snapshot: Snapshot, now: number): PdbReport {
   const findings = auditAll(snapshot, now);
   const atFault = new Set(findings.map(({ pdb }) => pdb.key));
-  const coverages = [...snapshot.workloads.coverages.values()];
-  const unjudged = pdbsNeedingTemplates(snapshot.workloads).flatMap((each) =>
+  const coverages = [...snapshot.cluster.coverages.values()];
+  const unjudged = pdbsNeedingTemplates(snapshot.cluster).flatMap((each) =>
     standingOf(each) === "Unknown" ? each.pdb.key : [],
   );
   return {

@@ -1,14 +1,22 @@
 import { createReadStream } from "node:fs";
-import { metadataProblem, type Policy, policyOf, strayFieldProblem } from "../../coordinator/planner/index.ts";
+import {
+  metadataProblem,
+  type Policy,
+  policyOf,
+  SUPPOSED_UID,
+  strayFieldProblem,
+} from "../../coordinator/planner/index.ts";
 import { messageOf, UserError } from "../../shared/errors.ts";
 import { RebootPolicies } from "../../shared/kube/resources.ts";
+import { plainText } from "../../shared/text.ts";
 import { decodeYaml } from "../../shared/yaml-text.ts";
 import { readDocuments } from "./yaml-documents.ts";
 
 /** The API server's limit on one object is about the same. */
 export const MAX_FILE_SIZE = 1024 * 1024;
-/** The UID of a policy that is in no cluster yet. */
-export const FROM_FILE = "file";
+export const MOST_POLICIES = 500;
+/** Each takes about half a millisecond to check. */
+const MOST_PERIODS = 2_000;
 
 type Fields = Record<string, unknown>;
 
@@ -54,9 +62,18 @@ export function parsePolicies(text: string): Policy[] {
 }
 
 function policiesIn(documents: unknown[]): Policy[] {
-  const policies = documents.flatMap(objectsIn).filter(isRotas).map(checkedPolicy);
-  if (policies.length > 0) return policies;
+  const objects = documents.flatMap(objectsIn).filter(isRotas);
+  const periods = objects.flatMap(({ spec }) =>
+    [(spec as Fields)?.windows ?? [], (spec as Fields)?.freezes ?? []].flat(),
+  );
+  if (objects.length > MOST_POLICIES) throw tooMuch(`${MOST_POLICIES} policies`);
+  if (periods.length > MOST_PERIODS) throw tooMuch(`${MOST_PERIODS.toLocaleString("en")} windows and freezes`);
+  if (objects.length > 0) return objects.map(checkedPolicy);
   throw new Error("it holds no policy. One begins with apiVersion: rota.dev/v1 and kind: RebootPolicy.");
+}
+
+function tooMuch(limit: string): Error {
+  return new Error(`it holds more than the limit of ${limit}. Keep only the policies that you are changing.`);
 }
 
 function objectsIn(value: unknown): Fields[] {
@@ -87,10 +104,12 @@ function checkedPolicy(object: Fields): Policy {
   }
   const name = (object.metadata as Fields | undefined)?.name;
   if (typeof name !== "string" || !NAME.test(name))
-    throw new Error("a policy needs a metadata.name of up to 63 lower-case letters, digits, dots and hyphens.");
+    throw new Error(
+      `metadata.name is ${plainText(JSON.stringify(name) ?? "missing", 80)}. A policy needs one of up to 63 lower-case letters, digits, dots and hyphens.`,
+    );
   const misindented = metadataProblem(object.metadata as Fields);
   if (misindented) throw new Error(`policy ${name}: ${misindented}`);
-  const metadata = { name, uid: FROM_FILE, resourceVersion: "", creationTimestamp: "" };
+  const metadata = { name, uid: SUPPOSED_UID, resourceVersion: "", creationTimestamp: "" };
   const policy = policyOf({ metadata, spec: object.spec });
   if (policy.problem) throw new Error(`policy ${name}: ${policy.problem}`);
   return policy;

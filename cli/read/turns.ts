@@ -1,4 +1,4 @@
-import { type HeldSlot, type Member, type Pool, releaseAdvice } from "../../coordinator/planner/index.ts";
+import { type FleetNode, type HeldSlot, releaseAdvice } from "../../coordinator/planner/index.ts";
 import { whoAndWhy } from "../../shared/api/attribution.ts";
 import type { PastTurn } from "../../shared/api/node-reboot.ts";
 import { PHASE_RULES } from "../../shared/api/phases.ts";
@@ -22,11 +22,9 @@ export interface TurnSummary {
   stall?: { reason: string; message: string; unblockedBy: string };
 }
 
-const RECENT_TURNS = 20;
-
-export function summaryOf({ slot, member, stall }: HeldSlot): TurnSummary {
+export function summaryOf({ slot, fleetNode, stall }: HeldSlot): TurnSummary {
   // The slot's copy leaves out the running commentary, but it outlives the Node.
-  const turn = (member?.status.turn?.id === slot.grant?.id && member?.status.turn) || slot.turn;
+  const turn = (fleetNode?.status.turn?.id === slot.grant?.id && fleetNode?.status.turn) || slot.turn;
   return {
     node: slot.holder,
     slot: slot.name,
@@ -43,20 +41,8 @@ export function summaryOf({ slot, member, stall }: HeldSlot): TurnSummary {
 }
 
 /** A person freed its slot after it may have rebooted, and its agent has not ended the turn. */
-export function isGivenUp({ status: { turn, offer }, slot }: Member): boolean {
+export function isGivenUp({ status: { turn, offer }, slot }: FleetNode): boolean {
   return turn !== undefined && !turn.outcome && !slot && !offer && PHASE_RULES[turn.phase].mayHaveRebooted;
-}
-
-/** The median of the policy's recent completed turns, so that one long stall does not distort it. */
-export function recentTurnLength({ policy, members }: Pool): number | undefined {
-  const lengths = members
-    .flatMap(({ status }) => status.history ?? [])
-    .filter((turn) => turn.outcome === "Completed" && !turn.maintenance && turn.policy === policy.name)
-    .sort((a, b) => (a.endedAt < b.endedAt ? 1 : -1))
-    .slice(0, RECENT_TURNS)
-    .map((turn) => Date.parse(turn.endedAt) - startedAt(turn))
-    .sort((a, b) => a - b);
-  return lengths[Math.floor((lengths.length - 1) / 2)];
 }
 
 /** "4081.2.0 → 4230.2.0" */

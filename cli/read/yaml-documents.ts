@@ -1,6 +1,7 @@
-import { type Document, isScalar, LineCounter, parseAllDocuments, type ScalarTag, visit } from "yaml";
+import { Composer, type Document, isScalar, LineCounter, type ScalarTag, visit } from "yaml";
 import { messageOf } from "../../shared/errors.ts";
 import { excerpt, indexOfInvisible, visible, yamlProblem } from "../../shared/yaml-text.ts";
+import { boundedTokens, requireBoundedExpansion } from "./yaml-limits.ts";
 
 /** kubectl reads these as YAML 1.1 does. */
 const YES_OR_NO: ScalarTag = {
@@ -13,13 +14,8 @@ const YES_OR_NO: ScalarTag = {
 /** Gives a file's documents to `read`. If either fails, the error shows the line that is likely to blame. */
 export function readDocuments<T>(text: string, read: (documents: unknown[]) => T): T {
   const lineCounter = new LineCounter();
-  const documents = parseAllDocuments(text, {
-    merge: true,
-    uniqueKeys: false,
-    customTags: [YES_OR_NO],
-    lineCounter,
-    logLevel: "silent",
-  });
+  const composer = new Composer({ merge: true, uniqueKeys: false, customTags: [YES_OR_NO], logLevel: "silent" });
+  const documents = withoutStackTraces(() => [...composer.compose(boundedTokens(text, lineCounter), true)]);
   const lineAt = (offset: number): string => {
     const { line, col } = lineCounter.linePos(offset);
     const [whole = ""] = text.slice(offset - col + 1).split(/\r?\n/, 1);
@@ -27,9 +23,15 @@ export function readDocuments<T>(text: string, read: (documents: unknown[]) => T
   };
   try {
     const [error] = documents.flatMap(({ errors }) => errors);
-    if (error) throw new Error(`${yamlProblem(error)}. ${lineAt(error.pos[0])} Correct the YAML there.`);
+    if (error) {
+      const { line, col } = lineCounter.linePos(error.pos[0]);
+      throw new Error(
+        `${yamlProblem(error)} at line ${line}, column ${col}. ${lineAt(error.pos[0])} Correct the YAML there.`,
+      );
+    }
     const [repeated] = documents.flatMap(repeatedKeyOffsets);
     if (repeated !== undefined) throw new Error(`a key is given twice. ${lineAt(repeated)} Correct the YAML there.`);
+    requireBoundedExpansion(documents);
     return read(documents.map(plainValueOf));
   } catch (cause) {
     const problem = visible(messageOf(cause));
@@ -42,15 +44,20 @@ export function readDocuments<T>(text: string, read: (documents: unknown[]) => T
   }
 }
 
+/** The library makes an Error of each fault, and a file of nothing but faults would spend seconds on their traces. */
+function withoutStackTraces<T>(work: () => T): T {
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    return work();
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
 function plainValueOf(document: Document): unknown {
-  visit(document, {
-    Alias(_key, alias, path) {
-      if (path.some((outer) => "anchor" in outer && outer.anchor === alias.source))
-        throw new Error(`*${alias.source} is inside what it stands for. Write the value out.`);
-    },
-  });
   // The API server takes a field with no value as left out.
-  return document.toJS({ reviver: (_key, value) => value ?? undefined });
+  return document.toJS({ maxAliasCount: -1, reviver: (_key, value) => value ?? undefined });
 }
 
 /** The library's own check compares every pair, which takes minutes for a file of 1 MiB. */

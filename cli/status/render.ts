@@ -2,8 +2,7 @@ import { stripVTControlCharacters } from "node:util";
 import { whoAndWhy } from "../../shared/api/attribution.ts";
 import { listOf, plainText } from "../../shared/text.ts";
 import { counted } from "../output.ts";
-import type { TurnSummary } from "../read/turns.ts";
-import { askerOf } from "../read/turns.ts";
+import { askerOf, type TurnSummary } from "../read/turns.ts";
 import { advice, blocks, minuteOf, paint, prose, type Screen, span, table, warning } from "../screen.ts";
 import type { PolicyProgress, StatusReport, WaitGroup } from "./report.ts";
 
@@ -53,8 +52,8 @@ function noticeLines({ notices, overrides, time }: StatusReport, screen: Screen,
       text: since ? `${message} (${span(since, time)} ago)` : message,
       unblockedBy,
     })),
-    ...overrides.map(({ nodes, ignore, until, ...who }) => ({
-      text: `An override ignores ${ignore.join(", ")} on ${listOf(nodes)} for another ${span(time, until)}.${who.by ? ` It was made${whoAndWhy(who)}.` : ""}`,
+    ...overrides.map(({ nodes, ignore, until, osVersion, ...who }) => ({
+      text: `An override ignores ${ignore.join(", ")} on ${listOf(nodes)} for another ${span(time, until)}${osVersion ? `, to reach ${osVersion}` : ""}.${who.by ? ` It was made${whoAndWhy(who)}.` : ""}`,
       unblockedBy:
         nodes.length > 3
           ? "To cancel it, name its nodes to rota request --cancel. To cancel every override and request, run: rota request --cancel --all"

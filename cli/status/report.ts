@@ -1,19 +1,17 @@
 import {
+  Budgets,
   currentState,
+  type FleetNode,
   fleetOf,
   intervalBlockers,
   invalidBlocker,
-  isCounted,
   isWaiting,
-  Ledger,
-  type Member,
   type Pool,
   policyStatusOf,
   type Snapshot,
 } from "../../coordinator/planner/index.ts";
 import type { Failure } from "../../shared/api/failures.ts";
-import type { Blocker } from "../../shared/api/reasons.ts";
-import { isQueueing } from "../../shared/api/reasons.ts";
+import { type Blocker, isQueueing } from "../../shared/api/reasons.ts";
 import type { Override } from "../../shared/api/state.ts";
 import { conditionOf } from "../../shared/kube/objects.ts";
 import { groupBy } from "../../shared/maps.ts";
@@ -21,9 +19,9 @@ import { listOf } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { counted } from "../output.ts";
 import { failureNotices, faultNotices, flawNotices } from "../read/faults.ts";
-import { agentAdvice, type Notice, noLeaderNotice, stopNotices } from "../read/notices.ts";
+import { type Advisory, agentAdvice, noLeaderNotice, stopNotices } from "../read/notices.ts";
 import { isGivenUp, summaryOf, type TurnSummary } from "../read/turns.ts";
-import { capOf, estimateFinish } from "./estimate.ts";
+import { finishesOf } from "./finish.ts";
 import { type VersionSummary, versionsOf } from "./versions.ts";
 
 export interface PolicyProgress {
@@ -52,7 +50,7 @@ export interface StatusReport {
   time: string;
   leader?: string;
   nodes: number;
-  notices: Notice[];
+  notices: Advisory[];
   policies: PolicyProgress[];
   versions: VersionSummary[];
   turns: TurnSummary[];
@@ -87,40 +85,41 @@ export function statusReport(
   const fleet = fleetOf(snapshot, now);
   const state = currentState(snapshot, now);
   const isShown = (name: string): boolean => selected?.has(name) ?? true;
-  const members = [...fleet.members.values()].filter(({ node }) => isShown(node.name));
-  const ledger = new Ledger(fleet, snapshot.maxUnavailable, now);
+  const fleetNodes = [...fleet.fleetNodes.values()].filter(({ node }) => isShown(node.name));
+  const budgets = new Budgets(fleet, snapshot.maxUnavailable, now);
   const reasons = new Map(
-    members.filter(isWaiting).map((member) => [member, reasonsOf(member, ledger, snapshot, now)]),
+    fleetNodes.filter(isWaiting).map((fleetNode) => [fleetNode, reasonsOf(fleetNode, budgets, snapshot, now)]),
   );
-  const cap = capOf(snapshot.maxUnavailable, [...fleet.members.values()].filter(isCounted).length);
+  const moving = new Set([...reasons].flatMap(([{ node }, own]) => (own.every(passesByItself) ? node.name : [])));
+  const finishes = leader ? finishesOf(snapshot, moving, now) : undefined;
 
   const progressOf = (whole: Pool): PolicyProgress => {
-    const members = whole.members.filter(({ node }) => isShown(node.name));
+    const fleetNodes = whole.fleetNodes.filter(({ node }) => isShown(node.name));
     const heldSlots = whole.heldSlots.filter(({ slot }) => isShown(slot.holder));
-    const { upToDate, inTurn, stalled, waiting, nextWindow } = policyStatusOf({ ...whole, members, heldSlots }, now);
-    const queued = members.filter((member) => reasons.get(member)?.every(passesByItself)).map(({ node }) => node.name);
+    const { upToDate, inTurn, stalled, waiting, nextWindow } = policyStatusOf({ ...whole, fleetNodes, heldSlots }, now);
+    const queued = fleetNodes.filter(({ node }) => moving.has(node.name));
     const isOpenEnded = heldSlots.some(({ slot }) => slot.turn?.phase === "Maintenance");
-    const isMoving = leader && stalled === 0 && !isOpenEnded && queued.length + inTurn > 0;
-    const finish = isMoving ? estimateFinish(whole, queued, state, cap, now) : undefined;
-    const counts = { nodes: members.length, upToDate, inTurn, stalled, waiting, blocked: waiting - queued.length };
+    const isMoving = stalled === 0 && !isOpenEnded && queued.length + inTurn > 0;
+    const finish = isMoving ? finishes?.get(whole.policy.name) : undefined;
+    const counts = { nodes: fleetNodes.length, upToDate, inTurn, stalled, waiting, blocked: waiting - queued.length };
     return { name: whole.policy.name, ...counts, nextWindow, estimatedFinish: finish ? iso(finish) : undefined };
   };
   const pools = [...fleet.pools.values()];
   return {
     time: iso(now),
     leader,
-    nodes: members.length,
+    nodes: fleetNodes.length,
     notices: [
       ...(leader ? [] : [noLeaderNotice(namespace)]),
       ...stopNotices(state),
       ...pools.filter(({ policy }) => policy.problem).map(({ policy }) => invalidBlocker(policy)),
-      ...faultNotices(members),
-      ...failureNotices(failures, selected && members),
+      ...faultNotices(fleetNodes),
+      ...failureNotices(failures, selected && fleetNodes),
       ...flawNotices(state),
-      ...blindSpots(members, namespace),
+      ...blindSpots(fleetNodes, namespace),
     ],
     policies: pools.map(progressOf).filter(({ nodes, inTurn }) => !selected || nodes + inTurn > 0),
-    versions: versionsOf(members, state),
+    versions: versionsOf(fleetNodes, state),
     turns: fleet.heldSlots
       .filter(({ slot }) => isShown(slot.holder))
       .map(summaryOf)
@@ -131,12 +130,12 @@ export function statusReport(
 }
 
 /** Stored queueing is not rewritten as the queue moves, so it is worked out afresh. */
-function reasonsOf(member: Member, ledger: Ledger, { slots }: Snapshot, now: number): Reason[] {
-  const { pool, status } = member;
+function reasonsOf(fleetNode: FleetNode, budgets: Budgets, { slots }: Snapshot, now: number): Reason[] {
+  const { pool, status } = fleetNode;
   const stored = status.waitReasons ?? [];
   if (stored.length === 0) return [UNDECIDED];
   if (!pool || !stored.every(isQueueing)) return stored;
-  const live = [...intervalBlockers(pool.policy, slots, now), ...ledger.blockers(member, pool)];
+  const live = [...intervalBlockers(pool.policy, slots, now), ...budgets.blockers(fleetNode, pool)];
   return live.length > 0 ? live : stored;
 }
 
@@ -145,7 +144,7 @@ function passesByItself({ code, cause }: Reason): boolean {
 }
 
 /** What may need a person comes first, and the plain queue last. */
-function groupsOf(reasons: ReadonlyMap<Member, Reason[]>): WaitGroup[] {
+function groupsOf(reasons: ReadonlyMap<FleetNode, Reason[]>): WaitGroup[] {
   const entries = [...reasons].flatMap(([{ node }, own]) => own.map((reason) => ({ node: node.name, reason })));
   return [...groupBy(entries, ({ reason }) => `${reason.code} ${passesByItself(reason)}`).values()]
     .map((group) => {
@@ -158,9 +157,11 @@ function groupsOf(reasons: ReadonlyMap<Member, Reason[]>): WaitGroup[] {
 }
 
 /** Nodes that would otherwise be in no count: nothing is known of them, or nothing governs them. */
-function blindSpots(members: readonly Member[], namespace: string): Notice[] {
-  const notice = (isOne: (member: Member) => boolean, problem: string, unblockedBy: string): Notice[] => {
-    const names = members.filter((member) => !member.node.ignored && isOne(member)).map(({ node }) => node.name);
+function blindSpots(fleetNodes: readonly FleetNode[], namespace: string): Advisory[] {
+  const notice = (isOne: (fleetNode: FleetNode) => boolean, problem: string, unblockedBy: string): Advisory[] => {
+    const names = fleetNodes
+      .filter((fleetNode) => !fleetNode.node.ignored && isOne(fleetNode))
+      .map(({ node }) => node.name);
     return names.length > 0
       ? [{ message: `${problem} ${counted(names.length, "node")}: ${listOf(names)}.`, unblockedBy }]
       : [];

@@ -1,27 +1,31 @@
-import { ClusterView } from "../../coordinator/planner/index.ts";
+import { ClusterView } from "../../coordinator/view/index.ts";
 import { failuresOn } from "../../shared/api/failures.ts";
 import { leaderOf } from "../../shared/api/leader.ts";
 import { LEADER_LEASE, REBOOT_REQUESTED } from "../../shared/api/names.ts";
+import { silenceDeadline } from "../../shared/api/turn.ts";
 import { UserError } from "../../shared/errors.ts";
 import { Cache, named, whole } from "../../shared/kube/cache.ts";
 import { requireCrds } from "../../shared/kube/connect.ts";
 import type { Node } from "../../shared/kube/objects.ts";
 import { Leases, Nodes } from "../../shared/kube/resources.ts";
+import { inParallel } from "../../shared/parallel.ts";
 import { listOf } from "../../shared/text.ts";
+import { selectedNames } from "../node-choice.ts";
 import { counted, print } from "../output.ts";
 import { glanceAtFleet, NO_EXTRAS, readCap, readFleet, sketchNodes } from "../read/cluster.ts";
 import { screenOf } from "../screen.ts";
-import { type OperatorFlags, type Session, selectNodes, withSession } from "../session.ts";
+import { type OperatorFlags, type Session, withSession } from "../session.ts";
 import { timeoutOf } from "../timeout.ts";
+import { endingOf } from "./ending.ts";
 import { liveDisplay } from "./live.ts";
 import { renderStatus } from "./render.ts";
 import { type StatusReport, statusReport } from "./report.ts";
-import { verdictOf } from "./verdict.ts";
 
 interface StatusFlags extends OperatorFlags {
   selector?: string;
   watch?: boolean;
   wait?: boolean;
+  osVersion?: string;
   timeout?: string;
 }
 
@@ -30,6 +34,8 @@ const REDRAW_INTERVAL = 500;
 
 export function status(flags: StatusFlags): Promise<void> {
   const timeout = timeoutOf(flags);
+  if (flags.osVersion && !flags.wait)
+    throw new UserError("--os-version says what --wait waits for. Add --wait, or leave it out.");
   return withSession(flags, async (session) => {
     const stop = new AbortController();
     await show(session, flags, timeout, stop.signal).finally(() => stop.abort());
@@ -38,7 +44,7 @@ export function status(flags: StatusFlags): Promise<void> {
 
 async function show(session: Session, flags: StatusFlags, timeout: number, signal: AbortSignal): Promise<void> {
   const { api, clock, namespace } = session;
-  const { selector, watch, wait } = flags;
+  const { selector, watch, wait, osVersion } = flags;
   const deadline = clock.monotonic() + timeout;
   const wake = (): void => {};
   const view = new ClusterView(session);
@@ -47,13 +53,12 @@ async function show(session: Session, flags: StatusFlags, timeout: number, signa
   const requests = new Cache(session, { resource: Nodes, scope: { labelSelector: selector }, project, wake });
 
   await requireCrds(api);
-  const [maxUnavailable, chosen] = await Promise.all([
+  const [maxUnavailable, selected] = await Promise.all([
     readCap(session),
-    selector ? selectNodes(api, selector) : undefined,
+    selectedNames(api, selector),
     watch || wait ? readFleet(view) : glanceAtFleet(view, sketchNodes(api, view)),
     lease.refresh(),
   ]);
-  const selected = chosen && new Set(chosen.map(({ metadata }) => metadata.name));
   const snapshot = (): ReturnType<ClusterView["snapshot"]> => view.snapshot({ ...NO_EXTRAS, maxUnavailable });
   const report = (): StatusReport => {
     const [held] = lease.items.values();
@@ -63,7 +68,12 @@ async function show(session: Session, flags: StatusFlags, timeout: number, signa
   };
   const printOnce = (current: StatusReport): Promise<void> =>
     print(flags, current, () => renderStatus(current, screenOf(flags)));
-  if (!watch && !wait) return printOnce(report());
+  if (!watch && !wait) {
+    // A sketch has no boot id, and where an agent is silent only that shows whether its node is back.
+    const silent = [...view.slots.items.values()].filter((slot) => slot.holder && silenceDeadline(slot) <= clock.now());
+    await inParallel(silent, async ({ holder }) => view.nodes.observe(await api.get(Nodes, { name: holder })));
+    return printOnce(report());
+  }
 
   if (wait) await requests.refresh();
   const caches = [view.nodes, view.reboots, view.slots, view.policies, view.state, lease, ...(wait ? [requests] : [])];
@@ -73,14 +83,17 @@ async function show(session: Session, flags: StatusFlags, timeout: number, signa
     const problem = caches.find((cache) => cache.problem)?.problem;
     const current = report();
     if (problem) current.notices.unshift({ message: `This may be out of date: ${problem}.`, unblockedBy: "" });
-    const verdict = wait && !problem ? verdictOf(snapshot(), requests.items, !selector, clock.now()) : undefined;
-    const isOver = (verdict && verdict.state !== "Rolling") || clock.monotonic() >= deadline;
+    const goal = { requests: requests.items, isWhole: !selector, osVersion };
+    const ending = wait && !problem ? endingOf(snapshot(), goal, clock.now()) : undefined;
+    const isOver = (ending && ending.state !== "Rolling") || clock.monotonic() >= deadline;
     await display(current, isOver);
-    if (verdict?.state === "Done") return;
-    if (verdict?.state === "Failed") throw new UserError(verdict.message);
+    if (ending?.state === "Done") return;
+    if (ending?.state === "Failed") throw new UserError(ending.message);
     if (isOver) {
-      const left = verdict ? `${counted(verdict.nodes.length, "node")} to go: ${listOf(verdict.nodes)}` : problem;
-      throw new UserError(`The rollout was not done within ${flags.timeout} (${left}). See why with: rota status`);
+      const left = ending ? `${counted(ending.nodes.length, "node")} to go: ${listOf(ending.nodes)}` : problem;
+      throw new UserError(
+        `The rollout was not done within ${flags.timeout} (${left}). See why with: rota ${osVersion ? "report" : "status"}`,
+      );
     }
     await clock.sleep(REDRAW_INTERVAL, signal);
   }

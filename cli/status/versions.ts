@@ -1,8 +1,8 @@
-import type { Member } from "../../coordinator/planner/index.ts";
+import type { FleetNode } from "../../coordinator/planner/index.ts";
 import { type State, versionKey } from "../../shared/api/state.ts";
 import { groupBy } from "../../shared/maps.ts";
 import { isHaltOf } from "../../shared/rules/stops.ts";
-import { refusalOf } from "../../shared/rules/versions.ts";
+import { versionRefusalOf } from "../../shared/rules/versions.ts";
 
 export interface VersionSummary {
   version: string;
@@ -13,8 +13,8 @@ export interface VersionSummary {
 }
 
 /** Each version that runs, is staged or is halted, the most common first. */
-export function versionsOf(members: readonly Member[], state: State): VersionSummary[] {
-  const reported = members.filter(({ status }) => status.host);
+export function versionsOf(fleetNodes: readonly FleetNode[], state: State): VersionSummary[] {
+  const reported = fleetNodes.filter(({ status }) => status.host);
   const running = groupBy(reported, ({ status }) => status.host?.version);
   const staged = groupBy(reported, ({ status }) => status.need?.targetVersion);
   return [...new Set([...running.keys(), ...staged.keys(), ...state.halts.map(({ version }) => version)])]
@@ -27,7 +27,7 @@ export function versionsOf(members: readonly Member[], state: State): VersionSum
     .sort((a, b) => b.running + b.staged - a.running - a.staged || a.version.localeCompare(b.version));
 }
 
-function stateOf(version: string, runners: Member[], stagers: Member[], state: State): VersionSummary["state"] {
+function stateOf(version: string, runners: FleetNode[], stagers: FleetNode[], state: State): VersionSummary["state"] {
   const nodes = [...runners, ...stagers];
   const systems = [...new Set(nodes.map(({ status }) => status.host?.os))];
   if (nodes.length === 0 || state.halts.some((halt) => systems.some((os) => isHaltOf(halt, os, version))))
@@ -35,7 +35,7 @@ function stateOf(version: string, runners: Member[], stagers: Member[], state: S
   const rules = new Set(nodes.map(({ pool }) => pool?.policy.spec.versions));
   // A bound that is meant for another OS says nothing of a version that only runs.
   const isRefused = [...rules].some((each) => {
-    const refusal = each && refusalOf(each, version);
+    const refusal = each && versionRefusalOf(each, version);
     return refusal && (refusal !== "VersionIncomparable" || stagers.length > 0);
   });
   if (isRefused) return "denied";

@@ -1,9 +1,10 @@
+import { describeSighting } from "../../coordinator/planner/index.ts";
 import { whoAndWhy } from "../../shared/api/attribution.ts";
 import { startedAt } from "../../shared/api/turn.ts";
 import { plainText } from "../../shared/text.ts";
 import { askerOf, versionChangeOf } from "../read/turns.ts";
 import { advice, blocks, minuteOf, paint, prose, type Screen, span, table, warning } from "../screen.ts";
-import type { Reason, WhyReport } from "./report.ts";
+import type { ShownReason, WhyReport } from "./report.ts";
 
 export function renderWhy(report: WhyReport, screen: Screen): string[] {
   const { notices, reasons, time } = report;
@@ -27,18 +28,19 @@ function headline({ node, state, turn, need, reasons, time }: WhyReport): string
   return state === "UpToDate" ? `${node} needs no reboot.` : `Whether ${node} needs a reboot is not known.`;
 }
 
-function factLines({ host, need, policy, time }: WhyReport, screen: Screen): string[] {
+function factLines({ host, need, policy, sighting, time }: WhyReport, screen: Screen): string[] {
   const system = [host?.os, host?.version].filter(Boolean).join(" ") || "an unknown OS";
   const target = need?.targetVersion ? `, with ${need.targetVersion} staged` : "";
   const facts = [
-    need?.message,
-    host && `It runs ${system}${target}, and booted ${span(host.bootedAt, time)} ago.`,
+    ...(sighting?.isNewBoot
+      ? [`Before its reboot it ran ${system}${target}.`]
+      : [need?.message, host && `It runs ${system}${target}, and booted ${span(host.bootedAt, time)} ago.`]),
     policy && `Its policy is ${policy}.`,
   ].filter(Boolean);
   return facts.length > 0 ? prose(screen, facts.join(" ")) : [];
 }
 
-function reasonLines(reason: Reason, time: string, screen: Screen): string[] {
+function reasonLines(reason: ShownReason, time: string, screen: Screen): string[] {
   const { code, subject, message, unblockedBy, since, until, detail } = reason;
   const times = [since && `for ${span(since, time)}`, until && `ends in ${span(time, until)}`].filter(Boolean);
   return [
@@ -49,7 +51,7 @@ function reasonLines(reason: Reason, time: string, screen: Screen): string[] {
   ];
 }
 
-function turnLines({ turn, time }: WhyReport, screen: Screen): string[] {
+function turnLines({ node, turn, sighting, time }: WhyReport, screen: Screen): string[] {
   if (!turn) return [];
   const { timeline, hooks, abort, stall, detail, rolledBack } = turn;
   if (timeline.length === 0) return prose(screen, `The slot is ${turn.phase}, and the agent has not reported on it.`);
@@ -66,9 +68,9 @@ function turnLines({ turn, time }: WhyReport, screen: Screen): string[] {
   });
   const said = [
     askerOf(turn),
-    abort && `The turn is being given up. ${abort.message}`,
+    abort && `The turn is aborting. ${abort.message}`,
     rolledBack && "The node came back on its old version.",
-    stall?.message ?? detail,
+    stall?.message ?? (sighting ? describeSighting(sighting, node) : detail),
   ];
   return [
     ...table(screen, ["BEGAN (UTC)", "PHASE", "TOOK", ""], rows),

@@ -1,17 +1,19 @@
-import { relaxationOf, restorePdb, taintPatch } from "../../coordinator/planner/index.ts";
+import { taintPatch } from "../../coordinator/planner/index.ts";
 import { attributed, staleAttributions } from "../../shared/api/attribution.ts";
 import { REBOOT_REQUESTED } from "../../shared/api/names.ts";
+import { isOwnRequest } from "../../shared/api/request-value.ts";
 import type { Api, Patch } from "../../shared/kube/api.ts";
 import type { KubeObject, Node, Pod } from "../../shared/kube/objects.ts";
 import { Nodes, Pdbs, Pods, type Resource } from "../../shared/kube/resources.ts";
 import { detachmentOf } from "../../shared/marks/detached.ts";
 import { fluoRemovalPatch } from "../../shared/marks/fluo.ts";
 import { marksPatch } from "../../shared/marks/node.ts";
+import { deletePlaceholder, isPlaceholder } from "../../shared/marks/placeholder.ts";
 import { askPatch } from "../../shared/marks/pod.ts";
+import { relaxationOf, restorePdb } from "../../shared/marks/relaxed-pdb.ts";
 import { statusRefusalPatch } from "../../shared/marks/status-refusal.ts";
 import { settleStray } from "../../shared/marks/stray-pods.ts";
 import { type Chore, choreFor } from "./chores.ts";
-import { isOwnRequest } from "./request-value.ts";
 
 const NODE_PATCHES: ((node: Node) => Patch | undefined)[] = [
   (node) => marksPatch(node),
@@ -28,10 +30,10 @@ const NODE_PATCHES: ((node: Node) => Patch | undefined)[] = [
   },
 ];
 
-/** What Rota has put on other people's Nodes, pods and PDBs (G5). */
+/** What Rota has put on other people's Nodes, pods and PDBs, and its placeholders (G5). */
 export async function markChores(api: Api, nodes: Node[]): Promise<Chore[]> {
   const marked = nodes.filter((node) => NODE_PATCHES.some((patchOf) => patchOf(node)));
-  const isMarked = (pod: Pod): unknown => askPatch(pod) ?? detachmentOf(pod);
+  const isMarked = (pod: Pod): unknown => askPatch(pod) ?? detachmentOf(pod) ?? isPlaceholder(pod);
   const [pods, pdbs] = await Promise.all([find(api, Pods, isMarked), find(api, Pdbs, relaxationOf)]);
   const [asked, detached] = [pods.filter((pod) => askPatch(pod)), pods.filter(detachmentOf)];
   return [
@@ -48,6 +50,7 @@ export async function markChores(api: Api, nodes: Node[]): Promise<Chore[]> {
       detached,
       (pod) => settleStray(api, pod.metadata, detachmentOf(pod)?.turn ?? ""),
     ),
+    ...choreFor("delete", "placeholder pod", pods.filter(isPlaceholder), (pod) => deletePlaceholder(api, pod.metadata)),
     ...choreFor("restore", "relaxed PDB", pdbs, (pdb) => restorePdb(api, pdb)),
   ];
 }

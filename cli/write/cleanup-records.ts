@@ -1,25 +1,25 @@
-import { LEADER_LEASE, OUTBOX_LEASE_PREFIX, REBOOT_REQUESTED, STATE_CONFIG_MAP } from "../../shared/api/names.ts";
+import { LEADER_LEASE, OUTBOX_LEASE_PREFIX, REBOOT_REQUESTED, SPARE_LEASE } from "../../shared/api/names.ts";
 import type { NodeReboot } from "../../shared/api/node-reboot.ts";
 import { PHASE_RULES } from "../../shared/api/phases.ts";
+import { isOwnRequest } from "../../shared/api/request-value.ts";
 import { slotOf } from "../../shared/api/slot.ts";
 import type { Lease, Node } from "../../shared/kube/objects.ts";
-import { ConfigMaps, Leases, NodeReboots } from "../../shared/kube/resources.ts";
+import { Leases, NodeReboots } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import type { Session } from "../session.ts";
 import { type Chore, choreFor } from "./chores.ts";
-import { isOwnRequest } from "./request-value.ts";
 
-/** What a later installation would otherwise take up: a dead turn, an old pause. */
-export async function recordChores({ api, namespace }: Session, nodes: Node[], leases: Lease[]): Promise<Chore[]> {
+/** What a later installation would otherwise take up: a dead turn, a stale slot. */
+export async function recordChores({ api }: Session, nodes: Node[], leases: Lease[]): Promise<Chore[]> {
   const requests = new Map(nodes.map(({ metadata }) => [metadata.name, metadata.annotations?.[REBOOT_REQUESTED]]));
   const servedOf = (reboot: NodeReboot): string | undefined =>
     servedRequest(reboot, requests.get(reboot.metadata.name));
   const reboots = (await unless(api.list(NodeReboots), 404)) ?? [];
   const spent = reboots.filter((reboot) => !servedOf(reboot));
   const kept = reboots.filter((reboot) => servedOf(reboot) && reboot.status?.host);
-  const isCoordinators = (name: string): boolean => name === LEADER_LEASE || name.startsWith(OUTBOX_LEASE_PREFIX);
+  const isCoordinators = (name: string): boolean =>
+    [LEADER_LEASE, SPARE_LEASE].includes(name) || name.startsWith(OUTBOX_LEASE_PREFIX);
   const ours = leases.filter((lease) => slotOf(lease) || isCoordinators(lease.metadata.name));
-  const state = await api.get(ConfigMaps, { namespace, name: STATE_CONFIG_MAP });
   return [
     ...choreFor("delete", "NodeReboot", spent, ({ metadata }) => api.delete(NodeReboots, metadata)),
     ...choreFor(`keep only the served ${REBOOT_REQUESTED} value in`, "NodeReboot", kept, (reboot) => {
@@ -28,9 +28,6 @@ export async function recordChores({ api, namespace }: Session, nodes: Node[], l
       return unless(api.patch(NodeReboots, reboot.metadata, { status }, { subresource: "status" }), 404);
     }),
     ...choreFor("delete", "Lease", ours, ({ metadata }) => api.delete(Leases, metadata)),
-    ...choreFor("delete every pause and halt, with", "ConfigMap", state ? [state] : [], ({ metadata }) =>
-      api.delete(ConfigMaps, metadata),
-    ),
   ];
 }
 

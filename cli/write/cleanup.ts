@@ -11,6 +11,7 @@ import { type Change, nothingToDo, runChange, type WriteFlags } from "./change.t
 import { type Chore, choreFor, singleChore } from "./chores.ts";
 import { markChores } from "./cleanup-marks.ts";
 import { recordChores } from "./cleanup-records.ts";
+import { stateCleanup } from "./cleanup-state.ts";
 import { addPause } from "./pause.ts";
 import { freeingStep, freeSlot } from "./release.ts";
 
@@ -42,12 +43,15 @@ async function prepare(session: Session): Promise<Change> {
     ...choreFor("leave cordoned, for maintenance,", "node", open, (node) => api.update(Nodes, node, disownCordonPatch)),
     ...held.map((slot) => singleChore(freeingStep(slot), slot.name, () => freeSlot(session, slot))),
   ];
-  const tidying = [...(await markChores(api, nodes)), ...(isRunning ? [] : await recordChores(session, nodes, leases))];
+  const { chores, notes } = isRunning ? { chores: [], notes: [] } : await stateCleanup(session);
+  const records = isRunning ? [] : await recordChores(session, nodes, leases);
+  const tidying = [...(await markChores(api, nodes)), ...records, ...chores];
   const pending = [...safeguards, ...tidying];
-  if (pending.length === 0) return nothingToDo("Rota has left nothing to clean up.");
+  if (pending.length === 0) return nothingToDo("Rota has left nothing to clean up.", ...notes);
   return {
     steps: pending.map(({ step }) => step),
     warnings: [...(open.length > 0 ? [LEFT_CORDONED] : []), ...(isRunning ? [STILL_RUNNING] : [])],
+    notes,
     apply: async (progress) => {
       const [first = [], then = []] = [safeguards, tidying].map((some) => some.map(({ plan }) => plan(progress)));
       for (const run of first) await run();

@@ -1,22 +1,21 @@
-import { nodeRebootOf } from "../../shared/api/node-reboot.ts";
 import { type Halt, readState, requireReadable, type State, updateState } from "../../shared/api/state.ts";
+import { nodeRebootOf } from "../../shared/api/stored-status.ts";
 import { VERSION_PATTERN } from "../../shared/api/version-rules.ts";
 import { UserError } from "../../shared/errors.ts";
 import { requireCrds } from "../../shared/kube/connect.ts";
 import { NodeReboots } from "../../shared/kube/resources.ts";
-import { isSameVersion } from "../../shared/rules/version-order.ts";
+import { isNamedBy, isSameName, withoutV } from "../../shared/rules/version-order.ts";
 import { listOf, plainText } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
+import { LONGEST_VERSION } from "../flags.ts";
 import { requireInstallation } from "../session.ts";
 import { nothingToDo, runChange, type WriteFlags } from "./change.ts";
 import { unstoppedBy } from "./maintenance-warnings.ts";
 import { reportDropped } from "./pause.ts";
 import { whoAsks } from "./who.ts";
 
-const LONGEST_VERSION = 64;
-
 /** A version that a node runs or has staged. */
-interface Sighting {
+interface KnownVersion {
   os?: string;
   version?: string;
 }
@@ -31,7 +30,7 @@ export function halt(flags: WriteFlags & { osVersion: string; reason?: string })
     const [state, listed] = await Promise.all([readState(api, namespace), api.list(NodeReboots)]);
     requireReadable(state);
     const reboots = listed.map(nodeRebootOf);
-    const seen = reboots.flatMap(({ status: { host, need } = {} }): Sighting[] => [
+    const seen = reboots.flatMap(({ status: { host, need } = {} }): KnownVersion[] => [
       { os: host?.os, version: need?.targetVersion },
       { os: host?.os, version: host?.version },
     ]);
@@ -39,15 +38,17 @@ export function halt(flags: WriteFlags & { osVersion: string; reason?: string })
     const { version } = scope;
     const lifting = `To lift it, run: rota resume --os-version ${version}`;
     const isHalted = ({ halts }: State): boolean =>
-      halts.some((each) => each.version === version && (each.os === undefined || each.os === scope.os));
+      halts.some((each) => isSameName(each.version, version) && (each.os === undefined || each.os === scope.os));
     if (isHalted(state)) return nothingToDo(`Version ${version} is halted already.`, lifting);
 
     const reason = plainText(flags.reason ?? "") || undefined;
     const known = [...new Set(seen.flatMap((each) => each.version ?? []))];
-    const isForeseen = !known.includes(version);
+    const covered = known.filter((each) => isNamedBy(each, version) && !isSameName(each, version));
+    const isForeseen = !known.some((each) => isNamedBy(each, version));
     return {
       steps: [`halt ${scope.os ?? "OS"} ${version}${reason ? ` (${reason})` : ""}`],
       warnings: [
+        ...(covered.length > 0 ? [`As in versions.deny, that stands for ${listOf(covered, 10)} too.`] : []),
         "No node that has it staged will reboot, nor one whose staged version is unknown. Their turns abort, unless they have rebooted.",
         ...unstoppedBy(scope, reboots),
         ...(isForeseen ? [`No node runs it or has it staged yet. They have: ${listOf(known, 10) || "none"}.`] : []),
@@ -69,10 +70,9 @@ export function halt(flags: WriteFlags & { osVersion: string; reason?: string })
   });
 }
 
-/** In the nodes' own spelling, since format 1 compares text. With its OS, other systems' unknown versions go on. */
-function scopeOf(named: string, seen: readonly Sighting[]): { os?: string; version: string } {
-  const having = seen.filter(({ version }) => isSameVersion(version, named));
+/** With its OS, other systems' unknown versions go on. */
+function scopeOf(named: string, seen: readonly KnownVersion[]): { os?: string; version: string } {
+  const having = seen.filter(({ version }) => version !== undefined && isNamedBy(version, named));
   const [os, ...others] = new Set(having.map((each) => each.os));
-  const spelt = having.some(({ version }) => version === named) ? named : having[0]?.version;
-  return { os: others.length === 0 ? os : undefined, version: spelt ?? named.replace(/^v(?=\d)/, "") };
+  return { os: others.length === 0 ? os : undefined, version: withoutV(named) };
 }

@@ -1,9 +1,15 @@
 import { attributed } from "../../shared/api/attribution.ts";
 import { HOLD } from "../../shared/api/names.ts";
+import { readState } from "../../shared/api/state.ts";
+import { UserError } from "../../shared/errors.ts";
+import type { Node } from "../../shared/kube/objects.ts";
+import { unless } from "../../shared/kube/transport.ts";
+import { overridesAt } from "../../shared/rules/lifts.ts";
 import { plainText } from "../../shared/text.ts";
-import { nodeChoice } from "../session.ts";
+import { nodeChoice } from "../node-choice.ts";
+import type { Session } from "../session.ts";
 import { nothingToDo, runChange, type WriteFlags } from "./change.ts";
-import { annotator, MOST_NAMED, nameOf, namesOf } from "./nodes.ts";
+import { annotator, listOfNodes, MOST_NAMED, nameOf } from "./nodes.ts";
 import { whoAsks } from "./who.ts";
 
 interface HoldFlags extends WriteFlags {
@@ -18,13 +24,25 @@ export function hold(names: string[], flags: HoldFlags): Promise<void> {
     const [nodes, who] = await Promise.all([readChosen(api), whoAsks(session, flags.reason)]);
     const reason = plainText(flags.reason ?? "") || "held with rota hold";
     return {
-      steps: [`hold ${namesOf(nodes)} (${reason})`],
+      steps: [`hold ${listOfNodes(nodes)} (${reason})`],
       warnings: ["A held node starts no turn. A turn that has not rebooted yet aborts."],
       notes: [`To let go, run: rota unhold ${flags.selector ? `-l '${flags.selector}'` : names.join(" ")}`],
       apply: (progress) =>
         progress.plan("hold the nodes", nodes, nameOf, annotator(api, attributed(HOLD, { value: reason, who })))(),
+      andThen: () => requireInForce(session, nodes),
     };
   });
+}
+
+/** Whoever holds a node relies on it, so a hold that an override lifts is a failure. */
+async function requireInForce({ api, clock, namespace }: Session, nodes: Node[]): Promise<void> {
+  const state = await unless(readState(api, namespace), 403);
+  const overrides = state && overridesAt(state, clock.now());
+  const lifted = nodes.filter((node) => overrides?.get(nameOf(node))?.some(({ ignore }) => ignore.includes("holds")));
+  if (lifted.length === 0) return;
+  throw new UserError(
+    `The hold is set, but an override lifts holds on ${listOfNodes(lifted)}. To make it count, run: rota request --cancel ${lifted.length > MOST_NAMED ? "--all" : lifted.map(nameOf).join(" ")}`,
+  );
 }
 
 export function unhold(names: string[], flags: HoldFlags): Promise<void> {

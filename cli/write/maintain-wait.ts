@@ -1,7 +1,9 @@
 import { MAINTENANCE } from "../../shared/api/names.ts";
-import { type NodeRebootStatus, nodeRebootOf } from "../../shared/api/node-reboot.ts";
+import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import { sentenceOf } from "../../shared/api/reasons.ts";
 import { type Slot, slotOf } from "../../shared/api/slot.ts";
+import { nodeRebootOf } from "../../shared/api/stored-status.ts";
+import { switchedOn } from "../../shared/api/switches.ts";
 import { safetyOf } from "../../shared/api/turn.ts";
 import { UserError } from "../../shared/errors.ts";
 import { Cache, named, whole } from "../../shared/kube/cache.ts";
@@ -16,15 +18,20 @@ import type { Session } from "../session.ts";
 /** `Safe` to touch, or `Back` in service. */
 type Goal = "Safe" | "Back";
 
-export interface Standing {
+export interface MaintenanceProgress {
   state: "Reached" | "Pending" | "Failed";
   text: string;
 }
 
-export function standingOf(goal: Goal, node: Node | undefined, status: NodeRebootStatus, slot?: Slot): Standing {
+export function maintenanceProgressOf(
+  goal: Goal,
+  node: Node | undefined,
+  status: NodeRebootStatus,
+  slot?: Slot,
+): MaintenanceProgress {
   if (!node) return { state: "Failed", text: "The Node has been deleted." };
   const { name, annotations } = node.metadata;
-  const isAsked = annotations?.[MAINTENANCE] !== undefined;
+  const isAsked = switchedOn(annotations, MAINTENANCE) !== undefined;
   const { turn, waitReasons = [] } = status;
   if (isAsked !== (goal === "Safe"))
     return {
@@ -58,9 +65,9 @@ export async function awaitMaintenance(session: Session, name: string, goal: Goa
   const reboots = new Cache(session, { resource: NodeReboots, scope: named(name), project: nodeRebootOf, wake });
   const slots = new Cache(session, { resource: Leases, scope: { namespace }, project: slotOf, wake });
   const caches = [nodes, reboots, slots];
-  const standing = (): Standing => {
+  const standing = (): MaintenanceProgress => {
     const slot = [...slots.items.values()].find(({ holder }) => holder === name);
-    return standingOf(goal, nodes.items.get(name), reboots.items.get(name)?.status ?? {}, slot);
+    return maintenanceProgressOf(goal, nodes.items.get(name), reboots.items.get(name)?.status ?? {}, slot);
   };
   try {
     await Promise.all(caches.map((cache) => cache.start(stop.signal)));

@@ -1,12 +1,13 @@
 import { attributed } from "../../shared/api/attribution.ts";
-import { hasFeature } from "../../shared/api/features.ts";
 import { MAINTENANCE } from "../../shared/api/names.ts";
+import { readsAsNo, switchedOn } from "../../shared/api/switches.ts";
 import { UserError } from "../../shared/errors.ts";
 import { requireCrds } from "../../shared/kube/connect.ts";
 import type { Node } from "../../shared/kube/objects.ts";
 import { NodeReboots, Nodes } from "../../shared/kube/resources.ts";
 import { plainText } from "../../shared/text.ts";
-import { type Session, unknownNodes } from "../session.ts";
+import { unknownNodes } from "../node-choice.ts";
+import type { Session } from "../session.ts";
 import { timeoutOf } from "../timeout.ts";
 import { type Change, nothingToDo, runChange, type WriteFlags } from "./change.ts";
 import { awaitMaintenance } from "./maintain-wait.ts";
@@ -26,7 +27,7 @@ export function maintain(name: string, flags: MaintainFlags): Promise<void> {
   const timeout = timeoutOf(flags);
   const reason = plainText(flags.reason ?? "");
   if (!name) throw new UserError("Name the node to work on.");
-  if (!flags.done && !reason)
+  if (!flags.done && (!reason || readsAsNo(reason)))
     throw new UserError('Say what it is for, such as --reason "replace a disk". To end it, pass --done.');
   return runChange(flags, async (session) => {
     const [node] = await Promise.all([session.api.get(Nodes, { name }), requireCrds(session.api)]);
@@ -42,13 +43,11 @@ async function beginning(session: Session, node: Node, reason: string, waits: bo
   const { name, annotations } = node.metadata;
   const status = (await api.get(NodeReboots, { name }))?.status ?? {};
   if (!status.host) throw new UserError(`${name} has no agent to drain it. See: rota why ${name}`);
-  if (!hasFeature(status, "Maintenance"))
-    throw new UserError(`The agent on ${name} is too old for maintenance turns. Upgrade it first.`);
   const notes = [
     ...(waits ? [] : [`Do not touch it before its phase is Maintenance. See: rota why ${name}`]),
     `Afterwards run: rota maintain ${name} --done`,
   ];
-  const earlier = annotations?.[MAINTENANCE];
+  const earlier = switchedOn(annotations, MAINTENANCE);
   if (earlier !== undefined)
     return nothingToDo(`Maintenance of ${name} has been asked for already (${earlier}).`, ...notes);
   return {
@@ -65,7 +64,7 @@ async function beginning(session: Session, node: Node, reason: string, waits: bo
 
 function ending({ api }: Session, node: Node): Change {
   const { name, annotations } = node.metadata;
-  const reason = annotations?.[MAINTENANCE];
+  const reason = switchedOn(annotations, MAINTENANCE);
   if (reason === undefined) return nothingToDo(`${name} is not in maintenance.`);
   return {
     steps: [`end the maintenance of ${name} (${reason})`],

@@ -8,7 +8,7 @@ import { listOf } from "../../shared/text.ts";
 
 export const MOST_NAMED = 10;
 
-export function namesOf(nodes: readonly Node[]): string {
+export function listOfNodes(nodes: readonly Node[]): string {
   return listOf(nodes.map(nameOf), MOST_NAMED);
 }
 

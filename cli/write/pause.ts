@@ -1,23 +1,22 @@
 import { withTurnResults } from "../../coordinator/planner/index.ts";
+import { ClusterView } from "../../coordinator/view/index.ts";
 import { STATE_CONFIG_MAP } from "../../shared/api/names.ts";
-import { nodeRebootOf } from "../../shared/api/node-reboot.ts";
-import { slotsOf } from "../../shared/api/slot.ts";
 import {
   type Halt,
   type Override,
   type Pause,
-  readState,
   requireReadable,
   type State,
   updateState,
 } from "../../shared/api/state.ts";
 import { UserError } from "../../shared/errors.ts";
 import { requireCrds } from "../../shared/kube/connect.ts";
-import { Leases, NodeReboots, RebootPolicies } from "../../shared/kube/resources.ts";
-import { causeOfHalt } from "../../shared/rules/stops.ts";
-import { isSameVersion } from "../../shared/rules/version-order.ts";
+import { RebootPolicies } from "../../shared/kube/resources.ts";
+import { causeOfHalt, isHaltOf } from "../../shared/rules/stops.ts";
+import { isSameName } from "../../shared/rules/version-order.ts";
 import { listOf, plainText } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
+import { NO_EXTRAS, readFleet } from "../read/cluster.ts";
 import { requireInstallation, type Session } from "../session.ts";
 import { nothingToDo, runChange, type WriteFlags } from "./change.ts";
 import { whoAsks } from "./who.ts";
@@ -68,21 +67,20 @@ export function resume(named: string | undefined, flags: PolicyFlags & ResumeSco
   return runChange(flags, async (session) => {
     const { api, clock, namespace } = session;
     await Promise.all([requireInstallation(session), requireCrds(api)]);
-    const [stored, leases, reboots] = await Promise.all([
-      readState(api, namespace),
-      api.list(Leases, { namespace }),
-      api.list(NodeReboots),
-    ]);
-    requireReadable(stored);
+    const view = new ClusterView(session);
+    await readFleet(view);
+    const snapshot = view.snapshot(NO_EXTRAS);
+    requireReadable(snapshot.state);
     // A rollback that no coordinator has stored yet would halt again straight afterwards.
-    const learn = (state: State): State =>
-      withTurnResults(state, slotsOf(leases), reboots.map(nodeRebootOf), clock.now());
-    const state = learn(stored);
+    const learn = (state: State): State => withTurnResults(state, snapshot, clock.now());
+    const state = learn(snapshot.state);
     const lifted = liftedBy(scope, state);
     const notes = remaining(without(state, lifted));
     if (lifted.pauses.length + lifted.halts.length === 0) {
       if (scope.policy !== undefined) await requirePolicy(session, scope.policy);
-      if (scope.osVersion !== undefined) return nothingToDo(`Version ${scope.osVersion} is not halted.`, ...notes);
+      const isCovered = state.halts.some((halt) => isHaltOf(halt, undefined, scope.osVersion));
+      if (scope.osVersion !== undefined)
+        return nothingToDo(`Version ${scope.osVersion} is not halted${isCovered ? " by that name" : ""}.`, ...notes);
       const nothing = scope.policy ? `Policy ${scope.policy} has no pause or halt of its own.` : "Nothing is paused.";
       return nothingToDo(nothing, ...notes);
     }
@@ -105,15 +103,13 @@ export function resume(named: string | undefined, flags: PolicyFlags & ResumeSco
 
 type Stops = Pick<State, "pauses" | "halts">;
 
-/** A version's halt is lifted only by name, so that the end of a routine pause cannot let a bad update through. */
+/** A halt is lifted only by name, so that the end of a routine pause cannot let a bad update through. */
 export function liftedBy({ policy, osVersion }: ResumeScope, { pauses, halts }: Stops): Stops {
-  const isEverything = policy === undefined && osVersion === undefined;
-  const isNamed = (stop: Pause | Halt): boolean => isEverything || (policy !== undefined && stop.policy === policy);
+  const isBare = policy === undefined && osVersion === undefined;
+  const isNamed = (stop: Pause | Halt): boolean => policy !== undefined && stop.policy === policy;
   return {
-    pauses: pauses.filter(isNamed),
-    halts: halts.filter((halt) =>
-      halt.version === undefined ? isNamed(halt) : isSameVersion(halt.version, osVersion),
-    ),
+    pauses: pauses.filter((pause) => isBare || isNamed(pause)),
+    halts: halts.filter((halt) => (halt.version === undefined ? isNamed(halt) : isSameName(halt.version, osVersion))),
   };
 }
 
@@ -131,12 +127,12 @@ function remaining({ pauses, halts }: Stops): string[] {
   ];
 }
 
-function scopeOf({ policy, os, version }: Partial<Halt>): string {
+export function scopeOf({ policy, os, version }: Partial<Halt>): string {
   if (version !== undefined) return `${os ?? "OS"} ${version}`;
   return policy === undefined ? "every policy" : `policy ${policy}`;
 }
 
-function resumeCommand({ policy, version }: Partial<Halt>): string {
+export function resumeCommand({ policy, version }: Partial<Halt>): string {
   return version === undefined ? `rota resume ${policy ?? ""}`.trim() : `rota resume --os-version ${version}`;
 }
 

@@ -4,7 +4,7 @@ import { inParallel } from "../../shared/parallel.ts";
 import { plainText } from "../../shared/text.ts";
 
 /** One write to each of many objects, and how far it got. */
-export interface Outcome {
+export interface BatchResult {
   action: string;
   done: string[];
   refused: string[];
@@ -58,7 +58,7 @@ export class Progress {
     };
   }
 
-  get outcomes(): Outcome[] {
+  get outcomes(): BatchResult[] {
     return this.#batches.map(({ action, fates }) => outcomeOf(action, fates));
   }
 
@@ -87,8 +87,8 @@ export class Progress {
   }
 }
 
-function outcomeOf(action: string, fates: Map<string, Fate>): Outcome {
-  const outcome: Outcome = { action, done: [], refused: [], unknown: [], untried: [], problems: [] };
+function outcomeOf(action: string, fates: Map<string, Fate>): BatchResult {
+  const outcome: BatchResult = { action, done: [], refused: [], unknown: [], untried: [], problems: [] };
   for (const [name, { fate, problem }] of fates) {
     outcome[fate].push(name);
     if (problem) outcome.problems.push({ name, problem });
@@ -97,7 +97,7 @@ function outcomeOf(action: string, fates: Map<string, Fate>): Outcome {
 }
 
 /** Every name, with only spaces between, to paste into the next command. */
-export function renderOutcome({ action, done, refused, unknown, untried, problems }: Outcome): string[] {
+export function renderOutcome({ action, done, refused, unknown, untried, problems }: BatchResult): string[] {
   const line = (label: string, names: string[]): string[] =>
     names.length > 0 ? [`  ${label} (${names.length}): ${names.join(" ")}`] : [];
   return [

@@ -1,14 +1,15 @@
 import { attributed, whoAndWhy } from "../../shared/api/attribution.ts";
 import { REBOOT_REQUESTED, STATE_CONFIG_MAP } from "../../shared/api/names.ts";
-import { type Override, readState, type State, updateState } from "../../shared/api/state.ts";
+import { isOwnRequest } from "../../shared/api/request-value.ts";
+import { readState, updateState } from "../../shared/api/state.ts";
+import type { Override, State } from "../../shared/api/state-record.ts";
 import type { Node } from "../../shared/kube/objects.ts";
 import { NodeReboots } from "../../shared/kube/resources.ts";
 import { listOf } from "../../shared/text.ts";
 import { counted } from "../output.ts";
 import { requireInstallation, type Session } from "../session.ts";
 import { type Change, nothingToDo } from "./change.ts";
-import { annotator, nameOf, namesOf } from "./nodes.ts";
-import { isOwnRequest } from "./request-value.ts";
+import { annotator, listOfNodes, nameOf } from "./nodes.ts";
 
 /** Takes back these nodes' overrides, and the requests of `rota request` that have not been served. */
 export async function cancelling(session: Session, nodes: Node[], isAll: boolean): Promise<Change> {
@@ -42,7 +43,7 @@ export async function cancelling(session: Session, nodes: Node[], isAll: boolean
   return {
     steps: [
       ...overrides.map(step),
-      ...(asked.length > 0 ? [`withdraw the request of ${counted(asked.length, "node")}: ${namesOf(asked)}`] : []),
+      ...(asked.length > 0 ? [`withdraw the request of ${counted(asked.length, "node")}: ${listOfNodes(asked)}`] : []),
     ],
     warnings: ["A turn that depended on them aborts, unless it has rebooted."],
     apply: async (progress) => {

@@ -1,14 +1,15 @@
-import { describeStall, nodeInfoOf, stallOf } from "../../coordinator/planner/index.ts";
+import { describeStall, stallOf } from "../../coordinator/planner/index.ts";
 import { HOLD, REBOOT_REQUESTED } from "../../shared/api/names.ts";
+import { isOwnRequest } from "../../shared/api/request-value.ts";
 import { slotsOf } from "../../shared/api/slot.ts";
 import { keyOf, type Node } from "../../shared/kube/objects.ts";
 import { Leases, Pods } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
-import { podInfoOf } from "../../shared/rules/pods.ts";
+import { nodeInfoOf } from "../../shared/model/cluster/node.ts";
+import { podInfoOf } from "../../shared/model/cluster/pod.ts";
 import { plainText } from "../../shared/text.ts";
 import type { Session } from "../session.ts";
-import { nameOf, namesOf } from "./nodes.ts";
-import { isOwnRequest } from "./request-value.ts";
+import { listOfNodes, nameOf } from "./nodes.ts";
 
 /** What to know before asking for reboots. */
 
@@ -22,7 +23,7 @@ export function foreignWarning(nodes: Node[]): string[] {
   });
   if (foreign.length === 0) return [];
   return [
-    `Something else has set ${REBOOT_REQUESTED} on ${namesOf(foreign)}. If GitOps sets it back, this request is lost or repeated, so change it there instead.`,
+    `Something else has set ${REBOOT_REQUESTED} on ${listOfNodes(foreign)}. If GitOps sets it back, this request is lost or repeated, so change it there instead.`,
   ];
 }
 

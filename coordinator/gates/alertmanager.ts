@@ -3,7 +3,7 @@ import type { Gate } from "../../shared/api/policy-gates.ts";
 import { filtersFor } from "../remote/alertmanager-filters.ts";
 import type { CallDeps } from "../remote/calls.ts";
 import { ask, listOfAll, requireSuccess } from "../remote/http.ts";
-import { firingAlerts, GateShut } from "./verdict.ts";
+import { firingAlerts, GateShut } from "./shut.ts";
 
 const Alerts = listOfAll(z.object({ labels: z.record(z.string(), z.string()), fingerprint: z.string() }));
 

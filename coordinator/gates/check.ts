@@ -1,12 +1,12 @@
 import type { Gate } from "../../shared/api/policy-gates.ts";
 import { ApiError } from "../../shared/kube/transport.ts";
 import { plainText } from "../../shared/text.ts";
-import { gateProblem } from "../planner/gate-syntax.ts";
+import { gateProblem } from "../planner/policy/gate-syntax.ts";
 import { AdvisedError, type CallDeps, codeOf, withDeadline } from "../remote/calls.ts";
 import { checkAlertmanager } from "./alertmanager.ts";
 import { checkPrometheus } from "./prometheus.ts";
 import { checkResource } from "./resource.ts";
-import { GateShut } from "./verdict.ts";
+import { GateShut } from "./shut.ts";
 
 export type GateResult = { passed: true } | { passed: false; message: string; unblockedBy: string };
 

@@ -1,11 +1,11 @@
 import { because } from "../../shared/api/causes.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { plainText } from "../../shared/text.ts";
-import { ClockSteps } from "../clock-steps.ts";
-import { isWaiting } from "../planner/fleet.ts";
-import type { Policy } from "../planner/policies.ts";
-import { isFresh } from "../planner/pool-checks.ts";
-import type { GateVerdict } from "../planner/snapshot.ts";
+import { SlotClock } from "../clock-steps.ts";
+import { isGateFresh } from "../planner/explain/pool-checks.ts";
+import { isWaiting } from "../planner/fleet/fleet.ts";
+import type { GateCheck } from "../planner/fleet/snapshot.ts";
+import type { Policy } from "../planner/policy/policies.ts";
 import type { Round, Task, Term } from "../round.ts";
 import { checkGate, type GateResult } from "./check.ts";
 
@@ -19,22 +19,22 @@ export class GateKeeper implements Task {
   readonly name = "gates";
   readonly pause = 100;
   readonly #endSilences: EndSilences;
-  readonly #steps: ClockSteps;
-  readonly #verdicts = new Map<string, GateVerdict>();
+  readonly #steps: SlotClock;
+  readonly #checks = new Map<string, GateCheck>();
   readonly #term: Term;
   readonly #checking = new Set<string>();
 
   constructor(term: Term, endSilences: EndSilences) {
     this.#term = term;
     this.#endSilences = endSilences;
-    this.#steps = new ClockSteps(term.clock);
+    this.#steps = new SlotClock(term.clock);
   }
 
   /** By policy. A step of the clock makes none look fresher than it is. */
-  verdicts(): Map<string, GateVerdict> {
-    const corrected = [...this.#verdicts].map(([name, verdict]): [string, GateVerdict] => [
+  checks(): Map<string, GateCheck> {
+    const corrected = [...this.#checks].map(([name, check]): [string, GateCheck] => [
       name,
-      { ...verdict, checkedAt: this.#steps.correct(name, verdict.checkedAt) },
+      { ...check, checkedAt: this.#steps.correct(name, check.checkedAt) },
     ]);
     return new Map(corrected);
   }
@@ -43,15 +43,15 @@ export class GateKeeper implements Task {
     const { snapshot, plan } = round;
     const now = this.#term.clock.now();
     const gated = [...plan.fleet.pools.values()]
-      .filter(({ policy, members }) => policy.spec.gates.length > 0 && members.some(isWaiting))
+      .filter(({ policy, fleetNodes }) => policy.spec.gates.length > 0 && fleetNodes.some(isWaiting))
       .map(({ policy }) => policy);
-    for (const name of this.#verdicts.keys())
-      if (!gated.some((policy) => policy.name === name)) this.#verdicts.delete(name);
-    const verdicts = this.verdicts();
+    for (const name of this.#checks.keys())
+      if (!gated.some((policy) => policy.name === name)) this.#checks.delete(name);
+    const checks = this.checks();
     for (const policy of gated) {
-      const verdict = verdicts.get(policy.name);
+      const check = checks.get(policy.name);
       const isRecent =
-        isFresh(verdict, policy, snapshot.slots, now) && now - (verdict?.checkedAt ?? 0) < CHECK_INTERVAL;
+        isGateFresh(check, policy, snapshot.slots, now) && now - (check?.checkedAt ?? 0) < CHECK_INTERVAL;
       if (!isRecent && !this.#checking.has(policy.name)) void this.#check(policy, round, now);
     }
     return gated.length > 0 ? now + CHECK_INTERVAL : undefined;
@@ -73,7 +73,7 @@ export class GateKeeper implements Task {
         },
       ];
     });
-    this.#verdicts.set(name, { policyRevision: revision, checkedAt, blockers: (await Promise.all(answers)).flat() });
+    this.#checks.set(name, { policyRevision: revision, checkedAt, blockers: (await Promise.all(answers)).flat() });
     this.#checking.delete(name);
     this.#term.replan();
   }

@@ -3,7 +3,7 @@ import type { Gate } from "../../shared/api/policy-gates.ts";
 import { plainText } from "../../shared/text.ts";
 import type { CallDeps } from "../remote/calls.ts";
 import { ask, listOfAll, requireSuccess } from "../remote/http.ts";
-import { firingAlerts, GateShut } from "./verdict.ts";
+import { firingAlerts, GateShut } from "./shut.ts";
 
 type PrometheusGate = NonNullable<Gate["prometheus"]>;
 

@@ -1,9 +1,9 @@
 import type { Gate } from "../../shared/api/policy-gates.ts";
 import { type KubeObject, keyOf } from "../../shared/kube/objects.ts";
 import { plainText } from "../../shared/text.ts";
-import { compileJsonPath } from "../planner/json-path.ts";
+import { compileJsonPath } from "../planner/policy/json-path.ts";
 import type { CallDeps } from "../remote/calls.ts";
-import { GateShut } from "./verdict.ts";
+import { GateShut } from "./shut.ts";
 
 type ResourceGate = NonNullable<Gate["resource"]>;
 

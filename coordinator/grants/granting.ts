@@ -4,8 +4,9 @@ import { unless } from "../../shared/kube/transport.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { isParticular } from "../failure-log.ts";
-import { type PlannedGrant, plan } from "../planner/plan.ts";
-import type { Snapshot } from "../planner/snapshot.ts";
+import type { Snapshot } from "../planner/fleet/snapshot.ts";
+import type { PlannedGrant } from "../planner/grant/pass.ts";
+import { plan } from "../planner/grant/plan.ts";
 import type { Term } from "../round.ts";
 import { refreshNodes } from "./refresh-nodes.ts";
 import type { GrantRefusals } from "./refusals.ts";
@@ -14,7 +15,7 @@ import { takeBack } from "./slot-upkeep.ts";
 type Reservation = Slot & { grant: Grant };
 
 /** Few enough that the last offer of a batch follows its check closely. */
-const GRANTS_AT_ONCE = 32;
+export const GRANTS_AT_ONCE = 32;
 
 /**
  * Reserves, checks again and offers (G1). Leader election does not exclude a second coordinator, and a limit spans
@@ -100,16 +101,8 @@ export class Granter {
     const slots = snapshot.slots.map<Slot>((slot) => (isOurs(slot) ? { ...slot, state: "Free", holder: "" } : slot));
     const candidates = new Set(reservations.map(({ holder }) => holder));
     const { grants } = plan({ ...snapshot, nodes, slots }, this.#term.clock.now(), candidates);
-    const terms = ({
-      nodeUid,
-      policyRevision,
-      targetVersion,
-      staged,
-      zone,
-      maintenance,
-    }: PlannedGrant | Grant): string => [nodeUid, policyRevision, targetVersion, staged, zone, maintenance].join(" ");
-    const stillDue = new Set(grants.map(terms));
-    return new Set(reservations.filter(({ grant }) => stillDue.has(terms(grant))));
+    const due = new Map(grants.map((grant) => [grant.node, grant]));
+    return new Set(reservations.filter(({ grant }) => isStillDue(grant, due.get(grant.node))));
   }
 
   async #offer(slot: Reservation): Promise<boolean> {
@@ -136,4 +129,23 @@ export class Granter {
     await takeBack(this.#term, slot, "Withdrawn");
     return false;
   }
+}
+
+/** An allowance may have grown since the reservation, but not shrunk: other coordinators have counted on what it says. */
+function isStillDue(reserved: Grant, planned: PlannedGrant | undefined): boolean {
+  const purposeOf = (grant: PlannedGrant | Grant): string =>
+    [
+      grant.nodeUid,
+      grant.policyRevision,
+      grant.targetVersion,
+      grant.staged,
+      grant.forUpdate,
+      grant.zone,
+      grant.maintenance,
+    ].join(" ");
+  if (!planned || purposeOf(planned) !== purposeOf(reserved)) return false;
+  return Object.entries(reserved.terms?.allowances ?? {}).every(([tag, { pods, excused = 0, relief = 0 }]) => {
+    const now = planned.terms?.allowances[tag];
+    return now !== undefined && now.pods >= pods && (now.excused ?? 0) + (now.relief ?? 0) >= excused + relief;
+  });
 }

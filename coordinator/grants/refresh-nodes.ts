@@ -1,22 +1,38 @@
 import { IGNORE } from "../../shared/api/names.ts";
 import type { Grant } from "../../shared/api/slot.ts";
+import { NO_WORDS } from "../../shared/api/switches.ts";
 import type { Row } from "../../shared/kube/api.ts";
 import type { LabelSelector } from "../../shared/kube/objects.ts";
 import { Nodes } from "../../shared/kube/resources.ts";
 import { matches, selectorText } from "../../shared/kube/selectors.ts";
 import { unless } from "../../shared/kube/transport.ts";
+import { CONTROL_PLANE_LABELS } from "../../shared/model/cluster/node.ts";
 import { inParallel } from "../../shared/parallel.ts";
-import type { Policy } from "../planner/policies.ts";
-import { CONTROL_PLANE_LABELS } from "../planner/snapshot.ts";
+import type { Policy } from "../planner/policy/policies.ts";
 import type { Term } from "../round.ts";
+import { fenceNodeWatch } from "./watch-fence.ts";
 
 const LONGEST_SELECTOR = 2_000;
+const IGNORED: LabelSelector = {
+  matchExpressions: [
+    { key: IGNORE, operator: "Exists" },
+    { key: IGNORE, operator: "NotIn", values: NO_WORDS },
+  ],
+};
 
 /**
  * Brings the cached Nodes up to date in all that these grants' limits depend on (G1), and resolves to the ones that are
- * gone. Thousands of whole Nodes are too much to list for each grant, so this lists names and reads those that differ.
+ * gone. Where the watch cannot be shown to be current, this lists names and reads the Nodes that differ.
  */
-export async function refreshNodes({ api, view }: Term, grants: readonly Grant[]): Promise<Set<string>> {
+export async function refreshNodes(term: Term, grants: readonly Grant[]): Promise<Set<string>> {
+  if (
+    await fenceNodeWatch(
+      term,
+      grants.map(({ node }) => node),
+    )
+  )
+    return new Set();
+  const { api, view } = term;
   const cached = view.nodes.items;
   let labelled: Promise<Row[]> | undefined;
   const selectedBy = async (labelSelector: string, selector: LabelSelector): Promise<Row[]> => {
@@ -52,7 +68,7 @@ export async function refreshNodes({ api, view }: Term, grants: readonly Grant[]
 function selectorsFor(grants: readonly Grant[], policies: readonly Policy[]): Map<string, LabelSelector> {
   const having = (key: string): LabelSelector => ({ matchExpressions: [{ key, operator: "Exists" }] });
   const selectors = grants.flatMap(({ policySpec: { priority, topologyKey }, zone, controlPlane }) => [
-    having(IGNORE),
+    IGNORED,
     ...policies.flatMap(({ spec }) => (spec.priority >= priority ? [spec.nodeSelector] : [])),
     ...(topologyKey && zone !== undefined ? [{ matchLabels: { [topologyKey]: zone } }] : []),
     ...(controlPlane ? CONTROL_PLANE_LABELS.map(having) : []),

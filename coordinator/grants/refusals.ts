@@ -3,8 +3,8 @@ import type { Failure } from "../../shared/api/failures.ts";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { MINUTE } from "../../shared/time/duration.ts";
 import type { Job } from "../failure-log.ts";
-import { isWaiting, type Member } from "../planner/fleet.ts";
-import type { Refused } from "../planner/snapshot.ts";
+import { type FleetNode, isWaiting } from "../planner/fleet/fleet.ts";
+import type { Refused } from "../planner/fleet/snapshot.ts";
 import type { Term } from "../round.ts";
 
 interface Candidate {
@@ -71,10 +71,10 @@ export class GrantRefusals {
   }
 
   /** Also during the next try, so that what is stored does not change with each one. */
-  notesOn(member: Member): Blocker[] {
+  notesOn(fleetNode: FleetNode): Blocker[] {
     const { failures } = this.#term;
-    const { node, pool, slot } = member;
-    if (!pool || !(isWaiting(member) || (slot && slot.state !== "Accepted"))) return [];
+    const { node, pool, slot } = fleetNode;
+    if (!pool || !(isWaiting(fleetNode) || (slot && slot.state !== "Accepted"))) return [];
     const failure = failures.failureOf(ofPolicy(pool.policy.name)) ?? failures.failureOf(ofNode(node.name));
     return failure ? [refusalBlocker(failure)] : [];
   }

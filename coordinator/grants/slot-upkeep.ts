@@ -7,8 +7,8 @@ import { unless } from "../../shared/kube/transport.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { iso } from "../../shared/time/clock.ts";
 import type { Job } from "../failure-log.ts";
-import type { HeldSlot, Member } from "../planner/fleet.ts";
-import { slotsWithUnstoredResults } from "../planner/turn-results.ts";
+import type { FleetNode, HeldSlot } from "../planner/fleet/fleet.ts";
+import { slotsWithUnstoredResults } from "../planner/releases/turn-results.ts";
 import type { Round, Term } from "../round.ts";
 import { refusalBlocker } from "./refusals.ts";
 
@@ -23,16 +23,16 @@ interface Recall {
 }
 
 export function recallOf(heldSlot: HeldSlot, now: number): Recall | undefined {
-  const { slot, member, pool } = heldSlot;
+  const { slot, fleetNode, pool } = heldSlot;
   const withdraw = (why: Recall["why"]): Recall => ({ heldSlot, outcome: "Withdrawn", why });
   // This coordinator settles its own reservations before it plans again.
   if (slot.state === "Reserved") return withdraw("stranded reservation");
   if (slot.state === "Offered") {
-    const isWanted = member && isOfferWanted(member.status, slot.grant) && member.faults.length === 0;
+    const isWanted = fleetNode && isOfferWanted(fleetNode.status, slot.grant) && fleetNode.faults.length === 0;
     if (!isWanted) return withdraw("offer no longer wanted");
     return now >= slot.renewedAt + OFFER_TIMEOUT ? withdraw("offer not accepted") : undefined;
   }
-  if (member) return undefined;
+  if (fleetNode) return undefined;
   const isHarmless = slot.turn && !PHASE_RULES[slot.turn.phase].mayHaveRebooted;
   const mayRelease = [slot.grant?.policySpec, pool?.policy.spec].some(
     (spec) => spec?.reboot.lostNodePolicy === "Release",
@@ -72,8 +72,8 @@ export async function recall(term: Term, { heldSlot, outcome, why }: Recall): Pr
 }
 
 /** This offer counts once, however many tries it takes to get its slot back. */
-function missesOf({ slot, member }: HeldSlot): number {
-  const { at = "", count = 0 } = member?.status.missedOffer ?? {};
+function missesOf({ slot, fleetNode }: HeldSlot): number {
+  const { at = "", count = 0 } = fleetNode?.status.missedOffer ?? {};
   return Date.parse(at) > slot.renewedAt ? count : count + 1;
 }
 
@@ -94,7 +94,7 @@ export async function takeBack({ api, clock, failures, view }: Term, slot: Slot,
 }
 
 /** For a node in whose name a slot is stuck. */
-export function recallNotes({ failures }: Term, { slot }: Member): Blocker[] {
+export function recallNotes({ failures }: Term, { slot }: FleetNode): Blocker[] {
   const failure = slot && failures.failureOf(freeing(slot));
   return failure ? [refusalBlocker(failure)] : [];
 }

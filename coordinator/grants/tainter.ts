@@ -4,8 +4,8 @@ import { Nodes } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import type { Job } from "../failure-log.ts";
-import type { Plan } from "../planner/plan.ts";
-import { taintPatch } from "../planner/taints.ts";
+import type { Plan } from "../planner/grant/pass.ts";
+import { taintPatch } from "../planner/grant/taints.ts";
 import type { Round, Task, Term } from "../round.ts";
 
 const tainting = (node: string): Job => ({ what: `change the soft taint of ${node}`, node });

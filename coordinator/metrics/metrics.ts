@@ -1,7 +1,7 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { type Outcome, TURN_PHASES } from "../../shared/api/phases.ts";
 import { type EndedTurn, EndedTurns } from "../ended-turns.ts";
-import type { Finding } from "../planner/pdb/audit.ts";
+import type { PdbFinding } from "../planner/pdb/audit.ts";
 import type { Round, Task } from "../round.ts";
 import { addFleetGauges, NO_POLICY_LABEL } from "./fleet-gauges.ts";
 
@@ -68,7 +68,7 @@ export class CoordinatorMetrics {
     };
   }
 
-  scrape(leadership: { round?: Round; findings: Finding[] } | undefined, now: number): Promise<string> {
+  scrape(leadership: { round?: Round; findings: PdbFinding[] } | undefined, now: number): Promise<string> {
     const registry = Registry.merge([this.registry]);
     this.#leader.set(leadership ? 1 : 0);
     this.#planning.set(leadership?.round ? 1 : 0);
@@ -77,8 +77,8 @@ export class CoordinatorMetrics {
     return registry.metrics();
   }
 
-  #count({ member, turn: { outcome, timeline, endedAt } }: EndedTurn): void {
-    this.#turns.inc({ policy: member.pool?.policy.name ?? NO_POLICY_LABEL, outcome });
+  #count({ fleetNode, turn: { outcome, timeline, endedAt } }: EndedTurn): void {
+    this.#turns.inc({ policy: fleetNode.pool?.policy.name ?? NO_POLICY_LABEL, outcome });
     for (const [index, { phase, at }] of timeline.entries()) {
       const seconds = (Date.parse(timeline[index + 1]?.at ?? endedAt) - Date.parse(at)) / 1000;
       // A node's clock may step at its boot.

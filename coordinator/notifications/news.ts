@@ -6,9 +6,9 @@ import { haltBlocker } from "../../shared/rules/stops.ts";
 import { plainText } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { formatDuration } from "../../shared/time/duration.ts";
-import type { Fleet } from "../planner/fleet.ts";
-import { describeStall } from "../planner/stalls.ts";
-import { describeSteering, recentSteering, type Steering } from "../planner/steering.ts";
+import { describeSteering, recentSteering, type Steering } from "../planner/explain/steering.ts";
+import type { Fleet } from "../planner/fleet/fleet.ts";
+import { describeStall } from "../planner/fleet/stalls.ts";
 import type { Round } from "../round.ts";
 
 export interface News {
@@ -151,10 +151,10 @@ function steeringIn({ snapshot, now }: Round, isIncluded: (at: string) => boolea
   });
 }
 
-function newAborts({ members }: Fleet, before: Told): Pick<Told, "aborts" | "abortsUntil"> & { news: Item[] } {
+function newAborts({ fleetNodes }: Fleet, before: Told): Pick<Told, "aborts" | "abortsUntil"> & { news: Item[] } {
   const news: Item[] = [];
   const aborts = new Map(Object.entries(before.aborts));
-  for (const [node, { status }] of members) {
+  for (const [node, { status }] of fleetNodes) {
     for (const turn of status.history?.toReversed() ?? []) {
       if (turn.outcome !== "Aborted" || turn.endedAt <= before.abortsUntil || aborts.has(digestOf(turn))) continue;
       aborts.set(digestOf(turn), turn.endedAt);
@@ -178,7 +178,7 @@ function abortNews(node: string, { id, policy, targetVersion: version, message =
   };
 }
 
-function stallsIn({ heldSlots, members }: Fleet): Item[] {
+function stallsIn({ heldSlots, fleetNodes }: Fleet): Item[] {
   const stalls: Item[] = [];
   const event = "TurnStalled";
   for (const { slot, stall } of heldSlots) {
@@ -188,10 +188,10 @@ function stallsIn({ heldSlots, members }: Fleet): Item[] {
     const id = `stalled/${grant?.id}/${turn?.phase}`;
     stalls.push({ id, event, title, message, policy, node, version: grant?.targetVersion });
   }
-  for (const [node, { status, pool }] of members) {
+  for (const [node, { status, pool }] of fleetNodes) {
     const { reason, message = "", lastTransitionTime } = conditionOf(status, "Stalled") ?? {};
     if (reason !== "NeedNotCleared") continue;
-    const title = `Reboots stopped on ${node}`;
+    const title = `Reboots halted on ${node}`;
     stalls.push({
       id: `stalled/${node}/${lastTransitionTime}`,
       event,

@@ -1,5 +1,7 @@
 import { isSameJson } from "../../shared/json.ts";
 import { childOf } from "../../shared/time/alarm.ts";
+import { codeOf } from "../remote/calls.ts";
+import { exchange } from "../remote/exchange.ts";
 import type { Round, Task, Term } from "../round.ts";
 import { type News, NewsDesk } from "./news.ts";
 import type { Outbox, OutboxStore } from "./outbox.ts";
@@ -104,10 +106,10 @@ class Notifier implements Task {
     const request = childOf(this.#term.signal);
     const timer = setTimeout(() => request.abort(), REQUEST_TIMEOUT);
     try {
-      const body = JSON.stringify(format(news));
-      return (await fetch(url, { method: "POST", headers, body, redirect: "manual", signal: request.signal })).status;
+      const response = await exchange(url, { method: "POST", headers, body: format(news), signal: request.signal });
+      return response.statusCode ?? "no answer";
     } catch (error) {
-      return (error as { cause?: { code?: string } }).cause?.code ?? "no answer";
+      return codeOf(error);
     } finally {
       clearTimeout(timer);
       request.abort();

@@ -2,8 +2,8 @@ import * as z from "zod";
 import { OUTBOX, OUTBOX_LEASE_PREFIX } from "../../shared/api/names.ts";
 import { bytesOf, readAnnotation } from "../../shared/json.ts";
 import { Leases } from "../../shared/kube/resources.ts";
-import { unless } from "../../shared/kube/transport.ts";
 import type { Runtime } from "../../shared/runtime.ts";
+import { annotateLease } from "../lease-records.ts";
 import type { News, Told } from "./news.ts";
 
 /** Both parts go in one write, so whatever counts as told has either been delivered or is still in the queue. */
@@ -43,9 +43,7 @@ export function leaseOutbox({ api, namespace }: Pick<Runtime, "api" | "namespace
         room -= bytesOf(news);
         return room < 0;
       });
-      const annotations = { [OUTBOX]: JSON.stringify({ told, queue: queue.slice(tooOld + 1) }) };
-      if (await unless(api.patch(Leases, key, { metadata: { annotations } }), 404)) return;
-      await api.create(Leases, { metadata: { ...key, annotations } });
+      await annotateLease(api, key, { [OUTBOX]: JSON.stringify({ told, queue: queue.slice(tooOld + 1) }) });
     },
   };
 }

@@ -33,8 +33,7 @@ function endpointOf(text: string, flag: string): Pick<Sink, "url" | "headers"> {
     );
   }
   const url = new URL(text);
-  const headers: Record<string, string> = { "content-type": "application/json" };
-  // fetch refuses a URL that holds credentials.
+  const headers: Record<string, string> = {};
   if (url.username || url.password) {
     headers.authorization = `Basic ${Buffer.from(percentDecode(`${url.username}:${url.password}`)).toString("base64")}`;
     url.username = "";

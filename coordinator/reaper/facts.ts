@@ -2,11 +2,12 @@ import { isDeepStrictEqual } from "node:util";
 import type { Api } from "../../shared/kube/api.ts";
 import type { KubeObject } from "../../shared/kube/objects.ts";
 import { Pdbs, resource } from "../../shared/kube/resources.ts";
+import type { Cluster } from "../../shared/model/cluster/cluster.ts";
 import { inParallel } from "../../shared/parallel.ts";
-import { pdbsNeedingTemplates, readTemplates, standingOf } from "../planner/pdb/exemption.ts";
-import { doubtfulPdbs, readWantedPods } from "../planner/pdb/wanted-pods.ts";
-import type { Workloads } from "../planner/workloads.ts";
+import { pdbsNeedingTemplates, standingOf } from "../planner/pdb/exemption.ts";
 import type { Round, Task, Term } from "../round.ts";
+import { readTemplates } from "../view/templates.ts";
+import { doubtfulPdbs, readWantedPods } from "../view/wanted-pods.ts";
 
 const RIGHT_CHECK_INTERVAL = 3_000;
 const OWNER_CHECK_INTERVAL = 60_000;
@@ -39,7 +40,8 @@ export class PdbFacts implements Task {
     const { api, clock, failures, replan } = this.#term;
     const now = clock.monotonic();
     const wantsToReap = [...plan.fleet.pools.values()].some(
-      ({ policy, members }) => policy.spec.pdbReaper.mode !== "Report" && members.some(({ status }) => status.need),
+      ({ policy, fleetNodes }) =>
+        policy.spec.pdbReaper.mode !== "Report" && fleetNodes.some(({ status }) => status.need),
     );
     if (wantsToReap && now - this.#rightCheckedAt >= RIGHT_CHECK_INTERVAL) {
       await failures.attempt({ what: "find out whether it may change PDBs" }, async () => {
@@ -53,17 +55,17 @@ export class PdbFacts implements Task {
     const isDue = now - this.#ownersCheckedAt >= OWNER_CHECK_INTERVAL;
     if (isDue) this.#ownersCheckedAt = now;
     const lookedUp =
-      (await this.#lookUpTemplates(snapshot.workloads, isDue)) + (await this.#lookUpScales(snapshot.workloads, isDue));
+      (await this.#lookUpTemplates(snapshot.cluster, isDue)) + (await this.#lookUpScales(snapshot.cluster, isDue));
     const toWallTime = clock.now() - clock.monotonic();
     if (wantsToReap) return toWallTime + this.#rightCheckedAt + RIGHT_CHECK_INTERVAL;
     return lookedUp > 0 ? toWallTime + this.#ownersCheckedAt + OWNER_CHECK_INTERVAL : undefined;
   }
 
   /** Each of these two resolves to how many PDBs depend on what it looks up. */
-  async #lookUpTemplates(workloads: Workloads, isDue: boolean): Promise<number> {
+  async #lookUpTemplates(cluster: Cluster, isDue: boolean): Promise<number> {
     const { api, failures, replan } = this.#term;
-    const needing = new Set(pdbsNeedingTemplates(workloads));
-    if (isDue) for (const each of workloads.coverages.values()) if (!needing.has(each)) each.templates = undefined;
+    const needing = new Set(pdbsNeedingTemplates(cluster));
+    if (isDue) for (const each of cluster.coverages.values()) if (!needing.has(each)) each.templates = undefined;
     await inParallel(
       [...needing].filter((coverage) => isDue || standingOf(coverage) === "Unknown"),
       (coverage) =>
@@ -76,14 +78,14 @@ export class PdbFacts implements Task {
     return needing.size;
   }
 
-  async #lookUpScales(workloads: Workloads, isDue: boolean): Promise<number> {
+  async #lookUpScales(cluster: Cluster, isDue: boolean): Promise<number> {
     const { api, failures, replan } = this.#term;
-    const doubtful = doubtfulPdbs(workloads);
+    const doubtful = doubtfulPdbs(cluster);
     await inParallel(
       doubtful.filter(({ wantedPods }) => isDue || wantedPods === undefined),
       (coverage) =>
         failures.attempt({ what: `read the scale of the workloads under PDB ${coverage.pdb.key}` }, async () => {
-          const wantedPods = await readWantedPods(api, coverage, workloads.apps);
+          const wantedPods = await readWantedPods(api, coverage, cluster);
           if (wantedPods !== coverage.wantedPods) replan();
           coverage.wantedPods = wantedPods;
         }),

@@ -1,14 +1,14 @@
 import type { PdbClass, PolicySpec } from "../../shared/api/policy.ts";
-import { hasBuiltInScale, isTerminating, type PodInfo } from "../../shared/rules/pods.ts";
+import { isInPlace } from "../../shared/marks/relaxed-pdb.ts";
+import { isClosed, type PdbInfo } from "../../shared/model/cluster/pdb.ts";
+import { hasBuiltInScale, isTerminating, type PodInfo } from "../../shared/model/cluster/pod.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { parseDuration } from "../../shared/time/duration.ts";
-import { turnsSinceOf } from "../planner/fleet.ts";
+import { turnsSinceOf } from "../planner/fleet/fleet.ts";
 import { circumstancesOf, needsWantedPods } from "../planner/pdb/diagnosis.ts";
 import { isExempt, standingOf } from "../planner/pdb/exemption.ts";
 import { obstaclesTo, type Remedy } from "../planner/pdb/obstacles.ts";
-import { isClosed, type PdbInfo } from "../planner/pdb/pdb-info.ts";
-import { isInPlace } from "../planner/pdb/relaxation.ts";
-import { surgerOf } from "../planner/surging.ts";
+import { surgerOf } from "../planner/pdb/surging.ts";
 import type { Round } from "../round.ts";
 
 /** What the reaper has to do for the drains that are running. It follows from the cluster alone, so a crash loses nothing. */
@@ -38,7 +38,7 @@ export function drainsOf({ snapshot, plan }: Round): Drain[] {
   return plan.fleet.heldSlots.flatMap(({ slot: { holder, grant, turn } }) => {
     if (!grant || turn?.phase !== "Draining" || !turn.drain) return [];
     const targets = new Set(turn.drain.targets.map(({ uid }) => uid));
-    const pods = snapshot.workloads.on(holder).pods.filter((pod) => targets.has(pod.uid));
+    const pods = snapshot.cluster.on(holder).pods.filter((pod) => targets.has(pod.uid));
     const left = new Set(pods.map(({ uid }) => uid));
     const thinned = new Set(turn.drain.targets.flatMap(({ uid, owner }) => (owner && !left.has(uid) ? [owner] : [])));
     return [{ node: holder, turnId: grant.id, policy: grant.policySpec, pods, thinned, surgePdbs: grant.surgePdbs }];
@@ -50,7 +50,7 @@ export function pdbsToRestore({ snapshot }: Round, drains: readonly Drain[]): Pd
   const staying = drains.flatMap(({ policy, pods }) =>
     policy.pdbReaper.mode === "Relax" ? pods.filter((pod) => !isTerminating(pod)) : [],
   );
-  return [...snapshot.workloads.coverages.values()]
+  return [...snapshot.cluster.coverages.values()]
     .filter(({ pdb }) => pdb.relaxed)
     .filter((each) => each.pdb.lapsed || isExempt(standingOf(each)) || !staying.some((pod) => each.pods.has(pod)))
     .map(({ pdb }) => pdb);
@@ -62,7 +62,7 @@ export function reapingsOf({ snapshot, plan, now }: Round, drains: readonly Drai
   const reapings = new Map<string, Reaping>();
   for (const drain of drains.filter(({ policy }) => policy.pdbReaper.mode !== "Report")) {
     const circumstances = circumstancesOf(drain.policy.pdbReaper, now, turnsSince, surgerOf(snapshot, drain.policy));
-    const obstacles = drain.pods.flatMap((pod) => obstaclesTo(pod, snapshot.workloads, circumstances));
+    const obstacles = drain.pods.flatMap((pod) => obstaclesTo(pod, snapshot.cluster, circumstances));
     for (const { pod, remedies, pdbClass } of obstacles) {
       // An owner with no scale seems to want only the pods it has, so a sound PDB that this drain closed looks broken.
       const mayBeShort =
@@ -95,7 +95,7 @@ export function nextUnreadyAt({ snapshot, plan, now }: Round): number {
     [...plan.fleet.pools.values()].map(({ policy }) => parseDuration(policy.spec.pdbReaper.unreadyAfter)),
   );
   let soonest = NEVER;
-  for (const { pdb, pods } of snapshot.workloads.coverages.values()) {
+  for (const { pdb, pods } of snapshot.cluster.coverages.values()) {
     for (const { unreadySince = NEVER } of isClosed(pdb) ? pods : []) {
       for (const after of thresholds) if (unreadySince + after > now) soonest = Math.min(soonest, unreadySince + after);
     }

@@ -1,4 +1,5 @@
 import { because } from "../../shared/api/causes.ts";
+import type { EventReason } from "../../shared/api/event-reasons.ts";
 import { RELAXED } from "../../shared/api/names.ts";
 import { type Blocker, sentenceOf } from "../../shared/api/reasons.ts";
 import { isSameJson } from "../../shared/json.ts";
@@ -6,15 +7,16 @@ import { keyOf, type Pdb } from "../../shared/kube/objects.ts";
 import { Pdbs, Pods } from "../../shared/kube/resources.ts";
 import { hasCode, unless } from "../../shared/kube/transport.ts";
 import { ensure } from "../../shared/maps.ts";
+import { FIELD_MANAGER, relaxPatch, restorePdb } from "../../shared/marks/relaxed-pdb.ts";
+import type { PdbInfo } from "../../shared/model/cluster/pdb.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { plainText } from "../../shared/text.ts";
-import { REAPING_ADVICE } from "../planner/drain-checks.ts";
+import { REAPING_ADVICE } from "../planner/explain/drain-checks.ts";
 import { needsWantedPods } from "../planner/pdb/diagnosis.ts";
-import { readTemplates, standingOf } from "../planner/pdb/exemption.ts";
-import type { PdbInfo } from "../planner/pdb/pdb-info.ts";
-import { FIELD_MANAGER, relaxPatch, restorePdb } from "../planner/pdb/relaxation.ts";
-import { readWantedPods } from "../planner/pdb/wanted-pods.ts";
+import { standingOf } from "../planner/pdb/exemption.ts";
 import type { Round, Task, Term } from "../round.ts";
+import { readTemplates } from "../view/templates.ts";
+import { readWantedPods } from "../view/wanted-pods.ts";
 import {
   type Drain,
   drainsOf,
@@ -125,13 +127,13 @@ export class Reaper implements Task {
     const { api, replan, view } = this.#term;
     const current = await api.get(Pdbs, judged);
     view.pdbs.observe(current);
-    const coverage = view.workloads.coverages.get(judged.key);
+    const coverage = view.cluster.coverages.get(judged.key);
     if (!coverage || !isSameJson(coverage.pdb, judged)) return undefined;
     if (!judged.handedBack) coverage.templates = await readTemplates(api, coverage);
     if (standingOf(coverage) !== "Ordinary") return void replan();
     if (!needsWantedPods(judged, coverage.pods.size)) return current;
     const judgedOn = coverage.wantedPods;
-    coverage.wantedPods = await readWantedPods(api, coverage, view.workloads.apps);
+    coverage.wantedPods = await readWantedPods(api, coverage, view.cluster);
     if (coverage.wantedPods === judgedOn) return current;
     replan();
     return undefined;
@@ -186,7 +188,7 @@ export class Reaper implements Task {
     if (!isSameJson(before, [...this.notes])) this.#term.replan();
   }
 
-  #tell(pdb: PdbInfo, { turnId }: Drain, reason: string, message: string): void {
+  #tell(pdb: PdbInfo, { turnId }: Drain, reason: EventReason, message: string): void {
     this.#term.recorder.record({ resource: Pdbs, object: pdb, type: "Warning", reason, message, occasion: turnId });
   }
 }

@@ -1,11 +1,9 @@
-import { once } from "node:events";
-import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
 import * as z from "zod";
 import { excessOf, parseJson } from "../../shared/json.ts";
 import { Secrets } from "../../shared/kube/resources.ts";
 import { plainText } from "../../shared/text.ts";
 import { AdvisedError, type CallDeps, codeOf } from "./calls.ts";
+import { exchange } from "./exchange.ts";
 
 /** A server that a policy names. */
 export interface Endpoint {
@@ -44,8 +42,8 @@ export function listOfAll<T>(item: z.ZodType<T>): z.ZodType<T[]> {
 
 /** Throws AdvisedError unless the server answers and accepts the credentials. */
 export async function ask(product: string, endpoint: Endpoint, call: Call, deps: CallDeps): Promise<Reply> {
-  const credentials = endpoint.secretName ? await readCredentials(endpoint.secretName, deps) : {};
   const url = new URL(endpoint.url);
+  const credentials = endpoint.secretName ? await readCredentials(endpoint.secretName, url, deps) : {};
   const server = `${product} at ${url.origin}`;
   url.pathname = `${url.pathname.replace(/\/$/, "")}${call.path}`;
   for (const [name, value] of call.query ?? []) url.searchParams.append(name, value);
@@ -78,13 +76,19 @@ function tooLarge(message: string): AdvisedError {
   return new AdvisedError(message, "Check the url, and ask for less: aggregate a query, as with min(), or add labels.");
 }
 
-async function readCredentials(name: string, { api, namespace }: CallDeps): Promise<Credentials> {
+async function readCredentials(name: string, target: URL, { api, namespace }: CallDeps): Promise<Credentials> {
   const secret = await api.get(Secrets, { namespace, name });
   const decoded = (key: string): string | undefined =>
     Buffer.from(secret?.data?.[key] ?? "", "base64")
       .toString()
       .trim() || undefined;
   const credentials = { token: decoded("token"), ca: decoded("ca.crt") };
+  if (credentials.token && !mayCarryToken(target, decoded("url"))) {
+    throw new AdvisedError(
+      `the token in the Secret ${namespace}/${plainText(name)} may not go to ${target.origin}.`,
+      `If that server should have it, add ${target.origin} to the Secret's key url. Without that key, a token goes only over https.`,
+    );
+  }
   if (credentials.token || credentials.ca) return credentials;
   throw new AdvisedError(
     `the Secret ${namespace}/${plainText(name)} ${secret ? "has neither token nor ca.crt" : "does not exist"}.`,
@@ -92,29 +96,20 @@ async function readCredentials(name: string, { api, namespace }: CallDeps): Prom
   );
 }
 
-/** Follows no redirect, so the token goes only where the policy says. */
+/** Whoever may write a policy chooses the target, so only the Secret itself can vouch for one. */
+function mayCarryToken(target: URL, named: string | undefined): boolean {
+  if (!named) return target.protocol === "https:";
+  return named.split(/[\s,]+/).some((address) => URL.parse(address)?.origin === target.origin);
+}
+
 async function send(
   url: URL,
   { method = "GET", body }: Call,
   { token, ca }: Credentials,
   signal: AbortSignal,
 ): Promise<{ status: number; text: string }> {
-  const headers = {
-    ...(token && { authorization: `Bearer ${token}` }),
-    ...(body && { "content-type": "application/json" }),
-  };
-  const request = (url.protocol === "https:" ? https : http).request(url, {
-    method,
-    headers,
-    ca,
-    signal,
-    agent: false,
-  });
-  // A failure after the headers also ends the body, and is reported there.
-  request.on("error", () => undefined);
-  request.end(body && JSON.stringify(body));
-  const [response] = (await once(request, "response")) as [IncomingMessage];
-
+  const headers = token ? { authorization: `Bearer ${token}` } : {};
+  const response = await exchange(url, { method, headers, body, ca, signal });
   const chunks: Buffer[] = [];
   let length = 0;
   for await (const chunk of response as AsyncIterable<Buffer>) {

@@ -1,6 +1,5 @@
 import { createHash } from "node:crypto";
 import * as z from "zod";
-import { DEFAULT_NODE_LABEL } from "../../shared/api/policy-gates.ts";
 import { plainText } from "../../shared/text.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { filtersFor } from "../remote/alertmanager-filters.ts";
@@ -33,7 +32,7 @@ const AUTHOR = "rota";
 const NOT_ROTAS_ALERTS: Matcher = { name: "alertname", value: "Rota.*", isRegex: true, isEqual: false };
 
 function labelsOf({ rule, node }: TurnSilence): [string, string][] {
-  return [[rule.nodeLabel ?? DEFAULT_NODE_LABEL, node], ...Object.entries(rule.matchers ?? {})];
+  return [[rule.nodeLabel, node], ...Object.entries(rule.matchers ?? {})];
 }
 
 function matchersOf(silence: TurnSilence): Matcher[] {
@@ -55,7 +54,7 @@ export function baseOf(url: string): string {
 }
 
 /** The same for two rules that would make the same silence. */
-export function keyOf(silence: TurnSilence): string {
+export function silenceKeyOf(silence: TurnSilence): string {
   return `${silence.turnId} ${baseOf(silence.rule.url)} ${textOf(matchersOf(silence))}`;
 }
 

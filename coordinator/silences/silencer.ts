@@ -5,7 +5,7 @@ import { MINUTE } from "../../shared/time/duration.ts";
 import type { Job } from "../failure-log.ts";
 import { withDeadline } from "../remote/calls.ts";
 import type { Round, Task, Term } from "../round.ts";
-import { baseOf, keyOf, reconcile } from "./alertmanager.ts";
+import { baseOf, reconcile, silenceKeyOf } from "./alertmanager.ts";
 import { LONGEST_LIFETIME, leftoversOf, silencesOf, type TurnSilence } from "./wanted.ts";
 
 interface Tracked {
@@ -64,7 +64,7 @@ export class Silencer implements Task {
     const elapsed = this.#term.clock.monotonic();
     const found = [...(this.#hasBegun ? [] : leftoversOf(round)), ...silencesOf(round)];
     this.#hasBegun = true;
-    const current = new Map(found.map((silence) => [keyOf(silence), silence]));
+    const current = new Map(found.map((silence) => [silenceKeyOf(silence), silence]));
     for (const [key, silence] of current)
       Object.assign(
         ensure(this.#tracked, key, () => ({ silence, seenAt: elapsed })),

@@ -29,7 +29,7 @@ export function silencesOf({ snapshot, plan: { fleet }, now }: Round): TurnSilen
 
 /** For a new leader: a slot forgets its last turn when the next is granted, perhaps before the silence was ended. */
 export function leftoversOf({ plan: { fleet }, now }: Round): TurnSilence[] {
-  return [...fleet.members].flatMap(([node, { status }]) => {
+  return [...fleet.fleetNodes].flatMap(([node, { status }]) => {
     const last = status.history?.[0];
     const spec = last && fleet.pools.get(last.policy)?.policy.spec;
     if (!last || !spec || now - Date.parse(last.endedAt) > LONGEST_LIFETIME) return [];

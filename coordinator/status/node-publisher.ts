@@ -4,7 +4,7 @@ import { NodeReboots } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
 import { CONCURRENT_CALLS, inParallel } from "../../shared/parallel.ts";
 import type { Job } from "../failure-log.ts";
-import type { Member } from "../planner/fleet.ts";
+import type { FleetNode } from "../planner/fleet/fleet.ts";
 import type { Round, Task, Term } from "../round.ts";
 import {
   bookkeepingOf,
@@ -28,11 +28,11 @@ export class NodePublisher implements Task {
   readonly pause = 50;
   readonly #term: Term;
   /** Reasons that only carrying the plan out has shown. */
-  readonly #notesOn: (member: Member) => Blocker[];
+  readonly #notesOn: (fleetNode: FleetNode) => Blocker[];
   /** On the monotonic clock. */
   #differentSince = new Map<string, number>();
 
-  constructor(term: Term, notesOn: (member: Member) => Blocker[]) {
+  constructor(term: Term, notesOn: (fleetNode: FleetNode) => Blocker[]) {
     this.#term = term;
     this.#notesOn = notesOn;
   }
@@ -43,11 +43,11 @@ export class NodePublisher implements Task {
     const granted = new Set(plan.grants.map(({ node }) => node));
     const places = new Map([...plan.waiting.keys()].map((name, place) => [name, place]));
     const differentSince = new Map<string, number>();
-    const changeOf = (name: string, member: Member, stored: readonly WaitReason[]): StatusChange => {
-      const notes = this.#notesOn(member);
+    const changeOf = (name: string, fleetNode: FleetNode, stored: readonly WaitReason[]): StatusChange => {
+      const notes = this.#notesOn(fleetNode);
       if (granted.has(name) && notes.length === 0) return {};
-      const reasons = reasonsToStore(withNotes(plan.waiting.get(name) ?? member.faults, notes), stored, now);
-      const change = member.reboot ? bookkeepingOf(member, plan, now) : {};
+      const reasons = reasonsToStore(withNotes(plan.waiting.get(name) ?? fleetNode.faults, notes), stored, now);
+      const change = fleetNode.reboot ? bookkeepingOf(fleetNode, plan, now) : {};
       if (!reasons) return change;
       const since = this.#differentSince.get(name) ?? elapsed;
       differentSince.set(name, since);
@@ -55,16 +55,16 @@ export class NodePublisher implements Task {
       return isSettled ? { ...change, ...reasonsChange(reasons) } : change;
     };
     const writes: [NodeReboot, StatusChange][] = [];
-    for (const [name, member] of plan.fleet.members) {
-      const reboot = member.reboot ?? member.outdatedReboot;
+    for (const [name, fleetNode] of plan.fleet.fleetNodes) {
+      const reboot = fleetNode.reboot ?? fleetNode.outdatedReboot;
       if (!reboot) continue;
       try {
-        const change = changeOf(name, member, reboot.status?.waitReasons ?? []);
+        const change = changeOf(name, fleetNode, reboot.status?.waitReasons ?? []);
         if (Object.keys(change).length === 0) {
           if (!failures.isEmpty) failures.clear(publishing(name));
         } else if (!failures.isBackingOff(publishing(name))) {
           // A turn's stall must not wait behind the queue's reasons.
-          writes[member.slot ? "unshift" : "push"]([reboot, change]);
+          writes[fleetNode.slot ? "unshift" : "push"]([reboot, change]);
         }
       } catch (error) {
         if (!failures.isBackingOff(publishing(name))) failures.note(publishing(name), error);

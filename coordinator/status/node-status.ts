@@ -3,10 +3,9 @@ import { type Blocker, isQueueing, type WaitReason, withSince, withTransitionTim
 import { conditionOf } from "../../shared/kube/objects.ts";
 import { versionBlockers } from "../../shared/rules/versions.ts";
 import { iso } from "../../shared/time/clock.ts";
-import type { Member } from "../planner/fleet.ts";
-import type { Plan } from "../planner/plan.ts";
-import { describeStall, stallOf } from "../planner/stalls.ts";
-import { Trials } from "../planner/trials.ts";
+import type { FleetNode } from "../planner/fleet/fleet.ts";
+import { describeStall } from "../planner/fleet/stalls.ts";
+import type { Plan } from "../planner/grant/pass.ts";
 
 export const SETTLE_TIME = 750;
 const GATE_SETTLE_TIME = 15 * 60_000;
@@ -16,14 +15,14 @@ const FRONT_OF_QUEUE = 10;
 export type StatusChange = { [Field in keyof NodeRebootStatus]?: object | string | null };
 
 /** Everything but the wait reasons. Empty if nothing is to change. */
-export function bookkeepingOf(member: Member, plan: Plan, now: number): StatusChange {
-  const { node, status, pool, slot } = member;
+export function bookkeepingOf(fleetNode: FleetNode, plan: Plan, now: number): StatusChange {
+  const { node, status, pool, slot } = fleetNode;
   const change: StatusChange = {};
 
   const policy = pool?.policy;
   // An invalid policy's maxUptime is unknown, which must not read as "no reboot needed".
   const maxUptime = policy?.problem ? status.assignment?.maxUptime : policy?.spec.maxUptime;
-  const [stored, refusal] = [status.assignment, refusalOf(member, plan)];
+  const [stored, refusal] = [status.assignment, refusalOf(fleetNode, plan)];
   if (stored?.policy !== policy?.name || stored?.maxUptime !== maxUptime || stored?.refusal !== refusal) {
     const lifted = stored?.refusal === undefined ? undefined : null;
     change.assignment = policy
@@ -40,8 +39,11 @@ export function bookkeepingOf(member: Member, plan: Plan, now: number): StatusCh
     change.delayedSince = iso(Math.max(now, Date.parse(status.need?.since ?? "")));
   else if (!isDelayCurrent && status.delayedSince) change.delayedSince = null;
 
-  const stall = slot && status.turn && stallOf(slot, node, now);
-  if (stall && stall.reason !== "TurnStalled" && conditionOf(status, "Stalled")?.status !== "True") {
+  const stall = slot && status.turn && plan.fleet.heldSlots.find((held) => held.slot === slot)?.stall;
+  const shown = conditionOf(status, "Stalled");
+  // What a silent agent's Node shows can change. An agent that speaks again takes the condition back.
+  const isOutdated = stall?.reason === "AgentSilent" && shown?.message !== describeStall(stall, node.name);
+  if (stall && stall.reason !== "TurnStalled" && (shown?.status !== "True" || isOutdated)) {
     const stalled = {
       type: "Stalled",
       status: "True",
@@ -49,20 +51,18 @@ export function bookkeepingOf(member: Member, plan: Plan, now: number): StatusCh
       message: describeStall(stall, node.name),
     } as const;
     const others = (status.conditions ?? []).filter(({ type }) => type !== "Stalled");
-    change.conditions = [...others, withTransitionTime(stalled, [], now)];
+    change.conditions = [...others, withTransitionTime(stalled, status.conditions, now)];
   }
   return change;
 }
 
 /** A turn keeps its policy, but a version must not boot that has been ruled out since, or has broken a pod elsewhere. */
-function refusalOf({ status, pool, slot }: Member, { fleet, state }: Plan): string | undefined {
+function refusalOf(fleetNode: FleetNode, { ramp }: Plan): string | undefined {
+  const { status, pool, slot } = fleetNode;
   if (!slot || !pool) return undefined;
   const { name, spec } = pool.policy;
   const [ruledOut] = versionBlockers(spec.versions, name, status.host?.os, status.need);
-  if (ruledOut) return ruledOut.message;
-  const withEvidence = fleet.heldSlots.filter((held) => held.slot !== slot && held.slot.turn?.evidence?.length);
-  const isSuspect = new Trials(state, withEvidence).blockers(status).length > 0;
-  return isSuspect ? "A pod fails in another node's turn, on what may be this node's update." : undefined;
+  return (ruledOut ?? ramp.suspicion(fleetNode))?.message;
 }
 
 /**

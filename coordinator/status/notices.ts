@@ -5,21 +5,21 @@ import { ensure } from "../../shared/maps.ts";
 import { haltBlocker } from "../../shared/rules/stops.ts";
 import { holdValueMistake, overrunNotice, ruleNotice } from "../../shared/rules/workload-notices.ts";
 import { subjectOf, workloadBlockers, workloadRulesOf } from "../../shared/rules/workload-rules.ts";
-import { type Pool, turnsSinceOf } from "../planner/fleet.ts";
-import { audit, type Finding } from "../planner/pdb/audit.ts";
+import { type Pool, turnsSinceOf } from "../planner/fleet/fleet.ts";
+import { describeStall } from "../planner/fleet/stalls.ts";
+import { audit, type PdbFinding } from "../planner/pdb/audit.ts";
 import { type Circumstances, circumstancesOf } from "../planner/pdb/diagnosis.ts";
-import { describeStall } from "../planner/stalls.ts";
-import { surgerOf } from "../planner/surging.ts";
+import { surgerOf } from "../planner/pdb/surging.ts";
 import type { Round } from "../round.ts";
 
 /** The Events that a round calls for. The recorder sends each once, however many rounds call for it. */
 
 /** Each PDB is judged by the policies of the nodes that run its pods. */
-export function findingsOf({ snapshot, plan, now }: Round): Finding[] {
+export function findingsOf({ snapshot, plan, now }: Round): PdbFinding[] {
   const turnsSince = turnsSinceOf(plan.fleet);
   const byPool = new Map<Pool, Circumstances>();
-  return audit(snapshot.workloads, (node) => {
-    const pool = plan.fleet.members.get(node)?.pool;
+  return audit(snapshot.cluster, (node) => {
+    const pool = plan.fleet.fleetNodes.get(node)?.pool;
     return (
       pool &&
       ensure(byPool, pool, () =>
@@ -29,14 +29,14 @@ export function findingsOf({ snapshot, plan, now }: Round): Finding[] {
   });
 }
 
-export function findingNotice({ pdb, pdbClass, problem, fix }: Finding): Notice {
+export function findingNotice({ pdb, pdbClass, problem, fix }: PdbFinding): Notice {
   const message = `${pdbClass}: ${problem}, so it blocks drains. ${fix}`;
   return { resource: Pdbs, object: pdb, type: "Warning", reason: pdbClass, message, occasion: "" };
 }
 
 export function nodeNotices({ plan: { fleet, state } }: Round): Notice[] {
-  const warn = (name: string, reason: string, message: string, occasion: string): Notice[] => {
-    const object = fleet.members.get(name)?.node;
+  const warn = (name: string, reason: Notice["reason"], message: string, occasion: string): Notice[] => {
+    const object = fleet.fleetNodes.get(name)?.node;
     return object ? [{ resource: Nodes, object, type: "Warning", reason, message, occasion }] : [];
   };
   return [
@@ -48,11 +48,11 @@ export function nodeNotices({ plan: { fleet, state } }: Round): Notice[] {
 }
 
 /** On every node, so that a team hears of a mistake when it makes it, and not first when a reboot is due. */
-export function malformedNotices({ snapshot: { workloads }, plan }: Round): Notice[] {
-  return [...plan.fleet.members.values()].flatMap(({ node, pool }) => {
-    const load = workloads.on(node.name);
+export function malformedNotices({ snapshot: { cluster }, plan }: Round): Notice[] {
+  return [...plan.fleet.fleetNodes.values()].flatMap(({ node, pool }) => {
+    const load = cluster.on(node.name);
     if (!pool || !load.hasRules) return [];
-    const { holds, malformed } = workloadRulesOf(load.pods, workloads.namespaces, pool.policy.spec);
+    const { holds, malformed } = workloadRulesOf(load.pods, cluster.namespaces, pool.policy.spec);
     const misleading = holds.flatMap(({ source, reason }) => {
       const problem = holdValueMistake(reason);
       return problem ? ruleNotice(source, "MisleadingAnnotation", `${problem} Remove it to end the hold.`, "") : [];
@@ -67,7 +67,7 @@ export function malformedNotices({ snapshot: { workloads }, plan }: Round): Noti
 /** For the rules that would still be keeping a node waiting, but for `maxDelay`. */
 export function overrunNotices({ plan, now }: Round): Notice[] {
   return [...plan.workloadRules].flatMap(([name, { rules, overrun }]) => {
-    const { pool, status } = plan.fleet.members.get(name) ?? {};
+    const { pool, status } = plan.fleet.fleetNodes.get(name) ?? {};
     if (!overrun || !pool) return [];
     const overruled = new Set(
       workloadBlockers(rules, pool.policy.schedule.windows, [], now).map(({ subject }) => subject),

@@ -6,9 +6,10 @@ import { isSameJson } from "../../shared/json.ts";
 import type { Notice } from "../../shared/kube/events.ts";
 import { keyOf } from "../../shared/kube/objects.ts";
 import { Deployments, Nodes, Pods, RebootPolicies, resource } from "../../shared/kube/resources.ts";
-import { isResident, type PodInfo } from "../../shared/rules/pods.ts";
-import { describeSteering, recentSteering, steeringOfPause } from "../planner/steering.ts";
-import type { Workloads } from "../planner/workloads.ts";
+import type { Cluster } from "../../shared/model/cluster/cluster.ts";
+import { isResident, type PodInfo } from "../../shared/model/cluster/pod.ts";
+import { isBuiltIn } from "../../shared/model/cluster/workload.ts";
+import { describeSteering, recentSteering, steeringOfPause } from "../planner/explain/steering.ts";
 import type { Round } from "../round.ts";
 
 /** What a team can mend on its own workload. A degraded StatefulSet and a failed surge have Events of their own. */
@@ -40,7 +41,7 @@ export function steeringNotices(
     return [
       ...policies.map((object) => ({ resource: RebootPolicies, object, message: describeSteering(steering) })),
       ...nodes.flatMap((name) => {
-        const object = fleet.members.get(name)?.node;
+        const object = fleet.fleetNodes.get(name)?.node;
         return object ? { resource: Nodes, object, message: describeSteering(steering, [name]) } : [];
       }),
     ].map<Notice>((on) => ({ ...on, type: "Normal", reason, occasion }));
@@ -48,16 +49,16 @@ export function steeringNotices(
 }
 
 /** One for a workload and a cause, however many nodes it keeps, and only while nothing of the platform's keeps them too. */
-export function waitingNotices({ snapshot: { workloads }, plan }: Round): Notice[] {
+export function waitingNotices({ snapshot: { cluster }, plan }: Round): Notice[] {
   const notices = new Map<string, Notice>();
   for (const [node, blockers] of plan.waiting) {
     const own = blockers.filter(({ cause }) => TEAM_CAUSES.has(cause));
     if (own.length === 0 || !blockers.every((each) => isQueueing(each) || CAUSES[each.cause].needsWorkloads)) continue;
-    const need = plan.fleet.members.get(node)?.status.need;
+    const need = plan.fleet.fleetNodes.get(node)?.status.need;
     const day = need?.since.slice(0, 10);
     for (const blocker of own) {
-      const pod = workloads.on(node).pods.find((each) => isBehind(each, blocker, workloads));
-      const on = pod && workloadOf(pod, workloads);
+      const pod = cluster.on(node).pods.find((each) => isBehind(each, blocker, cluster));
+      const on = pod && teamObjectOf(pod, cluster);
       const key = `${on?.object.uid} ${blocker.cause}`;
       if (!on || notices.has(key)) continue;
       const message = `Node ${node} needs ${need?.maintenance ? "maintenance" : "a reboot"}, and waits for this workload. ${sentenceOf(blocker)}`;
@@ -73,18 +74,16 @@ export function waitingNotices({ snapshot: { workloads }, plan }: Round): Notice
   return [...notices.values()];
 }
 
-function isBehind(pod: PodInfo, { subject }: Blocker, workloads: Workloads): boolean {
+function isBehind(pod: PodInfo, { subject }: Blocker, cluster: Cluster): boolean {
   if (subject === `pod/${keyOf(pod)}`) return true;
   if (isResident(pod)) return false;
-  return (
-    subject === `namespace/${pod.namespace}` || workloads.over(pod).some(({ pdb }) => subject === `pdb/${pdb.key}`)
-  );
+  return subject === `namespace/${pod.namespace}` || cluster.over(pod).some(({ pdb }) => subject === `pdb/${pdb.key}`);
 }
 
-function workloadOf(pod: PodInfo, { apps }: Workloads): Pick<Notice, "resource" | "object"> {
+export function teamObjectOf(pod: PodInfo, cluster: Cluster): Pick<Notice, "resource" | "object"> {
   const { owner, namespace } = pod;
-  const deployment = apps.deploymentOf(pod);
-  if (deployment) return { resource: Deployments, object: deployment };
+  const deployment = cluster.workloadOf(pod)?.info;
+  if (deployment && isBuiltIn(deployment, "Deployment")) return { resource: Deployments, object: deployment };
   if (!owner) return { resource: Pods, object: pod };
   return {
     resource: resource(owner.apiVersion, owner.kind, ""),

@@ -1,8 +1,8 @@
 import { isSameJson } from "../../shared/json.ts";
 import { RebootPolicies } from "../../shared/kube/resources.ts";
 import { unless } from "../../shared/kube/transport.ts";
-import { policyStatusOf } from "../planner/policy-status.ts";
-import { policyWarningsOf } from "../planner/policy-warnings.ts";
+import { policyStatusOf } from "../planner/explain/policy-status.ts";
+import { policyWarningsOf } from "../planner/explain/policy-warnings.ts";
 import type { Round, Term } from "../round.ts";
 
 export async function publishPolicies({ api, failures, view }: Term, { plan, now }: Round): Promise<undefined> {

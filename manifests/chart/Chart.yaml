@@ -2,8 +2,9 @@ apiVersion: v2
 name: rota
 description: Reboots Kubernetes nodes for OS updates without the applications noticing
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+# `npm run generate` copies these two from package.json.
+version: 0.2.0
+appVersion: 0.2.0
 # The admission policies read the node's name from the agent's token, which needs 1.30.
 kubeVersion: ">=1.30.0-0"
 keywords: [reboot, flatcar, fedora-coreos, drain, node-maintenance]

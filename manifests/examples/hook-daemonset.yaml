@@ -30,6 +30,42 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: node-che
 subjects:
   - {kind: ServiceAccount, name: node-check, namespace: rota-system}
 ---
+# The role alone allows any change to any Node. This confines it to the hook's answer, on the node that the pod runs on.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: node-check
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [UPDATE]}
+  matchConditions:
+    - name: is-the-hook
+      expression: request.userInfo.username == 'system:serviceaccount:rota-system:node-check'
+  variables:
+    - {name: answer, expression: "'example.com/node-checked'"}
+    - {name: metadata, expression: "[dyn(object).metadata, dyn(oldObject).metadata]"}
+    - {name: annotations, expression: "variables.metadata.map(m, m.?annotations.orValue({}))"}
+  validations:
+    - expression: request.name in request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+      message: The hook may answer only on its own node.
+    - expression: >-
+        object.spec == oldObject.spec
+        && variables.metadata.all(m, m.all(k, k in ['annotations', 'managedFields', 'resourceVersion']
+        || variables.metadata[0][?k] == variables.metadata[1][?k]))
+        && variables.annotations.all(a, a.all(k, k == variables.answer
+        || variables.annotations[0][?k] == variables.annotations[1][?k]))
+      message: The hook may change nothing but its answer.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: node-check
+spec:
+  policyName: node-check
+  validationActions: [Deny]
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:

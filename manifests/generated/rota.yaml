@@ -25,7 +25,9 @@ rules:
   - {apiGroups: [""], resources: [namespaces, persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
-  # Whether a StatefulSet can spare a member, and how a Deployment's pods may leave.
+  # Whether a Job would run an evicted pod again.
+  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  # Each workload's floor, and how a Deployment's pods may leave.
   - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
   # The soak: how many pods each workload should have, whatever its kind.
   - {apiGroups: [apps], resources: [replicasets, daemonsets, deployments, statefulsets], verbs: [get]}
@@ -45,8 +47,10 @@ rules:
   # An admission policy narrows the patch to Rota's own taints.
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [pods, namespaces], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [csinodes, volumeattachments], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
   # Admission policies narrow these two to the pods that a surge has left detached.
   - {apiGroups: [""], resources: [pods], verbs: [get, patch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
@@ -55,7 +59,6 @@ rules:
   - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
   # To tell a PDB that selects a label which an operator moves from pod to pod.
   - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [get]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
   - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
   - {apiGroups: [rota.dev], resources: [rebootpolicies, nodereboots], verbs: [get, list, watch]}
   - {apiGroups: [rota.dev], resources: [rebootpolicies/status, nodereboots/status], verbs: [patch]}
@@ -177,7 +180,7 @@ spec:
           type: Unconfined
       containers:
         - name: agent
-          image: "rota:0.1.0"
+          image: "registry.invalid/rota:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - agent
@@ -190,6 +193,7 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            - {name: NODE_COMPILE_CACHE, value: /var/cache/rota}
           ports:
             - {name: http, containerPort: 9746}
           startupProbe:
@@ -219,6 +223,7 @@ spec:
               drop: [ALL]
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
+            - {name: compile-cache, mountPath: /var/cache/rota}
             - name: dbus
               mountPath: "/host/run/dbus"
               readOnly: true
@@ -247,6 +252,8 @@ spec:
               mountPath: "/host/var/lib/update_engine/prefs/previous-version"
               readOnly: true
       volumes:
+        # It outlasts a reboot, so the agent is back sooner while its node is cordoned.
+        - {name: compile-cache, emptyDir: {}}
         - name: dbus
           hostPath:
             path: /run/dbus
@@ -342,13 +349,15 @@ spec:
           type: RuntimeDefault
       containers:
         - name: coordinator
-          image: "rota:0.1.0"
+          image: "registry.invalid/rota:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - coordinator
             - --namespace=rota-system
             - --listen=:9747
             - --log-level=info
+            - --spare-namespace=rota-spare
+            - --spare-image=registry.k8s.io/pause:3.10
           ports:
             - {name: http, containerPort: 9747}
           startupProbe:
@@ -377,6 +386,27 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
 ---
 apiVersion: v1
+kind: Namespace
+metadata:
+  name: "rota-spare"
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: placeholder
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: rota-spare
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: placeholder
+# The lowest for which cluster-autoscaler adds a node.
+value: -10
+preemptionPolicy: Never
+description: Rota's placeholders, which ask an autoscaler for room before a drain.
+---
+apiVersion: v1
 kind: ResourceQuota
 metadata:
   name: rota-critical-pods
@@ -388,6 +418,17 @@ spec:
   scopeSelector:
     matchExpressions:
       - {scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: rota-spare
+  namespace: "rota-spare"
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: placeholder
+spec:
+  hard: {pods: "128"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -432,6 +473,19 @@ rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: rota-spare
+  namespace: "rota-spare"
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [create, delete]}
+  # An autoscaler says in an Event that it is adding a node.
+  - {apiGroups: [""], resources: [events], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: rota-agent
@@ -465,6 +519,23 @@ subjects:
     name: rota-coordinator
     namespace: rota-system
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: rota-spare
+  namespace: "rota-spare"
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: rota-spare
+subjects:
+  - kind: ServiceAccount
+    name: rota-coordinator
+    namespace: rota-system
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -493,6 +564,16 @@ metadata:
   labels:
     app.kubernetes.io/name: rota
     app.kubernetes.io/component: coordinator
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: rota-spare
+  namespace: "rota-spare"
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: placeholder
 automountServiceAccountToken: false
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -632,7 +713,8 @@ spec:
       message: A Rota agent may change nothing in its Node's spec but the cordon.
     - expression: >-
         variables.labelsChanged.all(k,
-        k in ['rota.dev/phase', 'node.kubernetes.io/exclude-from-external-load-balancers'] || k.startsWith('flatcar-linux-update.v1.flatcar-linux.net/'))
+        k in ['rota.dev/phase', 'node.kubernetes.io/exclude-from-external-load-balancers', 'remediation.medik8s.io/exclude-from-remediation']
+        || k.startsWith('flatcar-linux-update.v1.flatcar-linux.net/'))
       message: A Rota agent may change only Rota's own labels on its Node.
     - expression: >-
         variables.annotationsChanged.all(k, k != 'flatcar-linux-update.v1.flatcar-linux.net/reboot-paused' && (
@@ -729,19 +811,42 @@ spec:
       expression: >-
         variables.annotations.filter(k, !(k in variables.annotationsBefore) || variables.annotations[k] != variables.annotationsBefore[k])
         + variables.annotationsBefore.filter(k, !(k in variables.annotations))
-    # A surge: a ReplicaSet's pod loses its hash, and gains the record of it, in a form that can name no second hash.
+    - name: argo
+      expression: "{'argocd.argoproj.io/sync-options': 'Prune=false', 'argocd.argoproj.io/compare-options': 'IgnoreExtraneous'}"
+    - name: endsSurge
+      expression: >-
+        'rota.dev/detached' in variables.annotationsBefore && !('rota.dev/detached' in variables.annotations)
+        && variables.annotationsChanged.all(k, k == 'rota.dev/detached' || k in variables.argo && k in variables.annotationsBefore
+        && variables.annotationsBefore[k] == variables.argo[k] + (k in variables.annotations ? ',' + variables.annotations[k] : ''))
+    - name: recordsSurge
+      expression: >-
+        'rota.dev/detached' in variables.annotations && !('rota.dev/detached' in variables.annotationsBefore)
+        && variables.annotationsChanged.all(k, k == 'rota.dev/detached' || k in variables.argo && k in variables.annotations
+        && variables.annotations[k] == variables.argo[k] + (k in variables.annotationsBefore ? ',' + variables.annotationsBefore[k] : ''))
+    - name: owners
+      expression: dyn(object).metadata.?ownerReferences.orValue([])
+    - name: ownersBefore
+      expression: dyn(oldObject).metadata.?ownerReferences.orValue([])
+    - name: regainsOwner
+      expression: >-
+        variables.endsSurge && variables.ownersBefore.all(o, o in variables.owners)
+        && variables.owners.all(o, o in variables.ownersBefore
+        || o.apiVersion == 'apps/v1' && o.kind == 'ReplicaSet' && o.?controller.orValue(false)
+        && variables.annotationsBefore['rota.dev/detached'].contains('"replicaSet":{"name":"' + o.name + '","uid":"' + o.uid + '"}'))
+    # A surge: a ReplicaSet's pod loses its hash, and gains the record of both, in a form that can name no others.
     - name: detaches
       expression: >-
         variables.labelsChanged == ['pod-template-hash'] && !('pod-template-hash' in variables.labels)
-        && variables.annotationsChanged == ['rota.dev/detached'] && !('rota.dev/detached' in variables.annotationsBefore)
+        && variables.recordsSurge
         && variables.annotations['rota.dev/detached'].startsWith('{"hash":"' + variables.labelsBefore['pod-template-hash'] + '",')
         && variables.annotations['rota.dev/detached'].matches(
-        r'^[{]"hash":"[^"\\]*","replicaSet":[{]"name":"[^"\\]*","uid":"[^"\\]*"[}],"deployment":[{]"name":"[^"\\]*","uid":"[^"\\]*"[}],"turn":"[^"\\]*","at":"[^"\\]*"(,"serving":[0-9]+)?[}]$')
-        && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'ReplicaSet' && o.?controller.orValue(false))
+        r'^[{]"hash":"[^"\\]*","replicaSet":[{]"name":"[^"\\]*","uid":"[^"\\]*"[}],"deployment":[{]"name":"[^"\\]*","uid":"[^"\\]*"[}],"turn":"[^"\\]*","at":"[^"\\]*"(,"serving":[0-9]+)?(,"unprunable":true)?[}]$')
+        && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'ReplicaSet' && o.?controller.orValue(false)
+        && variables.annotations['rota.dev/detached'].contains('"replicaSet":{"name":"' + o.name + '","uid":"' + o.uid + '"}'))
     # Its undoing: the record goes, and the hash in it comes back unless someone has put one there.
     - name: reattaches
       expression: >-
-        variables.annotationsChanged == ['rota.dev/detached'] && !('rota.dev/detached' in variables.annotations)
+        variables.endsSurge
         && 'pod-template-hash' in variables.labels
         && variables.labelsChanged.all(k, k == 'pod-template-hash' && !(k in variables.labelsBefore)
         && variables.annotationsBefore['rota.dev/detached'].startsWith('{"hash":"' + variables.labels[k] + '",'))
@@ -754,8 +859,10 @@ spec:
         variables.detaches || variables.reattaches || variables.annotationsChanged.all(k,
         k in ['rota.dev/phase', 'rota.dev/asked'] || k != 'rota.dev/detached' && (!(k in variables.annotations) && k != 'rota.dev/hold' && !k.matches('^([^/]*[.])?(kubernetes|k8s)[.]io/')))
       message: A Rota agent may only ask a pod's hooks, and clear their answers.
-    - expression: variables.metadataChanged.all(k, k in ['labels', 'annotations', 'managedFields', 'resourceVersion', 'generation'])
-      message: Rota may not change an object's owners or finalizers.
+    - expression: >-
+        variables.metadataChanged.all(k, k in ['labels', 'annotations', 'managedFields', 'resourceVersion', 'generation']
+        || k == 'ownerReferences' && variables.regainsOwner)
+      message: Rota may not change a pod's owners or finalizers, except to give a detached pod its ReplicaSet back.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -921,15 +1028,74 @@ spec:
     - name: ownTaints
       expression: >-
         ['rota.dev/reboot-pending', 'rota.dev/unproven-1', 'rota.dev/unproven-2', 'rota.dev/unproven-3', 'rota.dev/unproven-4']
+    - name: allowsRemediation
+      expression: >-
+        variables.labelsChanged == ['remediation.medik8s.io/exclude-from-remediation'] && !('remediation.medik8s.io/exclude-from-remediation' in variables.labels)
+        && variables.annotationsChanged == ['rota.dev/marks']
+        && variables.annotationsBefore[?'rota.dev/marks'].orValue('').contains('remediation.medik8s.io/exclude-from-remediation')
   validations:
     - expression: >-
         variables.specChanged.all(k, k == 'taints')
-        && size(variables.labelsChanged) == 0 && size(variables.annotationsChanged) == 0
+        && (size(variables.labelsChanged) + size(variables.annotationsChanged) == 0 || variables.allowsRemediation)
         && object.spec.?taints.orValue([]).filter(t, !(t.key in variables.ownTaints) || t.effect != 'PreferNoSchedule')
         == oldObject.spec.?taints.orValue([]).filter(t, !(t.key in variables.ownTaints) || t.effect != 'PreferNoSchedule')
-      message: Rota's coordinator may change nothing on a Node but its PreferNoSchedule taints, rota.dev/reboot-pending and rota.dev/unproven-1 to 4.
+      message: Rota's coordinator may change nothing on a Node but its PreferNoSchedule taints, rota.dev/reboot-pending and rota.dev/unproven-1 to 4, and may take off the medik8s label that a turn has set.
     - expression: variables.metadataChanged.all(k, k in ['labels', 'annotations', 'managedFields', 'resourceVersion', 'generation'])
       message: Rota may not change an object's owners or finalizers.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rota-coordinator-placeholder
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: is-rota
+      expression: request.userInfo.username == 'system:serviceaccount:rota-system:rota-coordinator'
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+  variables:
+    - {name: metadata, expression: dyn(object).metadata}
+    - {name: spec, expression: dyn(object).spec}
+    - {name: container, expression: "dyn(object).spec.containers[0]"}
+  validations:
+    - expression: >-
+        request.namespace == 'rota-spare'
+        && variables.metadata.?annotations[?'rota.dev/spare-for'].hasValue()
+        && !has(variables.metadata.finalizers) && !has(variables.metadata.ownerReferences)
+      message: Rota's coordinator may create only placeholders, in rota-spare, with no owner or finalizer.
+    - expression: size(variables.spec.containers) == 1 && variables.container.image == 'registry.k8s.io/pause:3.10'
+      message: A placeholder has one container, of the image registry.k8s.io/pause:3.10, which is the chart's spare.image.
+    - expression: >-
+        variables.spec.?priorityClassName.orValue('') == 'rota-spare'
+        && variables.spec.?priority.orValue(0) < 0 && variables.spec.?preemptionPolicy.orValue('') == 'Never'
+      message: A placeholder has the priority class rota-spare, which is below 0 and preempts nothing.
+    - expression: >-
+        variables.spec.?serviceAccountName.orValue('') == 'rota-spare'
+        && !variables.spec.?automountServiceAccountToken.orValue(true)
+      message: A placeholder runs as the service account rota-spare, without its token.
+    # Some clusters put their API server's or a proxy's address into every container's environment.
+    - expression: >-
+        variables.spec.all(k, k in [
+        'containers', 'nodeSelector', 'affinity', 'tolerations', 'schedulerName', 'priorityClassName', 'priority',
+        'preemptionPolicy', 'serviceAccountName', 'serviceAccount', 'automountServiceAccountToken', 'imagePullSecrets',
+        'securityContext', 'restartPolicy', 'terminationGracePeriodSeconds', 'dnsPolicy', 'enableServiceLinks'])
+        && variables.container.all(k, k in [
+        'name', 'image', 'imagePullPolicy', 'resources', 'securityContext', 'env', 'terminationMessagePath',
+        'terminationMessagePolicy'])
+        && variables.container.?env.orValue([]).all(e, !has(e.valueFrom))
+      message: A placeholder only asks for room. It has no volume, command, port, probe, nodeName or host access.
+    - expression: >-
+        variables.spec.?securityContext.orValue({}) == {
+        'runAsNonRoot': dyn(true), 'runAsUser': dyn(65535), 'runAsGroup': dyn(65535),
+        'seccompProfile': dyn({'type': 'RuntimeDefault'})}
+        && variables.container.?securityContext.orValue({}) == {
+        'allowPrivilegeEscalation': dyn(false), 'readOnlyRootFilesystem': dyn(true), 'capabilities': dyn({'drop': ['ALL']})}
+      message: A placeholder runs as uid 65535, with no privilege.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -979,18 +1145,42 @@ spec:
       expression: >-
         variables.annotations.filter(k, !(k in variables.annotationsBefore) || variables.annotations[k] != variables.annotationsBefore[k])
         + variables.annotationsBefore.filter(k, !(k in variables.annotations))
+    - name: argo
+      expression: "{'argocd.argoproj.io/sync-options': 'Prune=false', 'argocd.argoproj.io/compare-options': 'IgnoreExtraneous'}"
+    - name: endsSurge
+      expression: >-
+        'rota.dev/detached' in variables.annotationsBefore && !('rota.dev/detached' in variables.annotations)
+        && variables.annotationsChanged.all(k, k == 'rota.dev/detached' || k in variables.argo && k in variables.annotationsBefore
+        && variables.annotationsBefore[k] == variables.argo[k] + (k in variables.annotations ? ',' + variables.annotations[k] : ''))
+    - name: recordsSurge
+      expression: >-
+        'rota.dev/detached' in variables.annotations && !('rota.dev/detached' in variables.annotationsBefore)
+        && variables.annotationsChanged.all(k, k == 'rota.dev/detached' || k in variables.argo && k in variables.annotations
+        && variables.annotations[k] == variables.argo[k] + (k in variables.annotationsBefore ? ',' + variables.annotationsBefore[k] : ''))
+    - name: owners
+      expression: dyn(object).metadata.?ownerReferences.orValue([])
+    - name: ownersBefore
+      expression: dyn(oldObject).metadata.?ownerReferences.orValue([])
+    - name: regainsOwner
+      expression: >-
+        variables.endsSurge && variables.ownersBefore.all(o, o in variables.owners)
+        && variables.owners.all(o, o in variables.ownersBefore
+        || o.apiVersion == 'apps/v1' && o.kind == 'ReplicaSet' && o.?controller.orValue(false)
+        && variables.annotationsBefore['rota.dev/detached'].contains('"replicaSet":{"name":"' + o.name + '","uid":"' + o.uid + '"}'))
   validations:
     - expression: >-
         size(variables.specChanged) == 0
-        && variables.annotationsChanged == ['rota.dev/detached'] && !('rota.dev/detached' in variables.annotations)
+        && variables.endsSurge
         && variables.labelsChanged.all(k, k == 'pod-template-hash' && !(k in variables.labelsBefore)
         && variables.annotationsBefore['rota.dev/detached'].contains('"hash":"' + variables.labels[k] + '"'))
       message: Rota's coordinator may only give a detached pod the pod-template-hash that rota.dev/detached records.
-    - expression: variables.metadataChanged.all(k, k in ['labels', 'annotations', 'managedFields', 'resourceVersion', 'generation'])
-      message: Rota may not change an object's owners or finalizers.
+    - expression: >-
+        variables.metadataChanged.all(k, k in ['labels', 'annotations', 'managedFields', 'resourceVersion', 'generation']
+        || k == 'ownerReferences' && variables.regainsOwner)
+      message: Rota may not change a pod's owners or finalizers, except to give a detached pod its ReplicaSet back.
 ---
-# The CRD keeps a policy's unknown fields, so that the coordinator sees a typo however it was applied. That blinds the
-# API server's strict validation, which kubectl asks for. This puts it back.
+# The API server drops a mistyped field unless the client asks it not to. So the CRD keeps such fields, and this
+# refuses them, whoever the client is.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -1011,14 +1201,15 @@ spec:
           - CREATE
           - UPDATE
   matchConditions:
-    - name: strict
-      expression: request.options.?fieldValidation.orValue('') == 'Strict'
+    - name: not-deleted
+      expression: "!has(object.metadata.deletionTimestamp)"
   variables:
     - name: unknown
       expression: |-
         dyn(object).filter(k, !(k in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])).map(k, ' unknown field "' + k + '".').join()
-        + dyn(object).?spec.orValue({}).filter(k, !(k in ['nodeSelector', 'priority', 'maxUnavailable', 'maxStalled', 'topologyKey', 'minInterval', 'maxUptime', 'windows', 'windowOverrunPolicy', 'freezes', 'after', 'cordonedNodes', 'versions', 'taintPolicy', 'hooks', 'drain', 'reboot', 'soak', 'pdbReaper', 'workloadRules', 'gates', 'silences'])).map(k, ' unknown field "spec.' + k + '".').join()
+        + dyn(object).?spec.orValue({}).filter(k, !(k in ['nodeSelector', 'priority', 'maxUnavailable', 'maxStalled', 'topologyKey', 'minInterval', 'maxUptime', 'deadline', 'windows', 'windowOverrunPolicy', 'freezes', 'after', 'cordonedNodes', 'versions', 'taintPolicy', 'hooks', 'drain', 'reboot', 'soak', 'pdbReaper', 'workloadRules', 'gates', 'silences'])).map(k, ' unknown field "spec.' + k + '".').join()
         + dyn(object).?spec.?nodeSelector.orValue({}).filter(k, !(k in ['matchLabels', 'matchExpressions'])).map(k, ' unknown field "spec.nodeSelector.' + k + '".').join()
+        + dyn(object).?spec.?nodeSelector.?matchLabels.orValue({}).filter(k, dyn(object).?spec.?nodeSelector.?matchLabels.value()[k] == null).map(k, ' "spec.nodeSelector.matchLabels.' + k + '" has no value.').join()
         + dyn(object).?spec.?nodeSelector.?matchExpressions.orValue([]).map(item1, item1.filter(k, !(k in ['key', 'operator', 'values'])).map(k, ' unknown field "spec.nodeSelector.matchExpressions[].' + k + '".').join()).join()
         + dyn(object).?spec.?windows.orValue([]).map(item1, item1.filter(k, !(k in ['days', 'start', 'schedule', 'duration', 'timeZone', 'maxUnavailable'])).map(k, ' unknown field "spec.windows[].' + k + '".').join()).join()
         + dyn(object).?spec.?freezes.orValue([]).map(item1, item1.filter(k, !(k in ['firstDay', 'lastDay', 'timeZone'])).map(k, ' unknown field "spec.freezes[].' + k + '".').join()).join()
@@ -1030,26 +1221,32 @@ spec:
         + dyn(object).?spec.?hooks.?afterReboot.orValue([]).map(item1, item1.filter(k, !(k in ['annotation', 'exec', 'timeout', 'timeoutPolicy'])).map(k, ' unknown field "spec.hooks.afterReboot[].' + k + '".').join()).join()
         + dyn(object).?spec.?hooks.?afterUncordon.orValue([]).map(item1, item1.filter(k, !(k in ['annotation', 'exec', 'timeout', 'timeoutPolicy'])).map(k, ' unknown field "spec.hooks.afterUncordon[].' + k + '".').join()).join()
         + dyn(object).?spec.?hooks.?onAbort.orValue([]).map(item1, item1.filter(k, !(k in ['annotation', 'exec', 'timeout', 'timeoutPolicy'])).map(k, ' unknown field "spec.hooks.onAbort[].' + k + '".').join()).join()
-        + dyn(object).?spec.?drain.orValue({}).filter(k, !(k in ['mode', 'timeout', 'timeoutPolicy', 'unmanagedPods', 'emptyDirPods', 'skipPodSelector', 'forceDeleteAfter', 'excludeFromLoadBalancers', 'loadBalancerDelay', 'waitForJobs', 'surge'])).map(k, ' unknown field "spec.drain.' + k + '".').join()
+        + dyn(object).?spec.?drain.orValue({}).filter(k, !(k in ['mode', 'timeout', 'timeoutPolicy', 'unmanagedPods', 'emptyDirPods', 'skipPodSelector', 'forceDeleteAfter', 'excludeFromLoadBalancers', 'loadBalancerDelay', 'waitForJobs', 'spareCapacity', 'surge'])).map(k, ' unknown field "spec.drain.' + k + '".').join()
         + dyn(object).?spec.?drain.?skipPodSelector.orValue({}).filter(k, !(k in ['matchLabels', 'matchExpressions'])).map(k, ' unknown field "spec.drain.skipPodSelector.' + k + '".').join()
+        + dyn(object).?spec.?drain.?skipPodSelector.?matchLabels.orValue({}).filter(k, dyn(object).?spec.?drain.?skipPodSelector.?matchLabels.value()[k] == null).map(k, ' "spec.drain.skipPodSelector.matchLabels.' + k + '" has no value.').join()
         + dyn(object).?spec.?drain.?skipPodSelector.?matchExpressions.orValue([]).map(item1, item1.filter(k, !(k in ['key', 'operator', 'values'])).map(k, ' unknown field "spec.drain.skipPodSelector.matchExpressions[].' + k + '".').join()).join()
         + dyn(object).?spec.?drain.?surge.orValue({}).filter(k, !(k in ['mode', 'readyTimeout', 'noRoomTimeout', 'noRoomPolicy'])).map(k, ' unknown field "spec.drain.surge.' + k + '".').join()
         + dyn(object).?spec.?reboot.orValue({}).filter(k, !(k in ['timeout', 'lostNodePolicy'])).map(k, ' unknown field "spec.reboot.' + k + '".').join()
         + dyn(object).?spec.?soak.orValue({}).filter(k, !(k in ['minDuration', 'timeout', 'timeoutPolicy'])).map(k, ' unknown field "spec.soak.' + k + '".').join()
         + dyn(object).?spec.?pdbReaper.orValue({}).filter(k, !(k in ['mode', 'classes', 'namespaceSelector', 'crashLoopRestarts', 'unreadyAfter'])).map(k, ' unknown field "spec.pdbReaper.' + k + '".').join()
         + dyn(object).?spec.?pdbReaper.?namespaceSelector.orValue({}).filter(k, !(k in ['matchLabels', 'matchExpressions'])).map(k, ' unknown field "spec.pdbReaper.namespaceSelector.' + k + '".').join()
+        + dyn(object).?spec.?pdbReaper.?namespaceSelector.?matchLabels.orValue({}).filter(k, dyn(object).?spec.?pdbReaper.?namespaceSelector.?matchLabels.value()[k] == null).map(k, ' "spec.pdbReaper.namespaceSelector.matchLabels.' + k + '" has no value.').join()
         + dyn(object).?spec.?pdbReaper.?namespaceSelector.?matchExpressions.orValue([]).map(item1, item1.filter(k, !(k in ['key', 'operator', 'values'])).map(k, ' unknown field "spec.pdbReaper.namespaceSelector.matchExpressions[].' + k + '".').join()).join()
         + dyn(object).?spec.?workloadRules.orValue({}).filter(k, !(k in ['namespaceSelector', 'maxDelay', 'maxSoak', 'hookTimeout'])).map(k, ' unknown field "spec.workloadRules.' + k + '".').join()
         + dyn(object).?spec.?workloadRules.?namespaceSelector.orValue({}).filter(k, !(k in ['matchLabels', 'matchExpressions'])).map(k, ' unknown field "spec.workloadRules.namespaceSelector.' + k + '".').join()
+        + dyn(object).?spec.?workloadRules.?namespaceSelector.?matchLabels.orValue({}).filter(k, dyn(object).?spec.?workloadRules.?namespaceSelector.?matchLabels.value()[k] == null).map(k, ' "spec.workloadRules.namespaceSelector.matchLabels.' + k + '" has no value.').join()
         + dyn(object).?spec.?workloadRules.?namespaceSelector.?matchExpressions.orValue([]).map(item1, item1.filter(k, !(k in ['key', 'operator', 'values'])).map(k, ' unknown field "spec.workloadRules.namespaceSelector.matchExpressions[].' + k + '".').join()).join()
         + dyn(object).?spec.?gates.orValue([]).map(item1, item1.filter(k, !(k in ['name', 'prometheus', 'alertmanager', 'resource'])).map(k, ' unknown field "spec.gates[].' + k + '".').join()).join()
         + dyn(object).?spec.?gates.orValue([]).map(item1, item1.?prometheus.orValue({}).filter(k, !(k in ['url', 'noAlerts', 'query', 'secretName'])).map(k, ' unknown field "spec.gates[].prometheus.' + k + '".').join()).join()
+        + dyn(object).?spec.?gates.orValue([]).map(item1, item1.?prometheus.?noAlerts.orValue({}).filter(k, item1.?prometheus.?noAlerts.value()[k] == null).map(k, ' "spec.gates[].prometheus.noAlerts.' + k + '" has no value.').join()).join()
         + dyn(object).?spec.?gates.orValue([]).map(item1, item1.?alertmanager.orValue({}).filter(k, !(k in ['url', 'noAlerts', 'secretName'])).map(k, ' unknown field "spec.gates[].alertmanager.' + k + '".').join()).join()
+        + dyn(object).?spec.?gates.orValue([]).map(item1, item1.?alertmanager.?noAlerts.orValue({}).filter(k, item1.?alertmanager.?noAlerts.value()[k] == null).map(k, ' "spec.gates[].alertmanager.noAlerts.' + k + '" has no value.').join()).join()
         + dyn(object).?spec.?gates.orValue([]).map(item1, item1.?resource.orValue({}).filter(k, !(k in ['apiVersion', 'kind', 'namespace', 'name', 'jsonPath', 'equals'])).map(k, ' unknown field "spec.gates[].resource.' + k + '".').join()).join()
         + dyn(object).?spec.?silences.orValue([]).map(item1, item1.filter(k, !(k in ['url', 'nodeLabel', 'matchers', 'secretName'])).map(k, ' unknown field "spec.silences[].' + k + '".').join()).join()
+        + dyn(object).?spec.?silences.orValue([]).map(item1, item1.?matchers.orValue({}).filter(k, item1.?matchers.value()[k] == null).map(k, ' "spec.silences[].matchers.' + k + '" has no value.').join()).join()
   validations:
     - expression: variables.unknown == ''
-      messageExpression: "'strict decoding error:' + variables.unknown + ' See: kubectl explain rebootpolicy.spec'"
+      messageExpression: "'The policy is not valid:' + variables.unknown + ' See: kubectl explain rebootpolicy.spec'"
 ---
 # An Eviction does not name the pod's node, so another policy must look that up. This one makes the agent choose which, by a label.
 apiVersion: admissionregistration.k8s.io/v1
@@ -1173,6 +1370,18 @@ metadata:
     app.kubernetes.io/component: coordinator
 spec:
   policyName: rota-coordinator-node
+  validationActions: [Deny]
+---
+# The rules list the fields that may be set, so one that Kubernetes adds later is refused too.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rota-coordinator-placeholder
+  labels:
+    app.kubernetes.io/name: rota
+    app.kubernetes.io/component: coordinator
+spec:
+  policyName: rota-coordinator-placeholder
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1

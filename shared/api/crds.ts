@@ -8,7 +8,10 @@ type Column = [name: string, jsonPath: string, type?: string, priority?: number]
 
 const WIDE = 1;
 
-/** The schema as people write it, in the structural form that the API server wants. */
+/**
+ * The schema as people write it, in the structural form that the API server wants. It has no defaults: the API server
+ * would write them into each policy, where they would outlive a release that changes them.
+ */
 function structural(schema: z.ZodType): object {
   return z.toJSONSchema(schema, {
     target: "openapi-3.0",
@@ -31,8 +34,10 @@ function structural(schema: z.ZodType): object {
       }
       if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
       if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+      if (jsonSchema.default !== undefined && typeof jsonSchema.default !== "object")
+        jsonSchema.description = `${jsonSchema.description} Default: ${jsonSchema.default}.`;
+      delete jsonSchema.default;
       delete jsonSchema.form;
-      delete jsonSchema.lateDefault;
       delete jsonSchema.propertyNames;
     },
   });
@@ -70,6 +75,14 @@ function crd({ kind, plural }: Resource, description: string, properties: object
   };
 }
 
+/** An agent's write is refused if it has a field that the CRD lacks, and one of 0.1.0 may have a turn to finish. */
+const HostRecord = NodeRebootStatus.shape.host.unwrap();
+const WrittenStatus = NodeRebootStatus.extend({
+  host: HostRecord.extend({ features: z.array(z.string()).optional().describe("No longer read.") })
+    .describe(HostRecord.description ?? "")
+    .optional(),
+});
+
 export const crds: object[] = [
   crd(
     RebootPolicies,
@@ -94,7 +107,7 @@ export const crds: object[] = [
   crd(
     NodeReboots,
     "One node's need for a reboot, its turn and its last few turns.",
-    { status: structural(NodeRebootStatus) },
+    { status: structural(WrittenStatus) },
     [
       ["Phase", ".status.phase"],
       // Two dots: the coordinator's field while the node waits, and the turn's own during a turn.

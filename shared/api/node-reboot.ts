@@ -1,6 +1,4 @@
 import * as z from "zod";
-import { checkJson } from "../json.ts";
-import { whole } from "../kube/cache.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { Condition } from "./condition.ts";
 import { DrainRecord, Surge, SurgeFailure } from "./drain-record.ts";
@@ -9,8 +7,6 @@ import type { PolicySpec } from "./policy.ts";
 import type { Blocker, WaitReason } from "./reasons.ts";
 import { Reason, Time } from "./record-fields.ts";
 import { Baseline, Evidence, Excuse } from "./soak-record.ts";
-import { withCause } from "./stored-causes.ts";
-import { StoredPolicy } from "./stored-policy.ts";
 
 const HostWarning = Reason.pick({ message: true, unblockedBy: true }).extend({
   cause: z.string().describe("`RivalOnHost`, `SentinelUnheard`, `ZincatiUnheard` or `VersionUnreadable`."),
@@ -34,18 +30,42 @@ const HostRecord = z.object({
   agentStartedAt: Time,
   partition: Partition.optional().describe("The update that Flatcar would boot, even after a reset of update_engine."),
   warnings: z.array(HostWarning).optional().describe("What `rota doctor` says of the machine."),
-  features: z.array(z.string()).optional().describe("What the agent can do. The coordinator relies on nothing else."),
+});
+
+const Update = z.object({
+  since: Time.describe("When the need for it arose."),
+  changedAt: Time.describe("When it last may have become another, as by a write to the sentinel file."),
+  sentinelAt: z.number().optional().describe("The sentinel file's own time, in Unix milliseconds."),
+  bySentinel: z.boolean().optional().describe("Only a sentinel file tells of it, so no version names it."),
 });
 
 const Need = z.object({
   since: Time,
+  rebootNeededSince: Time.optional().describe("When the node first needed this reboot, if that is not `since`."),
   sources: z.array(z.enum(["update-engine", "fleetlock", "sentinel", "request", "max-uptime", "fluo", "maintenance"])),
   targetVersion: z.string().optional().describe("The staged version, if it is known."),
+  update: Update.optional().describe("Set if the reboot would boot an update, of a known version or not."),
   bootsUpdate: z.boolean().optional().describe("The reboot would boot an update, though no updater asks for it."),
   requestedBy: z.string().optional().describe("Who asked with `rota request` or `rota maintain`."),
   reason: z.string().optional().describe("Why they did."),
   maintenance: z.string().optional().describe("The reason in `rota.dev/maintenance`."),
   request: z.string().optional().describe("The value of `rota.dev/reboot-requested` that is still to serve."),
+});
+
+const ServedNeed = z.object({
+  neededSince: Time,
+  rebootedAt: Time,
+  update: z.boolean().describe("It was for an update, and not only for a request or the uptime."),
+  fromVersion: z.string().optional(),
+  version: z.string().optional().describe("The version that it booted."),
+  estimated: z.boolean().optional().describe("Rota 0.1.0 did not store the need, so this is its first turn's start."),
+});
+
+const LapsedUpdate = z.object({
+  neededSince: Time,
+  version: z.string().optional(),
+  at: Time,
+  rebooted: z.boolean().optional().describe("The node rebooted, and came back on its old version."),
 });
 
 const HookRecord = z.object({
@@ -55,7 +75,7 @@ const HookRecord = z.object({
   output: z.string().optional(),
 });
 
-const Step = z.object({ phase: z.enum(TURN_PHASES), at: Time });
+const TimelineEntry = z.object({ phase: z.enum(TURN_PHASES), at: Time });
 
 const Abort = z.object({
   cause: z
@@ -65,7 +85,7 @@ const Abort = z.object({
   surge: SurgeFailure.optional().describe("The surge that aborted it."),
 });
 
-const Turn = z.object({
+export const Turn = z.object({
   id: z.string(),
   slot: z.string(),
   policy: z.string(),
@@ -73,15 +93,16 @@ const Turn = z.object({
   policySpec: z
     .custom<PolicySpec>()
     .meta({ type: "object", "x-kubernetes-preserve-unknown-fields": true })
-    .describe("The policy as it was at the grant."),
+    .describe("The policy as it was when the node got its turn."),
   phase: z.enum(TURN_PHASES),
-  timeline: z.array(Step).describe("Each phase so far. The last is the present one."),
+  timeline: z.array(TimelineEntry).describe("Each phase so far. The last is the present one."),
   bootId: z.string().describe("The boot that the turn began on."),
   newBootId: z.string().optional(),
   os: z.string().optional(),
   fromVersion: z.string().optional(),
   targetVersion: z.string().optional(),
   toVersion: z.string().optional().describe("The version of the new boot."),
+  update: Update.optional().describe("Set if the turn is for an update."),
   staged: z.boolean().describe("The reboot is to boot an update, so the same version afterwards is a rollback."),
   request: z.string().optional().describe("The request that the reboot serves."),
   requestedBy: z.string().optional(),
@@ -103,17 +124,23 @@ const Turn = z.object({
   abort: Abort.optional(),
   outcome: z.enum(OUTCOMES).optional().describe("Set once only the clean-up remains."),
   soaking: z.array(z.string()).optional().describe("Digests of the pods' containers when the soak was last healthy."),
-  residentsReady: z.boolean().optional().describe("Its DaemonSet and static pods are Ready on the new boot."),
+  unaskedReboots: z
+    .object({
+      count: z.int(),
+      firstAt: Time,
+      soakSince: Time.optional().describe("When the soak first began. Its deadline counts from then."),
+    })
+    .optional()
+    .describe("The reboots that came after the turn's own."),
+  well: z.boolean().optional().describe("At the last look the node itself was well, whatever its workloads did."),
+  residentsReady: z.boolean().optional().describe("What 0.1.0 wrote in place of `well`."),
   soaked: z.boolean().optional().describe("The soak passed, rather than timed out."),
   excused: z.array(Excuse).optional().describe("What the turn did not wait for, because it was not the cause."),
   evidence: z
     .array(Evidence)
     .optional()
-    .describe("Evidence against the release: pods that failed on it and have not recovered. Unset if there is none."),
+    .describe("Evidence against the version: pods that failed on it and have not recovered. Unset if there is none."),
 });
-
-/** A turn as it is read back, from a NodeReboot or a slot. What a newer Rota has added to it is kept. */
-export const StoredTurn: z.ZodType<Turn> = Turn.extend({ policySpec: StoredPolicy }).loose();
 
 const PastTurn = Turn.pick({
   id: true,
@@ -126,6 +153,9 @@ const PastTurn = Turn.pick({
   requestedBy: true,
   reason: true,
   excused: true,
+  update: true,
+  well: true,
+  evidence: true,
 }).extend({
   outcome: z.enum(OUTCOMES),
   endedAt: Time,
@@ -148,6 +178,10 @@ export const NodeRebootStatus = z
     conditions: z.array(Condition).describe("Agent. The coordinator sets `Stalled` for an agent that is down."),
     host: HostRecord.describe("Agent. The machine, as of its present boot."),
     need: Need.describe("Agent. Why the node needs a reboot."),
+    servedNeeds: z
+      .array(ServedNeed)
+      .describe("Agent. The last need that got its reboot, and the last update that did."),
+    lapsedUpdate: LapsedUpdate.describe("Agent. An update that is no longer staged, and was never booted."),
     servedRequest: z.string().describe("Agent. The last value of `rota.dev/reboot-requested` that got its reboot."),
     obstacles: z.array(Reason).describe("Agent. Reasons to wait that only the node can see."),
     unclearedReboots: z.int().describe("Agent. Reboots in a row that did not clear the need."),
@@ -185,7 +219,9 @@ export type NodeRebootStatus = Omit<z.output<typeof NodeRebootStatus>, "obstacle
 };
 export type HostRecord = z.output<typeof HostRecord>;
 export type HostWarning = z.output<typeof HostWarning>;
+export type Update = z.output<typeof Update>;
 export type Need = z.output<typeof Need>;
+export type ServedNeed = z.output<typeof ServedNeed>;
 export type Turn = z.output<typeof Turn>;
 export type PastTurn = z.output<typeof PastTurn>;
 export type Abort = z.output<typeof Abort>;
@@ -195,29 +231,4 @@ export interface NodeReboot extends KubeObject {
   status?: NodeRebootStatus;
   /** Never stored. Names a field of the status that is left out, because it cannot be read. */
   unreadable?: string;
-}
-
-const STORED_FIELDS = new Map<string, z.ZodType>(Object.entries({ ...NodeRebootStatus.shape, turn: StoredTurn }));
-/** The coordinator works these out afresh, so nothing waits for one that cannot be read. */
-const DERIVED_FIELDS = ["waitReasons", "waitingFor"];
-
-/** A NodeReboot as any release has stored it, in today's form. */
-export function nodeRebootOf(stored: NodeReboot): NodeReboot {
-  const reboot = whole(stored);
-  if (!stored.status) return reboot;
-  const status: NodeRebootStatus = { ...stored.status };
-  for (const [field, written] of Object.entries(status)) {
-    const schema = STORED_FIELDS.get(field);
-    if (!schema || written === undefined) continue;
-    const { value, problem } = checkJson(schema, written, `status.${field}`);
-    if (problem === undefined) {
-      if (field === "turn") status.turn = value as Turn;
-      continue;
-    }
-    Reflect.deleteProperty(status, field);
-    if (!DERIVED_FIELDS.includes(field)) reboot.unreadable ??= problem;
-  }
-  if (status.obstacles) status.obstacles = status.obstacles.map(withCause);
-  if (status.waitReasons) status.waitReasons = status.waitReasons.map(withCause);
-  return { ...reboot, status };
 }

@@ -63,14 +63,6 @@ export const Amount = z
     maxLength: 16,
   });
 
-/**
- * A default that the programs apply where they read the field. Format 1 refuses a policy with a field that it does not
- * know, so the CRD must not fill one in. The field stays unset in the parsed policy too, which shows what was asked for.
- */
-export function lateDefault<S extends z.ZodType>(schema: S, value: z.output<S>): z.ZodOptional<S> {
-  return schema.optional().meta({ lateDefault: value });
-}
-
 const Requirement = rule(
   z.strictObject({
     key: Name,

@@ -1,11 +1,11 @@
 import * as z from "zod";
-import { exactlyOne, lateDefault, Name, rule, text } from "./policy-fields.ts";
+import { exactlyOne, Name, rule, text } from "./policy-fields.ts";
 
 /** The parts of a policy that have the coordinator call out: gates and silences. */
 
 const BaseUrl = text("^https?://[^\\s]+$", "an http or https URL", 2048).describe("The server's base URL.");
 const SecretName = Name.optional().describe(
-  "A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either.",
+  "A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either. The token goes only to the addresses in its key `url`, or without that key only over https.",
 );
 
 const PrometheusGate = exactlyOne(
@@ -52,14 +52,11 @@ export const Gate = rule(
   ({ prometheus, alertmanager, resource }) => [prometheus, alertmanager, resource].filter(Boolean).length === 1,
 );
 
-export const DEFAULT_NODE_LABEL = "node";
-
 export const SilenceRule = z.strictObject({
   url: BaseUrl,
-  nodeLabel: lateDefault(
-    text("^[A-Za-z_][A-Za-z0-9_]*$", "the name of an alert's label, such as node", 253),
-    DEFAULT_NODE_LABEL,
-  ).describe("The label of an alert that holds its node's name."),
+  nodeLabel: text("^[A-Za-z_][A-Za-z0-9_]*$", "the name of an alert's label, such as node", 253)
+    .default("node")
+    .describe("The label of an alert that holds its node's name."),
   matchers: z
     .record(z.string(), z.string())
     .optional()

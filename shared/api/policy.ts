@@ -1,10 +1,9 @@
 import * as z from "zod";
 import type { KubeObject } from "../kube/objects.ts";
-import { parseDuration } from "../time/duration.ts";
 import { DATE_PATTERN, DAYS_PATTERN, TIME_OF_DAY_PATTERN } from "../time/windows.ts";
 import { Condition } from "./condition.ts";
 import { KEY_PATTERN, RESERVED_KEY } from "./names.ts";
-import { Amount, Duration, exactlyOne, lateDefault, Name, rule, Selector, TimeZone, text } from "./policy-fields.ts";
+import { Amount, Duration, exactlyOne, Name, rule, Selector, TimeZone, text } from "./policy-fields.ts";
 import { Gate, SilenceRule } from "./policy-gates.ts";
 import { VERSION_PATTERN } from "./version-rules.ts";
 
@@ -69,28 +68,27 @@ const Hooks = z.strictObject({
   afterDrain: hooks("On the drained node, just before the reboot."),
   afterReboot: hooks("Once the node is Ready on its new boot, still cordoned."),
   afterUncordon: hooks("After the uncordon, before the soak."),
-  onAbort: hooks("When a turn is given up, after its marks are undone."),
+  onAbort: hooks("When a turn aborts, after its marks are undone."),
 });
 
-const SURGE_DEFAULTS = { mode: "Auto", readyTimeout: "10m", noRoomTimeout: "3m", noRoomPolicy: "Evict" } as const;
-
 const Surge = z.strictObject({
-  mode: lateDefault(z.enum(["Auto", "Never"]), SURGE_DEFAULTS.mode).describe("`Never` evicts without a replacement."),
-  readyTimeout: lateDefault(Duration, SURGE_DEFAULTS.readyTimeout).describe(
+  mode: z.enum(["Auto", "Never"]).default("Auto").describe("`Never` evicts without a replacement."),
+  readyTimeout: Duration.default("10m").describe(
     "How long a replacement that has a node may take to be Ready. Then the turn aborts, unless `drain.timeoutPolicy` is `Continue` or `maxDelay` has run out.",
   ),
-  noRoomTimeout: lateDefault(Duration, SURGE_DEFAULTS.noRoomTimeout).describe(
-    "How long a replacement may be unschedulable, or refused by a quota.",
-  ),
-  noRoomPolicy: lateDefault(z.enum(["Evict", "Abort"]), SURGE_DEFAULTS.noRoomPolicy).describe(
-    "After that, `Evict` takes the pod without a replacement, and `Abort` gives the turn up.",
-  ),
+  noRoomTimeout: Duration.default("3m").describe("How long a replacement may be unschedulable, or refused by a quota."),
+  noRoomPolicy: z
+    .enum(["Reduce", "Evict", "Abort"])
+    .default("Reduce")
+    .describe(
+      "For a pod with no room elsewhere. `Reduce`: it goes without a replacement only if its workload's floor allows. `Evict`: it goes all the same. `Abort`: no pod goes without the surge that it needs.",
+    ),
 });
 
 const Drain = z.strictObject({
   mode: z.enum(["Evict", "Skip"]).default("Evict").describe("`Skip` cordons, and reboots with the pods in place."),
   timeout: Duration.default("15m").describe("How long pods may take to leave and their volumes to detach."),
-  timeoutPolicy: timeoutPolicy("At the timeout, `Fail` gives the turn up and `Continue` reboots anyway."),
+  timeoutPolicy: timeoutPolicy("At the timeout, `Fail` aborts the turn and `Continue` reboots anyway."),
   unmanagedPods: z
     .enum(["Block", "Evict"])
     .default("Block")
@@ -102,10 +100,14 @@ const Drain = z.strictObject({
   ),
   excludeFromLoadBalancers: z.boolean().default(false).describe("Leave external load balancers while cordoned."),
   loadBalancerDelay: Duration.default("30s").describe("With that, the wait between the cordon and the first eviction."),
-  waitForJobs: lateDefault(Duration, "0s").describe(
+  waitForJobs: Duration.default("30m").describe(
     "How long to wait after the cordon for pods that run to completion. It does not count against `timeout`.",
   ),
-  surge: Surge.optional().describe("How a Deployment's replacement starts before its pod is evicted."),
+  spareCapacity: z
+    .enum(["Auto", "Never"])
+    .default("Auto")
+    .describe("With `Auto`, placeholder pods ask an autoscaler for the room that a drain lacks."),
+  surge: Surge.prefault({}).describe("How a Deployment's replacement starts before its pod is evicted."),
 });
 
 const Reboot = z.strictObject({
@@ -144,7 +146,9 @@ const WorkloadRules = z.strictObject({
     "The namespaces whose holds, windows, hooks, soaks and short StatefulSets count.",
   ),
   maxDelay: Duration.default("7d").describe("How long they may keep a node from its turn, from when they first do."),
-  maxSoak: Duration.optional().describe("The most that `rota.dev/min-soak` can ask. Default: `maxDelay`."),
+  maxSoak: Duration.default("1h").describe(
+    "The most that `rota.dev/min-soak` can ask, and that pods which stop slowly add to `drain.timeout`.",
+  ),
   hookTimeout: Duration.default("30m").describe("How long a pod may take to answer its hook."),
 });
 
@@ -160,14 +164,17 @@ export const PolicySpec = z.strictObject({
   nodeSelector: Selector.default({}).describe("The nodes it applies to. Default: every node."),
   priority: z.int32().default(0).describe("The highest that selects a node wins. Ties go by name."),
   maxUnavailable: Amount.default(1).describe(
-    "Nodes that may be in a turn, NotReady or cordoned at once. A percentage rounds down, to at least 1. 0 grants nothing.",
+    "Nodes that may be in a turn, NotReady or cordoned at once. A percentage rounds down, to at least 1. With 0, no turn starts.",
   ),
-  maxStalled: z.int32().min(0).default(0).describe("With more stalled turns than this, the policy grants nothing."),
+  maxStalled: z.int32().min(0).default(0).describe("With more stalled turns than this, the policy starts no turn."),
   topologyKey: text(KEY_PATTERN, "a label key", 317)
     .optional()
     .describe("A Node label. Only one of its values reboots at a time."),
-  minInterval: Duration.default("0s").describe("No grant comes this soon after the policy's last completed turn."),
+  minInterval: Duration.default("0s").describe("No turn starts this soon after the policy's last completed turn."),
   maxUptime: Duration.optional().describe("An older boot needs a reboot, and still waits for its window."),
+  deadline: Duration.optional().describe(
+    "A node that has needed a reboot this long goes first, whatever the holds, hooks and floors of its pods. PDBs stand.",
+  ),
   windows: z.array(Window).max(32).default([]).describe("When turns may run. With none, always."),
   windowOverrunPolicy: z
     .enum(["Abort", "Finish"])
@@ -180,16 +187,17 @@ export const PolicySpec = z.strictObject({
       delay: Duration.default("0s").describe("How long all its nodes must have run the version, or a later one."),
     })
     .optional()
-    .describe("Holds a version back until it has run elsewhere."),
-  cordonedNodes: lateDefault(z.enum(["Reboot", "Wait"]), "Reboot").describe(
-    "With `Wait`, a node that someone else has cordoned gets no turn. Maintenance ignores this.",
-  ),
+    .describe("A version waits until it has run elsewhere."),
+  cordonedNodes: z
+    .enum(["Reboot", "Wait"])
+    .default("Wait")
+    .describe("With `Wait`, a node that someone else has cordoned gets no turn. Maintenance ignores this."),
   versions: Versions.optional().describe("A node whose staged version these rule out does not reboot at all."),
   taintPolicy: z
     .enum(["WhileRolling", "Always", "Never"])
     .default("WhileRolling")
     .describe(
-      "When waiting nodes get the soft taint. `WhileRolling`: unless paused, halted, stalled, frozen or outside a window.",
+      "When waiting nodes get the soft taint. `WhileRolling`: unless paused, halted, stalled, frozen or outside a window, and never on Karpenter's nodes.",
     ),
   hooks: Hooks.prefault({}).describe("What must answer at each point of a turn."),
   drain: Drain.prefault({}).describe("How pods leave."),
@@ -197,7 +205,11 @@ export const PolicySpec = z.strictObject({
   soak: Soak.prefault({}).describe("How a node proves itself before the next one goes."),
   pdbReaper: PdbReaper.prefault({}).describe("PDBs that would block a drain for ever."),
   workloadRules: WorkloadRules.prefault({}).describe("The bounds on app teams' annotations."),
-  gates: z.array(Gate).max(16).default([]).describe("All must pass for a grant. An error or an empty match waits."),
+  gates: z
+    .array(Gate)
+    .max(16)
+    .default([])
+    .describe("All must pass before a turn starts. An error or an empty match waits."),
   silences: z.array(SilenceRule).max(8).optional().describe("Silences a node's alerts in Alertmanager for its turn."),
 });
 
@@ -219,19 +231,6 @@ export const PolicyStatus = z.object({
 export type PolicySpec = z.output<typeof PolicySpec>;
 export type PolicyStatus = z.output<typeof PolicyStatus>;
 export type Hook = z.output<typeof Hook>;
-
-export function surgeOf({ drain }: PolicySpec): Required<z.output<typeof Surge>> {
-  return { ...SURGE_DEFAULTS, ...drain.surge };
-}
-
-/** In milliseconds. 0 is off. */
-export function waitForJobsOf({ drain }: PolicySpec): number {
-  return drain.waitForJobs === undefined ? 0 : parseDuration(drain.waitForJobs);
-}
-
-export function maxSoakOf({ workloadRules }: PolicySpec): string {
-  return workloadRules.maxSoak ?? workloadRules.maxDelay;
-}
 
 export interface RebootPolicy extends KubeObject {
   spec?: unknown;

@@ -8,6 +8,14 @@ export const Time = z
   .refine((text) => !Number.isNaN(Date.parse(text)), "not a time")
   .meta({ format: "date-time" });
 
+/** A node, or a workload's only replica on it, that has lastingly failed with an update. */
+export const Casualty = z.object({
+  node: z.string().max(253),
+  workload: z.string().max(1000).optional(),
+  reason: z.string().max(1000),
+});
+export type Casualty = z.output<typeof Casualty>;
+
 export const Reason = z.object({
   code: z.enum(WAIT_CODES).describe("Stable: alerts may match on it."),
   cause: z

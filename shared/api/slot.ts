@@ -7,10 +7,33 @@ import { ensure } from "../maps.ts";
 import { iso } from "../time/clock.ts";
 import { type Attribution, StoredAttribution } from "./attribution.ts";
 import * as names from "./names.ts";
-import { StoredTurn, type Turn } from "./node-reboot.ts";
+import type { Turn } from "./node-reboot.ts";
 import type { Outcome } from "./phases.ts";
-import { Time } from "./record-fields.ts";
+import { Casualty, Time } from "./record-fields.ts";
 import { StoredPolicy } from "./stored-policy.ts";
+import { StoredTurn } from "./stored-turn.ts";
+
+const Allowance = z.object({
+  /** How many the turn may have gone at once. */
+  pods: z.int(),
+  /** How many that were down at the grant do not count against the floor. */
+  excused: z.int().optional(),
+  /** How far below the floor it may go with pods that have no better way. */
+  relief: z.int().optional(),
+});
+export type Allowance = z.output<typeof Allowance>;
+
+/** What a turn may do to workloads (G8). Each workload, PDB and pod goes by a digest of its name. */
+const Terms = z.object({
+  /** A PDB or a Deployment that is not listed has none. */
+  allowances: z.record(z.string(), Allowance),
+  /** The pods that have no other node, and those that have none while they still run. */
+  stranded: z.array(z.string()).optional(),
+  unsurged: z.array(z.string()).optional(),
+  /** Those of them that may not use an allowance's relief, which is there only in case the drain times out. */
+  floored: z.array(z.string()).optional(),
+});
+export type Terms = z.output<typeof Terms>;
 
 /** What the coordinator decided, as the slot carries it. It outlives the Node. */
 const Grant = z.object({
@@ -19,14 +42,19 @@ const Grant = z.object({
   nodeUid: z.string(),
   /** The coordinator that made it. */
   by: z.string(),
+  /** Its version. Only an agent of that version may accept. */
+  coordinatorVersion: z.string().optional(),
   at: Time,
   policy: z.string(),
   policyRevision: z.string(),
   policySpec: StoredPolicy,
   os: z.string().optional(),
   targetVersion: z.string().optional(),
-  /** Whether an update was staged, known or not. Format 1 does not say. */
+  /** Whether an update was staged, known or not. */
   staged: z.boolean().optional(),
+  /** Whether the node needed an update of any kind. An earlier release did not say. */
+  forUpdate: z.boolean().optional(),
+  nodeKind: z.string().optional(),
   zone: z.string().optional(),
   /** It was granted without the checks that only a reboot needs. */
   maintenance: z.boolean().optional(),
@@ -35,14 +63,28 @@ const Grant = z.object({
   pdbs: z.array(z.string()),
   /** Of those, the ones that say "never", where the reaper may act and leaves it to the drain to surge instead. */
   surgePdbs: z.array(z.string()).optional(),
+  /** An earlier release granted none. */
+  terms: Terms.optional(),
 });
 export type Grant = z.output<typeof Grant>;
 
 /** A Lease's annotations may take 256 KiB, and the agent's copy of its turn needs most of that. */
 export const MOST_GRANT_BYTES = 64 * 1024;
 
+/** What the end of a turn does to its update. */
+const Verdict = z.object({
+  halts: z.boolean(),
+  reason: z.string().max(1000).optional(),
+  /** A failure that halts nothing unless a second follows. */
+  strike: Casualty.optional(),
+});
+export type Verdict = z.output<typeof Verdict>;
+
+/** Who takes a slot from its turn, and the verdict that they were shown. */
+export type Releaser = Attribution & { verdict: Verdict };
+
 /** `of` is the id of the turn. */
-const Release = StoredAttribution.extend({ node: z.string() });
+const Release = StoredAttribution.extend({ node: z.string(), verdict: Verdict.optional() });
 export type Release = z.output<typeof Release>;
 
 export interface Slot {
@@ -165,7 +207,7 @@ export function freePatch(outcome: Outcome, now: number, turn?: Turn): Patch {
   return { metadata: { labels: { [names.PHASE]: null }, annotations }, spec: { holderIdentity: "" } };
 }
 
-export function releasePatch({ holder, grant }: Slot, who: Attribution, now: number): Patch {
+export function releasePatch({ holder, grant }: Slot, who: Releaser, now: number): Patch {
   const { metadata, spec } = freePatch("Released", now) as { metadata: { annotations: object }; spec: object };
   const release: Release = { ...who, of: grant?.id ?? "", node: holder };
   const annotations = { ...metadata.annotations, [names.SLOT_RELEASED_BY]: JSON.stringify(release) };

@@ -9,8 +9,9 @@ const OwnerAsItWas = z
     generation: z.int(),
     template: z.string().describe("A digest of its pod template."),
     readyTemplates: z.array(z.string()).describe("The revisions that had a Ready pod."),
+    failingTemplates: z.array(z.string()).describe("The revisions that were already failing."),
     startsIn: z.number().describe("How long its quickest pod took to get Ready, in milliseconds."),
-    minSoak: z.number().describe("Its `rota.dev/min-soak`, in milliseconds."),
+    minSoak: z.number().describe("Its `rota.dev/min-soak`. Only 0.1.0 wrote it."),
   })
   .partial();
 
@@ -19,7 +20,7 @@ const Bystanders = z.object({
   recent: z.array(z.string()).describe("Digests of the UIDs of the others."),
 });
 
-const Workload = z.object({
+const RecordedWorkload = z.object({
   apiVersion: z.string(),
   kind: z.string(),
   namespace: z.string(),
@@ -29,7 +30,7 @@ const Workload = z.object({
   ready: z.int().describe("Its Ready pods in the whole cluster before the turn."),
   pods: z.array(z.string()).describe("Its Ready pods on this node before the turn."),
   afterUncordonHooks: z.boolean().optional(),
-  unready: z.array(z.string()).optional().describe("Its members on this node that had only just stopped being Ready."),
+  unready: z.array(z.string()).optional().describe("Its pods on this node that had only just stopped being Ready."),
   bystanders: Bystanders.optional().describe("Its pods before any was displaced. None of them is a successor."),
   wasReplaced: z.boolean().optional().describe("For an owner that cannot be read: a successor has been seen."),
   ...OwnerAsItWas.shape,
@@ -39,26 +40,41 @@ const Resident = z.object({
   namespace: z.string(),
   name: z.string(),
   daemonSet: z.object({ name: z.string(), uid: z.string() }).optional().describe("Unset for a static pod."),
+  critical: z.boolean().optional().describe("The uncordon waits for it."),
   ...OwnerAsItWas.shape,
 });
 
 export const Baseline = z.object({
-  workloads: z.array(Workload),
+  workloads: z.array(RecordedWorkload),
   residents: z.array(Resident).describe("DaemonSet and static pods that were Ready."),
   incarnations: z
     .array(z.string())
     .describe("Digests of the pods' containers on the old boot. These prove nothing later."),
+  allocatable: z
+    .record(z.string(), z.number())
+    .optional()
+    .describe("The node's devices, millicores and bytes of memory."),
   minSoak: z.number().describe("The longest `rota.dev/min-soak`, in milliseconds."),
-  podMinSoak: z.number().optional().describe("The longest of a pod that belongs to none of these workloads."),
+  minSoaks: z.record(z.string(), z.number()).optional().describe("That of each pod that has one."),
+  podMinSoak: z.number().optional().describe("The longest of a pod with no recorded owner. Only 0.1.0 wrote it."),
 });
+
+const EARLIER_EXCUSES = [
+  "NotWanted",
+  "TemplateChanged",
+  "Refused",
+  "NodeLost",
+  "FailsWithoutRelease",
+  "AlreadyUnready",
+] as const;
 
 export const Excuse = z.object({
   workload: z.string().describe("As `Deployment shop/web`."),
   reason: z
-    .enum(["NotWanted", "TemplateChanged", "Refused", "NodeLost", "FailsWithoutRelease", "AlreadyUnready"])
-    .describe("The evidence that the turn is not the cause."),
+    .enum(["BrokenBefore", "BrokenElsewhere", "NoRoom", ...EARLIER_EXCUSES])
+    .describe("Only 0.1.0 wrote any but the first three."),
   pods: z.array(z.string()).describe("The pods of this node whose return the turn did not wait for."),
-  node: z.string().optional().describe("The node that was lost."),
+  node: z.string().optional().describe("A lost node. Only earlier versions of Rota wrote it."),
   message: z.string(),
 });
 
@@ -67,12 +83,13 @@ export const Evidence = z.object({
   pod: z.string(),
   node: z.string(),
   template: z.string().describe("The pod's revision."),
+  single: z.boolean().optional().describe("The workload wants only this one replica."),
   at: Time,
   message: z.string(),
 });
 
 export type Baseline = z.output<typeof Baseline>;
-export type Workload = z.output<typeof Workload>;
+export type RecordedWorkload = z.output<typeof RecordedWorkload>;
 export type Resident = z.output<typeof Resident>;
 export type OwnerAsItWas = z.output<typeof OwnerAsItWas>;
 export type Bystanders = z.output<typeof Bystanders>;

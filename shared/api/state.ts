@@ -5,56 +5,10 @@ import type { ConfigMap } from "../kube/objects.ts";
 import { ConfigMaps } from "../kube/resources.ts";
 import { unless } from "../kube/transport.ts";
 import { STATE_CONFIG_MAP } from "./names.ts";
+import type { Override, State } from "./state-record.ts";
 import { decodeState, encodeState, MOST_CONFIG_MAP_BYTES, requireRoomForOverrides } from "./stored-state.ts";
 
-export interface Pause {
-  /** Unset pauses every policy. */
-  policy?: string;
-  reason?: string;
-  by?: string;
-  since: string;
-  /** Never stored. Names a field that is badly written. The pause holds all the same. */
-  flaw?: string;
-}
-
-/** Halts an OS version everywhere or, where the version was not known, one policy. */
-export interface Halt {
-  os?: string;
-  version?: string;
-  policy?: string;
-  /** The node on which it failed. Empty if a person halted it. */
-  node: string;
-  by?: string;
-  /** Unset for a rollback. */
-  reason?: string;
-  since: string;
-}
-
-export type Overridable = "freezes" | "windows" | "holds" | "workloads";
-
-export interface Override {
-  nodes: string[];
-  ignore: Overridable[];
-  until: string;
-  by?: string;
-  reason?: string;
-  since?: string;
-}
-
-export interface State {
-  formatVersion: 1;
-  pauses: Pause[];
-  halts: Halt[];
-  overrides: Override[];
-  /** "os/version" for each version that a turn has soaked on, newest last. */
-  soaked: string[];
-  /** By node, the start of its last turn that caused a halt, so that a lifted halt stays lifted. */
-  rollbacks: Record<string, string>;
-  /** Never stored. Set if the ConfigMap cannot be understood, which stops every turn. */
-  problem?: string;
-  /** Never stored. Names the other fields that are badly written. They lift and prove nothing. */
-  flaws?: string[];
-}
+export type * from "./state-record.ts";
 
 export const EMPTY_STATE: State = { formatVersion: 1, pauses: [], halts: [], overrides: [], soaked: [], rollbacks: {} };
 const DATA_KEY = "state.json";
@@ -113,13 +67,4 @@ function roomIn(configMap: (ConfigMap & { binaryData?: Record<string, string> })
 
 export function versionKey(os: string | undefined, version: string): string {
   return `${os ?? ""}/${version}`;
-}
-
-/** By node, what an override lifts right now. */
-export function liftedAt(state: State, now: number): Map<string, Overridable[]> {
-  const lifted = new Map<string, Overridable[]>();
-  for (const { nodes, ignore, until } of state.overrides) {
-    if (Date.parse(until) > now) for (const node of nodes) lifted.set(node, [...(lifted.get(node) ?? []), ...ignore]);
-  }
-  return lifted;
 }

@@ -1,10 +1,7 @@
 import { CAUSES, type Cause, type WaitCode } from "./causes.ts";
 
-/**
- * Format 1 stored no `cause`, and its processes still write while an upgrade rolls. It told a code's causes apart by
- * the start of the subject, so this migration has to as well. Nothing else reads a subject.
- */
-const FORMAT_1: Partial<Record<WaitCode, [subject: RegExp, cause: Cause][]>> = {
+/** The first release stored no `cause`, so only the subject tells a code's causes apart. */
+const CAUSES_BY_SUBJECT: Partial<Record<WaitCode, [subject: RegExp, cause: Cause][]>> = {
   Halted: [
     [/^node\//, "NeedNotCleared"],
     [/^policy\//, "PolicyHalted"],
@@ -45,7 +42,7 @@ export function withCause<T extends { code: WaitCode; subject: string; cause?: s
 ): T & { cause: Cause } {
   const { code, subject, cause } = reason;
   if (cause !== undefined && Object.hasOwn(CAUSES, cause)) return reason as T & { cause: Cause };
-  const bySubject = FORMAT_1[code]?.find(([pattern]) => pattern.test(subject))?.[1];
+  const bySubject = CAUSES_BY_SUBJECT[code]?.find(([pattern]) => pattern.test(subject))?.[1];
   const byCode = (Object.keys(CAUSES) as Cause[]).find((each) => CAUSES[each].code === code);
   return { ...reason, cause: bySubject ?? byCode ?? "NodeHold" };
 }

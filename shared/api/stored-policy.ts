@@ -9,7 +9,7 @@ import { PolicySpec } from "./policy.ts";
 /** A slot holds it twice, in the grant and in the turn, and a Lease's annotations may take 256 KiB in all. */
 const MOST_BYTES = 32 * 1024;
 
-/** Without what only decides who gets a turn. The fields stay, because format 1 expects them. */
+/** Without what only decides who gets a turn. */
 export function policyForTurn(spec: PolicySpec): PolicySpec {
   return { ...spec, nodeSelector: {}, gates: [] };
 }

@@ -2,8 +2,8 @@ import * as z from "zod";
 import { UserError } from "../errors.ts";
 import { bytesOf, checkJson, parseJson, type Reading } from "../json.ts";
 import { STATE_CONFIG_MAP } from "./names.ts";
-import { Time } from "./record-fields.ts";
-import type { Halt, Override, Pause, State } from "./state.ts";
+import { Casualty, Time } from "./record-fields.ts";
+import type { Halt, Override, Pause, State } from "./state-record.ts";
 
 /** The text of `state.json`. People edit it, so a bad field errs towards stopping and costs no other entry. */
 
@@ -30,10 +30,13 @@ const StoredOverride = z.looseObject({
   nodes: z.array(z.string()),
   ignore: z.array(z.string()),
   until: Time,
+  osVersion: z.string().optional(),
   by: Shown,
   reason: Shown,
   since: Shown,
 });
+
+const StoredStrike = Casualty.extend({ os: Shown, version: z.string().optional(), at: Time }).loose();
 
 /** Gives the value, or else notes the field and gives undefined. */
 type Check = <T>(schema: z.ZodType<T>, value: unknown, field: string) => T | undefined;
@@ -51,7 +54,17 @@ export function decodeState(text: string): Reading<State> {
   const json = parseJson(text, { characters: MOST_CONFIG_MAP_BYTES, values: MOST_CONFIG_MAP_BYTES / 4 });
   const read = json.problem === undefined ? checkJson(Document, json.value) : json;
   if (read.problem !== undefined) return read;
-  const { problem: _, flaws: __, pauses = [], overrides = [], soaked = [], rollbacks = {}, ...document } = read.value;
+  const {
+    problem: _,
+    flaws: __,
+    pauses = [],
+    overrides = [],
+    soaked = [],
+    rollbacks = {},
+    firstKinds,
+    strikes,
+    ...document
+  } = read.value;
   const flaws: string[] = [];
   const check = checkInto(flaws);
   const usable = <T>(schema: z.ZodType<T>, list: unknown, field: string): T[] =>
@@ -76,6 +89,8 @@ export function decodeState(text: string): Reading<State> {
     halts,
     overrides: usable(StoredOverride, overrides, "overrides") as Override[],
     soaked: usable(z.string(), soaked, "soaked"),
+    ...(firstKinds !== undefined && { firstKinds: check(z.record(z.string(), z.string()), firstKinds, "firstKinds") }),
+    ...(strikes !== undefined && { strikes: usable(StoredStrike, strikes, "strikes") }),
     rollbacks: Object.fromEntries(
       Object.entries(check(Entry, rollbacks, "rollbacks") ?? {}).filter(
         (entry): entry is [string, string] => check(z.string(), entry[1], `rollbacks.${entry[0]}`) !== undefined,

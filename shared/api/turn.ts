@@ -1,6 +1,6 @@
 import { NEVER } from "../time/alarm.ts";
 import { parseDuration } from "../time/duration.ts";
-import type { Need, NodeRebootStatus, Turn } from "./node-reboot.ts";
+import type { Need, NodeRebootStatus, Turn, Update } from "./node-reboot.ts";
 import { PHASE_RULES } from "./phases.ts";
 import type { Hook, PolicySpec } from "./policy.ts";
 import { SLOT_DURATION, type Slot } from "./slot.ts";
@@ -45,12 +45,31 @@ export function isStaged(need: Need | undefined): boolean {
   return need?.sources.some((source) => source === "update-engine" || source === "fleetlock") ?? false;
 }
 
+/** Unlike a request or an old boot, an update may be a bad one, and the node is unpatched while it waits. */
+export function isUpdateNeed(need: Need | undefined): boolean {
+  return need?.targetVersion !== undefined || isStaged(need) || (need?.sources.includes("sentinel") ?? false);
+}
+
+/** Undefined if the reboot would boot nothing new. An update with no record of its own is as old as its need. */
+export function updateOf(need: Need | undefined): Update | undefined {
+  if (!need || !isUpdateNeed(need)) return undefined;
+  const bySentinel = (need.targetVersion === undefined && !isStaged(need)) || undefined;
+  return need.update ?? { since: need.since, changedAt: need.since, bySentinel };
+}
+
 export function hooksOf({ phase, policySpec }: Pick<Turn, "phase" | "policySpec">): Hook[] {
   const point = PHASE_RULES[phase].hooks;
   return point ? policySpec.hooks[point] : [];
 }
 
+/** No new turn starts between different versions of Rota. */
+export function isOfOwnVersion({ host }: NodeRebootStatus, grant: Slot["grant"]): boolean {
+  return host !== undefined && host.agentVersion === grant?.coordinatorVersion;
+}
+
 /** A slot that was granted for maintenance has skipped checks, and so must not serve for a reboot. */
-export function isOfferWanted({ need, obstacles }: NodeRebootStatus, grant: Slot["grant"]): boolean {
-  return need !== undefined && !obstacles?.length && (!grant?.maintenance || need.maintenance !== undefined);
+export function isOfferWanted(status: NodeRebootStatus, grant: Slot["grant"]): boolean {
+  const { need, obstacles } = status;
+  if (need === undefined || obstacles?.length || !isOfOwnVersion(status, grant)) return false;
+  return !grant?.maintenance || need.maintenance !== undefined;
 }

@@ -20,12 +20,12 @@ export interface Patch {
   data?: object;
 }
 
-export interface WriteOptions {
+interface WriteOptions {
   subresource?: string;
   fieldManager?: string;
 }
 
-export interface DeleteOptions {
+interface DeleteOptions {
   gracePeriodSeconds?: number;
   preconditions?: { uid?: string; resourceVersion?: string };
 }

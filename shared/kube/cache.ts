@@ -77,6 +77,11 @@ export class Cache<T extends KubeObject, V = T> {
     return this.#versions.get(key) ?? this.#position ?? "0";
   }
 
+  /** Whether every change up to this resourceVersion has been seen. */
+  hasReached(version: string): boolean {
+    return version === this.#position || isOlder(version, this.#position);
+  }
+
   /** Takes in the reply to a write or a read, so that nobody acts on what came before it. */
   observe(object: T | undefined): void {
     if (!object) return;
@@ -177,7 +182,7 @@ export class Cache<T extends KubeObject, V = T> {
     const from = { resourceVersion: this.#position ?? "0", timeoutSeconds: String(jittered(watchSeconds, 0.8, 1.2)) };
     const event = ({ type, object }: WatchEvent<T>): void => {
       const version = object.metadata.resourceVersion;
-      if (version === this.#position || isOlder(version, this.#position)) return;
+      if (this.hasReached(version)) return;
       this.#position = version;
       if (type !== "BOOKMARK")
         this.#store(keyOf(object.metadata), type === "DELETED" ? { version } : this.#read(object));

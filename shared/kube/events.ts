@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import type { EventReason } from "../api/event-reasons.ts";
 import { messageOf } from "../errors.ts";
 import type { Runtime } from "../runtime.ts";
 import { plainText } from "../text.ts";
@@ -11,7 +12,7 @@ export interface Notice {
   resource: Resource;
   object: Key & { uid: string };
   type: "Normal" | "Warning";
-  reason: string;
+  reason: EventReason;
   message: string;
   /** Notices with the same object, reason and occasion are one Event, whichever process sends them. */
   occasion: string;

@@ -40,7 +40,7 @@ export interface KubeObject {
   metadata: Metadata;
 }
 
-export interface Condition {
+export interface KubeCondition {
   type: string;
   status: string;
   reason?: string;
@@ -79,13 +79,48 @@ export interface Toleration {
 
 export interface Node extends KubeObject {
   spec?: { unschedulable?: boolean; taints?: Taint[] };
-  status?: { conditions?: Condition[]; nodeInfo?: { bootID?: string } };
+  status?: {
+    conditions?: KubeCondition[];
+    nodeInfo?: { bootID?: string; osImage?: string; kubeletVersion?: string };
+    allocatable?: Quantities;
+  };
+}
+
+/** By resource, such as `{ cpu: "100m" }`. */
+export type Quantities = Record<string, string>;
+
+export interface Container {
+  name?: string;
+  image?: string;
+  restartPolicy?: string;
+  resources?: { requests?: Quantities; limits?: Quantities };
+  ports?: { hostPort?: number; hostIP?: string; protocol?: string }[];
+}
+
+export interface PodAffinityTerm {
+  topologyKey: string;
+  labelSelector?: LabelSelector;
+  namespaces?: string[];
+  namespaceSelector?: LabelSelector;
+}
+
+export interface SpreadConstraint {
+  topologyKey: string;
+  maxSkew: number;
+  whenUnsatisfiable: string;
+  labelSelector?: LabelSelector;
+  matchLabelKeys?: string[];
+  minDomains?: number;
+  nodeAffinityPolicy?: string;
+  nodeTaintsPolicy?: string;
 }
 
 export interface ContainerStatus {
   name: string;
   containerID?: string;
   restartCount?: number;
+  resources?: { requests?: Quantities };
+  allocatedResources?: Quantities;
   state?: {
     waiting?: { reason?: string; message?: string };
     running?: { startedAt?: string };
@@ -97,9 +132,17 @@ export interface ContainerStatus {
 export interface PodSpec {
   nodeName?: string;
   restartPolicy?: string;
-  containers?: { image?: string }[];
-  initContainers?: object[];
+  containers?: Container[];
+  initContainers?: Container[];
+  resources?: { requests?: Quantities; limits?: Quantities };
+  overhead?: Quantities;
   priority?: number;
+  preemptionPolicy?: string;
+  schedulerName?: string;
+  schedulingGates?: { name: string }[];
+  schedulingGroup?: object;
+  resourceClaims?: object[];
+  topologySpreadConstraints?: SpreadConstraint[];
   nodeSelector?: Labels;
   tolerations?: Toleration[];
   affinity?: {
@@ -108,6 +151,8 @@ export interface PodSpec {
         nodeSelectorTerms: NodeSelectorTerm[];
       };
     };
+    podAffinity?: { requiredDuringSchedulingIgnoredDuringExecution?: PodAffinityTerm[] };
+    podAntiAffinity?: { requiredDuringSchedulingIgnoredDuringExecution?: PodAffinityTerm[] };
   };
   hostPID?: boolean;
   volumes?: {
@@ -124,7 +169,8 @@ export interface Pod extends KubeObject {
   status?: {
     phase?: string;
     startTime?: string;
-    conditions?: Condition[];
+    nominatedNodeName?: string;
+    conditions?: KubeCondition[];
     containerStatuses?: ContainerStatus[];
     initContainerStatuses?: ContainerStatus[];
   };
@@ -149,12 +195,21 @@ export interface Pdb extends KubeObject {
     currentHealthy: number;
     desiredHealthy: number;
     expectedPods: number;
-    conditions?: Condition[];
+    conditions?: KubeCondition[];
   };
 }
 
 export interface ConfigMap extends KubeObject {
   data?: Labels;
+}
+
+export interface KubeEvent extends KubeObject {
+  message?: string;
+  lastTimestamp?: string;
+}
+
+export interface ReplicaSet extends KubeObject {
+  spec: { replicas?: number };
 }
 
 export interface DaemonSet extends KubeObject {
@@ -169,7 +224,7 @@ export interface Deployment extends KubeObject {
     strategy?: { type?: string; rollingUpdate?: { maxSurge?: number | string; maxUnavailable?: number | string } };
     template: { metadata?: { labels?: Labels }; spec: PodSpec };
   };
-  status?: { conditions?: Condition[] };
+  status?: { conditions?: KubeCondition[] };
 }
 
 export interface StatefulSet extends KubeObject {
@@ -178,6 +233,7 @@ export interface StatefulSet extends KubeObject {
     selector?: LabelSelector;
     template?: { metadata?: { labels?: Labels } };
     ordinals?: { start?: number };
+    podManagementPolicy?: string;
     updateStrategy?: { rollingUpdate?: { maxUnavailable?: number | string } };
   };
 }
@@ -189,6 +245,17 @@ export interface Scale extends KubeObject {
 
 export interface Claim extends KubeObject {
   spec?: { volumeName?: string; accessModes?: string[] };
+}
+
+export interface Volume extends KubeObject {
+  spec?: {
+    csi?: { driver: string; volumeHandle: string };
+    nodeAffinity?: { required?: { nodeSelectorTerms: NodeSelectorTerm[] } };
+  };
+}
+
+export interface CsiNode extends KubeObject {
+  spec?: { drivers?: { name: string; allocatable?: { count?: number } }[] | null };
 }
 
 export interface VolumeAttachment extends KubeObject {
@@ -205,7 +272,10 @@ export interface Key {
   namespace?: string;
 }
 
-export function conditionOf(holder: { conditions?: Condition[] } | undefined, type: string): Condition | undefined {
+export function conditionOf(
+  holder: { conditions?: KubeCondition[] } | undefined,
+  type: string,
+): KubeCondition | undefined {
   return holder?.conditions?.find((condition) => condition.type === type);
 }
 

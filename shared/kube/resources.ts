@@ -1,5 +1,6 @@
 import type { NodeReboot } from "../api/node-reboot.ts";
 import type { RebootPolicy } from "../api/policy.ts";
+import type { BatchJob } from "./jobs.ts";
 import type * as kube from "./objects.ts";
 
 export interface Resource<T extends kube.KubeObject = kube.KubeObject> {
@@ -23,12 +24,15 @@ export const Namespaces = resource("v1", "Namespace", "namespaces");
 export const ConfigMaps = resource<kube.ConfigMap>("v1", "ConfigMap", "configmaps");
 export const Secrets = resource<kube.ConfigMap>("v1", "Secret", "secrets");
 export const ServiceAccounts = resource("v1", "ServiceAccount", "serviceaccounts");
-export const Events = resource("v1", "Event", "events");
+export const Events = resource<kube.KubeEvent>("v1", "Event", "events");
 export const Claims = resource<kube.Claim>("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
-export const ReplicaSets = resource("apps/v1", "ReplicaSet", "replicasets");
+export const Volumes = resource<kube.Volume>("v1", "PersistentVolume", "persistentvolumes");
+export const CsiNodes = resource<kube.CsiNode>("storage.k8s.io/v1", "CSINode", "csinodes");
+export const ReplicaSets = resource<kube.ReplicaSet>("apps/v1", "ReplicaSet", "replicasets");
 export const Deployments = resource<kube.Deployment>("apps/v1", "Deployment", "deployments");
 export const StatefulSets = resource<kube.StatefulSet>("apps/v1", "StatefulSet", "statefulsets");
 export const DaemonSets = resource<kube.DaemonSet>("apps/v1", "DaemonSet", "daemonsets");
+export const Jobs = resource<BatchJob>("batch/v1", "Job", "jobs");
 export const Leases = resource<kube.Lease>("coordination.k8s.io/v1", "Lease", "leases");
 export const Pdbs = resource<kube.Pdb>("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
 export const VolumeAttachments = resource<kube.VolumeAttachment>(

@@ -42,12 +42,17 @@ function meets({ key, operator, values = [] }: Requirement, labels: Labels): boo
     case "DoesNotExist":
       return value === undefined;
     case "Gt":
-      return Number(value) > Number(values[0]);
+      return integerOf(value) > integerOf(values[0]);
     case "Lt":
-      return Number(value) < Number(values[0]);
+      return integerOf(value) < integerOf(values[0]);
     default:
       return false;
   }
+}
+
+/** `Number` alone would also read "", "1.5" and "0x10". */
+function integerOf(text = ""): number {
+  return /^[-+]?\d+$/.test(text) ? Number(text) : Number.NaN;
 }
 
 export function tolerates(tolerations: readonly Toleration[] = [], taint: Taint): boolean {

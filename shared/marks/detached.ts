@@ -2,8 +2,13 @@ import * as z from "zod";
 import { DETACHED, TEMPLATE_HASH } from "../api/names.ts";
 import { readAnnotation } from "../json.ts";
 import type { Patch } from "../kube/api.ts";
-import type { Pod } from "../kube/objects.ts";
+import type { Labels, Pod } from "../kube/objects.ts";
 
+/** Argo CD may track by a label that pods have too. It then takes a pod with no owner for its own, and prunes it. */
+const ARGO_OPTIONS = Object.entries({
+  "argocd.argoproj.io/sync-options": "Prune=false",
+  "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
+});
 const MAX_RECORD_LENGTH = 2048;
 const Owner = z.object({ name: z.string().regex(/^[a-z0-9][-a-z0-9.]{0,252}$/), uid: z.string() });
 
@@ -17,6 +22,8 @@ const Detachment = z.object({
   at: z.iso.datetime(),
   /** How many pods served before. The pod may go once as many serve without it. Default: all the replicas. */
   serving: z.int().min(0).optional(),
+  /** It was given the options that keep Argo CD from pruning it. An earlier release gave none. */
+  unprunable: z.boolean().optional(),
 });
 
 /** As the annotation `rota.dev/detached`: a surge has taken this pod from its ReplicaSet, which then replaces it. */
@@ -29,14 +36,38 @@ export function detachmentOf({ metadata }: Pod): Detachment | undefined {
 }
 
 /** One patch, because a crash between two would leave a pod that nobody owns and nobody can give back (G5). */
-export function detachPatch(detachment: Detachment): Patch {
-  return { metadata: { labels: { [TEMPLATE_HASH]: null }, annotations: { [DETACHED]: JSON.stringify(detachment) } } };
+export function detachPatch(detachment: Detachment, before: Labels = {}): Patch {
+  // Each goes in front of the pod's own list, even if it is in that, so that taking it off restores the list exactly.
+  const options = ARGO_OPTIONS.map(([key, option]) => [key, key in before ? `${option},${before[key]}` : option]);
+  const annotations = {
+    ...Object.fromEntries(options),
+    [DETACHED]: JSON.stringify({ ...detachment, unprunable: true }),
+  };
+  return { metadata: { labels: { [TEMPLATE_HASH]: null }, annotations } };
 }
 
-/** The ReplicaSet adopts the pod, and deletes whichever is then one too many. A label that someone has set stays. */
+/** The ReplicaSet adopts the pod, and deletes whichever is then one too many. What someone else has set stays. */
 export function reattachPatch(pod: Pod): Patch | undefined {
   const detachment = detachmentOf(pod);
   if (!detachment) return undefined;
-  const hash = pod.metadata.labels?.[TEMPLATE_HASH] ?? detachment.hash;
-  return { metadata: { labels: { [TEMPLATE_HASH]: hash }, annotations: { [DETACHED]: null } } };
+  const { labels, annotations = {} } = pod.metadata;
+  const options = (detachment.unprunable ? ARGO_OPTIONS : []).flatMap(([key, option]) => {
+    const value = annotations[key];
+    if (value === option) return [[key, null]];
+    return value?.startsWith(`${option},`) ? [[key, value.slice(option.length + 1)]] : [];
+  });
+  const hash = labels?.[TEMPLATE_HASH] ?? detachment.hash;
+  return {
+    metadata: { labels: { [TEMPLATE_HASH]: hash }, annotations: { ...Object.fromEntries(options), [DETACHED]: null } },
+  };
+}
+
+/**
+ * For a pod whose ReplicaSet is gone, under a PDB that would keep it for ever. With its owner back, the garbage collector
+ * deletes it, as it would have without the surge.
+ */
+export function discardPatch(pod: Pod): Patch {
+  const owner = { apiVersion: "apps/v1", kind: "ReplicaSet", ...detachmentOf(pod)?.replicaSet, controller: true };
+  const ownerReferences = [...(pod.metadata.ownerReferences ?? []), owner];
+  return { metadata: { ...reattachPatch(pod)?.metadata, ownerReferences } };
 }

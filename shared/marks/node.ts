@@ -63,16 +63,33 @@ export function marksPatch({ metadata, spec }: Node, wanted?: Marks): Patch | un
 }
 
 /** Leaves Rota's cordon in place as someone else's, which no turn then lifts. */
-export function disownCordonPatch({ metadata }: Node): Patch | undefined {
-  const ours = readAnnotation(StoredMarks, metadata.annotations?.[names.MARKS]).value;
+export function disownCordonPatch(node: Node): Patch | undefined {
+  const ours = recordedMarksOf(node);
   if (!ours?.cordon) return undefined;
   return { metadata: { annotations: { [names.MARKS]: JSON.stringify({ ...ours, cordon: false }) } } };
 }
 
-export function hasOthersCordon({ metadata, spec }: Node): boolean {
-  return (
-    spec?.unschedulable === true && !readAnnotation(StoredMarks, metadata.annotations?.[names.MARKS]).value?.cordon
-  );
+/** Whether the label that holds medik8s off is on the Node, and is Rota's own. */
+export function barsRemediation(node: Node): boolean {
+  const label = node.metadata.labels?.[names.MEDIK8S_EXCLUDE];
+  return label !== undefined && recordedMarksOf(node)?.labels[names.MEDIK8S_EXCLUDE] === label;
+}
+
+/** Takes off that one mark, and its record. Send it as a compare-and-swap. */
+export function allowRemediationPatch(node: Node): Patch | undefined {
+  const ours = recordedMarksOf(node);
+  if (!ours || !barsRemediation(node)) return undefined;
+  const { [names.MEDIK8S_EXCLUDE]: _, ...labels } = ours.labels;
+  const annotations = { [names.MARKS]: JSON.stringify({ ...ours, labels }) };
+  return { metadata: { labels: { [names.MEDIK8S_EXCLUDE]: null }, annotations } };
+}
+
+export function hasOthersCordon(node: Node): boolean {
+  return node.spec?.unschedulable === true && !recordedMarksOf(node)?.cordon;
+}
+
+function recordedMarksOf({ metadata }: Node): Marks | undefined {
+  return readAnnotation(StoredMarks, metadata.annotations?.[names.MARKS]).value;
 }
 
 /** For a merge patch: null lifts the cordon, and undefined leaves it as it is. */

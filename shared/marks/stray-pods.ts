@@ -1,20 +1,19 @@
 import { TEMPLATE_HASH } from "../api/names.ts";
 import { type Api, againOnConflict } from "../kube/api.ts";
 import { postEviction } from "../kube/eviction.ts";
-import { controllerOf, isReady, type Key, type KubeObject, type Pod } from "../kube/objects.ts";
-import { POD_PAGE_SIZE, Pods, resource } from "../kube/resources.ts";
+import { controllerOf, isReady, type Key, type Pod } from "../kube/objects.ts";
+import { POD_PAGE_SIZE, Pods, ReplicaSets } from "../kube/resources.ts";
 import { hasCode, unless } from "../kube/transport.ts";
-import { type Detachment, detachmentOf, reattachPatch } from "./detached.ts";
+import { type Detachment, detachmentOf, discardPatch, reattachPatch } from "./detached.ts";
 
 /** A detached pod whose turn is over. Whoever finds one leaves its Deployment with its own number of pods (G5). */
 
-const ReplicaSets = resource<KubeObject & { spec: { replicas?: number } }>("apps/v1", "ReplicaSet", "replicasets");
 /** The label's value on such an Eviction, which an admission policy selects on. */
 const STRAY = "stray";
 
 type Settled = "Evicted" | "Reattached";
 
-export interface Settling {
+interface Settling {
   /** The value of `rota.dev/drain` that admission asks of this caller's Evictions. */
   label?: string;
   /** Its node is healthy and is not going to be drained, so it is evicted only if nothing could adopt it. */
@@ -39,17 +38,18 @@ async function settleAsRead(
   const detachment = pod && detachmentOf(pod);
   if (!pod || detachment?.turn !== turn || pod.metadata.deletionTimestamp) return undefined;
   const isOwned = controllerOf(pod) !== undefined || pod.metadata.labels?.[TEMPLATE_HASH] !== undefined;
-  const state = isOwned ? "Needed" : await stateOf(api, pod, detachment);
+  const state = isOwned ? "Needed" : await useOf(api, pod, detachment);
   try {
     if (state === "Orphaned" || (state === "Replaced" && !keepsReplaced)) return await evict(api, pod, label);
   } catch (error) {
-    if (state === "Orphaned" || !hasCode(error, 400, 403, 422, 429, 500)) throw error;
+    if (!hasCode(error, 400, 403, 422, 429, 500)) throw error;
   }
-  await api.update(Pods, pod, (current) => (detachmentOf(current)?.turn === turn ? reattachPatch(current) : undefined));
+  const patchOf = state === "Orphaned" ? discardPatch : reattachPatch;
+  await api.update(Pods, pod, (current) => (detachmentOf(current)?.turn === turn ? patchOf(current) : undefined));
   return "Reattached";
 }
 
-async function stateOf(api: Api, pod: Pod, detachment: Detachment): Promise<"Needed" | "Replaced" | "Orphaned"> {
+async function useOf(api: Api, pod: Pod, detachment: Detachment): Promise<"Needed" | "Replaced" | "Orphaned"> {
   const { namespace } = pod.metadata;
   const set = await api.get(ReplicaSets, { namespace, name: detachment.replicaSet.name });
   if (!set || set.metadata.deletionTimestamp) return "Orphaned";

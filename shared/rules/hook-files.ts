@@ -3,7 +3,7 @@ import type { NodeRebootStatus } from "../api/node-reboot.ts";
 import type { PolicySpec } from "../api/policy.ts";
 import type { Blocker } from "../api/reasons.ts";
 
-/** Found in mid-turn, a missing hook would have cost a drain, or a stall. An older agent does not list its files. */
+/** Found in mid-turn, a missing hook would have cost a drain, or a stall. */
 export function missingHookBlocker({ hooks }: PolicySpec, { host }: NodeRebootStatus): Blocker | undefined {
   const files = host?.hookFiles;
   if (!files) return undefined;

@@ -1,9 +1,12 @@
 import { because } from "../api/causes.ts";
 import { HOLD } from "../api/names.ts";
-import { type PolicySpec, waitForJobsOf } from "../api/policy.ts";
+import type { PolicySpec } from "../api/policy.ts";
 import type { Blocker } from "../api/reasons.ts";
 import { keyOf } from "../kube/objects.ts";
-import { isResident, isTerminating, type PodInfo } from "./pods.ts";
+import { groupBy } from "../maps.ts";
+import { failsIfEvicted, type JobInfo } from "../model/cluster/job.ts";
+import { isResident, isTerminating, type PodInfo } from "../model/cluster/pod.ts";
+import { parseDuration } from "../time/duration.ts";
 import { isObeyed, type NamespaceInfo, type WorkloadRules } from "./workload-rules.ts";
 
 /** Pods that run to completion, under `drain.waitForJobs`. */
@@ -15,7 +18,7 @@ export function runsToCompletion(pod: PodInfo): boolean {
 
 /** The pods that the drain waits for, after the cordon and before it evicts. */
 export function awaitedJobs(pods: readonly PodInfo[], policy: PolicySpec): PodInfo[] {
-  return waitForJobsOf(policy) > 0 ? pods.filter(runsToCompletion) : [];
+  return parseDuration(policy.drain.waitForJobs) > 0 ? pods.filter(runsToCompletion) : [];
 }
 
 /**
@@ -23,7 +26,7 @@ export function awaitedJobs(pods: readonly PodInfo[], policy: PolicySpec): PodIn
  * eviction keeps the node from a turn: a busy node always has such a pod.
  */
 function expectedToFinishUntil(pod: PodInfo, policy: PolicySpec): number | undefined {
-  const span = pod.job && runsToCompletion(pod) ? waitForJobsOf(policy) : 0;
+  const span = pod.job && runsToCompletion(pod) ? parseDuration(policy.drain.waitForJobs) : 0;
   return pod.job && span > 0 ? pod.job.startedAt + span : undefined;
 }
 
@@ -41,21 +44,71 @@ export function protectionOf({ rules, job }: PodInfo, now: number): string | und
   return job?.plea && now < (job.plea.until ?? Number.POSITIVE_INFINITY) ? job.plea.annotation : undefined;
 }
 
-/** Why the turn aborts when the wait ends with these pods still running. `maxDelay` and `--ignore holds` lift it. */
+/** A Cluster has both. */
+interface JobFacts {
+  namespaces: ReadonlyMap<string, NamespaceInfo>;
+  jobs: ReadonlyMap<string, JobInfo>;
+}
+
+/** A pod that is not to be cut short, when the wait for it ends. `maxDelay` and `--ignore holds` lift that. */
+export interface JobHold {
+  source: PodInfo;
+  /** Such as "it has rota.dev/hold". */
+  reason: string;
+  fix: string;
+}
+
+/** `pods` are all of one node's, since a Job counts every pod that it loses. */
+export function jobHoldsOf(
+  pods: readonly PodInfo[],
+  { namespaces, jobs }: JobFacts,
+  policy: PolicySpec,
+  now: number,
+): JobHold[] {
+  const awaited = awaitedJobs(pods, policy);
+  const byOwner = groupBy(awaited, ({ owner }) => owner?.uid);
+  return awaited.flatMap((source) => {
+    const { namespace, name, owner } = source;
+    if (!isObeyed(source, namespaces.get(namespace), policy)) return [];
+    const annotation = protectionOf(source, now);
+    if (annotation) {
+      const fix = `Let it finish, or run: kubectl annotate pod -n ${namespace} ${name} ${annotation}-`;
+      return { source, reason: `it has ${annotation}`, fix };
+    }
+    const job = jobs.get(owner?.uid ?? "");
+    const lost = byOwner.get(owner?.uid)?.flatMap((pod) => pod.job ?? []) ?? [];
+    if (!job || !failsIfEvicted(job, lost)) return [];
+    const fix = "Let it finish. A Job whose podFailurePolicy ignores DisruptionTarget can be evicted, and runs again.";
+    return { source, reason: `an eviction would fail its Job ${owner?.name} for good`, fix };
+  });
+}
+
+/** A node's rules, with the holds of the pods that run to completion and have had their time, and of no others. */
+export function withJobHolds(
+  rules: WorkloadRules,
+  pods: readonly PodInfo[],
+  cluster: JobFacts,
+  policy: PolicySpec,
+  now: number,
+): WorkloadRules {
+  const overdue = jobHoldsOf(pods, cluster, policy, now).filter(
+    ({ source }) => source.rules?.[HOLD] === undefined && !isExpectedToFinish(source, policy, now),
+  );
+  const finishing = pods.filter((pod) => isExpectedToFinish(pod, policy, now));
+  return { ...rules, holds: [...withoutHoldsOf(rules, finishing).holds, ...overdue] };
+}
+
+/** Why the turn aborts when the wait ends with these pods still running. */
 export function interruptionBlockers(
   pods: readonly PodInfo[],
-  namespaces: ReadonlyMap<string, NamespaceInfo>,
+  cluster: JobFacts,
   policy: PolicySpec,
   now: number,
 ): Blocker[] {
-  return awaitedJobs(pods, policy).flatMap((pod) => {
-    const annotation = protectionOf(pod, now);
-    if (!annotation || !isObeyed(pod, namespaces.get(pod.namespace), policy)) return [];
-    return {
-      ...because("PodHold"),
-      subject: `pod/${keyOf(pod)}`,
-      message: `Pod ${keyOf(pod)} is still running after drain.waitForJobs (${policy.drain.waitForJobs}), and has ${annotation}.`,
-      unblockedBy: `Let it finish, or run: kubectl annotate pod -n ${pod.namespace} ${pod.name} ${annotation}-`,
-    };
-  });
+  return jobHoldsOf(pods, cluster, policy, now).map(({ source, reason, fix }) => ({
+    ...because("PodHold"),
+    subject: `pod/${keyOf(source)}`,
+    message: `Pod ${keyOf(source)} is still running after drain.waitForJobs (${policy.drain.waitForJobs}), and ${reason}.`,
+    unblockedBy: fix,
+  }));
 }

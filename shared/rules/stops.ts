@@ -4,10 +4,10 @@ import { HOLD, STATE_CONFIG_MAP } from "../api/names.ts";
 import type { Need } from "../api/node-reboot.ts";
 import type { Blocker } from "../api/reasons.ts";
 import { type Halt, STATE_FIX, type State } from "../api/state.ts";
-import { isStaged } from "../api/turn.ts";
+import { isStaged, isUpdateNeed } from "../api/turn.ts";
 import { plainText } from "../text.ts";
 import { unstagingAdvice } from "./unstaging.ts";
-import { isSameVersion } from "./version-order.ts";
+import { isNamedBy } from "./version-order.ts";
 
 /** Pauses, halts and holds: the planner checks them before a grant, and the agent again before it does harm. */
 
@@ -32,14 +32,22 @@ export function haltBlockers(state: State, policy: string, os: string | undefine
 }
 
 function applies(halt: Halt, policy: string, os: string | undefined, need: Need | undefined): boolean {
-  if (halt.version === undefined) return halt.policy === policy;
+  // Other policies' nodes may be waiting for the same update, and no version tells.
+  if (halt.version === undefined)
+    return halt.policy === policy || (halt.os !== undefined && halt.os === os && isUnknownUpdate(need));
   // Any reboot boots what is staged, and a staged update of unknown version may be the halted one.
   const version = need?.targetVersion ?? (isStaged(need) ? halt.version : undefined);
   return isHaltOf(halt, os, version);
 }
 
+function isUnknownUpdate(need: Need | undefined): boolean {
+  return need?.targetVersion === undefined && !need?.maintenance && isUpdateNeed(need);
+}
+
+/** A halt names versions as `versions.deny` does. */
 export function isHaltOf(halt: Halt, os: string | undefined, version: string | undefined): boolean {
-  return (!os || !halt.os || os === halt.os) && isSameVersion(halt.version, version);
+  if (version === undefined || halt.version === undefined) return false;
+  return (!os || !halt.os || os === halt.os) && isNamedBy(version, halt.version);
 }
 
 /** Completes "It is halted: ...". */

@@ -52,7 +52,16 @@ export function isSameVersion(a: string | undefined, b: string | undefined): boo
 
 /** Whether a person's `name` stands for the version: it is that version, or its leading parts, as 4230.2 of 4230.2.1. */
 export function isNamedBy(version: string, name: string): boolean {
-  return isSameVersion(version, name) || version.startsWith(`${name.replace(/^v(?=\d)/, "")}.`);
+  return isSameVersion(version, name) || withoutV(version).startsWith(`${withoutV(name)}.`);
+}
+
+/** Whether two names stand for the same versions. 4230.2 and 4230.2.0 are one version, but the first names more. */
+export function isSameName(a: string | undefined, b: string | undefined): boolean {
+  return isSameVersion(a, b) && parse(a ?? "").parts.length === parse(b ?? "").parts.length;
+}
+
+export function withoutV(version: string): string {
+  return version.replace(/^v(?=\d)/, "");
 }
 
 /** Undefined if the two are numbered in different ways, so that the bound is meant for another OS. */

@@ -29,7 +29,7 @@ export function versionBlockers(
     return wait("VersionUnknown", message, "To learn why it is unknown, run: rota doctor");
   }
   const edit = `kubectl edit rebootpolicy ${policy}`;
-  switch (refusalOf(rules, version)) {
+  switch (versionRefusalOf(rules, version)) {
     case "VersionDenied":
       return wait(
         "VersionDenied",
@@ -54,7 +54,7 @@ export function versionBlockers(
 }
 
 /** Why the rules keep a known version from running, if they do. */
-export function refusalOf({ deny, upTo }: VersionRules, version: string): Cause | undefined {
+export function versionRefusalOf({ deny, upTo }: VersionRules, version: string): Cause | undefined {
   if (deny?.some((name) => isNamedBy(version, name))) return "VersionDenied";
   const isAllowed = upTo === undefined || isAtMost(version, upTo);
   if (isAllowed === undefined) return "VersionIncomparable";

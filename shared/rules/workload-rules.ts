@@ -7,10 +7,10 @@ import type { Overridable } from "../api/state.ts";
 import { messageOf } from "../errors.ts";
 import { type Key, type KubeObject, keyOf, type Labels } from "../kube/objects.ts";
 import { matches } from "../kube/selectors.ts";
+import type { PodInfo } from "../model/cluster/pod.ts";
 import { plainText } from "../text.ts";
 import { parseDuration } from "../time/duration.ts";
 import { isOpen, nextOpening, type Period, parseWindowText } from "../time/windows.ts";
-import type { PodInfo } from "./pods.ts";
 import { stamp } from "./schedule.ts";
 
 export interface NamespaceInfo {
@@ -30,7 +30,7 @@ export interface WorkloadWindow {
 
 /** What app teams ask of one node. */
 export interface WorkloadRules {
-  holds: { source: RuleSource; reason: string }[];
+  holds: { source: RuleSource; reason: string; fix?: string }[];
   windows: (WorkloadWindow & { source: RuleSource })[];
   malformed: { source: RuleSource; problem: string }[];
 }
@@ -117,11 +117,12 @@ export function workloadBlockers(
 ): Blocker[] {
   const windows = lifted.includes("windows") ? [] : windowBlockers(rules.windows, policyWindows, now);
   if (lifted.includes("holds")) return windows;
-  const holds = rules.holds.map<Blocker>(({ source, reason }) => ({
+  const holds = rules.holds.map<Blocker>(({ source, reason, fix }) => ({
     ...because("PodHold"),
     subject: subjectOf(source),
     message: `Pod ${keyOf(source)} holds this node: ${reason}.`,
-    unblockedBy: `Let the pod finish, or run: kubectl annotate pod -n ${source.namespace} ${source.name} ${names.HOLD}-`,
+    unblockedBy:
+      fix ?? `Let the pod finish, or run: kubectl annotate pod -n ${source.namespace} ${source.name} ${names.HOLD}-`,
   }));
   const malformed = rules.malformed.map<Blocker>(({ source, problem }) => ({
     ...because("MalformedAnnotation"),

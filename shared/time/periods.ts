@@ -1,4 +1,5 @@
 import { BoundedCache } from "../bounded-cache.ts";
+import { ensure } from "../maps.ts";
 import { DAY } from "./duration.ts";
 
 /** From `start`, inclusive, to `end`, exclusive. */
@@ -72,7 +73,5 @@ function openFrom(period: Period, time: number): number {
 }
 
 function serialOf(period: Period): number {
-  const serial = serials.get(period) ?? ++lastSerial;
-  serials.set(period, serial);
-  return serial;
+  return ensure(serials, period, () => ++lastSerial);
 }

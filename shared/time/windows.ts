@@ -1,5 +1,6 @@
 import { BoundedCache } from "../bounded-cache.ts";
 import { messageOf, UserError } from "../errors.ts";
+import { ensure } from "../maps.ts";
 import { plainText } from "../text.ts";
 import { type Calendar, cronCalendar, parseDate, parseDays, parseTimeOfDay, weeklyCalendar } from "./calendars.ts";
 import { DAY, parseDuration } from "./duration.ts";
@@ -9,17 +10,16 @@ import { type WallClock, wallClockOf } from "./wall-clock.ts";
 export { DATE_PATTERN, DAYS_PATTERN, TIME_OF_DAY_PATTERN } from "./calendars.ts";
 export { type Interval, isOpen, nextChange, nextOpening, type Period } from "./periods.ts";
 
-export interface WindowSpec {
+interface WindowSpec {
   days?: string[];
   start?: string;
   schedule?: string;
   duration: string;
   timeZone?: string;
-  maxUnavailable?: number | string;
 }
 
 /** Both days are frozen. */
-export interface FreezeSpec {
+interface FreezeSpec {
   firstDay: string;
   lastDay: string;
   timeZone?: string;
@@ -56,15 +56,13 @@ export function parseWindowText(text: string): Period {
   if (text.length > MAX_WINDOW_TEXT_LENGTH) {
     throw notAWindow(text, `It is longer than ${MAX_WINDOW_TEXT_LENGTH} characters.`);
   }
-  let parsed = parsedTexts.get(text);
-  if (!parsed) {
+  const parsed = ensure(parsedTexts, text, () => {
     try {
-      parsed = compileWindowText(text);
+      return compileWindowText(text);
     } catch (error) {
-      parsed = notAWindow(text, messageOf(error));
+      return notAWindow(text, messageOf(error));
     }
-    parsedTexts.set(text, parsed);
-  }
+  });
   if (parsed instanceof UserError) throw parsed;
   return parsed;
 }

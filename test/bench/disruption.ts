@@ -11,6 +11,8 @@ export interface Disruption {
   noMajority: number;
   /** With fewer Ready pods than it wants. */
   short: number;
+  /** The fewest Ready pods that it had. */
+  fewest?: number;
   /** A Job's pods that stopped before their work was done. */
   killed: number;
 }
@@ -21,8 +23,8 @@ const UNTOUCHED = { down: 0, noMajority: 0, short: 0, killed: 0 };
  * Starts measuring the mixed workloads by what is true on the machines, and returns the function that ends it.
  * Each of the Job's pods finishes after `jobTime` milliseconds, or never if there is none.
  */
-export function measureDisruption(cluster: Cluster, jobTime?: number): () => Disruption[] {
-  const meters = [...SERVICES.map((service) => measureService(cluster, service)), measureJob(cluster, jobTime)];
+export function measureDisruption(cluster: Cluster, jobTime?: number, services = SERVICES): () => Disruption[] {
+  const meters = [...services.map((service) => measureService(cluster, service)), measureJob(cluster, jobTime)];
   return () => meters.map((end) => end());
 }
 
@@ -34,10 +36,11 @@ export function impactOf({ down, noMajority, short, killed }: Disruption): Impac
 }
 
 function measureService(cluster: Cluster, { name, replicas, isDatabase }: Service): () => Disruption {
-  const total = { name, ...UNTOUCHED };
+  const total = { name, ...UNTOUCHED, fewest: replicas };
   let [serving, since] = [cluster.serving(name), performance.now()];
   const account = (): void => {
     const now = performance.now();
+    total.fewest = Math.min(total.fewest, serving);
     if (serving === 0) total.down += now - since;
     if (isDatabase && serving * 2 <= replicas) total.noMajority += now - since;
     if (serving < replicas) total.short += now - since;

@@ -18,8 +18,9 @@ export const forecast: Benchmark = {
       const listing = await repeat(3, () => timeListing(api, collections));
       const times = await repeat(3, () => timed(() => succeeding(runRota(["plan"], { KUBECONFIG: kubeconfig }))));
       return [
-        { what: "rota plan", value: median(times), unit: "ms", target: 1000, detail: spreadOf(times) },
+        { what: "rota plan", value: median(times), unit: "ms", detail: spreadOf(times) },
         { what: "Listing the objects", value: median(listing), unit: "ms", detail: spreadOf(listing) },
+        { what: "The plan against the listing", value: median(times) / median(listing), unit: "×", target: 1.3 },
       ];
     });
   },

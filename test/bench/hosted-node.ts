@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { Agent } from "../../agent/agent.ts";
 import type { Boot, Host, RebootAnswer, SourceReading } from "../../agent/host/host.ts";
+import { VERSION } from "../../cli/version.ts";
 import { DEFAULT_NAMESPACE } from "../../shared/api/names.ts";
 import { type Connection, connect } from "../../shared/kube/connect.ts";
 import { Nodes, Pods } from "../../shared/kube/resources.ts";
@@ -86,7 +87,7 @@ export class HostedNode implements Host {
   #startAgent(): void {
     const runtime = { ...this.#connection, log, namespace: DEFAULT_NAMESPACE };
     this.#running = childOf(this.#signal);
-    this.#agent = new Agent(runtime, this, { nodeName: this.name, version: "bench", fluoCompat: false });
+    this.#agent = new Agent(runtime, this, { nodeName: this.name, version: VERSION, fluoCompat: false });
     void this.#agent.run(this.#running.signal);
   }
 

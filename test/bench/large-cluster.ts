@@ -1,5 +1,5 @@
+import { VERSION } from "../../cli/version.ts";
 import { because } from "../../shared/api/causes.ts";
-import { FEATURES } from "../../shared/api/features.ts";
 import { DEFAULT_NAMESPACE, PENDING_TAINT, SLOT_GRANT, SLOT_POLICY } from "../../shared/api/names.ts";
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import { TURN_PHASES } from "../../shared/api/phases.ts";
@@ -154,9 +154,8 @@ function nodeReboot(index: number): Manifest {
       version,
       versions: [{ version, since: LONG_AGO }],
       seenReady: true,
-      agentVersion: "1.0.0",
+      agentVersion: VERSION,
       agentStartedAt: LONG_AGO,
-      features: [...FEATURES],
     },
     // Updates arrive in no order of names.
     need: {

@@ -5,10 +5,14 @@ import { barePod, deployment, type Manifest, type PdbOptions } from "../rig/work
 export interface Service {
   name: string;
   replicas: number;
-  /** A StatefulSet with a member on each node's local disk. Otherwise it is a Deployment. */
+  /** A StatefulSet whose members have local disks. Otherwise it is a Deployment. */
   isDatabase?: boolean;
   recreates?: boolean;
   pdb?: PdbOptions;
+  /** What each pod requests, if that is more than next to nothing. */
+  cpus?: number;
+  /** A database's nodes, if they are not `NODES`. */
+  disks?: string[];
 }
 
 /** In milliseconds, from a pod's start until it is Ready. */
@@ -33,10 +37,19 @@ export const SERVICES: Service[] = [
 export const BATCH = "batch";
 
 /** Returns once everything serves. Only the pods that start after that are slow. */
-export async function deployMixedWorkloads(cluster: Cluster, startTimes: StartTimes): Promise<void> {
-  await Promise.all([...SERVICES.map((service) => deploy(cluster, service)), cluster.create(batchJob())]);
+export async function deployMixedWorkloads(
+  cluster: Cluster,
+  startTimes: StartTimes,
+  services = SERVICES,
+): Promise<void> {
+  // Databases come first, while their own nodes have room.
+  for (const isFirst of [true, false])
+    await Promise.all(
+      services.filter(({ isDatabase = false }) => isDatabase === isFirst).map((service) => deploy(cluster, service)),
+    );
+  await cluster.create(batchJob());
   await cluster.until("the Job runs", () => cluster.serving(BATCH) === NODES.length);
-  for (const { name, isDatabase } of SERVICES)
+  for (const { name, isDatabase } of services)
     cluster.behave(name, { readyAfter: isDatabase ? startTimes.member : startTimes.replica });
 }
 
@@ -54,15 +67,17 @@ export async function predictions(cluster: Cluster): Promise<Record<string, Impa
   return Object.fromEntries(workloads.map(({ name, impact }) => [name, impact]));
 }
 
-async function deploy(cluster: Cluster, { name, replicas, isDatabase, recreates, pdb }: Service): Promise<void> {
-  if (isDatabase) await cluster.statefulSet(name, { localDisks: NODES });
-  else if (recreates) await deployRecreating(cluster, name, replicas);
-  else await cluster.deployment(name, { replicas });
+async function deploy(cluster: Cluster, service: Service): Promise<void> {
+  const { name, replicas, isDatabase, recreates, pdb, cpus, disks = NODES } = service;
+  const cpu = cpus?.toString();
+  if (isDatabase) await cluster.statefulSet(name, { localDisks: disks, cpu });
+  else if (recreates) await deployRecreating(cluster, name, replicas, cpu);
+  else await cluster.deployment(name, { replicas, cpu });
   if (pdb) await cluster.pdb(name, pdb);
 }
 
-async function deployRecreating(cluster: Cluster, name: string, replicas: number): Promise<void> {
-  const manifest = deployment(name, { replicas });
+async function deployRecreating(cluster: Cluster, name: string, replicas: number, cpu?: string): Promise<void> {
+  const manifest = deployment(name, { replicas, cpu });
   await cluster.create({ ...manifest, spec: { ...(manifest.spec as object), strategy: { type: "Recreate" } } });
   await cluster.until(`${name} serves`, () => cluster.serving(name) === replicas);
 }

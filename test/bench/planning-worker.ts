@@ -1,7 +1,7 @@
 import { limitHeapGrowth } from "../../cli/daemons/v8.ts";
-import { ClusterView } from "../../coordinator/planner/cluster-view.ts";
+import { plan, planFirstGrants } from "../../coordinator/planner/grant/plan.ts";
 import { pdbsNeedingTemplates } from "../../coordinator/planner/pdb/exemption.ts";
-import { plan } from "../../coordinator/planner/plan.ts";
+import { ClusterView } from "../../coordinator/view/cluster-view.ts";
 import { DEFAULT_NAMESPACE } from "../../shared/api/names.ts";
 import { Api } from "../../shared/kube/api.ts";
 import type { Request, Transport } from "../../shared/kube/transport.ts";
@@ -16,6 +16,8 @@ export interface PlanningResult {
   firstPass: number;
   passes: number[];
   cpuAPass: number;
+  /** Of passes in which the slot is free, so that a node's pods are counted and placed. */
+  grantingPasses: number[];
   waiting: number;
   /** In MiB. */
   liveHeap: number;
@@ -41,12 +43,14 @@ const transport: Transport = {
 limitHeapGrowth();
 const clock = new SystemClock();
 const alarm = new Alarm(clock);
-const { signal } = new AbortController();
+const following = new AbortController();
+const { signal } = following;
 const view = new ClusterView({ api: new Api(transport), clock, namespace: DEFAULT_NAMESPACE });
 view.onChange = alarm.ring;
 view.follow(signal);
 while (view.problem) await alarm.wait(NEVER, signal);
-for (const coverage of pdbsNeedingTemplates(view.workloads))
+following.abort();
+for (const coverage of pdbsNeedingTemplates(view.cluster))
   coverage.templates = new Map([...coverage.pods].map(({ owner, labels }) => [owner?.uid ?? "", labels]));
 
 let waiting = 0;
@@ -60,11 +64,21 @@ const firstPass = timePass();
 const cpuBefore = process.cpuUsage();
 const passes = Array.from({ length: PASSES }, timePass);
 const { user, system } = process.cpuUsage(cpuBefore);
+const grantingPasses = Array.from({ length: PASSES / 5 }, () => {
+  const began = performance.now();
+  const { grants } = planFirstGrants(
+    { ...view.snapshot({ gates: new Map(), mayReap: false }), slots: [] },
+    clock.now(),
+  );
+  if (grants.length !== 1) throw new Error(`The planner gave the free slot to ${grants.length} nodes.`);
+  return performance.now() - began;
+});
 globalThis.gc?.();
 const result: PlanningResult = {
   firstPass,
   passes,
   cpuAPass: (user + system) / 1000 / PASSES,
+  grantingPasses,
   waiting,
   liveHeap: process.memoryUsage().heapUsed / 2 ** 20,
   peakResident: process.resourceUsage().maxRSS / 1024,

@@ -2,13 +2,16 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { REPO_ROOT } from "../rig/binaries.ts";
+import { earlierProgram } from "../rig/earlier-release.ts";
 import { tempFolder } from "../rig/janitor.ts";
-import { type Benchmark, formatted, median, spreadOf } from "./figure.ts";
+import { releaseUnderTest } from "../rig/subject.ts";
+import { type Benchmark, type Figure, formatted, median, spreadOf } from "./figure.ts";
 import { LARGE_CLUSTER } from "./large-cluster.ts";
 import type { PlanningResult } from "./planning-worker.ts";
 
 const NODES = 5000;
 const PODS_A_NODE = 30;
+const WORKER = "test/bench/planning-worker.ts";
 
 export const planning: Benchmark = {
   name: "planning",
@@ -23,15 +26,16 @@ export const planning: Benchmark = {
     const full = await measure(worker, nodes);
     const detailOf = ({ passes, cpuAPass, firstPass }: PlanningResult): string =>
       `${spreadOf(passes)}. CPU time ${formatted(cpuAPass)} ms a pass. The very first took ${formatted(firstPass)} ms`;
-    const heap = `${formatted(full.liveHeap)} MiB of heap is alive`;
+    const heapOf = ({ liveHeap }: PlanningResult): string => `${formatted(liveHeap)} MiB of heap is alive`;
     return [
       {
-        what: `Planning pass, ${formatted(nodes)} nodes`,
+        what: `A pass that explains ${formatted(nodes)} nodes`,
         value: median(full.passes),
         unit: "ms",
         target: 50,
         detail: detailOf(full),
       },
+      ...grantingFigures(full),
       { what: "At half that size", value: median(half.passes), unit: "ms", detail: detailOf(half) },
       { what: "At a tenth of that size", value: median(tenth.passes), unit: "ms", detail: detailOf(tenth) },
       {
@@ -45,16 +49,33 @@ export const planning: Benchmark = {
         value: full.peakResident,
         unit: "MiB",
         target: 512,
-        detail: heap,
+        detail: heapOf(full),
       },
+      { what: "That memory at a tenth of the size", value: tenth.peakResident, unit: "MiB", detail: heapOf(tenth) },
     ];
   },
 };
 
+/** An earlier commit's worker may not time these. */
+function grantingFigures({ grantingPasses: passes }: Partial<PlanningResult>): Figure[] {
+  if (!passes) return [];
+  return [
+    {
+      what: "A pass that grants a freed slot",
+      value: median(passes),
+      unit: "ms",
+      target: 50,
+      detail: spreadOf(passes),
+    },
+  ];
+}
+
 async function buildWorker(): Promise<string> {
+  const release = releaseUnderTest();
+  if (release) return earlierProgram(release, WORKER);
   const folder = tempFolder("planning");
   writeFileSync(join(folder, "package.json"), JSON.stringify({ type: "module" }));
-  await execa(process.execPath, ["scripts/build.mjs", join(folder, "dist"), "test/bench/planning-worker.ts"], {
+  await execa(process.execPath, ["scripts/build.mjs", join(folder, "dist"), WORKER], {
     cwd: REPO_ROOT,
   });
   return join(folder, "dist/rota.js");

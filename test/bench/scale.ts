@@ -23,25 +23,35 @@ export const scale: Benchmark = {
   name: "scale",
   method: ({ of, storedPods }) =>
     `The real coordinator and command on a real API server, whose etcd is seeded with ${formatted(of(NODES))} nodes and ` +
-    `${formatted(storedPods)} pods. No agents run. Ready is from the process's start until it has stored what its first ` +
+    `${formatted(storedPods)} pods, and then with a tenth of both. No agents run. Ready is from the process's start until it has stored what its first ` +
     `plan found. The list is of the same kinds, all at once, parsed and dropped. ${LARGE_CLUSTER}`,
-  run({ of, storedPods }) {
-    const collections = largeCluster(of(NODES), storedPods);
-    return withSeededPlane(collections, async (plane) => {
-      const timeRota = (command: string): Promise<number> =>
-        timed(() => succeeding(runRota([command], { KUBECONFIG: plane.kubeconfig })));
-      const listing = await timeListing(plane.api, collections);
-      const status = await repeat(5, () => timeRota("status"));
-      const impact = await timeRota("impact");
-      return [
-        { what: "Listing the objects", value: listing / 1000, unit: "s" },
-        { what: "rota status", value: median(status), unit: "ms", target: 2000, detail: spreadOf(status) },
-        { what: "rota impact, against listing", value: impact / listing, unit: "×", target: 1.5 },
-        ...(await coordinatorFigures(plane, listing, of(CHANGES))),
-      ];
-    });
+  async run({ of, storedPods }) {
+    const full = await figuresAt(of(NODES), storedPods, of(CHANGES));
+    const nodes = of(NODES / 10, 10);
+    const tenth = await figuresAt(nodes, Math.round((storedPods * nodes) / of(NODES)), of(CHANGES));
+    return [
+      ...full,
+      ...tenth.map((figure) => ({ ...figure, what: `At ${nodes} nodes: ${figure.what}`, target: undefined })),
+    ];
   },
 };
+
+function figuresAt(nodes: number, pods: number, changes: number): Promise<Figure[]> {
+  const collections = largeCluster(nodes, pods);
+  return withSeededPlane(collections, async (plane) => {
+    const timeRota = (command: string): Promise<number> =>
+      timed(() => succeeding(runRota([command], { KUBECONFIG: plane.kubeconfig })));
+    const listing = await timeListing(plane.api, collections);
+    const status = await repeat(5, () => timeRota("status"));
+    const impact = await timeRota("impact");
+    return [
+      { what: "Listing the objects", value: listing / 1000, unit: "s" },
+      { what: "rota status", value: median(status), unit: "ms", target: 2000, detail: spreadOf(status) },
+      { what: "rota impact, against listing", value: impact / listing, unit: "×", target: 1.5 },
+      ...(await coordinatorFigures(plane, listing, changes)),
+    ];
+  });
+}
 
 async function coordinatorFigures(plane: ControlPlane, listing: number, changes: number): Promise<Figure[]> {
   const { api } = plane;

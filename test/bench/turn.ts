@@ -1,4 +1,6 @@
 import type { Cluster } from "../rig/cluster.ts";
+import { FIRST_RELEASE } from "../rig/earlier-release.ts";
+import { releaseUnderTest } from "../rig/subject.ts";
 import { type Benchmark, enteredAt, type Figure, median, spreadOf } from "./figure.ts";
 import { nodeNames, withCluster } from "./setup.ts";
 
@@ -21,18 +23,23 @@ export const turn: Benchmark = {
     const plain = await timeTurns(of(NODES, 3), (cluster, names) =>
       cluster.deployment("web", { replicas: 2 * names.length }),
     );
+    if (plain.surges > 0) throw new Error(`${plain.surges} pods were surged in the first rollout.`);
+    const figures = [
+      figure("Rota's own time a node", plain.gaps, 1000),
+      figure("Of that, the agent's start-up", plain.starts),
+      figure("Of that, the drain", plain.drains),
+    ];
+    // It could not surge.
+    if (releaseUnderTest()?.commit === FIRST_RELEASE) return figures;
     const surged = await timeTurns(of(NODES, 3), async (cluster, names) => {
       await cluster.addMachine("spare");
       await Promise.all(names.map((name) => cluster.deployment(name, { startOn: name, on: [name, "spare"] })));
     });
-    if (plain.surges > 0 || surged.surges < surged.drains.length)
-      throw new Error(`${plain.surges} pods were surged in the first rollout, and ${surged.surges} in the second.`);
+    if (surged.surges < surged.drains.length) throw new Error(`Only ${surged.surges} pods were surged.`);
     return [
-      figure("Rota's own time a node", plain.gaps, 1000),
-      figure("Of that, the agent's start-up", plain.starts),
-      figure("Of that, the drain", plain.drains),
+      ...figures,
       figure("With a surge", surged.gaps),
-      figure("Of that, the drain", surged.drains),
+      figure("Of that, the drain with its surge", surged.drains),
     ];
   },
 };

@@ -16,7 +16,7 @@ import {
   ServiceAccounts,
 } from "../../shared/kube/resources.ts";
 import { detachPatch, reattachPatch } from "../../shared/marks/detached.ts";
-import { podInfoOf } from "../../shared/rules/pods.ts";
+import { podInfoOf } from "../../shared/model/cluster/pod.ts";
 import { install, untilAdmissionIsCurrent } from "../rig/install.ts";
 import { tokenFor } from "../rig/rota-process.ts";
 import { installedPlane } from "../rig/simulate.ts";
@@ -70,6 +70,7 @@ test("an agent can set and lift Rota's marks on its own Node, and change nothing
       labels: {
         [names.PHASE]: value,
         [names.EXCLUDE_FROM_LOAD_BALANCERS]: value,
+        [names.MEDIK8S_EXCLUDE]: value,
         [`${names.FLUO_PREFIX}before-reboot`]: value,
       },
       annotations: {
@@ -178,7 +179,6 @@ test("an agent can detach its own node's pods and give them back, but set no oth
     turn: "host_1/2030-01-02T03:04:05.678Z/1",
     at: "2030-01-02T03:04:05.678Z",
   };
-  const text = JSON.stringify({ ...record, serving: 1 });
   const change = (labels: object, value: string | null, more: object = {}): Patch => ({
     metadata: { labels, annotations: { [names.DETACHED]: value }, ...more },
   });
@@ -195,6 +195,8 @@ test("an agent can detach its own node's pods and give them back, but set no oth
     "its ReplicaSet has adopted the pod",
     async () => (await admin.get(Pods, podOn("a")))?.metadata.ownerReferences,
   );
+  owner.uid = set.metadata.uid;
+  const text = JSON.stringify({ ...record, serving: 1 });
   const owners = {
     ownerReferences: [{ apiVersion: "apps/v1", kind: "ReplicaSet", name: "other", uid: set.metadata.uid }],
   };
@@ -205,10 +207,12 @@ test("an agent can detach its own node's pods and give them back, but set no oth
     labels(hash("def")),
     annotations({ [names.DETACHED]: text }),
     detachPatch({ ...record, hash: "def" }),
+    detachPatch({ ...record, replicaSet: { ...owner, uid: "gone" } }),
     change(hash(null), text.replace(/}$/, ',"hash":"def"}')),
     change(hash("def"), text),
     change({ ...hash(null), app: null }, text),
     change({ ...hash(null), tier: "db" }, text),
+    detachPatch(record, { "argocd.argoproj.io/sync-options": "Force=true" }),
   ]) {
     await refuses(patch);
   }
@@ -298,6 +302,20 @@ test("the coordinator can only set its own taint, and reaps only once that right
   await refused(taint(THEIR_TAINT, { ...ours, effect: "NoExecute" }), 422, "nothing on a Node but");
   await refused(coordinator.patch(Nodes, a, { spec: { unschedulable: true } }), 422, "nothing on a Node but");
   await refused(coordinator.patch(Nodes, a, labels({ pool: "db" })), 422, "nothing on a Node but");
+
+  const excluded = (value: string | null, recorded: object, more = {}): Patch => ({
+    metadata: {
+      labels: { [names.MEDIK8S_EXCLUDE]: value, ...more },
+      annotations: { [names.MARKS]: JSON.stringify({ labels: recorded }) },
+    },
+  });
+  const byTurn = { [names.MEDIK8S_EXCLUDE]: "true" };
+  await refused(coordinator.patch(Nodes, a, excluded("true", byTurn)), 422, "nothing on a Node but");
+  await admin.patch(Nodes, a, labels(byTurn));
+  await refused(coordinator.patch(Nodes, a, excluded(null, {})), 422, "nothing on a Node but");
+  await agent.patch(Nodes, a, excluded("true", byTurn));
+  await refused(coordinator.patch(Nodes, a, excluded(null, {}, { pool: null })), 422, "nothing on a Node but");
+  expect((await coordinator.patch(Nodes, a, excluded(null, {}))).metadata.labels).toEqual({ pool: "web" });
 
   const { metadata: budget } = await admin.create(Pdbs, pdb("web", { minAvailable: 1 }));
   const relax = (api: Api) => api.patch(Pdbs, budget, { spec: { minAvailable: 0 } });

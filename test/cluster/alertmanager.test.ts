@@ -54,7 +54,7 @@ test("a gate's server that answers with two million brackets is refused before t
 test("a silence is renewed in place, is not made again once ended, and leaves others' alone (G5)", async (t) => {
   const server = await Alertmanager.start(t);
   const silence = {
-    rule: { url: server.url },
+    rule: { url: server.url, nodeLabel: "node" },
     turnId: "1",
     node: "a",
     policy: "p",

@@ -38,6 +38,13 @@ const CASES: [alert: string, silent: number, firing: number, series: Record<stri
     { 'rota_nodes_waiting{reason="Halted"}': "0x9 3x50", 'rota_nodes_waiting{reason="NoBudget"}': "9x60" },
   ],
   ["RotaRebootPendingTooLong", 24, 27, { rota_oldest_pending_seconds: `${2 * 86_400 - 600}+60x60` }],
+  ["RotaNodeOverdue", 59, 61, { rota_nodes_overdue: "1x70" }],
+  [
+    "RotaOwnError",
+    39,
+    41,
+    { 'rota_nodes_by_cause{cause="GrantRefused"}': "0x9 1x50", 'rota_nodes_by_cause{cause="NodeHold"}': "3x60" },
+  ],
   ["RotaNoLeader", 24, 26, { 'rota_leader{pod="a"}': "1x9 stale" }],
   ["RotaNotPlanning", 24, 26, { 'rota_planning{pod="a"}': "1x9 0x50" }],
   ["RotaSourceUnreadable", 35, 51, { rota_nodes_source_unreadable: "1x9 0x9 1x40" }],
@@ -74,6 +81,11 @@ test("every alert has a case above, links to its runbook, and uses metrics that 
     expect(manual).toContain(`\n### ${alert}\n`);
   }
   for (const [metric] of JSON.stringify(rules).matchAll(/rota_\w+/g)) expect(manual).toContain(`\n| \`${metric}\` |`);
+});
+
+test.for(["", "docs/metrics.md"])("with the runbookUrl %j, no alert has a link", async (runbookUrl) => {
+  const text = JSON.stringify(await renderChart({ monitoring: { alerts: { enabled: true, runbookUrl } } }));
+  expect([text.includes("RotaHalted"), text.includes("runbook_url")]).toEqual([true, false]);
 });
 
 test("the PodMonitor scrapes the pods' port, and the ConfigMap holds the dashboard", async () => {

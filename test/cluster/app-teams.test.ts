@@ -25,7 +25,7 @@ function untilAsked(cluster: Cluster, app: string, phase: string): Promise<unkno
 }
 
 test("the hold example keeps its node out of the queue until its Job ends, and the soak example lengthens the soak (G7)", async (t) => {
-  const cluster = await simulate(t, { nodes: ["a"] });
+  const cluster = await simulate(t, { nodes: ["a"], policy: { drain: { waitForJobs: "0s" } } });
   await applyExample(cluster, "hold", "backup");
   await applyExample(cluster, "min-soak", "cache");
   await cluster.addMachine("b");
@@ -105,7 +105,7 @@ test("malformed annotations get Events and hold only their own node, and maxDela
   expect(message).toMatch(/holds this node: \[2J x{195}…\./);
   await untilReason(cluster, "a", "pod/shop/typo-0", /malformed/);
 
-  await cluster.setPolicy({ workloadRules: { ...workloadRules, maxDelay: "1s" } });
+  await cluster.setPolicy({ workloadRules: { ...workloadRules, maxDelay: "1s", maxSoak: "1s" } });
   await cluster.untilRolledOut("a");
   for (const name of ["typo-0", "loud-0", "shop"]) await untilEvent(cluster, name, "MaxDelayExceeded");
   await expect

@@ -4,8 +4,9 @@ import manifest from "../../package.json" with { type: "json" };
 import { COORDINATOR_LABELS } from "../../shared/api/names.ts";
 import { controllerOf } from "../../shared/kube/objects.ts";
 import { Nodes, Pods } from "../../shared/kube/resources.ts";
-import { CHART, helm, renderChart } from "../rig/helm.ts";
+import { CHART, helm, IMAGE_VALUES, renderChart } from "../rig/helm.ts";
 import { installedPlane } from "../rig/simulate.ts";
+import { kubernetesMinor, OLDEST } from "../rig/versions.ts";
 
 const EVERYTHING = {
   image: { repository: "registry.example.com/rota", digest: `sha256:${"0".repeat(64)}`, pullSecrets: ["registry"] },
@@ -35,13 +36,14 @@ async function podSpec(name: string, values?: object): Promise<V1PodSpec> {
 const hostPaths = ({ volumes = [] }: V1PodSpec) => volumes.flatMap(({ hostPath }) => hostPath?.path ?? []).sort();
 
 test("the chart passes helm lint, and has the package's version", async () => {
-  expect(await helm(["lint", "--strict", "--kube-version=1.30.0", CHART])).toContain("0 chart(s) failed");
+  expect(await helm(["lint", "--strict", "--kube-version=1.30.0", CHART], IMAGE_VALUES)).toContain("0 chart(s) failed");
   const chart = await helm(["show", "chart", CHART]);
   expect(chart).toContain(`\nversion: ${manifest.version}`);
   expect(chart).toContain(`appVersion: ${manifest.version}`);
 });
 
 test.for([
+  [{ image: {} }, /Set image.repository/],
   [{ allowReapng: true }, /allowReapng/],
   [{ agent: { sources: ["apt"] } }, /sources/],
   [{ agent: { pools: { coreos: { fleetlock: true } } } }, /fleetlock/],
@@ -67,9 +69,12 @@ test("each mode mounts only the host paths that it reads, and only FleetLock is 
   expect(plain.containers[0]?.volumeMounts?.map(({ mountPath }) => mountPath)).not.toContain(`/host${prefs[0]}`);
   expect([plain.hostNetwork, auto.hostNetwork, coreos.hostNetwork]).toEqual([undefined, undefined, true]);
   expect(coreos.containers[0]?.args).not.toContain("--fluo-compat");
-  for (const { containers, hostPID } of [plain, auto, coreos]) {
+  for (const { containers, hostPID, volumes } of [plain, auto, coreos]) {
     expect(hostPID).toBeUndefined();
-    expect(containers[0]?.volumeMounts?.filter(({ readOnly }) => !readOnly)).toEqual([]);
+    expect(containers[0]?.volumeMounts?.filter(({ readOnly }) => !readOnly)).toEqual([
+      { name: "compile-cache", mountPath: "/var/cache/rota" },
+    ]);
+    expect(volumes).toContainEqual({ name: "compile-cache", emptyDir: {} });
     expect(containers[0]?.securityContext).toEqual({
       allowPrivilegeEscalation: false,
       readOnlyRootFilesystem: true,
@@ -96,6 +101,10 @@ test("with every option on, the API server accepts the chart, and each node of a
     ["apply", "--validate=strict", "-f", "-"],
     JSON.stringify({ apiVersion: "v1", kind: "List", items }),
   );
+  const stored = await plane.kubectl(["get", "daemonset/rota-agent-ubuntu", "-n", "rota-system", "-o", "json"]);
+  const { volumeMounts } = JSON.parse(stored).spec.template.spec.containers[0];
+  const recursive = kubernetesMinor() === OLDEST ? {} : { recursiveReadOnly: "IfPossible" };
+  expect(volumeMounts).toContainEqual({ name: "sentinel", mountPath: "/host/run", readOnly: true, ...recursive });
   for (const pool of ["coreos", "ubuntu", "unknown"]) {
     await plane.api.create(Nodes, { metadata: { name: pool, labels: { "rota.dev/pool": pool } } });
   }

@@ -3,15 +3,19 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { createProgram } from "../../cli/program.ts";
+import { VERSION } from "../../cli/version.ts";
 import * as names from "../../shared/api/names.ts";
+import { PolicySpec } from "../../shared/api/policy.ts";
 import { REPO_ROOT } from "../rig/binaries.ts";
 import { bundle } from "../rig/bundle.ts";
 import type { Cluster } from "../rig/cluster.ts";
-import { earlierRelease } from "../rig/earlier-release.ts";
+import { earlierRelease, FIRST_RELEASE, LAST_RELEASE } from "../rig/earlier-release.ts";
 import { CHART, renderChart } from "../rig/helm.ts";
 import { tempFolder } from "../rig/janitor.ts";
-import { fieldsOf, lost, outlineCommands, outlineJson, outlineMetrics, outlineSchema } from "./interface-outlines.ts";
+import { lost, outlineCommands, outlineJson, outlineMetrics, outlineSchema } from "./interface-outlines.ts";
 import { askAs, clusterRunning, setOwnPolicy, startAs, stopAll } from "./upgrade-support.ts";
+
+const last = await earlierRelease(LAST_RELEASE);
 
 function documentsAt(root: string, path: string) {
   return parseAllDocuments(readFileSync(join(root, path), "utf8")).map((document) => document.toJS());
@@ -21,52 +25,77 @@ function crdAt(root: string, kind: string) {
   return documentsAt(root, "manifests/generated/crds.yaml").find(({ spec }) => spec.names.kind === kind).spec;
 }
 
-test("every command and flag of the earlier release is still there, and so is every key that it names", async () => {
-  const earlier = await import((await earlierRelease()).library);
+test("today's version is no earlier release's, whose image a node may have cached", async () => {
+  for (const { root } of [await earlierRelease(FIRST_RELEASE), last])
+    expect(VERSION).not.toBe(JSON.parse(readFileSync(join(root, "package.json"), "utf8")).version);
+});
+
+test("every command and flag of the last release is still there, and so is every key that it names", async () => {
+  const earlier = await import(last.library);
   const keysIn = (constants: object) => Object.values(constants).filter((value) => typeof value === "string");
 
-  expect(lost(outlineCommands(earlier.createProgram()), outlineCommands(createProgram()))).toEqual([]);
+  // As the changelog says, variables now set only the daemons' flags and the connection's.
+  const dropped = /^(?!agent |coordinator ).* is also ROTA_(?!KUBECONFIG$|CONTEXT$|NAMESPACE$)/;
+  const promised = outlineCommands(earlier.createProgram()).filter((fact) => !dropped.test(fact));
+
+  expect(lost(promised, outlineCommands(createProgram()))).toEqual([]);
   expect(lost(keysIn(earlier.names), keysIn(names))).toEqual([]);
 });
 
-test.for(["RebootPolicy", "NodeReboot"])("every field, choice and default of its %s is still there", async (kind) => {
-  const [earlier, today] = [(await earlierRelease()).root, REPO_ROOT].map((root) => {
+test.for(["RebootPolicy", "NodeReboot"])("every field and choice of its %s is still there", async (kind) => {
+  const [earlier, today] = [last.root, REPO_ROOT].map((root) => {
     const { names, versions } = crdAt(root, kind);
     const { schema, additionalPrinterColumns } = versions.find(({ name }) => name === "v1");
     const columns = additionalPrinterColumns.map(({ name }) => `column ${name}`);
     return [names.plural, ...columns, ...outlineSchema(schema.openAPIV3Schema)];
   });
 
-  expect(lost(earlier, today)).toEqual([]);
+  // The programs apply the defaults, so the next test has those.
+  expect(lost(earlier, today).filter((line) => !line.includes(" defaults to "))).toEqual([]);
 });
 
-test("no new policy field has a default in the CRD, for which the earlier release would refuse every policy", async () => {
-  const [earlier, today] = [(await earlierRelease()).root, REPO_ROOT].map(
-    (root) => new Map(fieldsOf(crdAt(root, "RebootPolicy").versions[0].schema.openAPIV3Schema.properties.spec)),
-  );
-  const defaulted = [...today].filter(([, field]) => field.default !== undefined).map(([path]) => path);
-
-  expect(lost(defaulted, [...earlier.keys()])).toEqual([]);
-});
-
-test("every value of its chart is still there, and today's chart needs no newer one, as under --reuse-values", async () => {
-  const { chart } = await earlierRelease();
-  const outlineAt = (folder: string) => outlineSchema(documentsAt(folder, "values.schema.json")[0]);
-  expect(lost(outlineAt(chart), outlineAt(join(REPO_ROOT, CHART)))).toEqual([]);
-
-  const reusing = tempFolder("chart");
-  cpSync(join(REPO_ROOT, CHART), reusing, { recursive: true });
-  cpSync(join(chart, "values.yaml"), join(reusing, "values.yaml"));
-  const on = { enabled: true };
-  const values = {
-    allowReaping: true,
-    agent: { pools: { coreos: { fleetLock: on } } },
-    monitoring: { podMonitor: on, alerts: on, dashboard: on },
+test("every default that it wrote into policies is still the same", async () => {
+  const written = {
+    windows: [{ start: "2:00", duration: "1h" }],
+    freezes: [{ firstDay: "2026-12-20", lastDay: "2026-12-31" }],
+    after: { policy: "staging" },
+    hooks: { afterDrain: [{ exec: "check" }] },
   };
-  expect(await renderChart(values, reusing)).toEqual(await renderChart(values));
+  expect(PolicySpec.parse(written)).toMatchObject((await import(last.library)).PolicySpec.parse(written));
 });
 
-const READS = ["status", "why busy", "why blocked", "why halted", "plan", "plan --all", "pdbs", "doctor"];
+test.for([FIRST_RELEASE, LAST_RELEASE])(
+  "every value of the chart of %s is still there, and today's chart needs no newer one, as under --reuse-values",
+  async (commit) => {
+    const { chart } = await earlierRelease(commit);
+    const outlineAt = (folder: string) => outlineSchema(documentsAt(folder, "values.schema.json")[0]);
+    expect(lost(outlineAt(chart), outlineAt(join(REPO_ROOT, CHART)))).toEqual([]);
+
+    const reusing = tempFolder("chart");
+    cpSync(join(REPO_ROOT, CHART), reusing, { recursive: true });
+    cpSync(join(chart, "values.yaml"), join(reusing, "values.yaml"));
+    const on = { enabled: true };
+    const values = {
+      allowReaping: true,
+      agent: { pools: { coreos: { fleetLock: on } } },
+      monitoring: { podMonitor: on, alerts: on, dashboard: on },
+    };
+    expect(await renderChart(values, reusing)).toEqual(await renderChart(values));
+  },
+);
+
+const READS = [
+  "status",
+  "why busy",
+  "why blocked",
+  "why halted",
+  "plan",
+  "plan --all",
+  "pdbs",
+  "doctor",
+  "impact",
+  "history",
+];
 /** Together these leave the cluster as it was. */
 const WRITES = ["hold halted", "unhold halted", "pause leap-day", "resume leap-day"];
 
@@ -82,10 +111,13 @@ async function outlineOutput(cluster: Cluster, program: string): Promise<string[
   return lines;
 }
 
-test("every metric of the earlier release, and every field of its JSON output, is still there", {
+/** The changelog names these. */
+const DROPPED_WITH_NOTICE = /^why.*\.host\.features\b|^plan.*: \.later\b/;
+
+test("every metric of the last release, and every field of its JSON output, is still there", {
   timeout: 400_000,
 }, async (t) => {
-  const [{ program: earlier }, today] = await Promise.all([earlierRelease(), bundle()]);
+  const [earlier, today] = [last.program, await bundle()];
   const zoned = { labels: { "topology.kubernetes.io/zone": "north" } };
   const nodes = { busy: zoned, blocked: zoned, halted: zoned };
   const cluster = await clusterRunning(t, { agents: earlier, coordinator: earlier }, nodes);
@@ -104,7 +136,7 @@ test("every metric of the earlier release, and every field of its JSON output, i
   await cluster.untilAsked("busy", "AfterDrain");
   await cluster.untilWaiting("halted", "Halted");
   await cluster.untilWaiting("blocked", "Paused");
-  const before = await outlineOutput(cluster, earlier);
+  const before = (await outlineOutput(cluster, earlier)).filter((line) => !DROPPED_WITH_NOTICE.test(line));
 
   await stopAll(cluster);
   await startAs(cluster, { agents: today, coordinator: today });

@@ -18,24 +18,19 @@ import {
 
 const machines = { proxied: true };
 
-test("a replica with nowhere to go aborts the turn and names the way out, which then works (G3, G7)", async (t) => {
-  const cluster = await simulate(t, { nodes: ["a"], policy: { drain: { timeout: "4s" }, minInterval: "1h" } });
+test("a replica with nowhere to go keeps its node undrained, until the policy insists (G7, G11)", async (t) => {
+  const cluster = await simulate(t, { nodes: ["a"] });
   await cluster.deployment("web", { replicas: 2 });
   await cluster.pdb("web", { minAvailable: 1 });
   await cluster.deployment("dns", { spec: { priorityClassName: "system-cluster-critical" } });
   const critical = podOf(cluster, "dns").metadata.uid;
+  const serving = cluster.record(() => cluster.serving("web"));
 
   await cluster.stageUpdate();
-  const { outcome, message } = await cluster.untilTurnEnds("a");
-  expect(outcome).toBe("Aborted");
-  expect(message).toMatch(/PDB default\/web.*drain\.timeoutPolicy: Continue/);
-  expect(cluster.serving("web")).toBe(2);
-  await cluster.untilWaiting("a", "BackOff");
-  expect(cluster.isCordoned("a")).toBe(false);
-  expect(cluster.host("a").reboots).toEqual([]);
+  expect((await cluster.untilWaiting("a", "NoRoom")).message).toContain("PDB default/web");
+  expect([serving, cluster.isCordoned("a"), cluster.slotHolders()]).toEqual([[2], false, []]);
 
-  // An aborted turn starts no minInterval.
-  await cluster.setPolicy({ drain: { timeout: "1s", timeoutPolicy: "Continue" }, minInterval: "1h" });
+  await cluster.setPolicy({ drain: { timeout: "1s", timeoutPolicy: "Continue" } });
   await cluster.untilRolledOut();
   expect(takenDown(cluster, "a")).toContainEqual(expect.stringContaining("default/web-"));
   await expect.poll(() => cluster.pods("dns").map(({ metadata }) => metadata.uid)).not.toContain(critical);

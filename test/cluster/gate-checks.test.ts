@@ -76,6 +76,25 @@ test("a token and a CA come from a Secret, are read afresh, and are never shown"
   expect(await check(gate)).toEqual(PASSED);
 });
 
+test("a token goes only over https, or to an address that its Secret names", async (t) => {
+  const { plane, check } = await gates(t);
+  const heard = [];
+  const listener = ({ headers }, response) => response.end("[]", () => heard.push(headers.authorization));
+  const [plain, other] = [await serve(t, listener), await serve(t, listener)];
+  const tls = await serve(t, listener, { cert: readFileSync(plane.caFile), key: readFileSync(plane.keyFile) });
+  const key = { namespace, name: "am" };
+  const gate = (url) => check({ alertmanager: { url, secretName: key.name } });
+  const stringData = { token: "hunter2", "ca.crt": readFileSync(plane.caFile, "utf8") };
+  await plane.api.create(Secrets, { metadata: key, stringData });
+
+  expect(await gate(plain)).toEqual(shut(`may not go to ${plain}`));
+  expect(await gate(tls)).toEqual(PASSED);
+  await plane.api.patch(Secrets, key, { stringData: { url: `https://am.example.com\r\n${plain}/\r\n` } });
+  expect(await gate(`${plain}/alertmanager`)).toEqual(PASSED);
+  for (const url of [other, tls]) expect(await gate(url)).toEqual(shut(`may not go to ${url}`));
+  expect(heard).toEqual(["Bearer hunter2", "Bearer hunter2"]);
+});
+
 test("a server that hangs, floods, redirects or gives half an answer keeps the gate shut", async (t) => {
   const { check } = await gates(t);
   const noSamples = { status: "success", data: { resultType: "vector", result: [] } };

@@ -84,6 +84,7 @@ test("a sysext update reboots a node under auto, and doctor warns under update-e
       fix: expect.stringContaining("auto"),
     },
   ]);
+  expect(cluster.condition("plain", "RebootRequired")?.status).toBe("Unknown");
   expect(cluster.host("plain").reboots).toEqual([]);
 });
 

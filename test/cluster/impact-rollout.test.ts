@@ -4,7 +4,7 @@ import { deployMixedWorkloads, NODES, predictions, untilFullStrength } from "../
 import { simulate } from "../rig/simulate.ts";
 
 test("a rollout does to each workload what rota impact said it would (G9)", { timeout: 400_000 }, async (t) => {
-  const cluster = await simulate(t, { nodes: NODES, policy: { maxUnavailable: 1 } });
+  const cluster = await simulate(t, { nodes: NODES, policy: { maxUnavailable: 1, drain: { waitForJobs: "0s" } } });
   await deployMixedWorkloads(cluster, { replica: 300, member: 1000 });
   // This node joins last, so that every other workload starts on one that reboots.
   await cluster.addMachine("blocked");

@@ -42,16 +42,30 @@ test("rota impact judges each workload, its fixes work when pasted, and one name
   const first = await cluster.rota("impact", "-o", "json", "--fail-on", "Outage");
   const inShop = { ledger: "Blocks", legacy: "Outage", front: "Reduced", cart: "None" };
   expect([first.exitCode, first.stderr]).toEqual([1, ""]);
-  expect(impacts(first.stdout)).toMatchObject({ ...inShop, printer: "Outage", report: "Interrupted", db: "Reduced" });
+  expect(impacts(first.stdout)).toMatchObject({ ...inShop, printer: "Outage", report: "None", db: "Reduced" });
   const text = await cluster.rota("impact");
   expect(text).toMatchObject({
     exitCode: 0,
-    stdout: expect.stringMatching(/Blocks .*Outage .*Interrupted .*Reduced /s),
+    stdout: expect.stringMatching(/Blocks .*Outage .*Reduced /s),
   });
 
   const file = `${cluster.plane.kubeconfig}.policy`;
-  writeFileSync(file, JSON.stringify(rebootPolicy("default", { drain: { waitForJobs: "1h" } })));
-  expect(impacts((await cluster.rota("impact", "-f", file, "-o", "json")).stdout)).toMatchObject({ report: "None" });
+  writeFileSync(file, JSON.stringify(rebootPolicy("default", { drain: { waitForJobs: "0s" } })));
+  expect(impacts((await cluster.rota("impact", "-f", file, "-o", "json")).stdout)).toMatchObject({
+    report: "Interrupted",
+  });
+
+  await cluster.kubectl("delete", "pdb", "-n", "shop", "ledger");
+  const later = ["--from", "2099-01-01T02:00", "--turn-duration", "1h"];
+  const { waves, bound } = JSON.parse((await cluster.rota("plan", "-f", file, ...later, "-o", "json")).stdout);
+  expect(waves.map(({ start }) => start.slice(0, 13))).toEqual(["2099-01-01T02", "2099-01-01T03", "2099-01-01T04"]);
+  expect(bound).toMatchObject({ by: "Workload" });
+  for (const flag of ["--from=soon", "--turn-duration=0s", "--turn-duration=5"])
+    expect(await cluster.rota("plan", flag)).toMatchObject({
+      exitCode: 1,
+      stderr: expect.stringContaining(`${flag.split("=")[0]}: `),
+    });
+  await cluster.pdb("ledger", { ...shop, maxUnavailable: 0 });
 
   await cluster.kubectl(
     "create",
@@ -73,7 +87,7 @@ test("rota impact judges each workload, its fixes work when pasted, and one name
     readFileSync(KUBECONFIG, "utf8").replace('"user":"team"', '"user":"team","namespace":"shop"'),
   );
   const limited = await asTeam();
-  expect(limited.stdout).toMatch(/4 workloads in shop.*You may not read: other namespaces; Nodes/s);
+  expect(limited.stdout).toMatch(/4 workloads in shop.*You may not read: other namespaces; .*Nodes/s);
 
   for (const { namespace, fix } of JSON.parse(first.stdout).workloads) {
     const words = /: kubectl (.*)/.exec(fix)?.[1]?.replaceAll("'", "").split(" ");

@@ -7,7 +7,7 @@ import { Pods } from "../../shared/kube/resources.ts";
 import { REPO_ROOT } from "../rig/binaries.ts";
 import { Cluster } from "../rig/cluster.ts";
 import { ControlPlane } from "../rig/control-plane.ts";
-import { CHART, helm, renderChart } from "../rig/helm.ts";
+import { CHART, helm, IMAGE_VALUES, renderChart } from "../rig/helm.ts";
 import { install, untilAdmissionIsCurrent } from "../rig/install.ts";
 import { tempFolder } from "../rig/janitor.ts";
 import { NEW_VERSION } from "../rig/machine.ts";
@@ -43,7 +43,7 @@ function strictAdmission(): string[] {
 async function byHelm(plane: ControlPlane): Promise<void> {
   await plane.kubectl(["create", "namespace", namespace]);
   await plane.kubectl(["label", "namespace", namespace, "pod-security.kubernetes.io/enforce=privileged"]);
-  await helm(["install", "rota", CHART, "--kubeconfig", plane.kubeconfig]);
+  await helm(["install", "rota", CHART, "--kubeconfig", plane.kubeconfig], IMAGE_VALUES);
   await untilAdmissionIsCurrent(plane);
 }
 

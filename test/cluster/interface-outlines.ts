@@ -34,7 +34,7 @@ interface Schema {
 }
 
 /** Every schema under this one, by its path. A definition is followed once on each path. */
-export function fieldsOf(schema: Schema, path = "", root = schema, followed: string[] = []): [string, Schema][] {
+function fieldsOf(schema: Schema, path = "", root = schema, followed: string[] = []): [string, Schema][] {
   const { $ref, properties = {}, items, additionalProperties } = schema;
   if ($ref) {
     const target = root.definitions?.[$ref.replace("#/definitions/", "")];

@@ -1,7 +1,7 @@
 import { expect, type TestContext, test } from "vitest";
-import { FIELD_MANAGER, relaxPatch } from "../../coordinator/planner/pdb/relaxation.ts";
 import type { OwnerReference, Pod } from "../../shared/kube/objects.ts";
 import { Pdbs, Pods } from "../../shared/kube/resources.ts";
+import { FIELD_MANAGER, relaxPatch } from "../../shared/marks/relaxed-pdb.ts";
 import type { Cluster } from "../rig/cluster.ts";
 import { simulate } from "../rig/simulate.ts";
 import { serveWebhook } from "../rig/webhook.ts";

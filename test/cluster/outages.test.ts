@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
-import { DEFAULT_NAMESPACE } from "../../shared/api/names.ts";
+import { FEWEST_NODES_TO_FENCE } from "../../coordinator/grants/watch-fence.ts";
+import { DEFAULT_NAMESPACE, IGNORE } from "../../shared/api/names.ts";
 import { Leases, NodeReboots, Nodes, resource } from "../../shared/kube/resources.ts";
+import { inParallel } from "../../shared/parallel.ts";
 import { simulate } from "../rig/simulate.ts";
 
 const SLOT = { namespace: DEFAULT_NAMESPACE, name: "reboot-default-0" };
@@ -99,6 +101,38 @@ test("a coordinator whose watches of Nodes and slots hang grants nothing on what
   resume();
   await cluster.kubectl("uncordon", "b");
   await cluster.untilRolledOut("a");
+});
+
+test("in a large cluster a grant lists no Nodes, unless their watch hangs (G1)", async (t) => {
+  const cluster = await simulate(t, { nodes: ["a", "b"], coordinator: { proxied: true } });
+  const { proxy } = cluster.coordinator;
+  const bystanders = Array.from({ length: FEWEST_NODES_TO_FENCE }, (_, index) => `bystander-${index}`);
+  await inParallel(bystanders, (name) =>
+    cluster.api.create(Nodes, { metadata: { name, labels: { [IGNORE]: "true" } } }),
+  );
+  const lists = () => proxy.requests.filter(({ path, isWatch }) => !isWatch && /\/nodes\?/.test(path)).length;
+  const queue = async (name) => {
+    await cluster.setPolicy({ maxUnavailable: 0 });
+    await cluster.stageUpdate(name);
+    await cluster.until(`${name} has its soft taint`, () => cluster.node(name).spec.taints?.length);
+  };
+  await queue("a");
+  const before = lists();
+  await cluster.setPolicy({ maxUnavailable: 1 });
+  await cluster.untilRolledOut("a");
+  expect(lists()).toBe(before);
+
+  await queue("b");
+  const resume = proxy.holdWatches(/\/nodes\?/);
+  await cluster.kubectl("cordon", "a");
+  await cluster.setPolicy({ maxUnavailable: 1 });
+  await expect.poll(() => cluster.status("b").waitReasons).toMatchObject([{ subject: "node/a" }]);
+  expect(cluster.rebootOrder()).toEqual(["a"]);
+
+  resume();
+  await cluster.kubectl("uncordon", "a");
+  await cluster.untilRolledOut("b");
+  await expect.poll(() => cluster.leftoverMarks()).toEqual([]);
 });
 
 test("a coordinator whose watches hang for good notices, and the rollout goes on (G7)", async (t) => {

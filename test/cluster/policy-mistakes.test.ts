@@ -3,12 +3,13 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { RebootPolicies } from "../../shared/kube/resources.ts";
 import { helm } from "../rig/helm.ts";
+import { untilAdmissionIsCurrent } from "../rig/install.ts";
 import { simulate } from "../rig/simulate.ts";
 import * as build from "../rig/workloads.ts";
 
 const matchLabels = { pool: "db" };
 
-/** What each policy has besides its name, the field that kubectl refuses, and how many of two nodes it claims. */
+/** What each policy has besides its name, the field that is refused, and how many of two nodes it claims. */
 const MISTAKES: Record<string, [object, field: string, selected: number]> = {
   flat: [{ spec: { nodeSelector: matchLabels } }, "spec.nodeSelector.pool", 0],
   lower: [{ spec: { nodeselector: { matchLabels } } }, "spec.nodeselector", 0],
@@ -20,7 +21,7 @@ const MISTAKES: Record<string, [object, field: string, selected: number]> = {
   ],
 };
 
-test("a mistyped policy is refused by kubectl, and widens to no node however else it is applied", async (t) => {
+test("a mistyped policy is refused for every client, and one that is stored all the same widens to no node", async (t) => {
   const cluster = await simulate(t, { nodes: { a: {}, db: { labels: matchLabels } }, policy: null });
   await cluster.stageUpdate();
   const items = Object.entries(MISTAKES).map(([name, [fields]]) => ({ ...build.rebootPolicy(name, {}), ...fields }));
@@ -31,12 +32,6 @@ test("a mistyped policy is refused by kubectl, and widens to no node however els
       interval: 100,
     });
 
-  for (const flags of [[], ["--server-side"]]) {
-    const refusal = await apply(...flags).catch(({ stderr }) => stderr);
-    for (const [, field] of Object.values(MISTAKES)) expect(refusal).toContain(`unknown field "${field}"`);
-  }
-  expect(await cluster.api.list(RebootPolicies)).toEqual([]);
-
   const chart = join(cluster.plane.folder, "policies");
   mkdirSync(join(chart, "templates"), { recursive: true });
   writeFileSync(join(chart, "Chart.yaml"), "{apiVersion: v2, name: policies, version: 1.0.0}");
@@ -45,20 +40,29 @@ test("a mistyped policy is refused by kubectl, and widens to no node however els
   // Helm 4 applies on the server, strictly, unless it is told to work as Helm 3 does.
   const asHelm3 = (await helm(["version", "--short"])).startsWith("v3") ? [] : ["--server-side=false"];
   for (const install of [
+    () => apply(),
+    () => apply("--server-side"),
     () => apply("--validate=warn"),
     () => apply("--validate=false", "--server-side"),
     () => helm(["install", "policies", chart, ...asHelm3, `--kubeconfig=${cluster.plane.kubeconfig}`]),
   ]) {
-    await install();
-    for (const [name, [, field, selected]] of Object.entries(MISTAKES)) {
-      const message = expect.stringContaining(field.replace("[]", "[0]"));
-      expect(await untilJudged(name)).toMatchObject({ selected, conditions: [{ status: "False", message }] });
-    }
-    await cluster.kubectl("delete", "rebootpolicies", "--all");
+    const refusal = await install().catch(({ stderr }) => stderr);
+    for (const [, field] of Object.values(MISTAKES)) expect(refusal).toContain(`unknown field "${field}"`);
   }
-
   // A template whose value is unset leaves a null, which the API server would drop.
-  await cluster.setPolicy({ nodeSelector: { matchLabels: { pool: null } } }, "unset");
+  const unset = () => cluster.setPolicy({ nodeSelector: { matchLabels: { pool: null } } }, "unset");
+  await expect(unset()).rejects.toThrow('"spec.nodeSelector.matchLabels.pool" has no value');
+  expect(await cluster.api.list(RebootPolicies)).toEqual([]);
+
+  // As with `admissionPolicies: false`.
+  await cluster.kubectl("delete", "validatingadmissionpolicybinding", "rota-policy-fields");
+  await untilAdmissionIsCurrent(cluster.plane);
+  await apply();
+  for (const [name, [, field, selected]] of Object.entries(MISTAKES)) {
+    const message = expect.stringContaining(field.replace("[]", "[0]"));
+    expect(await untilJudged(name)).toMatchObject({ selected, conditions: [{ status: "False", message }] });
+  }
+  await unset();
   expect(await untilJudged("unset")).toMatchObject({ selected: 0, conditions: [{ status: "False" }] });
   expect(cluster.rebootOrder()).toEqual([]);
 });

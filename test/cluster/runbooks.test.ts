@@ -2,14 +2,14 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { split } from "shlex";
 import { expect, test } from "vitest";
-import { HOLD } from "../../shared/api/names.ts";
+import { BEFORE_REBOOT_HOOKS, HOLD } from "../../shared/api/names.ts";
 import { REPO_ROOT } from "../rig/binaries.ts";
 import { type Cluster, runRota } from "../rig/cluster.ts";
 import { simulate } from "../rig/simulate.ts";
 import { untilEvent } from "./drain-support.ts";
 
 const PAGE = readFileSync(join(REPO_ROOT, "docs/runbooks.md"), "utf8");
-const READING = ["status", "why", "history"];
+const READING = ["status", "why", "history", "report"];
 const OPERATOR = "system:serviceaccount:default:operator";
 
 /** A service account with these roles, and no others. */
@@ -25,8 +25,11 @@ async function userWith(cluster: Cluster, name: string, ...bindings: string[][])
 test("each runbook works as written, with the roles that are shipped, and all say who and why", async (t) => {
   const today = new Date().toISOString().slice(0, 10);
   const freezes = [{ firstDay: today, lastDay: "2999-01-01" }];
-  const cluster = await simulate(t, { nodes: ["node-1", "node-2"], policy: { freezes } });
-  await cluster.deployment("web", { startOn: "node-1" });
+  const cluster = await simulate(t, {
+    nodes: ["node-1", "node-2"],
+    policy: { freezes, workloadRules: { hookTimeout: "1s" } },
+  });
+  await cluster.deployment("web", { startOn: "node-1", annotations: { [BEFORE_REBOOT_HOOKS]: "example.com/silent" } });
   await cluster.deployment("backup", { on: "node-2", annotations: { [HOLD]: "nightly backup" } });
   const operator = await userWith(
     cluster,
@@ -48,18 +51,37 @@ test("each runbook works as written, with the roles that are shipped, and all sa
   // Patch an urgent CVE.
   await operator("hold", "node-1", "--reason", "debugging", "--yes");
   await untilEvent(cluster, "node-1", "Held");
+  await cluster.stageUpdate("node-1");
+  const [ask = [], wait = []] = lines.map(([, ...args]) => args);
   expect(await next()).toMatch(
-    /hold of node node-1: debugging.*hold of pod default\/backup-\S+ on node-2: nightly backup/,
+    /not staged yet on 1 node: node-2.*hold of node node-1: debugging.*hold of pod default\/backup-\S+ on node-2: nightly backup/,
   );
+  await cluster.untilRolledOut("node-1");
+  expect(await viewer(...wait, "--timeout", "0s")).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining("to go: node-2"),
+  });
+  expect((await operator(...ask, "--yes")).stdout).toContain("already runs on 1 node");
+  expect(await operator("hold", "node-2", "--yes")).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining("an override lifts"),
+  });
+  expect(cluster.rebootOrder()).toEqual(["node-1"]);
+  await cluster.stageUpdate("node-2");
   expect(await next()).toContain(`It was made by ${OPERATOR}: urgent kernel fix`);
-  expect(cluster.rebootOrder().sort()).toEqual(["node-1", "node-2"]);
-  expect(await next()).toContain("cancel the override of freezes, windows, holds on node-1, node-2");
+  expect(JSON.parse((await operator(...ask, "--yes", "-o", "json")).stdout).changed).toBe(false);
+  expect(cluster.rebootOrder()).toEqual(["node-1", "node-2"]);
+  expect((await operator("request", "--cancel", "--all", "--yes")).stdout).toContain("cancel the override of freezes");
   expect(JSON.parse((await viewer("status", "-o", "json")).stdout).overrides).toEqual([]);
   expect((await untilEvent(cluster, "web", "Displaced")).message).toContain("is being drained for a reboot");
 
+  // Prove the fleet patched.
+  expect(await next()).toContain("2 nodes: 2 up to date, 0 pending, 0 unknown, 0 overdue");
+
   // Stop a bad release.
   await next();
-  await operator("unhold", "node-1", "--yes");
+  await operator("unhold", "node-1", "node-2", "--yes");
+  await cluster.kubectl("delete", "deployment", "web");
   await cluster.setPolicy({});
   await cluster.stageUpdate("node-2", "4230.2.1");
   await cluster.untilWaiting("node-2", "Halted");

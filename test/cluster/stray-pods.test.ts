@@ -33,6 +33,8 @@ async function leaveStrays(cluster: Cluster) {
   await Promise.all(APPS.map((app) => cluster.deployment(app)));
   cluster.behave("needed", { readyAfter: 3_600_000 });
   const [needed, replaced] = (await Promise.all(APPS.map((app) => detach(cluster, app)))) as [Pod, Pod];
+  // With this, no eviction can remove the last pod.
+  await cluster.pdb("deleted", { minAvailable: 1 });
   await cluster.kubectl("delete", "deployment", "deleted", "--cascade=foreground");
   await cluster.until("replaced has two Ready pods", () => cluster.pods("replaced").filter(isReady).length === 2);
   return { needed, replaced };
@@ -65,6 +67,8 @@ test("the coordinator gives back or evicts the pods that a surge left behind, an
     patch(stray, { annotations: record, labels: { "pod-template-hash": "other" } }),
     patch(stray, { annotations: record, labels: { app: "other" } }),
     patch(stray, { annotations: record, finalizers: ["example.com/keep"] }),
+    patch(stray, { annotations: { ...record, "argocd.argoproj.io/sync-options": "Force=true" } }),
+    patch(stray, { annotations: record, ownerReferences: [{ ...controllerOf({ metadata: owned }) }] }),
     patch(owned, { annotations: { "rota.dev/detached": "{}" } }),
     patch(owned, { labels: { "pod-template-hash": null } }),
     evict({}),

@@ -157,8 +157,11 @@ test("a replacement that is never Ready costs no pod, and the node waits until t
   expect(cluster.status("a").surgeFailures).toBeUndefined();
 });
 
-test("with no room, or a full quota, the surge is undone and the pod evicted", async (t) => {
-  const cluster = await simulate(t, { nodes: ["a"], policy: { drain: { surge: { noRoomTimeout: "1s" } } } });
+test("under noRoomPolicy: Evict, a pod with no other node goes without a surge, and one under a full quota after its surge has failed", async (t) => {
+  const cluster = await simulate(t, {
+    nodes: ["a"],
+    policy: { drain: { surge: { noRoomTimeout: "1s", noRoomPolicy: "Evict" } } },
+  });
   await cluster.namespace("rationed");
   await Promise.all([
     cluster.deployment("picky", { on: ["a", "gone"] }),
@@ -174,14 +177,13 @@ test("with no room, or a full quota, the surge is undone and the pod evicted", a
   await cluster.untilRebooted("a");
   await cluster.api.delete(quotas, metadata);
 
-  expect(await cluster.untilTurnEnds("a")).toMatchObject({ surged: [{ failure: "NoRoom" }, { failure: "NoRoom" }] });
+  expect(await cluster.untilTurnEnds("a")).toMatchObject({
+    surged: [{ deployment: "rationed/web", failure: "NoRoom" }],
+  });
   expect(cluster.host("a").reboots).toMatchObject([{ pods: [] }]);
   const told = async (app: string) =>
     (await cluster.events(app)).find(({ reason }) => reason === "SurgeFailed")?.message;
-  expect([await told("picky"), await told("web")]).toEqual([
-    expect.stringContaining("is unschedulable"),
-    expect.stringContaining("exceeded quota"),
-  ]);
+  expect([await told("picky"), await told("web")]).toEqual([undefined, expect.stringContaining("exceeded quota")]);
   await expectOwned(cluster, { picky: 1, web: 1 });
 });
 

@@ -1,14 +1,15 @@
 import { expect, test } from "vitest";
 import { RebootPolicies } from "../../shared/kube/resources.ts";
 import { simulate } from "../rig/simulate.ts";
+import { optedOutPdb } from "./drain-support.ts";
 
 test("a drain that cannot finish leaves the node as it was, and the others go once its pod is back (G3, G5)", async (t) => {
   const cluster = await simulate(t, { nodes: ["a", "b"], policy: { drain: { timeout: "3s" } } });
-  await cluster.deployment("pinned", { replicas: 2, on: "a" });
-  await cluster.pdb("pinned", { minAvailable: 1 });
+  await Promise.all(["pinned", "kept"].map((name) => cluster.deployment(name, { on: "a" })));
+  await optedOutPdb(cluster, "kept");
   cluster.behave("pinned", { readyAfter: 2000 });
   const replicas = cluster.record(() => cluster.serving("pinned"));
-  const overlapped = cluster.record(() => cluster.slotHolders().includes("b") && cluster.serving("pinned") < 2);
+  const overlapped = cluster.record(() => cluster.slotHolders().includes("b") && cluster.serving("pinned") < 1);
 
   await cluster.stageUpdate("a");
   await cluster.untilPhase("a", "Draining");
@@ -16,18 +17,18 @@ test("a drain that cannot finish leaves the node as it was, and the others go on
   const turn = await cluster.untilTurnEnds("a");
   await cluster.untilRolledOut("b");
 
-  expect(turn).toMatchObject({ outcome: "Aborted", message: expect.stringContaining("default/pinned") });
+  expect(turn).toMatchObject({ outcome: "Aborted", message: expect.stringContaining("default/kept") });
   await cluster.untilWaiting("a", "BackOff");
   expect(cluster.rebootOrder()).toEqual(["b"]);
-  expect(replicas).toEqual([2, 1, 2]);
+  expect(replicas).toEqual([1, 0, 1]);
   expect(overlapped).toEqual([false]);
   await expect.poll(() => cluster.leftoverMarks().filter((mark) => !mark.endsWith("reboot-pending"))).toEqual([]);
 });
 
 test("a drain timeout of 0s aborts the turn, and never skips the drain (G3)", async (t) => {
   const cluster = await simulate(t, { nodes: ["a"], policy: { drain: { timeout: "0s" } } });
-  await cluster.deployment("pinned", { replicas: 2 });
-  await cluster.pdb("pinned", { minAvailable: 1 });
+  await cluster.deployment("kept");
+  await optedOutPdb(cluster, "kept");
 
   await cluster.stageUpdate("a");
 

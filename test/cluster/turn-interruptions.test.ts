@@ -9,18 +9,22 @@ const DENIED = { status: 403, body: { message: "denied by the freeze rule" } };
 test("a pause aborts a blocked drain and an awaited hook, and a relaxed PDB is restored (G3, G5)", async (t) => {
   const policy = { maxUnavailable: 2, hooks: { afterDrain: HOOK }, pdbReaper: { mode: "Relax" } };
   const cluster = await simulate(t, { nodes: ["a", "b"], policy, reaping: true });
-  // Its first pod has nowhere to go, so the relaxed PDB keeps the second.
-  await cluster.statefulSet("db", { localDisks: ["a", "a"] });
+  await cluster.statefulSet("db", { replicas: 2, on: ["a", "c"] });
+  await cluster.addMachine("c");
+  // Its first pod is slow to stop, so the relaxed PDB keeps the second.
+  cluster.behave("db", { stuckTerminating: true });
   await cluster.pdb("db", { maxUnavailable: 0 });
   await cluster.requestReboot("a");
   await cluster.requestReboot("b");
   await cluster.until(
     "a's drain is blocked by the relaxed PDB",
-    () => isRelaxed(cluster, "db") && cluster.serving("db") === 1,
+    () => isRelaxed(cluster, "db") && cluster.pods("db").some(({ metadata }) => metadata.deletionTimestamp),
   );
   await untilDetail(cluster, "b", /example.com\/ready/);
 
   await cluster.rota("pause", "--reason", "incident", "--yes");
+  await cluster.untilPhase("a", "Aborting");
+  cluster.behave("db", { stuckTerminating: false });
 
   for (const name of ["a", "b"])
     expect(await cluster.untilTurnEnds(name)).toMatchObject({

@@ -26,18 +26,18 @@ test("kubectl get lease names the holder, without a break, from the grant to the
   const hooks = { beforeReboot: [{ annotation: "example.com/go" }] };
   const cluster = await simulate(t, { nodes: ["a"], policy: { hooks } });
   await cluster.daemonSet("logs");
+  cluster.behave("logs", { readyAfter: 3_600_000 });
   const holders = cluster.record(() => cluster.slotHolders());
   const leases = () => cluster.kubectl("get", "lease", "-n", "rota-system", "-L", "rota.dev/phase");
 
   await cluster.stageUpdate("a");
   await cluster.untilAsked("a", "BeforeReboot");
   await expect.poll(leases).toMatch(/^reboot-default-0 +a +\S+ +BeforeReboot$/m);
-  cluster.host("a").podStatusDelay = 3_600_000;
   await cluster.annotate("a", { "example.com/go": "true" });
   await expect.poll(leases).toMatch(/^reboot-default-0 +a +\S+ +Soaking$/m);
   expect(holders).toEqual([[], ["a"]]);
 
-  cluster.host("a").podStatusDelay = 0;
+  cluster.behave("logs", { readyAfter: 0 });
   await cluster.host("a").reboot();
   await cluster.untilRolledOut();
   expect(holders).toEqual([[], ["a"], []]);
@@ -76,7 +76,10 @@ test("a one-node cluster completes its turn, though the drain evicts the coordin
 
 test("a node that an administrator cordoned counts once, reboots, and is still cordoned afterwards (G1, G5)", async (t) => {
   const hooks = { afterReboot: [{ annotation: "example.com/go" }] };
-  const cluster = await simulate(t, { nodes: ["a", "b", "c"], policy: { maxUnavailable: 2, hooks } });
+  const cluster = await simulate(t, {
+    nodes: ["a", "b", "c"],
+    policy: { maxUnavailable: 2, cordonedNodes: "Reboot", hooks },
+  });
   await cluster.kubectl("cordon", "a");
   await cluster.stageUpdate("a", NEW_VERSION);
   await cluster.untilAsked("a", "AfterReboot");

@@ -79,3 +79,51 @@ test("what was broken before the turn does not hold up the soak", async (t) => {
 
   expect(await cluster.untilTurnEnds("a")).toMatchObject({ outcome: "Completed" });
 });
+
+test("a kernel that panics again and again, while its Node stays Ready, stalls the soak (G4, G7)", async (t) => {
+  const cluster = await simulate(t, { nodes: ["a"], policy: { soak: { minDuration: "3s", timeout: "1s" } } });
+  const host = cluster.host("a");
+  const turn = () => cluster.status("a").turn;
+  await cluster.stageUpdate("a");
+  await cluster.untilPhase("a", "Soaking");
+  while (!turn().stalled) {
+    await cluster.settle(500);
+    await host.reboot();
+    await cluster.until("it soaks again", () => turn().phase === "Soaking" && turn().newBootId === host.root.bootId);
+  }
+
+  expect(turn().detail).toContain("rebooted again, unasked");
+  expect([turn().well, cluster.slotHolders()]).toEqual([undefined, ["a"]]);
+});
+
+test("a node that comes back without its GPUs is the only one to reboot (G4, G7)", async (t) => {
+  const gpu = "example.com/gpu";
+  const nodes = { a: { allocatable: { [gpu]: "2" } }, b: { allocatable: { [gpu]: "2" } } };
+  const cluster = await simulate(t, { nodes, policy: { soak: { timeout: "1s" } } });
+  cluster.host("a").staysDown = true;
+  await cluster.stageUpdate("a");
+  await cluster.until("a is down", () => cluster.host("a").reboots.length > 0);
+  await cluster.stageUpdate("b");
+  const status = JSON.stringify({ status: { allocatable: { [gpu]: "0" } } });
+  await cluster.kubectl("patch", "node", "a", "--subresource=status", "--type=merge", "-p", status);
+  await cluster.host("a").powerOn();
+  await cluster.untilStalled("a");
+
+  expect(cluster.status("a").turn.detail).toContain(`offers 0 of ${gpu}, and had 2`);
+  expect([cluster.status("a").turn.well, cluster.rebootOrder()]).toEqual([undefined, ["a"]]);
+});
+
+test("no pod lands on a node before its network's DaemonSet is Ready on the new boot", async (t) => {
+  const cluster = await simulate(t, { nodes: ["a"] });
+  await cluster.daemonSet("network", { spec: { priorityClassName: "system-node-critical" } });
+  await cluster.deployment("web");
+  cluster.behave("network", { readyAfter: 3000 });
+  const tooSoon = cluster.record(
+    () => cluster.serving("network") === 0 && cluster.pods("web").some(({ spec }) => spec.nodeName),
+  );
+
+  await cluster.stageUpdate("a");
+  await cluster.untilRolledOut();
+
+  expect([tooSoon, cluster.serving("web")]).toEqual([[false], 1]);
+});

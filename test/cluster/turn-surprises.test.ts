@@ -76,6 +76,8 @@ test("a hook that is answered the moment the NodeReboot shows its phase is not c
 test("a pod whose owner's scale cannot be read does not keep its node from rebooting", async (t) => {
   const cluster = await simulate(t, { nodes: { a: { proxied: true } } });
   await cluster.deployment("web");
+  // The soak reads an owner only while its pod is down.
+  cluster.behave("web", { readyAfter: 3000 });
   const { proxy } = cluster.host("a").agent;
   proxy.intercept(({ path }) => (path.endsWith("/scale") ? { status: 500 } : undefined));
 

@@ -3,7 +3,7 @@ import { DEFAULT_NAMESPACE } from "../../shared/api/names.ts";
 import { ConfigMaps } from "../../shared/kube/resources.ts";
 import { bundle } from "../rig/bundle.ts";
 import type { Cluster } from "../rig/cluster.ts";
-import { earlierRelease } from "../rig/earlier-release.ts";
+import { earlierRelease, FIRST_RELEASE } from "../rig/earlier-release.ts";
 import { NEW_VERSION } from "../rig/machine.ts";
 import { applyPdbs, failEvictions, isRelaxed, pdbsAsOwned } from "./drain-support.ts";
 import { askAs, clusterRunning, setOwnPolicy, startAs, stopAll } from "./upgrade-support.ts";
@@ -87,10 +87,10 @@ async function storedStops({ api }: Cluster) {
   return { pauses, halts };
 }
 
-test("what the earlier release left in each phase, with a relaxed PDB, a pause and a halt, is finished today (G5, G6)", {
+test("what the first release left in each phase, with a relaxed PDB, a pause and a halt, is finished today (G5, G6)", {
   timeout: 600_000,
 }, async (t) => {
-  const [{ program: earlier }, today] = await Promise.all([earlierRelease(), bundle()]);
+  const [{ program: earlier }, today] = await Promise.all([earlierRelease(FIRST_RELEASE), bundle()]);
   const machines = Object.fromEntries(ALL.map((name) => [name, { proxied: name === "draining" }]));
   const cluster = await clusterRunning(t, { agents: earlier, coordinator: earlier }, machines);
   for (const name of ALL) await setOwnPolicy(cluster, name, NODES[name][1]);

@@ -30,7 +30,7 @@ function tableOf(cluster: Cluster, elapsed: () => string): () => void {
       styleText("bold", fit(row(["NODE", "VERSION", "PHASE", "MACHINE", "WAITING FOR"]))),
       ...cluster.hosts.map((host) => styleText(colourOf(cluster, host), fit(row(cellsOf(cluster, host))))),
       "",
-      fit(`Lease reboot-default-0: ${holderOf(cluster)}`),
+      fit(`Leases: ${holderOf(cluster)}`),
       fit(`Ready: ${readyOf(cluster)}   (${elapsed()})`),
     ];
     process.stdout.write(`${height ? `\x1b[${height}F` : ""}${lines.map((line) => `${line}\x1b[K\n`).join("")}`);
@@ -45,9 +45,7 @@ function logOf(cluster: Cluster, elapsed: () => string): () => void {
       const line = row([host.name, host.version, phaseOf(cluster, host), ""]);
       if (shown.get(host.name) === line) continue;
       shown.set(host.name, line);
-      console.log(
-        `${elapsed().padStart(6)}  ${line.slice(0, 33)}Lease: ${holderOf(cluster).padEnd(8)}${readyOf(cluster)}`,
-      );
+      console.log(`${elapsed().padStart(6)}  ${line.slice(0, 33)}${readyOf(cluster)}  Leases: ${holderOf(cluster)}`);
     }
   };
 }

@@ -11,10 +11,10 @@ import { NEW_VERSION, OLD_VERSION } from "../rig/machine.ts";
 import { kubernetesMinor } from "../rig/versions.ts";
 import { showLive } from "./live.ts";
 import { recordPicture } from "./picture.ts";
-import { DATABASE, DOWNTIME, NODES, SINGLE, SOAK, WEB } from "./scenario.ts";
+import { BUDGET, DATABASE, DOWNTIME, NODES, SINGLE, SOAK, WEB } from "./scenario.ts";
 import { measure } from "./summary.ts";
 
-const INTRODUCTION = `Rota demo: an OS update goes through ${NODES.length} nodes, one at a time.
+const INTRODUCTION = `Rota demo: an OS update goes through ${NODES.length} nodes, up to ${BUDGET} at a time.
 
 Real:       etcd, kube-apiserver, the controller-manager and the scheduler,
             the shipped manifests, and Rota's agents and coordinator.
@@ -35,7 +35,7 @@ async function setUp(kubernetes: string): Promise<Cluster> {
   console.log(`Starting the coordinator, and ${NODES.length} machines with an agent each...`);
   const started = await Cluster.on(plane);
   cluster = started;
-  await started.setPolicy({ maxUnavailable: 1, soak: { minDuration: `${SOAK / 1000}s` } });
+  await started.setPolicy({ maxUnavailable: BUDGET, soak: { minDuration: `${SOAK / 1000}s` } });
   await started.startCoordinator();
   await Promise.all(NODES.map((name) => started.addMachine(name, { downtime: DOWNTIME })));
 
@@ -44,7 +44,7 @@ async function setUp(kubernetes: string): Promise<Cluster> {
   );
   await started.statefulSet("db", { localDisks: NODES.slice(0, DATABASE.replicas) });
   await started.deployment("web", { replicas: WEB.replicas });
-  await started.pdb("web", { maxUnavailable: 1 });
+  await started.pdb("web", { maxUnavailable: WEB.maxUnavailable });
   await started.deployment("single", { replicas: SINGLE.replicas });
   started.behave("single", { readyAfter: SINGLE.readyAfter });
   started.behave("db", { readyAfter: DATABASE.readyAfter });

@@ -47,7 +47,7 @@ export function recordPicture(cluster: Cluster): () => string {
     ...cluster.hosts.map(({ name, reboots }) =>
       lane(name, () => STAGES[cluster.phase(name) ?? ""] ?? (reboots.length > 0 ? "Done" : "Waiting")),
     ),
-    lane("Lease", () => cluster.slotHolders().join()),
+    lane("Leases held", () => String(cluster.slotHolders().length || "")),
     lane("db ready", () => `${cluster.serving("db")}/${DATABASE.replicas}`),
     lane("web ready", () => `${cluster.serving("web")}/${WEB.replicas}`),
     lane("single ready", () => `${cluster.serving("single")}/${SINGLE.replicas}`),
@@ -65,23 +65,24 @@ function draw(lanes: Lane[], duration: number): string {
       return value && width > 0 ? span(xOf(at), TOP + row * ROW, width, value) : [];
     }),
   ]);
-  const legend = Object.entries({ ...COLOURS, "One short": SHORT, "One extra": EXTRA }).flatMap(
-    ([name, colour], index) => [box(LEFT + index * 100, 12, 14, 14, colour), text(LEFT + index * 100 + 20, 23, name)],
-  );
+  const legend = Object.entries({ ...COLOURS, Short: SHORT, Extra: EXTRA }).flatMap(([name, colour], index) => [
+    box(LEFT + index * 100, 12, 14, 14, colour),
+    text(LEFT + index * 100 + 20, 23, name),
+  ]);
   // At most twelve labels, so that a slow run's do not overlap.
   const step = 5000 * Math.ceil(duration / 60_000);
   const axis = Array.from({ length: Math.ceil(duration / step) }, (_, tick) =>
     text(xOf(tick * step), bottom + 14, `${(tick * step) / 1000} s`),
   );
   const frame = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${bottom + 26}" font-family="sans-serif" font-size="12">`;
-  const title = "<title>One node after another drains, reboots and soaks while it holds the Lease</title>";
+  const title = "<title>Several nodes at once drain, reboot and soak, while the database keeps two of three</title>";
   return [frame, title, box(0, 0, WIDTH, bottom + 26, "#ffffff"), ...legend, ...rows, ...axis, "</svg>\n"].join("\n");
 }
 
 function span(x: number, y: number, width: number, value: string): string[] {
   const colour = COLOURS[value as keyof typeof COLOURS];
   if (colour) return [box(x, y, width, ROW - 4, colour)];
-  const [ready = 0, wanted = 0] = value.split("/").map(Number);
+  const [ready = 0, wanted = ready] = value.split("/").map(Number);
   const fits = width > value.length * 7 + 4;
   return [
     box(x, y, Math.max(width - 1, 2), ROW - 4, ready < wanted ? SHORT : ready > wanted ? EXTRA : PLAIN),

@@ -1,6 +1,6 @@
 import type { Cluster } from "../rig/cluster.ts";
 import { NEW_VERSION } from "../rig/machine.ts";
-import { DATABASE, DOWNTIME, SINGLE, SOAK, WEB } from "./scenario.ts";
+import { BUDGET, DATABASE, DOWNTIME, SINGLE, SOAK, WEB } from "./scenario.ts";
 
 export interface Summary {
   text: string;
@@ -31,13 +31,21 @@ export function measure(cluster: Cluster): () => Summary {
     const findings: [label: string, value: string, holds: boolean][] = [
       ["Nodes updated, with one reboot each", `${updated} of ${all}`, updated === all],
       ["Cordoned and empty when they went down", `${drained} of ${reboots.length}`, drained === reboots.length],
-      ["Most nodes in a turn at once", String(mostHolders), mostHolders === 1],
+      [
+        "Most nodes in a turn at once",
+        `${mostHolders}, with a budget of ${BUDGET}`,
+        mostHolders > 1 && mostHolders <= BUDGET,
+      ],
       [
         "Fewest database members Ready",
         `${fewestMembers} of ${DATABASE.replicas}`,
         fewestMembers >= DATABASE.replicas - 1,
       ],
-      ["Fewest web replicas Ready", `${fewestReplicas} of ${WEB.replicas}`, fewestReplicas >= WEB.replicas - 1],
+      [
+        "Fewest web replicas Ready",
+        `${fewestReplicas} of ${WEB.replicas}`,
+        fewestReplicas >= WEB.replicas - WEB.maxUnavailable,
+      ],
       [
         "Fewest Ready of the single replica",
         `${fewestSingles} of ${SINGLE.replicas}`,
@@ -50,7 +58,7 @@ export function measure(cluster: Cluster): () => Summary {
       ...findings.map(([label, value, holds]) => `  ${holds ? "ok  " : "FAIL"}  ${label.padEnd(42)}${value}`),
       "",
       `Each machine was down for ${seconds(DOWNTIME)}, and each database member took ${seconds(DATABASE.readyAfter)} to be Ready.`,
-      `Rota waited for that, and ${seconds(SOAK)} more, before the next node's turn.`,
+      `Rota waited for that, and ${seconds(SOAK)} more, before it took the next member's node. Other nodes went meanwhile.`,
       `The single replica takes ${SINGLE.readyAfter / 1000} s to be Ready, so Rota starts its replacement first.`,
     ];
     return { text: lines.join("\n"), passed: findings.every(([, , holds]) => holds) };

@@ -11,6 +11,7 @@ const seed = Number(process.env.FAULTS) || 1;
 const SAMPLE_SIZE = 3;
 // Some writes depend on timing, such as the one that says what a drain waits for, so a turn may not make them.
 const TRIES = 10;
+const MOST_MISSED = 0.1;
 
 async function revive(cluster, writer) {
   // This spares the wait for the dead leader's Lease to run out.
@@ -31,21 +32,26 @@ async function strike({ cluster, run }, { writer, write, kill }) {
   return struck;
 }
 
+/** Runs one turn, and lists two faults for each write that it made. */
+async function faultsIn({ cluster: { processes }, run }) {
+  const earlier = processes.map(({ proxy }) => proxy.requests.length);
+  await run();
+  return processes.flatMap((writer, index) => {
+    const writes = new Set(writer.proxy.requests.slice(earlier[index]).flatMap((request) => nameOf(request) ?? []));
+    return [...writes].sort().flatMap((write) => [true, false].map((kill) => ({ writer, write, kill })));
+  });
+}
+
 /** Each turn has a test file of its own, so that they run side by side. */
 export function testEveryWrite(turn: keyof typeof TURNS) {
   const setUp = TURNS[turn];
   const name = `${turn} ends correctly when a writer is killed after a write, or its reply is lost (G2, G5, G6)`;
   test(name, { timeout: all ? 3_600_000 : 300_000 }, async (t) => {
     const repeatable = await setUp(t);
-    const { processes } = repeatable.cluster;
-    const setUpRequests = processes.map(({ proxy }) => proxy.requests.length);
-    await repeatable.run();
-    const faults = processes.flatMap((writer, index) => {
-      const writes = new Set(
-        writer.proxy.requests.slice(setUpRequests[index]).flatMap((request) => nameOf(request) ?? []),
-      );
-      return [...writes].sort().flatMap((write) => [true, false].map((kill) => ({ writer, write, kill })));
-    });
+    const first = await faultsIn(repeatable);
+    // A sample has no miss to spare, so it is drawn from the writes that two turns in a row have made.
+    const second = all ? first : await faultsIn(repeatable);
+    const faults = first.filter((fault) => second.some((it) => it.writer === fault.writer && it.write === fault.write));
     expect(faults.map(({ write }) => write)).toEqual(
       expect.arrayContaining(["leases Reserved", ...(repeatable.writes ?? ["pods eviction"]), "nodes cleaned"]),
     );
@@ -68,6 +74,6 @@ export function testEveryWrite(turn: keyof typeof TURNS) {
         ...missed.map((what) => `Did not recur: ${what}`),
       ].join("\n"),
     );
-    expect(missed.length).toBeLessThan(all ? chosen.length / 10 : chosen.length);
+    expect(missed.length, missed.join("\n")).toBeLessThan(chosen.length * MOST_MISSED);
   });
 }

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { REPO_ROOT } from "./binaries.ts";
 import { tempFolder } from "./janitor.ts";
+import { releaseUnderTest } from "./subject.ts";
 
 let built: Promise<string> | undefined;
 
@@ -11,6 +12,8 @@ let built: Promise<string> | undefined;
  * running test. Child processes inherit the path. Set RIG_BUNDLE to test a bundle that is already built.
  */
 export function bundle(): Promise<string> {
+  const release = releaseUnderTest();
+  if (release) return Promise.resolve(release.program);
   built ??= process.env.RIG_BUNDLE ? Promise.resolve(process.env.RIG_BUNDLE) : build();
   return built;
 }

@@ -4,7 +4,7 @@ import type { NodeRebootStatus, PastTurn } from "../../shared/api/node-reboot.ts
 import type { Phase, TurnPhase } from "../../shared/api/phases.ts";
 import type { WaitCode, WaitReason } from "../../shared/api/reasons.ts";
 import type { Api } from "../../shared/kube/api.ts";
-import { type Condition, conditionOf, type Node, type Pod } from "../../shared/kube/objects.ts";
+import { conditionOf, type KubeCondition, type Node, type Pod } from "../../shared/kube/objects.ts";
 import { Events } from "../../shared/kube/resources.ts";
 import { holdersOf, type Machine } from "./machine.ts";
 import { marksIn } from "./marks.ts";
@@ -59,7 +59,7 @@ export abstract class ClusterView {
     return this.status(name).phase;
   }
 
-  condition(name: string, type: string): Condition | undefined {
+  condition(name: string, type: string): KubeCondition | undefined {
     return conditionOf(this.status(name), type);
   }
 
@@ -140,7 +140,7 @@ export abstract class ClusterView {
     return this.until(`${name} waits with ${code}`, () => this.why(name).find((reason) => reason.code === code));
   }
 
-  untilStalled(name: string): Promise<Condition> {
+  untilStalled(name: string): Promise<KubeCondition> {
     return this.until(`${name} is stalled`, () => {
       const stalled = this.condition(name, "Stalled");
       return stalled?.status === "True" && stalled;

@@ -4,6 +4,7 @@ import { isReady, type Pod } from "../../shared/kube/objects.ts";
 import { Nodes, RebootPolicies, ServiceAccounts } from "../../shared/kube/resources.ts";
 import { matches } from "../../shared/kube/selectors.ts";
 import { unless } from "../../shared/kube/transport.ts";
+import { Autoscaler, type AutoscalerOptions } from "./autoscaler.ts";
 import { bundle } from "./bundle.ts";
 import { ClusterView } from "./cluster-view.ts";
 import type { ControlPlane } from "./control-plane.ts";
@@ -40,6 +41,7 @@ export class Cluster extends ClusterView {
   readonly #behaviours: { target: string; behaviour: PodBehaviour }[] = [];
   readonly #closed = new AbortController();
   readonly #launches: Promise<unknown>[] = [];
+  readonly #autoscalers: Autoscaler[] = [];
 
   private constructor(plane: ControlPlane) {
     super(plane.api);
@@ -75,6 +77,14 @@ export class Cluster extends ClusterView {
     await this.until(`${name} takes pods`, () => !isJoining());
     if (machine.agent.running) await this.until(`the agent on ${name} reports`, () => this.phase(name));
     return machine;
+  }
+
+  /** From now on, machines are added for pods that cannot be scheduled. */
+  autoscale(options: AutoscalerOptions = {}): Autoscaler {
+    const autoscaler = new Autoscaler(this, options);
+    this.#autoscalers.push(autoscaler);
+    this.#launches.push(autoscaler.run(this.#closed.signal));
+    return autoscaler;
   }
 
   /** A coordinator that runs off the cluster, so that no drain or reboot touches it. */
@@ -199,15 +209,16 @@ export class Cluster extends ClusterView {
 
   assertSound(): void {
     if (this.#closed.signal.aborted) throw new Error("The cluster has been closed.");
-    for (const { failure } of this.hosts) if (failure) throw failure;
+    for (const { failure } of [...this.hosts, ...this.#autoscalers]) if (failure) throw failure;
     for (const daemon of [...this.processes, ...this.plane.daemons]) daemon.assertAlive();
   }
 
   /** Stops the machines and Rota's processes, and leaves the control plane running. */
   async close(): Promise<void> {
     this.#closed.abort();
-    await Promise.all(this.hosts.map((machine) => machine.dispose()));
+    // First, because the autoscaler may be adding a machine.
     await Promise.all(this.#launches);
+    await Promise.all(this.hosts.map((machine) => machine.dispose()));
     await Promise.all(this.coordinators.map((coordinator) => coordinator.dispose()));
   }
 

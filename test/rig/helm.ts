@@ -7,6 +7,8 @@ import { kubernetesMinor } from "./versions.ts";
 import type { Manifest } from "./workloads.ts";
 
 export const CHART = "manifests/chart";
+/** The value that the chart asks for. */
+export const IMAGE_VALUES = { image: { repository: "localhost/rota" } };
 
 /** Runs helm for Rota's namespace. It sees no cluster unless the arguments name a kubeconfig. Rejects if it fails. */
 export async function helm(args: string[], values?: object): Promise<string> {
@@ -16,6 +18,9 @@ export async function helm(args: string[], values?: object): Promise<string> {
 }
 
 export async function renderChart(values: object = {}, chart: string = CHART): Promise<Manifest[]> {
-  const text = await helm(["template", "rota", chart, `--kube-version=${kubernetesMinor()}.0`], values);
+  const text = await helm(["template", "rota", chart, `--kube-version=${kubernetesMinor()}.0`], {
+    ...IMAGE_VALUES,
+    ...values,
+  });
   return parseAllDocuments(text).flatMap((document) => document.toJS() ?? []);
 }

@@ -9,7 +9,7 @@ const PEOPLES = new Set([
   ...[names.BEFORE_REBOOT_HOOKS, names.AFTER_UNCORDON_HOOKS, names.REAPER_OPT_OUT, names.REAPER_OPT_IN],
 ]);
 const BORROWED = new Set([
-  ...[names.AUTOSCALER_KEEP, names.KARPENTER_KEEP, names.EXCLUDE_FROM_LOAD_BALANCERS],
+  ...[names.AUTOSCALER_KEEP, names.KARPENTER_KEEP, names.EXCLUDE_FROM_LOAD_BALANCERS, names.MEDIK8S_EXCLUDE],
   ...[`${names.FLUO_PREFIX}before-reboot`, `${names.FLUO_PREFIX}after-reboot`],
 ]);
 

@@ -13,6 +13,8 @@ export interface NodeSpec {
   taints?: { key: string; value?: string; effect: string }[];
   /** Default 8. */
   cpu?: string;
+  /** Over the defaults: 32Gi of memory and 250 pods. */
+  allocatable?: Record<string, string>;
 }
 
 const HEARTBEAT = 10_000;
@@ -32,11 +34,11 @@ export class NodeReporter {
     this.#cluster = cluster;
   }
 
-  async register({ labels, annotations, taints, cpu = "8" }: NodeSpec): Promise<void> {
+  async register({ labels, annotations, taints, cpu = "8", allocatable }: NodeSpec): Promise<void> {
     const { api } = this.#cluster;
     const name = this.#name;
     const standard = { "kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64" };
-    const capacity = { cpu, memory: "32Gi", pods: "250" };
+    const capacity = { cpu, memory: "32Gi", pods: "250", ...allocatable };
     const node = await api.create(Nodes, {
       metadata: { name, labels: { ...standard, ...labels }, annotations },
       spec: { taints },

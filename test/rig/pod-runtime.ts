@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { type Condition, conditionOf, type Pod } from "../../shared/kube/objects.ts";
+import { conditionOf, type KubeCondition, type Pod } from "../../shared/kube/objects.ts";
 
 /** How a simulated pod behaves. Times are in milliseconds. */
 export interface PodBehaviour {
@@ -53,7 +53,7 @@ export function statusOf(run: PodRun, behaviour: PodBehaviour, now: number): obj
   const { pod, serving } = run;
   const ended = endOf(run, behaviour);
   const startedAt = inSeconds(run.startedAt);
-  const condition = (type: string, holds: boolean): Condition => {
+  const condition = (type: string, holds: boolean): KubeCondition => {
     const status = holds ? "True" : "False";
     const stored = conditionOf(pod.status, type);
     return stored?.status === status ? stored : { type, status, lastTransitionTime: inSeconds(now) };

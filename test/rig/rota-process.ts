@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { dirname, join } from "node:path";
 import { DEFAULT_NAMESPACE } from "../../shared/api/names.ts";
 import type { Api } from "../../shared/kube/api.ts";
 import type { Pod } from "../../shared/kube/objects.ts";
@@ -8,6 +9,7 @@ import type { ControlPlane } from "./control-plane.ts";
 import { Daemon } from "./daemon.ts";
 import { freePort } from "./ports.ts";
 import { ApiProxy } from "./proxy.ts";
+import { releaseUnderTest } from "./subject.ts";
 
 /** A real token for `rota-agent` or `rota-coordinator`. One that is bound to a pod names the pod's node. */
 export async function tokenFor(api: Api, role: "agent" | "coordinator", pod?: Pod): Promise<string> {
@@ -50,6 +52,8 @@ export class RotaProcess extends Daemon {
     await created.renewToken(pod);
     const common = ["--kubeconfig", created.kubeconfig, "--listen", listen];
     created.command = [process.execPath, await bundle(), options.role, ...common, ...options.flags];
+    // As the chart does. An earlier commit runs as it shipped.
+    if (!releaseUnderTest()) created.env.NODE_COMPILE_CACHE = join(dirname(await bundle()), "../compile-cache");
     return created;
   }
 

@@ -7,6 +7,7 @@ import type { HostRoot } from "./host-root.ts";
 const NAME = "org.projectatomic.rpmostree1";
 const PROPERTIES = "org.freedesktop.DBus.Properties";
 const LOCK_FILE = "run/ostree/staged-deployment-locked";
+export const ROLLBACK_VERSION = "40.20240416.3.1";
 
 type Entry = Record<string, dbus.Variant>;
 
@@ -14,8 +15,10 @@ type Entry = Record<string, dbus.Variant>;
 export class RpmOstree extends BusService {
   /** `Reload` fails. */
   isBroken = false;
+  /** The image's version label, where os-release has only that of its base. */
+  label: string | undefined;
   readonly #root: HostRoot;
-  #staged: { version: string; locked: boolean } | undefined;
+  #staged: { version: string; locked: boolean; isRollback?: boolean } | undefined;
   /** As of the daemon's last look at the disk. */
   #deployments: Entry[] = [];
 
@@ -45,6 +48,13 @@ export class RpmOstree extends BusService {
   /** `rpm-ostree cleanup --pending` */
   unstage(): void {
     this.reset();
+    this.#announce();
+  }
+
+  /** `rpm-ostree rollback` */
+  rollBack(): void {
+    if (this.#staged && !this.#staged.isRollback) throw new Error("Staged deployment (remove with cleanup -p)");
+    this.#staged = { version: ROLLBACK_VERSION, locked: false, isRollback: true };
     this.#announce();
   }
 
@@ -79,14 +89,13 @@ export class RpmOstree extends BusService {
 
   #load(): void {
     const staged = this.#staged && {
-      ...entry(this.#staged.version, { staged: true, booted: false }),
+      ...entry(this.#staged.version, { staged: !this.#staged.isRollback, booted: false }),
       ...(this.#staged.locked && { "finalization-locked": new dbus.Variant("b", true) }),
     };
     this.#deployments = [
       ...(staged ? [staged] : []),
-      entry(this.#root.version, { staged: false, booted: true }),
-      // The one to roll back to.
-      entry("40.20240416.3.1", { staged: false, booted: false }),
+      entry(this.label ?? this.#root.version, { staged: false, booted: true }),
+      ...(this.#staged?.isRollback ? [] : [entry(ROLLBACK_VERSION, { staged: false, booted: false })]),
     ];
   }
 }

@@ -17,7 +17,10 @@ export interface WorkloadOptions {
   startOn?: string;
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
+  /** What each pod requests. Default 10m. */
   cpu?: string;
+  /** Its other requests, such as memory. */
+  requests?: Record<string, string>;
   /** Merged over the pod's spec. */
   spec?: Partial<V1PodSpec>;
 }
@@ -33,7 +36,7 @@ export interface PdbOptions {
 
 /** Every workload's pods carry the label `app: <name>`. */
 function template(name: string, options: WorkloadOptions): V1PodTemplateSpec {
-  const { on, startOn, labels, annotations, cpu = "10m", spec } = options;
+  const { on, startOn, labels, annotations, cpu = "10m", requests, spec } = options;
   const nodeAffinity = {
     requiredDuringSchedulingIgnoredDuringExecution: on ? { nodeSelectorTerms: [named([on].flat())] } : undefined,
     preferredDuringSchedulingIgnoredDuringExecution: startOn ? [{ weight: 100, preference: named([startOn]) }] : [],
@@ -41,7 +44,7 @@ function template(name: string, options: WorkloadOptions): V1PodTemplateSpec {
   return {
     metadata: { labels: { app: name, ...labels }, annotations },
     spec: {
-      containers: [{ name: "main", image: "simulated", resources: { requests: { cpu } } }],
+      containers: [{ name: "main", image: "simulated", resources: { requests: { cpu, ...requests } } }],
       automountServiceAccountToken: false,
       affinity: on || startOn ? { nodeAffinity } : undefined,
       ...spec,

@@ -59,8 +59,12 @@ export function mishap(victim: Victim, fate: Mishap["fate"], plural?: Plural): F
 export function skewed(victim: Victim, skew: number): Fault {
   return (target) => {
     const { site } = victim(target);
-    site.skew += skew;
-    return () => Object.assign(site, { skew: site.skew - skew });
+    const step = (by: number) => {
+      site.skew += by;
+      target.world.furthestAhead = Math.max(target.world.furthestAhead, site.skew);
+    };
+    step(skew);
+    return () => step(-skew);
   };
 }
 

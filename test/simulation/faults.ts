@@ -19,10 +19,11 @@ import {
 } from "./fault-kinds.ts";
 import { refusal } from "./model/api-server.ts";
 import { HOOK_KEYS } from "./model/controllers.ts";
-import { appOf, serves } from "./model/pods.ts";
+import { isAppPod } from "./model/pods.ts";
 import { PERSON } from "./model/store.ts";
 import { MAINTENANCE } from "./model/technician.ts";
 import { timestamp } from "./model/timeline.ts";
+import { afflicts, deploymentsIn, NOISE } from "./noise.ts";
 import { REFUSALS } from "./refusals.ts";
 
 const HOUR = 3_600_000;
@@ -104,21 +105,30 @@ export const FAULTS = {
     return () => world.server.protectedNodes.delete(machine.name);
   },
 
-  "a pod elsewhere is not Ready": ({ world: { store, controllers, timeline }, machine }) => {
-    const pods = store.all("pods").filter((it) => appOf(it) !== "daemon" && it.spec.nodeName !== machine.name);
-    const name = pods.filter(serves)[timeline.between(0, pods.length - 1)]?.metadata.name ?? "";
-    controllers.sick.add(name);
-    controllers.reconcile();
-    return () => controllers.sick.delete(name) && controllers.reconcile();
+  ...NOISE,
+  "a pod elsewhere is not Ready": afflicts(
+    "sick",
+    (pod, { machine }) => isAppPod(pod) && pod.spec.nodeName !== machine.name,
+  ),
+  "no node has room": ({ world: { scheduler, controllers } }) => {
+    scheduler.crowding++;
+    return () => --scheduler.crowding || controllers.reconcile();
   },
-  "no node has room": ({ world: { controllers } }) => {
-    controllers.crowding++;
-    return () => --controllers.crowding || controllers.reconcile();
+  "new pods are refused": ({ world: { workloads, workloadControllers, controllers } }) => {
+    if (workloadControllers.strictness++ === 0) workloadControllers.spell++;
+    return () => --workloadControllers.strictness || controllers.tend(...workloads.apps.keys());
   },
-  "the Deployments are scaled up for a while": ({ world: { workloads } }) => {
+  "new pods do not start": ({ world: { kubelets, controllers } }) => {
+    kubelets.brokenImages++;
+    return () => --kubelets.brokenImages || controllers.reconcile();
+  },
+  "the Deployments roll out": once(({ world }) => {
+    for (const app of deploymentsIn(world)) world.workloads.rollOut(app);
+  }),
+  "the Deployments are scaled up for a while": ({ world, world: { workloads } }) => {
     const scale = (change: number) => {
-      for (const [app, { kind }] of workloads.apps)
-        if (kind === "Deployment") workloads.scale(app, workloads.replicasOf(app) + change);
+      for (const app of deploymentsIn(world))
+        workloads.edit(app, { replicas: Math.max(0, workloads.replicasOf(app) + change) });
     };
     scale(1);
     return () => scale(-1);
@@ -132,8 +142,6 @@ export const FAULTS = {
     machine.killAgent();
     machine.state = "Gone";
     world.store.delete("nodes", machine.name, PERSON);
-    // Its Node may be gone already, and a pod that waits for its disk must learn that too.
-    world.controllers.reconcile();
   }),
   "the NodeReboot is deleted": once(({ world, machine }) => world.store.delete("nodereboots", machine.name, PERSON)),
   "the slot is deleted": onSlot((world, slot) => world.store.delete("leases", slot, PERSON)),

@@ -1,19 +1,17 @@
 import { expect, test } from "vitest";
 import type { FaultName } from "./faults.ts";
 import { PLAIN_RULES } from "./model/policies.ts";
-import type { Burst, Cue, NodeSetup, Scenario, Strike } from "./scenario.ts";
+import type { Burst, Scenario } from "./scenario.ts";
+import { at, nodes } from "./script.ts";
 import { simulate } from "./simulate.ts";
 
 /** Each of these once broke a guarantee. They are written by their cues, so that they outlast a change of timing. */
 
-function nodes(...pools: NodeSetup["pool"][]): NodeSetup[] {
-  return pools.map((pool) => ({ need: "sentinel", pool, zone: "a", controlPlane: false }));
-}
-
-function at(cue: Cue, ...strikes: (FaultName | [FaultName, Partial<Strike>])[]): Burst {
-  const strikeOf = (fault: FaultName, details = {}) => ({ fault, delay: 0, duration: 30_000, offset: 0, ...details });
-  return { cue, skip: 0, strikes: strikes.map((each) => (Array.isArray(each) ? strikeOf(...each) : strikeOf(each))) };
-}
+/** Requests do not ramp, so only the budget keeps these apart. The first node's need can go away. */
+const FOUR = [
+  ...nodes("main"),
+  ...nodes("main", "main", "main").map((node) => ({ ...node, need: "request" as const })),
+];
 
 async function expectSafe(bursts: Burst[], setup: Partial<Scenario> = {}, mostSteps = Number.POSITIVE_INFINITY) {
   const traces = [];
@@ -69,7 +67,7 @@ test("a percentage is of the Nodes that exist, however far the watch lags (G1)",
       at("start", ["Rota is paused", { duration: 3_000 }], ["a coordinator's Node watch lags", { delay: 1_000 }]),
       at("start", ["the Node is deleted for good", { delay: 1_100, offset: 3 }]),
     ],
-    { nodes: nodes("main", "main", "main", "main"), rules: { ...PLAIN_RULES, maxUnavailable: "50%" } },
+    { nodes: FOUR, rules: { ...PLAIN_RULES, maxUnavailable: "50%" } },
   ));
 
 test("a cordoned node counts against the policy that it has just moved to, however far the watch lags (G1)", () =>
@@ -87,7 +85,7 @@ test("a percentage is of the nodes that the policy selects now, however far the 
       at("start", ["Rota is paused", { duration: 3_000 }], ["a coordinator's Node watch lags", { delay: 1_000 }]),
       at("start", "the need goes away", ["the node moves to the edge pool", { delay: 1_100 }]),
     ],
-    { nodes: nodes("main", "main", "main", "main"), rules: { ...PLAIN_RULES, maxUnavailable: "50%" } },
+    { nodes: FOUR, rules: { ...PLAIN_RULES, maxUnavailable: "50%" } },
   ));
 
 test("a taint that could not be taken off at first is taken off though nothing else happens (G5)", () =>
@@ -159,6 +157,14 @@ test("a Deployment that is scaled back to a pod with no room has not recovered (
     ],
     { nodes: nodes("main"), apps: [{ kind: "Deployment", replicas: 1, firstNode: 0, maxUnavailable: 0 }] },
   ));
+
+test("under timeoutPolicy: Continue a pod with no room keeps the floor until the drain times out (G8)", () =>
+  expectSafe([], {
+    nodes: nodes("main", "main"),
+    rules: { ...PLAIN_RULES, drain: "Continue" },
+    apps: [{ kind: "Deployment", replicas: 3, firstNode: 0, perNode: 3, maxUnavailable: 1 }],
+    spareCpus: 2,
+  }));
 
 test("an offer that takes many tries to withdraw is missed only once (G10)", () =>
   expectSafe(

@@ -3,14 +3,15 @@ import { availableParallelism } from "node:os";
 import { parseArgs } from "node:util";
 import { campaign, explain } from "./campaign.ts";
 import type { Order, ShardReport } from "./shard.ts";
+import { addUp, describeTally, type Tally } from "./tally.ts";
 
 /** Each batch is a process that has to warm up, and the totals are printed as each ends. */
-const LARGEST_BATCH = 5_000;
+const LARGEST_BATCH = 1_000;
 const MOST_FAILURES = 20;
 
 const { values } = parseArgs({
   options: {
-    runs: { type: "string", default: "100000" },
+    runs: { type: "string", default: "10000" },
     shards: { type: "string", default: String(availableParallelism()) },
     seed: { type: "string", default: String(randomInt(2 ** 30)) },
     path: { type: "string" },
@@ -24,11 +25,13 @@ const [runs, shards, seed] = (["runs", "shards", "seed"] as const).map((flag) =>
 const { path } = values;
 
 const total = { runs: 0, reboots: 0, cpuMs: 0, failures: 0 };
+const tally: Tally = {};
 
 async function play(order: Order): Promise<number> {
   const [report] = (await campaign([order])) as [ShardReport];
   for (const failure of explain(report, path ? Number.POSITIVE_INFINITY : undefined)) console.log(`${failure}\n`);
   for (const field of ["runs", "reboots", "cpuMs"] as const) total[field] += report[field];
+  addUp(tally, report.tally);
   if (report.failure) total.failures++;
   console.log(
     `${total.runs} runs, ${total.reboots} reboots, ${total.failures} failures, ` +
@@ -53,4 +56,5 @@ console.log(
   path ? `Playing run ${path} of seed ${seed}.` : `Playing ${runs} runs in ${shards} shards from seed ${seed}.`,
 );
 await (path ? play({ seed, path, runs: 1 }) : Promise.all(Array.from({ length: shards }, playBatches)));
+if (!path) console.log(describeTally(tally));
 process.exitCode = total.failures > 0 ? 1 : 0;

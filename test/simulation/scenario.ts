@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { FAULTS, type FaultName } from "./faults.ts";
-import type { Update } from "./model/machine.ts";
-import type { Hooks, Pool, Rules } from "./model/policies.ts";
-import type { App } from "./model/workloads.ts";
+import type { App } from "./model/apps.ts";
+import { type Hooks, PLAIN_RULES, type Pool, type Rules } from "./model/policies.ts";
+import { BAD_UPDATES, type Spared, type Update } from "./model/releases.ts";
+import { NOISE } from "./noise.ts";
 
 /** Moments in a turn. A phase is the write that records it, and `slot …` the write that shows it on the Lease. */
 export const CUES = [
@@ -30,6 +31,8 @@ export interface NodeSetup {
   pool: Pool;
   zone: string;
   controlPlane: boolean;
+  /** Of another instance type. */
+  isLarge?: boolean;
 }
 
 export interface Strike {
@@ -61,7 +64,12 @@ export interface Scenario {
   rules: Rules;
   /** Besides a DaemonSet. By default each node has the only pod of a ReplicaSet. */
   apps?: App[];
+  /** Each node has room for only so many pods more than it begins with. By default it has plenty. */
+  spareCpus?: number;
+  /** The DaemonSet is `system-node-critical`. */
+  criticalDaemon?: boolean;
   update?: Update;
+  spared?: Spared;
   /** The updater does not say which version it has staged. */
   unknownVersion?: boolean;
   bursts: Burst[];
@@ -78,6 +86,11 @@ export interface Theme {
 }
 
 const ALL = Object.keys(FAULTS) as FaultName[];
+
+const NOISY: Theme = {
+  cues: ["start", "Draining", "detached", "called", "AfterReboot", "Soaking", "Soaking"],
+  faults: Object.keys(NOISE).join("|"),
+};
 
 /** Faults that can only do harm together, with the moments at which they might. The first theme allows anything. */
 const THEMES: Theme[] = [
@@ -101,6 +114,8 @@ const THEMES: Theme[] = [
     cues: ["slot BeforeReboot", "Draining", "detached"],
     faults: "elsewhere|room|scaled|pods do|crashes|is held|halted",
   },
+  { cues: ["start", "slot Offered", "Draining", "Soaking"], faults: "elsewhere|new pods|roll out|room|NotReady" },
+  NOISY,
 ];
 
 function burstOf({ cues, faults }: Theme): fc.Arbitrary<Burst> {
@@ -119,17 +134,18 @@ function burstOf({ cues, faults }: Theme): fc.Arbitrary<Burst> {
 
 const node: fc.Arbitrary<NodeSetup> = fc.record(
   {
-    need: oneOf("sentinel", "update", "request"),
+    need: oneOf("sentinel", "update", "request", "request"),
     pool: oneOf("main", "main", "main", "edge", "edge"),
     zone: oneOf("a", "b"),
     controlPlane: oneOf(false, false, true),
+    isLarge: oneOf(false, false, false, true),
   },
   plain,
 );
 
 const rules: fc.Arbitrary<Rules> = fc.record(
   {
-    maxUnavailable: oneOf<Rules["maxUnavailable"]>(1, 1, 2, "50%", "67%"),
+    maxUnavailable: oneOf<Rules["maxUnavailable"]>(1, 2, 2, 3, "50%", "67%"),
     byZone: oneOf(false, false, true),
     closesAt: fc.option(fc.integer({ min: 1, max: 25 }), { nil: undefined, freq: 2 }),
     overrun: oneOf("Abort", "Abort", "Abort", "Finish"),
@@ -137,51 +153,113 @@ const rules: fc.Arbitrary<Rules> = fc.record(
     lostNode: oneOf("Stall", "Stall", "Release"),
     soak: oneOf(0, 3, 3),
     maxStalled: oneOf(0, 1),
+    maxDelay: oneOf(undefined, undefined, 8),
+    noRoom: oneOf(undefined, undefined, undefined, "Abort"),
+    cordoned: oneOf(undefined, "Reboot"),
+    reaper: oneOf(undefined, undefined, undefined, "Relax", "Relax", "Delete"),
   },
   plain,
 );
 
-const firstNode = fc.nat(3);
-const app: fc.Arbitrary<App> = fc.oneof(
-  fc.record(
-    {
-      kind: fc.constant("Deployment"),
-      replicas: oneOf(1, 1, 2, 3),
-      firstNode,
-      maxUnavailable: oneOf(0, 1),
-      pdb: oneOf(undefined, undefined, "one may go", "all must stay"),
-    },
-    plain,
-  ),
-  fc.record(
-    {
-      kind: fc.constant("StatefulSet"),
-      replicas: oneOf(2, 3),
-      firstNode,
-      localDisks: fc.boolean(),
-      pdb: oneOf(undefined, undefined, undefined, "one may go"),
-    },
-    plain,
-  ),
-);
+/** One time in `odds`, one of these. */
+function rarely<const T>(odds: number, ...values: T[]): fc.Arbitrary<T | undefined> {
+  return fc.oneof({ arbitrary: fc.constant(undefined), weight: odds - 1 }, { arbitrary: oneOf(...values), weight: 1 });
+}
 
-/** With a theme, every burst is of that one. */
-export function scenarios(theme?: Theme): fc.Arbitrary<Scenario> {
+const anyApp = { firstNode: fc.nat(5), perNode: rarely(3, 2, 4), undrained: rarely(12, true) };
+const pdb = rarely(3, "one may go", "one may go", "two may go", "one must stay", "all must stay", "none may go");
+const deployment: fc.Arbitrary<App> = fc.record(
+  {
+    ...anyApp,
+    kind: fc.constant("Deployment"),
+    replicas: oneOf(1, 1, 2, 3, 4),
+    maxUnavailable: oneOf(0, 0, 1, 2),
+    minReadySeconds: rarely(5, 2, 6),
+    pdb,
+    placement: rarely(4, "pinned", "anti-affinity", "host port"),
+    solo: rarely(4, "Recreate", "no maxSurge", "opted out"),
+    quota: rarely(8, true),
+  },
+  plain,
+);
+const set: fc.Arbitrary<App> = fc.record(
+  {
+    ...anyApp,
+    kind: fc.constant("StatefulSet"),
+    replicas: oneOf(1, 2, 3, 3, 3, 5),
+    maxUnavailable: rarely(6, 2),
+    minReadySeconds: rarely(5, 2, 6),
+    pdb,
+    placement: rarely(2, "local disks", "local disks", "anti-affinity"),
+    ordered: fc.boolean(),
+  },
+  plain,
+);
+const other: fc.Arbitrary<App> = fc.oneof(
+  fc.record(
+    { ...anyApp, kind: oneOf("ReplicaSet", "Widget"), replicas: oneOf(1, 2, 3), placement: rarely(5, "pinned") },
+    plain,
+  ),
+  fc.record({ ...anyApp, kind: fc.constant("Job"), replicas: oneOf(1, 2), runsFor: oneOf(2_000, 20_000) }, plain),
+);
+const app = fc.oneof(deployment, deployment, set, set, other);
+
+function listOf<T>(item: fc.Arbitrary<T>, ...sizes: number[]): fc.Arbitrary<T[]> {
+  return oneOf(...sizes).chain((size) => fc.array(item, { minLength: size, maxLength: size }));
+}
+
+const anyCluster = {
+  jitter: fc.noShrink(fc.nat()),
+  coordinators: oneOf("one", "elected", "both leading"),
+  batching: oneOf(0, 0, 200, 1_000),
+  hooks: oneOf("none", "annotation", "exec"),
+  apps: fc.option(fc.array(app, { minLength: 1, maxLength: 3 }), { nil: undefined, freq: 6 }),
+  criticalDaemon: fc.boolean(),
+  spared: rarely(3, "its canary", "small machines"),
+  unknownVersion: oneOf(false, false, false, true),
+};
+
+/** Any cluster, under any faults. With a theme, every burst is of that one. */
+export function troubledScenarios(theme?: Theme): fc.Arbitrary<Scenario> {
   const burst = fc.oneof(...(theme ? [theme] : THEMES).map(burstOf));
   return fc.record(
     {
-      jitter: fc.noShrink(fc.nat()),
-      nodes: fc.array(node, { minLength: 1, maxLength: 4 }),
-      coordinators: oneOf("one", "elected", "both leading"),
-      batching: oneOf(0, 0, 200, 1_000),
-      clusterLimit: oneOf(undefined, undefined, 1, 1, 2),
-      hooks: oneOf("none", "annotation", "exec"),
+      ...anyCluster,
+      nodes: listOf(node, 1, 2, 2, 3, 3, 3, 4, 4, 6),
+      clusterLimit: rarely(3, 1, 1, 2),
       rules,
-      apps: fc.option(fc.array(app, { minLength: 1, maxLength: 2 }), { nil: undefined, freq: 2 }),
-      update: oneOf("good", "good", "good", "good", "rolls back", "breaks pods"),
-      unknownVersion: oneOf(false, false, false, true),
+      spareCpus: rarely(6, 0, 1),
+      update: rarely(3, "rolls back", ...BAD_UPDATES),
       bursts: fc.array(burst, { minLength: 1, maxLength: theme ? 2 : 6 }),
     },
     plain,
   );
+}
+
+/** One update for every node and a wide budget, with no fault but noise. Half of the updates are bad. */
+export function releaseScenarios(): fc.Arbitrary<Scenario> {
+  const fleetOf = (need: NodeSetup["need"]) =>
+    listOf(
+      node.map((setup): NodeSetup => ({ ...setup, need, pool: "main", controlPlane: false })),
+      4,
+      5,
+      8,
+    );
+  return fc.record(
+    {
+      ...anyCluster,
+      coordinators: oneOf("one"),
+      nodes: fc.oneof(fleetOf("update"), fleetOf("update"), fleetOf("sentinel")),
+      rules: oneOf(3, 8).chain((maxUnavailable) =>
+        oneOf(0, 1).map((maxStalled) => ({ ...PLAIN_RULES, maxUnavailable, maxStalled })),
+      ),
+      update: rarely(2, ...BAD_UPDATES),
+      bursts: fc.array(burstOf(NOISY), { minLength: 1, maxLength: 3 }),
+    },
+    plain,
+  );
+}
+
+export function scenarios(): fc.Arbitrary<Scenario> {
+  return fc.oneof({ arbitrary: troubledScenarios(), weight: 3 }, { arbitrary: releaseScenarios(), weight: 1 });
 }

@@ -1,22 +1,26 @@
 import { Director } from "./director.ts";
-import { attend, unfinished } from "./ending.ts";
+import { attend, releaseSlots, unfinished } from "./ending.ts";
 import { World } from "./model/world.ts";
 import { narrate } from "./narrator.ts";
+import { isOnlyNoisy } from "./noise.ts";
+import { checkAppMarks } from "./oracles/app-marks.ts";
 import { checkEvictions } from "./oracles/evictions.ts";
+import { checkFloors } from "./oracles/floor.ts";
 import { checkIsolation } from "./oracles/isolation.ts";
 import { checkLimits } from "./oracles/limits.ts";
 import { checkMaintenance } from "./oracles/maintenance.ts";
 import { checkMarks } from "./oracles/marks.ts";
-import { checkMembers } from "./oracles/members.ts";
+import { checkRamp } from "./oracles/ramp.ts";
 import { checkReboots } from "./oracles/reboots.ts";
 import { checkReleases } from "./oracles/releases.ts";
 import { checkSilence } from "./oracles/silence.ts";
 import { checkStops } from "./oracles/stops.ts";
-import { checkSurges } from "./oracles/surges.ts";
 import { checkTimeouts } from "./oracles/timeouts.ts";
 import { type Report, Turns } from "./oracles/turns.ts";
+import { checkUncordons } from "./oracles/uncordons.ts";
 import { checkVersions } from "./oracles/versions.ts";
 import type { Scenario } from "./scenario.ts";
+import { Teams } from "./teams.ts";
 
 /** From the end of the last fault. It covers a few back-offs and a repeated reboot call. */
 const PATIENCE = 30 * 60_000;
@@ -28,7 +32,13 @@ export interface Result {
   violation?: string;
   struck: string[];
   reboots: number;
+  /** By Rota, and not by a person. */
+  wasHalted: boolean;
+  /** How many machines the update harmed. */
+  harmed: number;
   steps: number;
+  /** Of virtual time. */
+  seconds: number;
   trace: string[];
 }
 
@@ -38,6 +48,10 @@ export async function simulate(scenario: Scenario, traced = false): Promise<Resu
   const { timeline, server } = world;
   let violation: string | undefined;
   let hasEnded = false;
+  let wasHalted = false;
+  world.store.onChange("configmaps", () => {
+    wasHalted ||= world.state.halts?.some(({ node }) => node !== "") ?? false;
+  });
   const report: Report = (guarantee, message) => {
     violation ??= `${guarantee}: ${message}`;
     timeline.note("VIOLATION", `${guarantee}: ${message}`);
@@ -51,24 +65,29 @@ export async function simulate(scenario: Scenario, traced = false): Promise<Resu
     checkReleases,
     checkStops,
     checkEvictions,
+    checkRamp,
     checkVersions,
-    checkMembers,
+    checkUncordons,
+    checkFloors,
   ])
     check(world, turns, report);
   checkMaintenance(world, turns, report);
   checkSilence(world, report);
   checkTimeouts(world, report);
   const marksLeft = checkMarks(world, turns, report);
-  const podsLeft = checkSurges(world, turns, report);
+  const podsLeft = checkAppMarks(world, turns, report);
   const reviewRefusals = checkIsolation(world, report);
   const director = new Director(world);
+  const teams = new Teams(world);
   world.start();
 
   const review = () => {
     timeline.after(1_000, review);
     const calmFor = timeline.now - director.calmAt;
+    if (calmFor < 0 && isOnlyNoisy(scenario)) releaseSlots(world);
     if (calmFor < 0) return;
     attend(world, calmFor);
+    teams.attend(calmFor);
     reviewRefusals(calmFor);
     // Two leaders may keep withdrawing each other's reservations, and only an election would end that.
     if (scenario.coordinators === "both leading" && calmFor > 60_000) world.replicas[1]?.kill();
@@ -86,5 +105,14 @@ export async function simulate(scenario: Scenario, traced = false): Promise<Resu
     if (server.unmodelled) report("The model lacks a request", server.unmodelled);
   }
   const reboots = [...world.machines.values()].reduce((sum, { boots }) => sum + boots, 0);
-  return { violation, struck: director.struck, reboots, steps: timeline.steps, trace: timeline.trace ?? [] };
+  return {
+    violation,
+    struck: director.struck,
+    reboots,
+    wasHalted,
+    harmed: world.harmed.size,
+    steps: timeline.steps,
+    seconds: timeline.now / 1000,
+    trace: timeline.trace ?? [],
+  };
 }

@@ -1,7 +1,6 @@
 import { PolicySpec } from "../../shared/api/policy.ts";
-import type { Deployment, Labels, Metadata, PdbSpec, Pod, PodSpec, StatefulSet } from "../../shared/kube/objects.ts";
+import type { Deployment, Labels, Metadata, Pod, PodSpec, StatefulSet } from "../../shared/kube/objects.ts";
 import type { Detachment } from "../../shared/marks/detached.ts";
-import type { Budget } from "../../shared/rules/apps.ts";
 import { iso } from "../../shared/time/clock.ts";
 
 /** Deployments, StatefulSets and their pods as the API server would give them, in the namespace "default". */
@@ -30,13 +29,20 @@ export interface PodOptions {
   terminating?: boolean;
   annotations?: Labels;
   spec?: PodSpec;
+  /** For a pod that has been made again under its name. */
+  uid?: string;
 }
 
 export function barePod(name: string, node: string, options: PodOptions = {}, more: Partial<Metadata> = {}): Pod {
   const { ready = true, since = NOW - 3_600_000, terminating, annotations, spec } = options;
   const conditions = [{ type: "Ready", status: ready ? "True" : "False", lastTransitionTime: iso(since) }];
   return {
-    metadata: metadata(name, { annotations, deletionTimestamp: terminating ? iso(NOW) : undefined, ...more }),
+    metadata: metadata(name, {
+      uid: options.uid ?? `uid-${name}`,
+      annotations,
+      deletionTimestamp: terminating ? iso(NOW) : undefined,
+      ...more,
+    }),
     spec: { nodeName: node, ...spec },
     status: { phase: node ? "Running" : "Pending", startTime: iso(since), conditions },
   };
@@ -74,13 +80,4 @@ export function member(name: string, node: string, options?: PodOptions): Pod {
 export function jobPod(name: string, node: string, options: PodOptions = {}): Pod {
   const more = { labels: { app: appOf(name) }, ownerReferences: ownedBy("batch/v1", "Job", appOf(name)) };
   return barePod(name, node, { ...options, spec: { restartPolicy: "Never", ...options.spec } }, more);
-}
-
-export function budget(app: string, spec: PdbSpec, allowed: number): Budget {
-  return {
-    key: `default/${app}`,
-    namespace: "default",
-    spec: { selector: { matchLabels: { app } }, ...spec },
-    allowed,
-  };
 }

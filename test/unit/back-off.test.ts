@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { encode } from "../../agent/turn/codec.ts";
-import { closed } from "../../agent/turn/history.ts";
+import { encode } from "../../agent/turn/record/codec.ts";
+import { closed } from "../../agent/turn/record/history.ts";
 import { aborts, begun } from "../../agent/turn/transitions.ts";
 import { World } from "./snapshots.ts";
 

@@ -1,42 +1,37 @@
 import { expect, test } from "vitest";
 import { judge } from "../../cli/impact/judge.ts";
+import { refusesTwin } from "../../cli/impact/quotas.ts";
 import { renderImpact } from "../../cli/impact/render.ts";
-import { Rollout } from "../../cli/impact/rollout.ts";
-import { Placement } from "../../cli/read/placement.ts";
-import { pdbInfoOf } from "../../coordinator/planner/pdb/pdb-info.ts";
-import type { Deployment, PdbSpec, Pod } from "../../shared/kube/objects.ts";
-import { deploymentInfoOf } from "../../shared/rules/apps.ts";
-import { barePod, deployment, jobPod, member, metadata, NOW, type PodOptions, replica } from "./app-fixtures.ts";
+import { forecast } from "../../coordinator/planner/forecast/forecast.ts";
+import { supposing } from "../../coordinator/planner/forecast/suppose.ts";
+import { MARKS } from "../../shared/api/names.ts";
+import type { Deployment, PdbSpec } from "../../shared/kube/objects.ts";
+import { pdbInfoOf } from "../../shared/model/cluster/pdb.ts";
+import { barePod, jobPod, member, metadata, NOW, type PodOptions } from "./app-fixtures.ts";
 import { AppWorld } from "./app-world.ts";
+import { CONTROL_PLANE } from "./snapshots.ts";
 
 class Cluster extends AppWorld {
-  readonly placement = new Placement();
   mayReap = false;
-
-  override put(...pods: Pod[]) {
-    super.put(...pods);
-    for (const pod of pods) this.placement.addPod(pod);
-  }
+  atQuota = new Set<string>();
 
   /** One letter for each pod's node. */
   web(nodes: string, spec: Partial<Deployment["spec"]> = {}, options?: PodOptions, name = "web") {
-    this.put(...[...nodes].map((node, index) => replica(`${name}-${index}`, node, options)));
-    this.workloads.apps.setDeployment(deploymentInfoOf(deployment(name, { replicas: nodes.length, ...spec })));
+    this.addDeployment(name, nodes, spec, options);
   }
 
   openPdb(app: string, spec: PdbSpec, pods: number, allowed: number) {
     const counts = { currentHealthy: pods, desiredHealthy: pods - allowed, expectedPods: pods };
     const status = { observedGeneration: 1, disruptionsAllowed: allowed, ...counts };
-    this.workloads.setPdb(
+    this.cluster.setPdb(
       pdbInfoOf({ metadata: metadata(app), spec: { selector: { matchLabels: { app } }, ...spec }, status }),
     );
   }
 
   verdicts() {
-    return judge(
-      this.pods.values(),
-      new Rollout({ ...this.snapshot(), mayReap: this.mayReap }, this.placement, this.now),
-    );
+    const all = { policies: [], needing: new Set(this.nodes.keys()) };
+    const snapshot = supposing({ ...this.snapshot(), mayReap: this.mayReap }, all, this.now);
+    return judge([...this.pods.values()], snapshot, this.now, this.atQuota);
   }
 }
 
@@ -58,12 +53,11 @@ test.for<[string, object, (cluster: Cluster) => unknown, string]>([
   ["four", {}, (c) => c.web("abcd"), "Reduced RollingUpdate"],
   ["one, with Recreate", {}, (c) => c.web("a", recreate), "Outage Recreate"],
   ["two, with Recreate", {}, (c) => c.web("ab", recreate), "Reduced Recreate"],
-  ["two, with Recreate, under a budget of two", { maxUnavailable: 2 }, (c) => c.web("ab", recreate), "Outage Recreate"],
+  ["two, with Recreate, under a budget of two", { maxUnavailable: 2 }, (c) => c.web("ab", recreate), "Reduced Recreate"],
   ["one, on a volume", {}, (c) => c.web("a", recreate, claim), "Outage ExclusiveVolume"],
   ["one that fits only its node", {}, (c) => c.web("d", {}, onlyD), "Outage NoRoom"],
   ["the same, where no room aborts", { drain: { surge: { noRoomPolicy: "Abort" } } }, (c) => c.web("d", {}, onlyD), "Blocks NoRoom"],
   ["one to a node, on every node", {}, (c) => c.web("abcd", { strategy: { rollingUpdate: { maxUnavailable: 0 } } }, onePerNode), "Reduced NoRoom"],
-  ["one, under an old agent", {}, (c) => [c.web("a"), c.setFeatures("a")], "Outage AgentOutdated"],
   ["one, with no drain", { drain: { mode: "Skip" } }, (c) => c.web("a"), "Outage DrainSkipped"],
   ["one, on a node with no policy", { nodeSelector: { matchLabels: { pool: "other" } } }, (c) => c.web("a", recreate), "None Untouched"],
   ["one, with minAvailable: 1", {}, (c) => [c.web("a"), c.addClosedPdb("web", { minAvailable: 1 })], "None Surged"],
@@ -74,16 +68,17 @@ test.for<[string, object, (cluster: Cluster) => unknown, string]>([
   ["the same, pinned to one node", {}, (c) => [c.web("aa", {}, pinned), c.openPdb("web", { maxUnavailable: 1 }, 2, 1)], "Blocks PdbPinned"],
   ["a held pod", {}, (c) => c.web("a", {}, held), "Blocks PodHold"],
   ["three members", {}, (c) => c.addSet("db", "abc"), "Reduced Restarts"],
-  ["two members", {}, (c) => c.addSet("db", "ab"), "Outage FewMembers"],
-  ["three members on two nodes", {}, (c) => c.addSet("db", "aab"), "Outage SharedNode"],
+  ["two members", {}, (c) => c.addSet("db", "ab"), "Reduced OneOfTwo"],
+  ["three members on two nodes", {}, (c) => c.addSet("db", "aab"), "Reduced Restarts"],
   ["the same, with a PDB", {}, (c) => [c.addSet("db", "aab"), c.openPdb("db", { maxUnavailable: 1 }, 3, 1)], "Reduced Restarts"],
-  ["three members under a budget of two", { maxUnavailable: 2 }, (c) => c.addSet("db", "abc"), "Outage WideBudget"],
+  ["three members under a budget of two", { maxUnavailable: 2 }, (c) => c.addSet("db", "abc"), "Reduced Restarts"],
   ["the same, one zone at a time", { maxUnavailable: 2, topologyKey: "kubernetes.io/hostname" }, (c) => c.addSet("db", "abc"), "Reduced Restarts"],
   ["three members, one of them down", {}, (c) => [c.addSet("db", "abc"), c.put(member("db-1", "b", { ready: false }))], "Blocks MemberDown"],
   ["a pod with no controller", {}, (c) => c.put(barePod("debug", "a")), "Blocks UnmanagedPod"],
   ["the same, where such pods are evicted", { drain: { unmanagedPods: "Evict" } }, (c) => c.put(barePod("debug", "a")), "Outage UnmanagedPod"],
-  ["a Job", {}, (c) => c.put(jobPod("report-1", "a")), "Interrupted JobEvicted"],
-  ["a young Job under waitForJobs", patient, (c) => c.put(jobPod("report-1", "a", { since: NOW, ...held })), "None JobAwaited"],
+  ["a Job", { drain: { waitForJobs: "0s" } }, (c) => c.put(jobPod("report-1", "a")), "Interrupted JobEvicted"],
+  ["a young Job under waitForJobs", patient, (c) => c.put(jobPod("report-1", "a", { since: NOW })), "None JobAwaited"],
+  ["a young one with a hold", patient, (c) => c.put(jobPod("report-1", "a", { since: NOW, ...held })), "Blocks JobHold"],
   ["an old one", patient, (c) => c.put(jobPod("report-1", "a")), "Interrupted JobTooLong"],
   ["an old one with a hold", patient, (c) => c.put(jobPod("report-1", "a", held)), "Blocks JobHold"],
 ])("the impact on %s", ([, policy, build, expected]) => {
@@ -93,6 +88,112 @@ test.for<[string, object, (cluster: Cluster) => unknown, string]>([
   expect(verdicts.map(({ impact, reason }) => `${impact} ${reason}`)).toEqual([expected]);
   expect(verdicts[0]?.fix === "").toBe(expected.startsWith("None"));
   expect(verdicts[0]?.fix).not.toContain("undefined");
+});
+
+const asking = (cpu: string) => ({ spec: { containers: [{ resources: { requests: { cpu } } }] } as object });
+const said = (cluster: Cluster) =>
+  cluster.verdicts().map(({ name, impact, reason, fewestReady }) => `${name} ${impact} ${reason} ${fewestReady}`);
+const stuckHere = { spec: { nodeSelector: { "kubernetes.io/hostname": "none" } } };
+
+test("single replicas with no room block their nodes, and keep their pods", () => {
+  const cluster = new Cluster({}, "ab", 8);
+  for (const node of "ab") cluster.web(node, {}, asking("5"), node);
+  expect(said(cluster)).toEqual(["a Blocks NoRoom 1", "b Blocks NoRoom 1"]);
+  expect(cluster.verdicts()[0]).toMatchObject({ replicas: 1, fix: expect.stringContaining("rota request a --ignore") });
+});
+
+test("where room depends on the scheduler's choice, the fewest Ready pods are the floor", () => {
+  const under = (policy: object) => {
+    const cluster = new Cluster(policy, "abcd", 8);
+    cluster.web("ab", {}, asking("3"));
+    cluster.web("abcd", recreate, asking("2"), "rest");
+    return said(cluster).find((line) => line.startsWith("web"));
+  };
+  expect(under({ maxUnavailable: 1 })).toBe("web None Surged 2");
+  expect(under({ maxUnavailable: 2 })).toMatch(/^web Reduced (TightRoom|NoRoom) 1$/);
+  expect(under({ maxUnavailable: 2, drain: { surge: { noRoomPolicy: "Evict" } } })).toMatch(/^web Outage \w+ 0$/);
+});
+
+test.for([
+  ["a", {}, "web Blocks QuotaFull 1"],
+  ["abc", {}, "web Reduced QuotaFull 2"],
+  ["abcd", {}, "web Reduced RollingUpdate 3"],
+  ["abc", recreate, "web Reduced Recreate 2"],
+])("at its quota, a Deployment on %s with %j cannot count on a surge", ([nodes, spec, verdict]) => {
+  const cluster = new Cluster();
+  cluster.web(nodes, spec);
+  cluster.atQuota.add("Deployment default/web");
+  expect(said(cluster)).toEqual([verdict]);
+});
+
+test.for([
+  ["pods", "3", "3", {}, true],
+  ["count/pods", "2", "3", {}, false],
+  ["requests.cpu", "700m", "1", {}, false],
+  ["cpu", "701m", "1", {}, true],
+  ["limits.memory", "3Gi", "4Gi", {}, true],
+  ["limits.memory", "2Gi", "4Gi", {}, false],
+  ["services", "5", "5", {}, false],
+  ["pods", "0", "0", { scopes: ["BestEffort"] }, false],
+])("a quota of %s with %s used of %s and %j refuses a twin: %s", ([key, used, most, spec, refuses]) => {
+  const resources = { requests: { cpu: "300m", memory: "1Gi" }, limits: { memory: "2Gi" } };
+  const quota = { metadata: metadata("quota"), spec, status: { used: { [key]: used }, hard: { [key]: most } } };
+  expect(refusesTwin(quota, barePod("web", "a", { spec: { containers: [{ resources }] } }))).toBe(refuses);
+});
+
+test("where the Nodes may not be read, every replacement is taken to have room", () => {
+  const cluster = new Cluster();
+  cluster.web("a");
+  for (const node of cluster.nodes.values()) cluster.placement.setNode(undefined, node);
+  expect(said(cluster)).toEqual(["web None Surged 1"]);
+});
+
+test("another node's turn changes no verdict", () => {
+  const cluster = new Cluster({}, "ab");
+  const options = { labels: { "kubernetes.io/hostname": "b" }, taints: [{ key: "gpu", effect: "NoSchedule" }] };
+  cluster.setNode("b", options);
+  cluster.web("a");
+  expect(said(cluster)).toEqual(["web Outage NoRoom 0"]);
+  cluster.request("b");
+  cluster.grant();
+  cluster.enter("b", "Rebooting");
+  cluster.setNode("b", { ...options, cordoned: true, ready: false, annotations: { [MARKS]: "{}" } });
+  expect(said(cluster)).toEqual(["web Outage NoRoom 0"]);
+});
+
+test("a loose PDB matters only as far as its nodes can go together", () => {
+  const under = (change: (cluster: Cluster) => unknown) => {
+    const cluster = new Cluster({ maxUnavailable: 3 });
+    change(cluster);
+    cluster.addSet("db", "abc", {}, stuckHere);
+    cluster.openPdb("db", { maxUnavailable: 2 }, 3, 2);
+    return said(cluster);
+  };
+  expect(under(() => {})).toEqual(["db Outage LoosePdb 1"]);
+  expect(under((c) => Object.assign(c, { maxUnavailable: 1 }))).toEqual(["db Reduced Restarts 2"]);
+  expect(under((c) => [..."abc"].map((node) => c.setNode(node, { labels: CONTROL_PLANE })))).toEqual([
+    "db Reduced Restarts 2",
+  ]);
+});
+
+test("a node that the plan never reboots is one that impact calls blocked", () => {
+  const cluster = new Cluster();
+  cluster.web("d", {}, onlyD);
+  cluster.addClosedPdb("web", { minAvailable: 1 });
+  cluster.request();
+  expect(forecast(cluster.snapshot(), cluster.now).never).toMatchObject([{ node: "d" }]);
+  expect(cluster.verdicts()).toMatchObject([{ impact: "Blocks", fewestReady: 1 }]);
+});
+
+test("it says that an only pod's emptyDir goes, and that a set of two needs more only for a quorum", () => {
+  const cluster = new Cluster();
+  cluster.web("a", {}, { spec: { volumes: [{ name: "data", emptyDir: {} }] } });
+  cluster.addSet("prometheus", "ab");
+  const report = { workloads: cluster.verdicts(), assumptions: [], unseen: [] };
+  const text = renderImpact(report, { width: 200, height: 24, colour: false, wide: false }).join("\n");
+  expect(text).toMatch(
+    /1 would run short, 1 would lose an emptyDir.*One of its two.*quorum.*data in its emptyDir goes/s,
+  );
 });
 
 test("an owner's name never reaches a command unless it is a plain word", () => {

@@ -1,16 +1,16 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { forecast } from "../../cli/plan/forecast.ts";
 import { renderPlan } from "../../cli/plan/render.ts";
-import { type Suppositions, supposing } from "../../cli/plan/suppose.ts";
 import { MAX_FILE_SIZE, parsePolicies, readPolicyFiles } from "../../cli/read/policy-file.ts";
+import { forecast } from "../../coordinator/planner/forecast/forecast.ts";
+import { type Suppositions, supposing } from "../../coordinator/planner/forecast/suppose.ts";
 import { tempFolder } from "../rig/janitor.ts";
 import { numbered, World, ZONE } from "./snapshots.ts";
 
-function ahead(world: World, suppositions: Partial<Suppositions> = {}, mostWork?: number) {
+function ahead(world: World, suppositions: Partial<Suppositions> = {}) {
   const all = { policies: [], needing: new Set<string>(), ...suppositions };
-  return forecast(supposing(world.snapshot(), all, world.now), world.now, mostWork);
+  return forecast(supposing(world.snapshot(), all, world.now), world.now);
 }
 
 function starts(world: World, suppositions?: Partial<Suppositions>) {
@@ -72,16 +72,6 @@ test("it draws who goes when, and who never does and why", () => {
       "Never  c  DrainBlocked",
     ]),
   );
-});
-
-test("a plan that is cut short tells later from never", () => {
-  const world = new World(numbered(10));
-  world.setNode("n09", { annotations: { "rota.dev/hold": "kept" } });
-  world.request();
-  const { waves, later, never } = ahead(world, {}, 25);
-  expect([...waves.flatMap(({ nodes }) => nodes), ...later]).toEqual(numbered(9));
-  expect(later).toContain("n08");
-  expect(never).toMatchObject([{ node: "n09", reasons: [{ code: "Held" }] }]);
 });
 
 const CLEAN = "apiVersion: rota.dev/v1\nkind: RebootPolicy\nmetadata:\n  name: web\nspec:\n  maxUptime: 3d\n";

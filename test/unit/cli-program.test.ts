@@ -2,7 +2,7 @@ import { Command } from "commander";
 import { expect, test, vi } from "vitest";
 import { candidatesFor } from "../../cli/completion/complete.ts";
 import { EXAMPLES } from "../../cli/declare.ts";
-import { flag } from "../../cli/flags.ts";
+import { flag, withVariable } from "../../cli/flags.ts";
 import { createProgram } from "../../cli/program.ts";
 import { prose } from "../../cli/screen.ts";
 
@@ -22,10 +22,13 @@ test.for([
   expect(candidatesFor(program, line.split(" "))).toEqual(expected);
 });
 
-test("every flag is also a variable, and every example uses flags that exist", () => {
+test("variables set only the daemons' flags and the connection's, and every example uses flags that exist", () => {
   for (const command of program.commands) {
     const known = command.options.flatMap(({ long, short }) => [long, short]);
-    for (const option of command.options) expect(option.envVar, option.flags).toMatch(/^ROTA_[A-Z_]+$/);
+    for (const { envVar, long = "" } of command.options) {
+      const isSetting = /^(agent|coordinator)$/.test(command.name()) || /^--(kubeconfig|context|namespace)$/.test(long);
+      expect(envVar, long).toEqual(isSetting ? expect.stringMatching(/^ROTA_[A-Z_]+$/) : undefined);
+    }
     for (const [line] of EXAMPLES.get(command) ?? [])
       expect(known, line).toEqual(expect.arrayContaining(line.match(/(?<= )--?[a-z-]+/g) ?? []));
   }
@@ -45,8 +48,13 @@ test.for([
   ["no", undefined],
   ["false", undefined],
   ["", undefined],
-] as const)("ROTA_YES=%s is taken as %s", ([value, yes], { onTestFinished }) => {
-  vi.stubEnv("ROTA_YES", value);
+] as const)("ROTA_SWITCH=%s is taken as %s", ([value, yes], { onTestFinished }) => {
+  vi.stubEnv("ROTA_SWITCH", value);
   onTestFinished(() => void vi.unstubAllEnvs());
-  expect(new Command().addOption(flag("--yes", "")).parse([], { from: "user" }).opts().yes).toBe(yes);
+  expect(
+    new Command()
+      .addOption(withVariable(flag("--switch", "")))
+      .parse([], { from: "user" })
+      .opts().switch,
+  ).toBe(yes);
 });

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import type { Screen } from "../../cli/screen.ts";
+import { endingOf } from "../../cli/status/ending.ts";
 import { renderStatus } from "../../cli/status/render.ts";
 import { statusReport } from "../../cli/status/report.ts";
-import { verdictOf } from "../../cli/status/verdict.ts";
 import { renderWhy } from "../../cli/why/render.ts";
 import { whyReport } from "../../cli/why/report.ts";
 import { liftedBy } from "../../cli/write/pause.ts";
@@ -33,9 +33,9 @@ function why(world: World, name: string, hasLeader = true) {
   return report ? renderWhy(report, PIPE).join("\n") : "";
 }
 
-function verdict(world: World, requests: Record<string, string> = {}) {
+function ending(world: World, requests: Record<string, string> = {}) {
   const all = new Map([...world.nodes.keys()].map((name) => [name, requests[name] ?? ""]));
-  return verdictOf(world.snapshot(), all, true, world.now);
+  return endingOf(world.snapshot(), { requests: all, isWhole: true }, world.now);
 }
 
 /** One turn of ten minutes is done, and the next has run for two. */
@@ -131,24 +131,24 @@ test("why shows past turns, and says when there is no agent or no leader", () =>
 
 test("--wait waits for a request that the agent has yet to see, and through a pause", () => {
   const world = new World(["a"]);
-  expect(verdict(world)).toEqual({ state: "Done" });
+  expect(ending(world)).toEqual({ state: "Done" });
   world.state = { ...world.state, pauses: [{ since: iso(world.now) }] };
-  expect(verdict(world, { a: "1" })).toEqual({ state: "Rolling", nodes: ["a"] });
+  expect(ending(world, { a: "1" })).toEqual({ state: "Rolling", nodes: ["a"] });
   world.report("a", { servedRequest: "1" });
-  expect(verdict(world, { a: "1" })).toEqual({ state: "Done" });
+  expect(ending(world, { a: "1" })).toEqual({ state: "Done" });
 });
 
 test("--wait fails on a stall, and on a rollback even if no node is left", () => {
   const world = rolling(2);
   world.enter("n01", "Rebooting");
   world.advance("16m");
-  expect(verdict(world)).toMatchObject({ state: "Failed", message: expect.stringContaining("rota release n01") });
+  expect(ending(world)).toMatchObject({ state: "Failed", message: expect.stringContaining("rota release n01") });
   world.boot("n01", "1.0");
   world.finish();
-  expect(verdict(world)).toMatchObject({ state: "Failed", message: expect.stringContaining("--os-version 2.0") });
+  expect(ending(world)).toMatchObject({ state: "Failed", message: expect.stringContaining("--os-version 2.0") });
 });
 
-test("resume lifts a version's halt only by name", () => {
+test("resume lifts a halt only by name", () => {
   const since = iso(MINUTE);
   const [all, db] = [{ since }, { since, policy: "db" }];
   const [ofPolicy, ofVersion] = [
@@ -156,7 +156,7 @@ test("resume lifts a version's halt only by name", () => {
     { since, node: "b", version: "2.0" },
   ];
   const stops = { pauses: [all, db], halts: [ofPolicy, ofVersion] };
-  expect(liftedBy({}, stops)).toEqual({ pauses: [all, db], halts: [ofPolicy] });
+  expect(liftedBy({}, stops)).toEqual({ pauses: [all, db], halts: [] });
   expect(liftedBy({ policy: "db" }, stops)).toEqual({ pauses: [db], halts: [ofPolicy] });
   expect(liftedBy({ osVersion: "2.0" }, stops)).toEqual({ pauses: [], halts: [ofVersion] });
 });
@@ -164,7 +164,7 @@ test("resume lifts a version's halt only by name", () => {
 test("--wait does not take a node that has no agent for done", () => {
   const world = new World(["a"]);
   world.reboots.delete("a");
-  expect(verdict(world)).toEqual({ state: "Rolling", nodes: ["a"] });
+  expect(ending(world)).toEqual({ state: "Rolling", nodes: ["a"] });
 });
 
 test("why shows what the reaper cannot do for a draining node (G7)", () => {

@@ -1,9 +1,9 @@
-import { type PdbInfo, pdbInfoOf } from "../../coordinator/planner/pdb/pdb-info.ts";
-import { Workloads } from "../../coordinator/planner/workloads.ts";
 import type { Turn } from "../../shared/api/node-reboot.ts";
 import { PolicySpec } from "../../shared/api/policy.ts";
 import type { Labels, Metadata, Node, Pdb, PdbSpec, Pod } from "../../shared/kube/objects.ts";
-import { podInfoOf } from "../../shared/rules/pods.ts";
+import { Cluster } from "../../shared/model/cluster/cluster.ts";
+import { type PdbInfo, pdbInfoOf } from "../../shared/model/cluster/pdb.ts";
+import { podInfoOf } from "../../shared/model/cluster/pod.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { DAY } from "../../shared/time/duration.ts";
 
@@ -64,16 +64,16 @@ export function node(metadata: Partial<Metadata> = {}, spec: Node["spec"] = {}):
   return { metadata: metadataOf("a", metadata), spec };
 }
 
-export function workloadsOf(pods: Pod[], pdbs: Pdb[], wantedPods?: number): Workloads {
-  const workloads = new Workloads();
-  workloads.setNamespace({ name: "shop", uid: "uid-shop", labels: { team: "shop" } });
-  for (const info of pdbs.map<PdbInfo>(pdbInfoOf)) workloads.setPdb(info);
-  for (const each of pods) workloads.setPod(podInfoOf(each));
+export function clusterOf(pods: Pod[], pdbs: Pdb[], wantedPods?: number): Cluster {
+  const cluster = new Cluster();
+  cluster.setNamespace({ name: "shop", uid: "uid-shop", labels: { team: "shop" } });
+  for (const info of pdbs.map<PdbInfo>(pdbInfoOf)) cluster.setPdb(info);
+  for (const each of pods) cluster.setPod(podInfoOf(each));
   const templates = new Map(
     pods.map(podInfoOf).map(({ owner, labels }) => [owner?.uid ?? "", { app: labels.app ?? "" }]),
   );
-  for (const coverage of workloads.coverages.values()) Object.assign(coverage, { wantedPods, templates });
-  return workloads;
+  for (const coverage of cluster.coverages.values()) Object.assign(coverage, { wantedPods, templates });
+  return cluster;
 }
 
 /** A turn that entered the phase at `since`. */

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { claimsOf } from "../../agent/facts/pods.ts";
-import { describeStuck, newTargets, remainingTargets, targetOf } from "../../agent/turn/drain-targets.ts";
-import { openWaves } from "../../agent/turn/evictions.ts";
+import { openWaves } from "../../agent/turn/drain/evictions.ts";
+import { describeStuck, drainTargetOf, newTargets, remainingTargets } from "../../agent/turn/drain/targets.ts";
 import type { DrainRecord } from "../../shared/api/drain-record.ts";
 import { COORDINATOR_LABELS } from "../../shared/api/names.ts";
 import type { Pod } from "../../shared/kube/objects.ts";
-import { evictionRefusal, podInfoOf } from "../../shared/rules/pods.ts";
+import { evictionRefusal, podInfoOf } from "../../shared/model/cluster/pod.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { MINUTE } from "../../shared/time/duration.ts";
 import { NOW, pod, policyWith } from "./drain-fixtures.ts";
@@ -16,7 +16,10 @@ const names = (pods: Pod[]) => pods.map(({ metadata }) => metadata.name);
 const TERMINATING = { deletionTimestamp: iso(NOW) };
 
 function recordOf(first: Pod[], late: Pod[] = []): DrainRecord {
-  const targets = [...first.map((each) => targetOf(each, false)), ...late.map((each) => targetOf(each, true))];
+  const targets = [
+    ...first.map((each) => drainTargetOf(each, false)),
+    ...late.map((each) => drainTargetOf(each, true)),
+  ];
   return { targets, volumes: [], windows: [] };
 }
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { gateProblem } from "../../coordinator/planner/gate-syntax.ts";
-import { compileJsonPath } from "../../coordinator/planner/json-path.ts";
+import { gateProblem } from "../../coordinator/planner/policy/gate-syntax.ts";
+import { compileJsonPath } from "../../coordinator/planner/policy/json-path.ts";
 
 const object = {
   metadata: { labels: { "example.com/tier": "gold", "blue-green": "blue" } },

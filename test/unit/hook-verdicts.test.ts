@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { answerOf, judge, policyQuestions } from "../../agent/turn/hook-verdict.ts";
-import { askedFor, podQuestions } from "../../agent/turn/pod-hooks.ts";
+import { askedFor, podQuestions } from "../../agent/turn/hooks/pod-hooks.ts";
+import { answerOf, policyQuestions, progressOf } from "../../agent/turn/hooks/questions.ts";
 import { AFTER_UNCORDON_HOOKS, BEFORE_REBOOT_HOOKS, PHASE } from "../../shared/api/names.ts";
 import type { NodeRebootStatus, Turn } from "../../shared/api/node-reboot.ts";
 import { phaseSince } from "../../shared/api/turn.ts";
@@ -27,7 +27,7 @@ describe("a policy's hook with timeoutPolicy Continue", () => {
   const hooks = [{ annotation: KEY, timeout: "1m", timeoutPolicy: "Continue" }];
   const problem = (phase: Turn["phase"], answer: string, now: number) => {
     const turn = turnIn(phase, { hooks: { beforeReboot: hooks, afterReboot: hooks } });
-    return judge(policyQuestions(turn, node({ annotations: { [KEY]: answer } }), NOW), now).problem;
+    return progressOf(policyQuestions(turn, node({ annotations: { [KEY]: answer } }), NOW), now).problem;
   };
 
   test("is waited for until its timeout", () => {
@@ -48,7 +48,7 @@ describe("a pod's hook", () => {
   const answered = (subject: Pod, answer: string) => patched(subject, { metadata: { annotations: { [KEY]: answer } } });
   const silent = asked(pod("db", { annotations: lists }), before);
   const verdict = (subject: Pod, turn: Turn, now: number, status: NodeRebootStatus = {}) =>
-    judge(podQuestions([subject], turn, status, phaseSince(turn)), now);
+    progressOf(podQuestions([subject], turn, status, phaseSince(turn)), now);
   const overrun = { need: { since: iso(NOW - 9 * DAY), sources: [] }, delayedSince: iso(NOW - 8 * DAY) };
 
   test("passes on an answer to this question, and on no earlier one", () => {

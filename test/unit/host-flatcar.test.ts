@@ -199,7 +199,7 @@ describe("a sysext update", () => {
     });
   });
 
-  test("is warned of under update-engine alone, by its file or by the drop-in that writes it", async () => {
+  test('is never "up to date" under update-engine alone, by its file or by the drop-in that writes it', async () => {
     const { root, engine, agent, mask } = await flatcar();
     const dropIn = (text) => root.write("etc/systemd/system/systemd-sysupdate.service.d/k8s.conf", text);
     dropIn("[Service]\n# ExecStartPost=/usr/bin/touch /run/reboot-required\n");
@@ -211,6 +211,7 @@ describe("a sysext update", () => {
     await until("the file is noticed", async () => (await look()).warnings?.includes("SentinelUnheard"));
     rmSync(sentinel);
     dropIn("[Service]\nExecStartPost=/usr/bin/touch /run/reboot-required\n");
+    expect(await (await agent())()).toMatchObject({ state: "NotNeeded", sentinel: "Unreadable" });
     mask();
     expect(await (await agent())()).toMatchObject({
       state: "Unreadable",

@@ -29,6 +29,24 @@ describe("rpm-ostree", () => {
     expect((await (await open()).boot()).warnings).toMatchObject([{ cause: "VersionUnreadable" }]);
   });
 
+  test("names the running version as it names the staged one, whatever os-release says", async () => {
+    const { root, bus, open } = testMachine();
+    root.setOsRelease(() => "ID=centos\nVERSION_ID=9\nOSTREE_VERSION='9.20250101.0'\n");
+    const ostree = new RpmOstree(bus, root);
+    ostree.label = "shop-7";
+    await bus.start();
+    const host = await open();
+    const afresh = () => host.refresh().then(host.boot);
+    ostree.stage("shop-8", { unseen: true });
+    expect(await afresh()).toMatchObject({ version: "shop-7", deployment: { version: "shop-8" } });
+
+    ostree.isBroken = true;
+    expect(await afresh()).toMatchObject({ version: "shop-7", deployment: "Unreadable" });
+    expect(await (await open()).boot()).toMatchObject({ version: undefined });
+    ostree.stop();
+    await expect.poll(async () => (await (await open()).boot()).version).toBe("9.20250101.0");
+  });
+
   test("that fails keeps the node waiting, and one that is absent does not", async () => {
     const { root, bus, open } = testMachine();
     root.setOsRelease((version) => `ID=fedora\nOSTREE_VERSION='${version}'\n`);

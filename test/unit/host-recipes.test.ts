@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { execa, execaSync } from "execa";
 import { split } from "shlex";
@@ -11,18 +11,22 @@ import { testMachine } from "./open-host.ts";
 const EXAMPLES = join(REPO_ROOT, "manifests/examples");
 const read = (path) => readFileSync(join(EXAMPLES, path), "utf8");
 const SYSEXT_DROP_IN = parse(read("butane/flatcar-sysext.bu")).systemd.units.at(-1).dropins[0].contents;
+const COPY_SCRIPT = join(EXAMPLES, "hosts/own-folder/rota-copy-sentinel");
 const hasSystemd = execaSync("systemd-analyze", ["--version"], { reject: false }).exitCode === 0;
 
 /** A machine whose agent has a recipe's values. */
 async function following(recipe) {
   const machine = testMachine();
-  const { sources, sentinelFile } = parse(read(`hosts/${recipe}/values.yaml`)).agent;
+  const values = read(`hosts/${recipe}/values.yaml`);
+  const { sources, sentinelFile } = parse(values).agent;
   const host = await machine.open({ sources, sentinelFile });
   const state = async () => {
+    // What its timer does.
+    if (values.includes("own-folder")) await execa(COPY_SCRIPT, [join(machine.root.path, "run")]);
     await host.refresh();
     return host.readings()[0].state;
   };
-  return { ...machine, sentinelFile, state };
+  return { ...machine, host, sentinelFile, state };
 }
 
 const withFakes = (root) => ({ env: { PATH: `${root.path}/bin:${process.env.PATH}` }, reject: false });
@@ -33,13 +37,18 @@ test.for([
   ["debian", "run/reboot-required", "*** System restart required ***\n"],
   ["suse", "run/reboot-needed", ""],
   ["suse", "run/reboot-needed", "soft-reboot"],
+  ["suse", "run/reboot-required", ""],
   ["amazon-linux", "run/smart-restart/reboot-hint-marker", ""],
   ["bootc", "run/reboot-required", ""],
 ])("the recipe for %s hears of %s", async ([recipe, marker, text]) => {
-  const { root, state } = await following(recipe);
+  const { root, host, sentinelFile, state } = await following(recipe);
+  expect(sentinelFile).toMatch(/^\/run\/[^/]+\//);
   expect(await state()).toBe("NotNeeded");
-  root.write(marker, text);
-  expect(await state()).toBe("Needed");
+  const file = root.write(marker, text);
+  utimesSync(file, 1000, 1000);
+  expect([await state(), host.readings()[0].touchedAt]).toEqual(["Needed", 1_000_000]);
+  rmSync(file);
+  expect(await state()).toBe("NotNeeded");
 });
 
 test("an update that bootc has only downloaded asks for no reboot until it is unlocked", async () => {
@@ -93,11 +102,26 @@ test("the sysext drop-in asks for a reboot only once the image has changed", asy
     await execa("sh", ["-c", under(root, before)]);
     install(version);
     await execa("sh", ["-c", under(root, after)]);
-    return existsSync(join(root.path, "run/reboot-required"));
+    return existsSync(join(root.path, "run/rota/reboot-required"));
   };
   install("1.33.0");
   expect([await updateTo("1.33.0"), await updateTo("1.33.1")]).toEqual([false, true]);
 });
+
+test.for([
+  [["update-engine"], "/run/reboot-required", ["NotNeeded", "Unreadable"]],
+  [["update-engine", "sentinel"], "/run/reboot-required", ["NotNeeded", "NotNeeded", "Unreadable"]],
+  [["update-engine", "sentinel"], "/run/rota/reboot-required", ["NotNeeded", "NotNeeded"]],
+] as const)(
+  "with that drop-in, the sources %j and the sentinel %s read %j",
+  async ([sources, sentinelFile, states]) => {
+    const { root, bus, open } = testMachine();
+    root.write("etc/systemd/system/systemd-sysupdate.service.d/rota.conf", SYSEXT_DROP_IN);
+    await bus.start();
+    const host = await open({ sources: [...sources], sentinelFile });
+    expect(host.readings().map(({ state }) => state)).toEqual(states);
+  },
+);
 
 test.for([
   [0, true],
@@ -125,13 +149,15 @@ test.runIf(hasSystemd)("systemd finds no fault in the recipes' units and drop-in
   const unit = (name, text) => root.write(`etc/systemd/system/${name}`, text);
   const stock = "[Service]\nType=oneshot\nExecStart=/bin/sh\n";
   const programs = ["bin/sh", "usr/bin/bootc", "usr/lib/systemd/systemd-sysupdate", "usr/local/sbin/rota-needs-reboot"];
-  for (const program of programs) root.write(program, "", 0o755);
+  for (const program of [...programs, "usr/local/sbin/rota-copy-sentinel"]) root.write(program, "", 0o755);
   unit("sysinit.target", "[Unit]\n");
   unit("bootc-fetch-apply-updates.service.d/stage-only.conf", read("hosts/bootc/stage-only.conf"));
   unit("systemd-sysupdate.service.d/rota.conf", SYSEXT_DROP_IN);
   const units = {
     "rota-needs-reboot.service": read("hosts/dnf/rota-needs-reboot.service"),
     "rota-needs-reboot.timer": read("hosts/dnf/rota-needs-reboot.timer"),
+    "rota-copy-sentinel.service": read("hosts/own-folder/rota-copy-sentinel.service"),
+    "rota-copy-sentinel.timer": read("hosts/own-folder/rota-copy-sentinel.timer"),
     "bootc-fetch-apply-updates.service": stock,
     "systemd-sysupdate.service": stock,
   };

@@ -2,13 +2,13 @@ import { pino } from "pino";
 import { describe, expect, test } from "vitest";
 import { statusReport } from "../../cli/status/report.ts";
 import { whyReport } from "../../cli/why/report.ts";
-import { ClockSteps } from "../../coordinator/clock-steps.ts";
+import { SlotClock } from "../../coordinator/clock-steps.ts";
 import { FailureLog } from "../../coordinator/failure-log.ts";
 import { GrantRefusals } from "../../coordinator/grants/refusals.ts";
 import { recallOf } from "../../coordinator/grants/slot-upkeep.ts";
-import { plan } from "../../coordinator/planner/plan.ts";
-import { identityOf, StandIns } from "../../coordinator/planner/stand-ins.ts";
+import { plan } from "../../coordinator/planner/grant/plan.ts";
 import { reasonsToStore } from "../../coordinator/status/node-status.ts";
+import { bareMetadataOf, StandIns } from "../../coordinator/view/stand-ins.ts";
 import { CAUSES, WAIT_CODES } from "../../shared/api/causes.ts";
 import { STATUS_REFUSED } from "../../shared/api/names.ts";
 import { MOST_GRANT_BYTES } from "../../shared/api/slot.ts";
@@ -142,7 +142,7 @@ test("a PDB that cannot be read stops only nodes with pods in its namespace, unt
   const standIns = new StandIns();
   const { unreadable, onChange } = standIns.for(
     { resource: Pdbs, project: ({ metadata }) => ({ name: metadata.name }) },
-    (pdb) => ({ metadata: identityOf(pdb) }),
+    (pdb) => ({ metadata: bareMetadataOf(pdb) }),
     ({ metadata }) => ({ namespace: metadata.namespace }),
   );
   const blank = unreadable({ metadata: { name: "web", namespace: "default" } }, new Error("odd"));
@@ -175,15 +175,20 @@ test("the largest policy and list of PDBs that are allowed make a grant that fit
   const world = new World(["a"], { nodeSelector: among(4500), drain: { skipPodSelector: among(470) } });
   const cover = (name) => {
     world.addPdb(name, { pods: 2, maxUnavailable: 1 });
-    world.addPod(name, "a", { labels: { app: name } });
+    for (const node of "ab") world.addPod(`${node}${name}`, node, { labels: { app: name } });
   };
-  names(93, 253).forEach(cover);
-  world.request();
-  const size = bytesOf(world.plan().grants[0]);
+  world.setNode("b");
+  world.request("a");
+  let size = 0;
+  for (const name of names(200, 252)) {
+    const [grant] = world.plan().grants;
+    if (!grant) break;
+    size = bytesOf(grant);
+    cover(name);
+  }
   expect(size).toBeGreaterThan(MOST_GRANT_BYTES * 0.8);
   expect(size).toBeLessThan(MOST_GRANT_BYTES - 2048);
 
-  cover("z".repeat(253));
   expect(causes(world.plan(), "a")).toEqual(["TooManyPdbs"]);
   world.setPolicy({ workloadRules: { namespaceSelector: among(500) } });
   expect(world.why("a")[0].message).toMatch(/spec\.workloadRules\.namespaceSelector.* is too large/);
@@ -194,7 +199,7 @@ describe.for([2 * HOUR, -2 * HOUR])("when the clock steps by %i ms", (step) => {
   function stepped(world) {
     let [offset, elapsed] = [0, 0];
     const clock = { now: () => world.now + offset + elapsed, monotonic: () => elapsed };
-    const steps = new ClockSteps(clock);
+    const steps = new SlotClock(clock);
     const slots = () => [...world.slots.values()].map(steps.correctSlot);
     slots();
     offset = step;

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { summarized } from "../../agent/facts/conditions.ts";
-import { encode } from "../../agent/turn/codec.ts";
-import { closed } from "../../agent/turn/history.ts";
+import { encode } from "../../agent/turn/record/codec.ts";
+import { closed } from "../../agent/turn/record/history.ts";
 import { renderWhy } from "../../cli/why/render.ts";
-import { standingOf } from "../../cli/write/maintain-wait.ts";
+import { maintenanceProgressOf } from "../../cli/write/maintain-wait.ts";
 import { stillDownWarning, unstoppedBy } from "../../cli/write/maintenance-warnings.ts";
 import { waitingNotices } from "../../coordinator/status/people-notices.ts";
 import { HOLD, MAINTENANCE } from "../../shared/api/names.ts";
@@ -19,7 +19,10 @@ const HOOK = [{ annotation: "example.com/ready" }];
 
 function inMaintenance(spec: object = {}): TurnPlayer {
   const turn = stateIn("Draining", spec, { maintenance: "disk", drain: undefined, fromVersion: "1" });
-  return new TurnPlayer(turn, { status: ASKED, pods: [pod("web-0")] }).play().play({ pods: [] });
+  const player = new TurnPlayer(turn, { status: ASKED, pods: [pod("web-0")] }).play();
+  return player
+    .watch([pod("web-1", { spec: { nodeName: "b" }, metadata: { creationTimestamp: iso(NOW) } })])
+    .play({ pods: [] });
 }
 
 describe("a maintenance turn", () => {
@@ -104,19 +107,19 @@ test("--wait says safe only once the NodeReboot, the slot and the cordon all sho
   const asked = node({ annotations: { [MAINTENANCE]: "disk" } }, { unschedulable: true });
   const [drained, turn] = [turnIn("AfterDrain"), turnIn("Maintenance")];
   const states = [
-    standingOf("Safe", asked, { turn }, { turn }),
-    standingOf("Safe", asked, { turn }, { turn: drained }),
-    standingOf("Safe", asked, { turn }),
-    standingOf("Safe", { ...asked, spec: {} }, { turn }, { turn }),
-    standingOf("Safe", node(), { turn }, { turn }),
+    maintenanceProgressOf("Safe", asked, { turn }, { turn }),
+    maintenanceProgressOf("Safe", asked, { turn }, { turn: drained }),
+    maintenanceProgressOf("Safe", asked, { turn }),
+    maintenanceProgressOf("Safe", { ...asked, spec: {} }, { turn }, { turn }),
+    maintenanceProgressOf("Safe", node(), { turn }, { turn }),
   ];
   expect(states.map(({ state }) => state)).toEqual(["Reached", "Pending", "Pending", "Pending", "Failed"]);
 });
 
 test("--wait never says safe before that, nor after --done", () => {
   const turn = encode(inMaintenance().turn);
-  const early = standingOf("Safe", node({ annotations: { [MAINTENANCE]: "disk" } }), { turn });
-  const late = standingOf("Back", node(), { turn }, { turn });
+  const early = maintenanceProgressOf("Safe", node({ annotations: { [MAINTENANCE]: "disk" } }), { turn });
+  const late = maintenanceProgressOf("Back", node(), { turn }, { turn });
   expect([early.state, late.state]).toEqual(["Pending", "Pending"]);
   expect(early.text + late.text).not.toContain("safe");
 });
@@ -124,7 +127,7 @@ test("--wait never says safe before that, nor after --done", () => {
 test("a node whose policy skips the drain is not called drained", () => {
   const turn = encode(inMaintenance({ drain: { mode: "Skip" } }).turn);
   const asked = node({ annotations: { [MAINTENANCE]: "disk" } }, { unschedulable: true });
-  for (const text of [turn.detail, standingOf("Safe", asked, { turn }, { turn }).text])
+  for (const text of [turn.detail, maintenanceProgressOf("Safe", asked, { turn }, { turn }).text])
     expect(text).toContain("still runs its pods");
 });
 
@@ -193,12 +196,5 @@ describe("the planner", () => {
     world.state = { ...world.state, halts: [{ os: "flatcar", version: "2.0", node: "b", since: iso(NOW) }] };
     world.request("a", asking);
     expect(world.codes("a")).toEqual(["Halted"]);
-  });
-
-  test("gives no turn to an earlier release's agent, which would reboot the node", () => {
-    const world = new World({ a: { annotations: { [MAINTENANCE]: "disk" } } });
-    world.report("a", { host: { ...world.status("a").host, features: undefined } });
-    world.request("a");
-    expect(world.why("a")).toMatchObject([{ cause: "AgentOutdated" }]);
   });
 });

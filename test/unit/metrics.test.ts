@@ -19,7 +19,7 @@ test("the leader counts nodes by phase and reason, stalls, unreadable sources an
   world.reboots.delete("silent");
   world.addPdb("db", { pods: 1, maxUnavailable: 0 });
   world.addPod("db-0", "b", { labels: { app: "db" }, annotations: { [HOLD]: "backup" } });
-  world.workloads.coverages.get("default/db").templates = new Map([["db-0", { app: "db" }]]);
+  world.cluster.coverages.get("default/db").templates = new Map([["db-0", { app: "db" }]]);
   world.request(["a", "b"]);
   world.grant();
   world.enter("a", "Rebooting");

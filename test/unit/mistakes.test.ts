@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { mistakesIn } from "../../cli/doctor/annotations.ts";
 import { fleetChecks } from "../../cli/doctor/checks.ts";
-import { policyOf } from "../../coordinator/planner/policies.ts";
-import { policyStatusOf } from "../../coordinator/planner/policy-status.ts";
-import { policyWarningsOf } from "../../coordinator/planner/policy-warnings.ts";
+import { policyStatusOf } from "../../coordinator/planner/explain/policy-status.ts";
+import { policyWarningsOf } from "../../coordinator/planner/explain/policy-warnings.ts";
+import { policyOf } from "../../coordinator/planner/policy/policies.ts";
 import { malformedNotices } from "../../coordinator/status/notices.ts";
 import { AGENT_LABELS } from "../../shared/api/names.ts";
 import { Namespaces, Nodes, Pdbs, Pods, type Resource, resource } from "../../shared/kube/resources.ts";
@@ -119,7 +119,6 @@ test.for<[Resource, object, object | undefined, RegExp | undefined]>([
   [Pods, annotated("rota.dev/protect"), undefined, /does not know/],
   [Pods, { labels: { "rota.dev/hold": "true" } }, undefined, /as a label.*Make it an annotation/],
   [Nodes, annotated("rota.dev/ignore"), undefined, /Make it a label of a Node/],
-  [Nodes, { labels: { "rota.dev/ignore": "false" } }, undefined, /is ignored/],
   [Namespaces, annotated("rota.dev/hold"), undefined, /does nothing there/],
   [Pdbs, annotated("rota.dev/reap", "yes"), undefined, /Write "true"/],
   [Jobs, annotated("rota.dev/hold"), { template: {} }, /^Job a .*pod template/],

@@ -2,11 +2,17 @@ import { describe, expect, test } from "vitest";
 import { fluoPatch, isFluoRequested } from "../../agent/facts/fluo.ts";
 import type { Boot } from "../../agent/host/host.ts";
 import { marksFor } from "../../agent/turn/marks.ts";
-import { AUTOSCALER_KEEP, EXCLUDE_FROM_LOAD_BALANCERS, FLUO_PREFIX, PHASE } from "../../shared/api/names.ts";
+import {
+  AUTOSCALER_KEEP,
+  EXCLUDE_FROM_LOAD_BALANCERS,
+  FLUO_PREFIX,
+  MEDIK8S_EXCLUDE,
+  PHASE,
+} from "../../shared/api/names.ts";
 import type { NodeRebootStatus, Turn } from "../../shared/api/node-reboot.ts";
 import type { Labels, Node } from "../../shared/kube/objects.ts";
 import { fluoRemovalPatch } from "../../shared/marks/fluo.ts";
-import { marksPatch } from "../../shared/marks/node.ts";
+import { allowRemediationPatch, marksPatch } from "../../shared/marks/node.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { NOW, node, patched, turnIn } from "./drain-fixtures.ts";
 
@@ -26,7 +32,11 @@ describe("marks", () => {
   test("a drain marks the node once, and the end of the turn takes it all off (G5)", () => {
     const draining = through(BLANK, "BeforeReboot", "Draining");
     expect(draining.spec).toEqual({ unschedulable: true });
-    expect(draining.metadata.labels).toEqual({ [PHASE]: "Draining", [EXCLUDE_FROM_LOAD_BALANCERS]: "true" });
+    expect(draining.metadata.labels).toEqual({
+      [PHASE]: "Draining",
+      [EXCLUDE_FROM_LOAD_BALANCERS]: "true",
+      [MEDIK8S_EXCLUDE]: "true",
+    });
     expect(marksPatch(draining, marksFor(turnIn("Draining", SPEC), true))).toBeUndefined();
     expect(through(draining, undefined)).toEqual(BLANK);
   });
@@ -36,6 +46,25 @@ describe("marks", () => {
     expect(through(theirs, "Draining", "Soaking", undefined)).toEqual(theirs);
     const changed = annotated(through(BLANK, "Draining"), { [AUTOSCALER_KEEP]: "false" });
     expect(through(changed, "Rebooting", undefined).metadata.annotations).toEqual({ [AUTOSCALER_KEEP]: "false" });
+  });
+
+  test("medik8s is held off only while the turn moves", () => {
+    const soaking = turnIn("Soaking", SPEC);
+    const stalled = { ...soaking, wait: { waitingFor: "Node", detail: "", stalled: true } } as const;
+    const all = [soaking, stalled, turnIn("Aborting", SPEC)].map((turn) => marksFor(turn, false));
+    const values = [...all, marksFor(soaking, false, true)].map(({ labels }) => labels[MEDIK8S_EXCLUDE]);
+    expect(values).toEqual(["true", undefined, undefined, undefined]);
+  });
+
+  test("the coordinator lifts that label only if it is Rota's, and one that is set after that stays (G5)", () => {
+    const labels = { [MEDIK8S_EXCLUDE]: "true" };
+    const rebooting = through(BLANK, "Rebooting");
+    const lifted = patched(rebooting, allowRemediationPatch(rebooting));
+    expect(lifted.metadata.labels?.[MEDIK8S_EXCLUDE]).toBeUndefined();
+    expect(through(lifted, undefined)).toEqual(BLANK);
+    const theirs = patched(lifted, { metadata: { labels } });
+    expect(allowRemediationPatch(theirs)).toBeUndefined();
+    expect(through(theirs, "Soaking", undefined).metadata.labels).toEqual(labels);
   });
 
   test("the write that sets FLUO's label clears the answers, and so does the one that removes it", () => {

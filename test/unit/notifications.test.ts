@@ -5,7 +5,7 @@ import { FailureLog } from "../../coordinator/failure-log.ts";
 import { type News, NewsDesk } from "../../coordinator/notifications/news.ts";
 import { MOST_QUEUED, notifiers } from "../../coordinator/notifications/notifier.ts";
 import { sinksOf } from "../../coordinator/notifications/sinks.ts";
-import { policyStatusOf } from "../../coordinator/planner/policy-status.ts";
+import { policyStatusOf } from "../../coordinator/planner/explain/policy-status.ts";
 import { serve } from "../rig/prometheus.ts";
 import { numbered, START, World } from "./snapshots.ts";
 

@@ -1,16 +1,16 @@
 import { expect, test } from "vitest";
-import { DrainChecks } from "../../coordinator/planner/drain-checks.ts";
-import type { Fleet } from "../../coordinator/planner/fleet.ts";
+import { DrainChecks } from "../../coordinator/planner/explain/drain-checks.ts";
+import type { Fleet } from "../../coordinator/planner/fleet/fleet.ts";
+import type { Snapshot } from "../../coordinator/planner/fleet/snapshot.ts";
 import { audit } from "../../coordinator/planner/pdb/audit.ts";
 import { circumstancesOf } from "../../coordinator/planner/pdb/diagnosis.ts";
 import { pdbsNeedingTemplates, standingOf } from "../../coordinator/planner/pdb/exemption.ts";
-import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
-import type { Workloads } from "../../coordinator/planner/workloads.ts";
 import { reapingsOf } from "../../coordinator/reaper/pending.ts";
 import type { Round } from "../../coordinator/round.ts";
 import type { LabelSelector, Labels, Metadata } from "../../shared/kube/objects.ts";
-import { handBackAdvice } from "../../shared/rules/operator-pdbs.ts";
-import { NOW, pdb, pod, policyWith, workloadsOf } from "./drain-fixtures.ts";
+import type { Cluster } from "../../shared/model/cluster/cluster.ts";
+import { handBackAdvice } from "../../shared/model/cluster/operator-pdbs.ts";
+import { clusterOf, NOW, pdb, pod, policyWith } from "./drain-fixtures.ts";
 import { World } from "./snapshots.ts";
 
 const NO_TURNS: Fleet = { members: new Map(), pools: new Map(), heldSlots: [] };
@@ -29,24 +29,24 @@ interface Case {
 /** One pod under a PDB that allows no disruption. */
 function hopeless({ budget, member, selector = { matchLabels: { app: "db" } }, template = { app: "db" } }: Case) {
   const pods = [pod("db-0", { kind: "StatefulSet", metadata: member })];
-  const workloads = workloadsOf(pods, [pdb({ selector, minAvailable: 1 }, [1, 1, 1], budget)], 1);
-  for (const coverage of workloads.coverages.values())
+  const cluster = clusterOf(pods, [pdb({ selector, minAvailable: 1 }, [1, 1, 1], budget)], 1);
+  for (const coverage of cluster.coverages.values())
     coverage.templates = template === "unread" ? undefined : new Map([["uid-db", template]]);
-  return workloads;
+  return cluster;
 }
 
 function labelled(labels: Labels): Case {
   return { member: { labels: { app: "db", ...labels } }, selector: { matchLabels: labels } };
 }
 
-function outcome(workloads: Workloads) {
-  const snapshot = { workloads, mayReap: true } as Snapshot;
+function outcome(cluster: Cluster) {
+  const snapshot = { cluster, mayReap: true, nodes: new Map() } as Snapshot;
   const policy = policyWith({ pdbReaper: { mode: "Relax" } });
-  const drain = { node: "a", turnId: "1", policy, pods: workloads.on("a").pods, thinned: new Set<string>() };
+  const drain = { node: "a", turnId: "1", policy, pods: cluster.on("a").pods, thinned: new Set<string>() };
   return {
-    standings: [...workloads.coverages.values()].map(standingOf),
+    standings: [...cluster.coverages.values()].map(standingOf),
     waits: new DrainChecks(snapshot, NO_TURNS, NOW).blockers("a", policyWith()).map(({ cause }) => cause),
-    findings: audit(workloads, () => circumstancesOf(policy.pdbReaper, NOW, new Map())).length,
+    findings: audit(cluster, () => circumstancesOf(policy.pdbReaper, NOW, new Map())).length,
     reapings: reapingsOf({ snapshot, plan: { fleet: NO_TURNS }, now: NOW } as Round, [drain]).length,
   };
 }
@@ -82,19 +82,19 @@ test.for<Case>([
 });
 
 test("until the template has been read, the node waits and nothing is reaped or advised", () => {
-  const overlapping = workloadsOf(
+  const overlapping = clusterOf(
     [pod("db-0"), pod("db-1")],
     ["one", "two"].map((name) => pdb({ maxUnavailable: 1 }, [2, 1, 2], { name })),
   );
   for (const coverage of overlapping.coverages.values()) coverage.templates = undefined;
-  for (const workloads of [hopeless({ template: "unread" }), overlapping]) {
-    expect(outcome(workloads)).toMatchObject({ waits: ["PdbClosed"], findings: 0, reapings: 0 });
-    expect(pdbsNeedingTemplates(workloads)).toEqual([...workloads.coverages.values()]);
+  for (const cluster of [hopeless({ template: "unread" }), overlapping]) {
+    expect(outcome(cluster)).toMatchObject({ waits: ["PdbClosed"], findings: 0, reapings: 0 });
+    expect(pdbsNeedingTemplates(cluster)).toEqual([...cluster.coverages.values()]);
   }
 });
 
 test("no template is read for a PDB that is open, or that shows another sign", () => {
-  const open = workloadsOf([pod("db-0"), pod("db-1")], [pdb({ maxUnavailable: 1 }, [2, 1, 2])]);
+  const open = clusterOf([pod("db-0"), pod("db-1")], [pdb({ maxUnavailable: 1 }, [2, 1, 2])]);
   expect(pdbsNeedingTemplates(open)).toEqual([]);
   expect(pdbsNeedingTemplates(hopeless({ budget: { ownerReferences: [CUSTOM] } }))).toEqual([]);
 });

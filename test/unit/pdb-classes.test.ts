@@ -1,19 +1,19 @@
 import { describe, expect, test } from "vitest";
-import { DrainChecks } from "../../coordinator/planner/drain-checks.ts";
-import type { Fleet } from "../../coordinator/planner/fleet.ts";
+import { DrainChecks } from "../../coordinator/planner/explain/drain-checks.ts";
+import type { Fleet } from "../../coordinator/planner/fleet/fleet.ts";
+import type { Snapshot } from "../../coordinator/planner/fleet/snapshot.ts";
 import { audit } from "../../coordinator/planner/pdb/audit.ts";
 import { circumstancesOf } from "../../coordinator/planner/pdb/diagnosis.ts";
 import { obstaclesTo } from "../../coordinator/planner/pdb/obstacles.ts";
-import { relaxPatch } from "../../coordinator/planner/pdb/relaxation.ts";
-import type { Snapshot } from "../../coordinator/planner/snapshot.ts";
-import type { Workloads } from "../../coordinator/planner/workloads.ts";
 import { reapingsOf } from "../../coordinator/reaper/pending.ts";
 import type { Round } from "../../coordinator/round.ts";
 import { REAPER_OPT_OUT, RELAXED } from "../../shared/api/names.ts";
 import type { ContainerStatus, Pdb, Pod } from "../../shared/kube/objects.ts";
+import { relaxPatch } from "../../shared/marks/relaxed-pdb.ts";
+import type { Cluster } from "../../shared/model/cluster/cluster.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../shared/time/duration.ts";
-import { NOW, type PodOptions, patched, pdb, pod, policyWith, workloadsOf } from "./drain-fixtures.ts";
+import { clusterOf, NOW, type PodOptions, patched, pdb, pod, policyWith } from "./drain-fixtures.ts";
 
 const OWNED = { ownerReferences: [{ apiVersion: "x/v1", kind: "Cluster", name: "db", uid: "1", controller: true }] };
 const OPTED_OUT = { annotations: { [REAPER_OPT_OUT]: "true" } };
@@ -36,9 +36,9 @@ function uncountable(budget: Pdb): Pdb {
 }
 
 /** db-0 is ill, and the PDB has no room to spare for it. */
-function degraded(illness: PodOptions): Workloads {
+function degraded(illness: PodOptions): Cluster {
   const pods = [pod("db-0", illness), pod("db-1"), pod("db-2", { unreadyFor: 0 })];
-  return workloadsOf(pods, [pdb({ maxUnavailable: 1 }, [1, 2, 3])]);
+  return clusterOf(pods, [pdb({ maxUnavailable: 1 }, [1, 2, 3])]);
 }
 
 function circumstances(pdbReaper: object = {}, turnSince?: number) {
@@ -46,62 +46,62 @@ function circumstances(pdbReaper: object = {}, turnSince?: number) {
   return circumstancesOf(policyWith({ pdbReaper }).pdbReaper, NOW, turns);
 }
 
-function classes(workloads: Workloads, pdbReaper?: object, turnSince?: number): string[] {
-  return audit(workloads, () => circumstances(pdbReaper, turnSince)).map(({ pdbClass }) => pdbClass);
+function classes(cluster: Cluster, pdbReaper?: object, turnSince?: number): string[] {
+  return audit(cluster, () => circumstances(pdbReaper, turnSince)).map(({ pdbClass }) => pdbClass);
 }
 
-function obstacles(workloads: Workloads, name: string, pdbReaper?: object) {
-  const named = workloads.on("a").pods.filter((each) => each.name === name);
-  return named.flatMap((each) => obstaclesTo(each, workloads, circumstances(pdbReaper)));
+function obstacles(cluster: Cluster, name: string, pdbReaper?: object) {
+  const named = cluster.on("a").pods.filter((each) => each.name === name);
+  return named.flatMap((each) => obstaclesTo(each, cluster, circumstances(pdbReaper)));
 }
 
-function changes(workloads: Workloads, name: string, pdbReaper?: object): object[] {
-  return obstacles(workloads, name, pdbReaper).flatMap(({ remedies }) =>
+function changes(cluster: Cluster, name: string, pdbReaper?: object): object[] {
+  return obstacles(cluster, name, pdbReaper).flatMap(({ remedies }) =>
     remedies.map(({ pdb, change }) => ({ [pdb.name]: change })),
   );
 }
 
 describe("Misconfigured", () => {
-  test.for<[string, Workloads, object]>([
-    ["100%", workloadsOf(members(3), [pdb({ minAvailable: "100%" }, [3, 3, 3])]), { minAvailable: 2 }],
-    ["a share that rounds up", workloadsOf(members(2), [pdb({ minAvailable: "80%" }, [2, 2, 2])]), { minAvailable: 1 }],
-    ["maxUnavailable 0", workloadsOf(members(3), [pdb({ maxUnavailable: 0 }, [3, 3, 3])]), { maxUnavailable: 1 }],
-    ["more than there are", workloadsOf(members(2), [pdb({ minAvailable: 5 }, [2, 5, 2])], 2), { minAvailable: 1 }],
+  test.for<[string, Cluster, object]>([
+    ["100%", clusterOf(members(3), [pdb({ minAvailable: "100%" }, [3, 3, 3])]), { minAvailable: 2 }],
+    ["a share that rounds up", clusterOf(members(2), [pdb({ minAvailable: "80%" }, [2, 2, 2])]), { minAvailable: 1 }],
+    ["maxUnavailable 0", clusterOf(members(3), [pdb({ maxUnavailable: 0 }, [3, 3, 3])]), { maxUnavailable: 1 }],
+    ["more than there are", clusterOf(members(2), [pdb({ minAvailable: 5 }, [2, 5, 2])], 2), { minAvailable: 1 }],
     [
       "pods with no controller",
-      workloadsOf(members(2, { kind: null }), [pdb({ maxUnavailable: 1 }, [2, 0, 0])]),
+      clusterOf(members(2, { kind: null }), [pdb({ maxUnavailable: 1 }, [2, 0, 0])]),
       { minAvailable: 1, maxUnavailable: null },
     ],
     [
       "an owner with no scale",
-      workloadsOf(members(2, { kind: "Ring" }), [uncountable(pdb({ maxUnavailable: 1 }, [0, 0, 0]))]),
+      clusterOf(members(2, { kind: "Ring" }), [uncountable(pdb({ maxUnavailable: 1 }, [0, 0, 0]))]),
       { minAvailable: 1, maxUnavailable: null },
     ],
-  ])("%s is relaxed by one pod", ([, workloads, change]) => {
-    expect(classes(workloads)).toEqual(["Misconfigured"]);
-    expect(changes(workloads, "db-0")).toMatchObject([{ db: change }]);
+  ])("%s is relaxed by one pod", ([, cluster, change]) => {
+    expect(classes(cluster)).toEqual(["Misconfigured"]);
+    expect(changes(cluster, "db-0")).toMatchObject([{ db: change }]);
   });
 
-  test.for<[string, Workloads]>([
-    ["a missing replica", workloadsOf(members(2), [pdb({ minAvailable: 2 }, [2, 2, 2])], 3)],
-    ["a scale that is not known yet", workloadsOf(members(2), [pdb({ minAvailable: 2 }, [2, 2, 2])])],
-    ["a stale status", workloadsOf(members(1), [pdb({ maxUnavailable: 0 }, [1, 1, 1], { generation: 2 })])],
-    ["a count that failed for a moment", workloadsOf(members(2), [uncountable(pdb({ maxUnavailable: 1 }, [1, 1, 2]))])],
-  ])("%s only closes a PDB for the moment", ([, workloads]) => {
-    expect(classes(workloads)).toEqual([]);
-    expect(obstacles(workloads, "db-0")).toMatchObject([{ pdbClass: undefined, remedies: [] }]);
+  test.for<[string, Cluster]>([
+    ["a missing replica", clusterOf(members(2), [pdb({ minAvailable: 2 }, [2, 2, 2])], 3)],
+    ["a scale that is not known yet", clusterOf(members(2), [pdb({ minAvailable: 2 }, [2, 2, 2])])],
+    ["a stale status", clusterOf(members(1), [pdb({ maxUnavailable: 0 }, [1, 1, 1], { generation: 2 })])],
+    ["a count that failed for a moment", clusterOf(members(2), [uncountable(pdb({ maxUnavailable: 1 }, [1, 1, 2]))])],
+  ])("%s only closes a PDB for the moment", ([, cluster]) => {
+    expect(classes(cluster)).toEqual([]);
+    expect(obstacles(cluster, "db-0")).toMatchObject([{ pdbClass: undefined, remedies: [] }]);
   });
 
   test("a degraded app loses no healthy pod", () => {
     const pods = [pod("db-0"), pod("db-1", { unreadyFor: SECOND })];
-    expect(changes(workloadsOf(pods, [pdb({ maxUnavailable: 0 }, [1, 2, 2])]), "db-0")).toEqual([]);
+    expect(changes(clusterOf(pods, [pdb({ maxUnavailable: 0 }, [1, 2, 2])]), "db-0")).toEqual([]);
   });
 
   test("a sound PDB is not reaped in the gap before an operator replaces the pod that the drain took", () => {
-    const workloads = workloadsOf(members(2, { kind: "Ring" }), [pdb({ minAvailable: 2 }, [2, 2, 2])], 2);
-    const round = { snapshot: { workloads }, plan: { fleet: NO_TURNS }, now: NOW } as Round;
+    const cluster = clusterOf(members(2, { kind: "Ring" }), [pdb({ minAvailable: 2 }, [2, 2, 2])], 2);
+    const round = { snapshot: { cluster, nodes: new Map() }, plan: { fleet: NO_TURNS }, now: NOW } as Round;
     const policy = policyWith({ pdbReaper: { mode: "Relax" } });
-    const drain = { node: "a", turnId: "1", policy, pods: workloads.on("a").pods };
+    const drain = { node: "a", turnId: "1", policy, pods: cluster.on("a").pods };
 
     expect(reapingsOf(round, [{ ...drain, thinned: new Set(["uid-db"]) }])).toEqual([]);
     expect(reapingsOf(round, [{ ...drain, thinned: new Set() }])).toHaveLength(1);
@@ -129,15 +129,19 @@ describe("CrashLoop and Unready", () => {
   });
 
   test("a pod that fell unready in a turn of Rota's does not count, even in the second of the grant", () => {
-    const workloads = degraded({ unreadyFor: HOUR });
-    expect(classes(workloads, {}, NOW - 2 * HOUR)).toEqual([]);
-    expect(classes(workloads, {}, NOW - HOUR + 400)).toEqual([]);
-    expect(classes(workloads, {}, NOW - MINUTE)).toEqual(["Unready"]);
+    const cluster = degraded({ unreadyFor: HOUR });
+    expect(classes(cluster, {}, NOW - 2 * HOUR)).toEqual([]);
+    expect(classes(cluster, {}, NOW - HOUR + 400)).toEqual([]);
+    expect(classes(cluster, {}, NOW - MINUTE)).toEqual(["Unready"]);
   });
 
   test("a turn that skips the drain still answers for the PDBs of the pods that it takes down", () => {
-    const checks = new DrainChecks({ workloads: degraded({}), mayReap: true } as Snapshot, NO_TURNS, NOW);
-    expect(checks.take("a", policyWith({ drain: { mode: "Skip" } }))).toEqual(["shop/db"]);
+    const checks = new DrainChecks(
+      { cluster: degraded({}), mayReap: true, nodes: new Map() } as Snapshot,
+      NO_TURNS,
+      NOW,
+    );
+    expect(checks.touchedBy("a")).toEqual(["shop/db"]);
   });
 
   test("the remedy frees the unhealthy pod and not the healthy one", () => {
@@ -147,7 +151,7 @@ describe("CrashLoop and Unready", () => {
 
   test("an unhealthy pod that the API lets go needs no remedy", () => {
     const pods = [pod("db-0", crashed(5)), pod("db-1"), pod("db-2")];
-    expect(obstacles(workloadsOf(pods, [pdb({ maxUnavailable: 1 }, [2, 2, 3])]), "db-0")).toEqual([]);
+    expect(obstacles(clusterOf(pods, [pdb({ maxUnavailable: 1 }, [2, 2, 3])]), "db-0")).toEqual([]);
   });
 });
 
@@ -157,28 +161,28 @@ describe("Overlapping", () => {
   const pods = [...members(2), pod("web-0")];
 
   test("the stricter PDB keeps the pod, and the other loses as few pods as it can", () => {
-    const workloads = workloadsOf(pods, [wide(), narrow()]);
+    const cluster = clusterOf(pods, [wide(), narrow()]);
     const matchExpressions = [{ key: "pod", operator: "NotIn", values: ["db-0"] }];
-    expect(classes(workloads)).toEqual(["Overlapping", "Overlapping"]);
-    expect(changes(workloads, "db-0")).toEqual([{ wide: { selector: { matchExpressions } } }]);
-    expect(obstacles(workloads, "web-0")).toEqual([]);
+    expect(classes(cluster)).toEqual(["Overlapping", "Overlapping"]);
+    expect(changes(cluster, "db-0")).toEqual([{ wide: { selector: { matchExpressions } } }]);
+    expect(obstacles(cluster, "web-0")).toEqual([]);
   });
 
   test("once one has been narrowed, it is not the one that keeps the next pod", () => {
     const [a, b] = ["a", "b"].map((name) => pdb({ minAvailable: 2 }, [3, 2, 3], { name }));
-    const [{ b: change }] = changes(workloadsOf(members(3), [a, b]), "db-0");
+    const [{ b: change }] = changes(clusterOf(members(3), [a, b]), "db-0");
     const narrowed = { ...patched(b, relaxPatch(b, change)), status: pdb({}, [2, 2, 2]).status };
-    expect(changes(workloadsOf(members(3), [a, narrowed]), "db-1")).toEqual([{ b: expect.anything() }]);
+    expect(changes(clusterOf(members(3), [a, narrowed]), "db-1")).toEqual([{ b: expect.anything() }]);
   });
 
   test("a PDB that a controller owns is the one that keeps it", () => {
-    expect(changes(workloadsOf(pods, [wide(OWNED), narrow()]), "db-0")).toEqual([{ db: expect.anything() }]);
-    expect(changes(workloadsOf(pods, [wide(OWNED), narrow(OWNED)]), "db-0")).toEqual([]);
+    expect(changes(clusterOf(pods, [wide(OWNED), narrow()]), "db-0")).toEqual([{ db: expect.anything() }]);
+    expect(changes(clusterOf(pods, [wide(OWNED), narrow(OWNED)]), "db-0")).toEqual([]);
   });
 });
 
 describe("what the reaper leaves alone", () => {
-  const strict = (metadata = {}) => workloadsOf(members(1), [pdb({ maxUnavailable: 0 }, [1, 1, 1], metadata)]);
+  const strict = (metadata = {}) => clusterOf(members(1), [pdb({ maxUnavailable: 0 }, [1, 1, 1], metadata)]);
 
   test.for([OWNED, OPTED_OUT])("a PDB with %j is never judged, and the drain tries", (metadata) => {
     expect(classes(strict(metadata))).toEqual([]);
@@ -195,7 +199,7 @@ describe("what the reaper leaves alone", () => {
 
   test("a PDB over nothing but a DaemonSet's pods blocks no drain", () => {
     const budget = uncountable(pdb({ maxUnavailable: 1 }, [0, 0, 0]));
-    expect(classes(workloadsOf(members(1, { kind: "DaemonSet" }), [budget]))).toEqual([]);
+    expect(classes(clusterOf(members(1, { kind: "DaemonSet" }), [budget]))).toEqual([]);
   });
 
   test("a mangled record of a relaxation counts as absent", () => {
@@ -205,9 +209,9 @@ describe("what the reaper leaves alone", () => {
 });
 
 describe("before a grant", () => {
-  const stuck = workloadsOf(members(1), [pdb({ maxUnavailable: 0 }, [1, 1, 1])]);
-  const reasons = (workloads: Workloads, spec: object, mayReap = true) =>
-    new DrainChecks({ workloads, mayReap } as Snapshot, NO_TURNS, NOW).blockers("a", policyWith(spec));
+  const stuck = clusterOf(members(1), [pdb({ maxUnavailable: 0 }, [1, 1, 1])]);
+  const reasons = (cluster: Cluster, spec: object, mayReap = true) =>
+    new DrainChecks({ cluster, mayReap, nodes: new Map() } as Snapshot, NO_TURNS, NOW).blockers("a", policyWith(spec));
 
   test.for([
     { drain: { mode: "Skip" } },

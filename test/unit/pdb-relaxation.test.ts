@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { hasLapsed, relaxPatch, restorePatch, type SpecChange } from "../../coordinator/planner/pdb/relaxation.ts";
 import type { Pdb, PdbSpec } from "../../shared/kube/objects.ts";
+import { hasLapsed, relaxPatch, restorePatch, type SpecChange } from "../../shared/marks/relaxed-pdb.ts";
 import { patched, pdb } from "./drain-fixtures.ts";
 
 const GITOPS = { manager: "gitops", operation: "Apply", time: "2030-01-01T00:00:00Z", fieldsV1: { "f:spec": {} } };

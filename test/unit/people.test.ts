@@ -1,13 +1,13 @@
 import { describe, expect, test } from "vitest";
-import { closed } from "../../agent/turn/history.ts";
 import { turnNotices } from "../../agent/turn/notices.ts";
+import { closed } from "../../agent/turn/record/history.ts";
 import { renderHistory } from "../../cli/history/render.ts";
 import { historyReport, parseSince } from "../../cli/history/report.ts";
-import { forecast } from "../../cli/plan/forecast.ts";
 import { renderStatus } from "../../cli/status/render.ts";
 import { statusReport } from "../../cli/status/report.ts";
 import { withPause } from "../../cli/write/pause.ts";
 import { NewsDesk } from "../../coordinator/notifications/news.ts";
+import { forecast } from "../../coordinator/planner/forecast/forecast.ts";
 import { reasonsToStore } from "../../coordinator/status/node-status.ts";
 import { steeringNotices, waitingNotices } from "../../coordinator/status/people-notices.ts";
 import { attributed, attributionOf, staleAttributions } from "../../shared/api/attribution.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { forecast } from "../../cli/plan/forecast.ts";
-import { supposing } from "../../cli/plan/suppose.ts";
-import { plan } from "../../coordinator/planner/plan.ts";
+import { forecast } from "../../coordinator/planner/forecast/forecast.ts";
+import { supposing } from "../../coordinator/planner/forecast/suppose.ts";
+import { plan } from "../../coordinator/planner/grant/plan.ts";
 import { drainsOf, reapingsOf } from "../../coordinator/reaper/pending.ts";
 import { appOverrunNotices, shortageNotices } from "../../coordinator/status/app-notices.ts";
 import { findingsOf } from "../../coordinator/status/notices.ts";
@@ -39,19 +39,28 @@ test("a member on a Node that is gone counts as short while it still shows Ready
   expect(world.causes("a")).toEqual(["MemberDown"]);
 });
 
-test("an override, maxDelay and namespaceSelector each end the wait for a member", () => {
-  const [urgent, late] = [sickDatabase(), sickDatabase({ workloadRules: { maxDelay: "1h" } })];
+test("an override and namespaceSelector each end the wait for a member", () => {
+  const urgent = sickDatabase();
   const unheard = sickDatabase({ workloadRules: { namespaceSelector: { matchLabels: { tier: "gold" } } } });
   urgent.ignore("a");
-  unheard.workloads.setNamespace({ name: "default", uid: "1", labels: {} });
-  expect([...late.plan().delayed]).toEqual(["a"]);
-  late.report("a", { delayedSince: iso(late.now) });
-  expect(late.plan().wakeAt).toBe(late.now + 3_600_000);
-  late.advance("1h");
-  expect(appOverrunNotices(late.round())).toMatchObject([
-    { resource: { kind: "StatefulSet" }, reason: "MaxDelayExceeded" },
-  ]);
-  expect([urgent, late, unheard].map((world) => world.grant())).toEqual([["a"], ["a"], ["a"]]);
+  unheard.cluster.setNamespace({ name: "default", uid: "1", labels: {} });
+  expect([urgent, unheard].map((world) => world.grant())).toEqual([["a"], ["a"]]);
+});
+
+test.for([
+  ["abc", []],
+  ["abcdd", ["a"]],
+])("after maxDelay a dead member of a set on %s counts no longer, if a majority stays (G8)", ([nodes, granted]) => {
+  const world = new AppWorld({ workloadRules: { maxDelay: "1h" } });
+  world.addSet("db", nodes);
+  world.put(member("db-1", "b", { ready: false, since: NOW }));
+  world.request("a");
+  expect(world.plan()).toMatchObject({ grants: [], wakeAt: NOW + 3_600_000, delayed: new Set() });
+  world.advance("1h");
+  expect(appOverrunNotices(world.round())).toMatchObject(
+    granted.map(() => ({ resource: { kind: "StatefulSet" }, reason: "MaxDelayExceeded" })),
+  );
+  expect(world.grant()).toEqual(granted);
 });
 
 test("two nodes that wait for each other say so", () => {
@@ -70,17 +79,17 @@ test("two nodes that wait for each other say so", () => {
   });
 });
 
-test("a policy's own budget may take two members, unless the first one's turn stalls (G8)", () => {
+test("a policy's own budget takes no second member, and a stalled turn's member is named (G8)", () => {
   const world = new AppWorld({ maxUnavailable: 2, maxStalled: 1 });
   world.addSet("db", "abc");
   world.request("a");
   world.grant();
   world.drain("a", "db-0");
-  world.put(member("db-0", "", down));
+  world.put(member("db-0", "", { ...down, uid: "again" }));
   world.request("b");
-  expect(world.plan().grants).toMatchObject([{ node: "b" }]);
+  expect(world.causes("b")).toEqual(["MemberInTurn"]);
   world.setTurn("a", { ...world.turn("a"), stalled: true });
-  expect(world.causes("b")).toEqual(["MemberDown"]);
+  expect(world.why("b")).toMatchObject([{ code: "WorkloadDegraded", unblockedBy: "Bring db-0 back." }]);
 });
 
 test("a forecast expects a running turn's member back, and a young Job to finish", () => {
@@ -109,7 +118,6 @@ test("two policies never take two members, in one pass or in two, and that wait 
 test.for<[string, PdbSpec, (world: AppWorld) => void, boolean]>([
   ["a count that a surge can meet", { minAvailable: 1 }, () => {}, true],
   ["a percentage that a surge can meet", { minAvailable: "50%" }, () => {}, true],
-  ["an agent that cannot surge", { minAvailable: 1 }, (world) => world.setFeatures("a"), false],
   ["a Deployment that cannot", { minAvailable: 1 }, (world) => world.addWeb({ strategy: { type: "Recreate" } }), false],
   [
     "a policy that does not",
@@ -128,22 +136,18 @@ test.for<[string, PdbSpec, (world: AppWorld) => void, boolean]>([
   expect([world.causes("a"), findingsOf(world.round()).length]).toEqual(goes ? [[], 0] : [["PdbCannotOpen"], 1]);
 });
 
-test.for<[string[] | undefined, string[] | undefined, number]>([
-  [["Surge"], ["default/web"], 0],
-  [undefined, undefined, 1],
-])("where the reaper may act, an agent with %j is told to surge past %j", ([features, surgePdbs, reapings]) => {
+test("where the reaper may act, the agent is told to surge past the PDB", () => {
   const world = new AppWorld({ pdbReaper: { mode: "Relax" } });
   world.addWeb();
   world.addClosedPdb("web", { maxUnavailable: 0 });
-  world.setFeatures("a", features);
   world.request("a");
   expect(world.causes("a")).toEqual(["PdbCannotOpen"]);
   const snapshot = world.snapshot.bind(world);
   world.snapshot = () => ({ ...snapshot(), mayReap: true });
-  expect(plan(world.snapshot(), world.now).grants.map((grant) => grant.surgePdbs)).toEqual([surgePdbs]);
+  expect(plan(world.snapshot(), world.now).grants.map((grant) => grant.surgePdbs)).toEqual([["default/web"]]);
   world.grant();
   world.drain("a", "web-0");
-  expect(reapingsOf(world.round(), drainsOf(world.round()))).toHaveLength(reapings);
+  expect(reapingsOf(world.round(), drainsOf(world.round()))).toHaveLength(0);
 });
 
 function failedSurge(failure: Partial<SurgeFailure>): AppWorld {
@@ -162,7 +166,6 @@ test.for<[string, (world: AppWorld) => void]>([
   ["the pod opts out", (world) => world.put(replica("web-0", "a", { annotations: { "rota.dev/surge": "false" } }))],
   ["the pod has gone elsewhere", (world) => world.put(replica("web-0", "b"))],
   ["an override", (world) => world.ignore("a")],
-  ["maxDelay", (world) => world.report("a", { delayedSince: iso(NOW) })],
 ])("a replacement that never got Ready holds its node until %s", ([, end]) => {
   const world = failedSurge({});
   world.advance("7d");
@@ -170,6 +173,20 @@ test.for<[string, (world: AppWorld) => void]>([
   end(world);
   expect(world.grant()).toEqual(["a"]);
 });
+
+test.for([
+  ["a", ["ReplacementNotReady"]],
+  ["ab", []],
+])(
+  "after maxDelay a pod whose replacement never got Ready goes only within its floor: on %s (G8)",
+  ([nodes, causes]) => {
+    const world = failedSurge({});
+    world.addDeployment("web", nodes);
+    world.report("a", { delayedSince: iso(NOW) });
+    world.advance("7d");
+    expect(world.causes("a")).toEqual(causes);
+  },
+);
 
 test("a failed surge that a PDB requires blocks the drain only until it is tried again", () => {
   const world = failedSurge({ pdb: "default/web" });
@@ -189,16 +206,6 @@ test("under waitForJobs a young pod that runs to completion keeps no node from i
   expect(world.causes("a")).toEqual(["PodHold", "UnmanagedPod", "PdbCannotOpen"]);
 });
 
-test("an agent gets no turn whose policy it would misread, and other nodes go", () => {
-  const world = new AppWorld({ drain: { waitForJobs: "1m" }, workloadRules: { maxSoak: "1h" } });
-  world.setFeatures("a", ["MaxSoak"]);
-  world.request(["a", "b"]);
-  expect(world.rollOut()).toEqual([["b"]]);
-  expect(world.why("a")).toMatchObject([
-    { code: "Held", cause: "AgentOutdated", message: expect.stringContaining("sets drain.waitForJobs, which") },
-  ]);
-});
-
 test("a detached pod is a stray unless its own turn still holds the slot for that Node (G5)", () => {
   const world = new AppWorld();
   world.request("a");
@@ -209,8 +216,7 @@ test("a detached pod is a stray unless its own turn still holds the slot for tha
     detached("web-1", "a", { turn: "old" }),
     detached("web-2", "b", { turn }),
   );
-  const strays = () =>
-    straysOf(world.workloads.apps.detached, world.snapshot().slots, world.nodes).map(({ name }) => name);
+  const strays = () => straysOf(world.cluster.detached, world.snapshot().slots, world.nodes).map(({ name }) => name);
   expect(strays()).toEqual(["web-1", "web-2"]);
   world.deleteNode("a");
   expect(strays()).toEqual(["web-0", "web-1", "web-2"]);

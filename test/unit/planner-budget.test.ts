@@ -31,6 +31,17 @@ describe("the budget", () => {
     expect(world.codes("dead")).toContain("Held");
   });
 
+  test("counts a dead control-plane node although it is ignored, and does not advise that label", () => {
+    const world = new World({ a: { labels: CONTROL_PLANE }, b: { labels: CONTROL_PLANE }, worker: {} });
+    world.setNode("dead", { ready: false, labels: CONTROL_PLANE });
+    world.request(["a", "b", "worker"]);
+    for (const { unblockedBy } of world.why("a")) expect(unblockedBy).toMatch(/^Bring dead back.*in etcd/);
+
+    world.setNode("dead", { ready: false, labels: { ...CONTROL_PLANE, [IGNORE]: "true" } });
+    expect(world.rollOut()).toEqual([["worker"]]);
+    expect(world.why("a")).toMatchObject([{ cause: "NodesDown", subject: "node/dead" }]);
+  });
+
   test("does not count a node that is joining, but names one that was Ready and is no longer", () => {
     const world = new World({ a: {}, new: { ready: false, age: MINUTE } });
     world.request("a");
@@ -49,7 +60,7 @@ describe("the budget", () => {
   });
 
   test("counts a cordoned candidate once", () => {
-    const world = new World({ a: { cordoned: true }, b: {}, c: {} }, { maxUnavailable: 2 });
+    const world = new World({ a: { cordoned: true }, b: {}, c: {} }, { maxUnavailable: 2, cordonedNodes: "Reboot" });
     world.request();
     expect(world.grant()).toEqual(["a", "b"]);
   });
@@ -79,11 +90,11 @@ describe("the budget", () => {
     [1, [["a", "c"], ["b"]]],
     [2, [["a", "b", "c"]]],
   ])("of a PDB with room for %i decides whether its nodes go together", (maxUnavailable, waves) => {
-    const world = new World(["a", "b", "c"], { maxUnavailable: 3 });
+    const world = new World(["a", "b", "c", "spare"], { maxUnavailable: 3 });
     world.addPdb("db", { pods: 2, maxUnavailable });
     for (const node of ["a", "b"]) world.addPod(`db-${node}`, node, { labels: { app: "db" } });
     world.addPod("web", "c");
-    world.request();
+    world.request(["a", "b", "c"]);
     expect(world.rollOut()).toEqual(waves);
   });
 });

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { statusReport } from "../../cli/status/report.ts";
-import { taintPatch } from "../../coordinator/planner/taints.ts";
+import { taintPatch } from "../../coordinator/planner/grant/taints.ts";
 import { bookkeepingOf } from "../../coordinator/status/node-status.ts";
 import { PENDING_TAINT, UNPROVEN_TAINTS } from "../../shared/api/names.ts";
 import type { Turn } from "../../shared/api/node-reboot.ts";
@@ -83,7 +83,7 @@ describe("versions", () => {
     const world = onTrial();
     world.setPolicy({ versions: { deny: ["2.0"] } });
     const plan = world.plan();
-    const refusals = [...plan.fleet.members.values()].map((each) => bookkeepingOf(each, plan, world.now).assignment);
+    const refusals = [...plan.fleet.fleetNodes.values()].map((each) => bookkeepingOf(each, plan, world.now).assignment);
     expect(refusals).toMatchObject([{ refusal: expect.stringContaining("denies") }, {}, {}, {}]);
     expect(refusals[1]).toEqual({ policy: "default", maxUptime: null });
   });
@@ -96,15 +96,6 @@ describe("a version is proven", () => {
     world.finish("a");
     expect(world.plan().state.soaked).toEqual(["flatcar/3.0"]);
     expect(world.grant()).toEqual(["b"]);
-  });
-
-  test("by an agent that does not record the version in its turn", () => {
-    const world = onTrial();
-    world.boot("a");
-    change(world, "a", { toVersion: undefined });
-    world.finish("a");
-    world.report("a", { history: [] });
-    expect(world.grant()).toEqual(["b", "c", "d"]);
   });
 
   test("as the updater spells it, though os-release leaves the build out", () => {
@@ -238,7 +229,7 @@ describe("evidence against a proven version", () => {
     expect(world.grant()).toHaveLength(4);
     const refused = () => {
       const plan = world.plan();
-      const members = [...plan.fleet.members.values()];
+      const members = [...plan.fleet.fleetNodes.values()];
       return members
         .filter((each) => bookkeepingOf(each, plan, world.now).assignment?.refusal)
         .map(({ node }) => node.name);
@@ -260,23 +251,27 @@ describe("evidence against a proven version", () => {
 });
 
 describe("updates of unknown version", () => {
-  test("go one at a time, whatever has been proven, and after does not hold them", () => {
-    const world = new World(["a", "b", "c"], { maxUnavailable: 3, after: { policy: "staging" } });
+  test("have a canary whatever has been proven, and prove the version that they boot", () => {
+    const world = new World(["a", "b", "c"], { maxUnavailable: 3 });
+    world.state = { ...world.state, soaked: ["flatcar/1.5"] };
     world.request(undefined, UNKNOWN);
-    for (const node of ["a", "b", "c"]) {
-      expect(world.grant()).toEqual([node]);
-      world.boot(node, "2.0");
-      expect(world.grant()).toEqual([]);
-      world.finish(node);
-    }
-    expect(world.plan().state.soaked).toEqual(["flatcar/2.0"]);
+    expect(world.grant()).toEqual(["a"]);
+    world.advance("1m");
+    world.enter("a", "Rebooting");
+    world.boot("a", "2.0");
+    expect(world.grant()).toEqual([]);
+    world.finish("a");
+    expect([world.grant(), world.state.soaked]).toEqual([
+      ["b", "c"],
+      ["flatcar/1.5", "flatcar/2.0"],
+    ]);
   });
 
   test.for<[string, string[], string[]]>([
     ["a", [], ["a", "c"]],
     ["b", [], ["a", "c"]],
     ["a", ["flatcar/2.0"], ["a", "b", "c"]],
-    ["b", ["flatcar/2.0"], ["a", "b", "c"]],
+    ["b", ["flatcar/2.0"], ["a", "c"]],
   ])("share no trial: with %s unknown and %j proven, %j go", ([unknown, soaked, expected]) => {
     const world = new World(["a", "b", "c"], { maxUnavailable: 3 });
     world.state = { ...world.state, soaked };
@@ -307,10 +302,10 @@ describe("a node that may be broken", () => {
       () => {},
       () => world.enter("a", "Draining"),
       () => world.boot("a"),
-      () => change(world, "a", { ...FAILING, residentsReady: true }),
+      () => change(world, "a", { ...FAILING, well: true }),
       () => change(world, "a", { stalled: true }),
-      () => change(world, "a", { ...HEALTHY, stalled: undefined, residentsReady: undefined }),
-      () => change(world, "a", FAILING),
+      () => change(world, "a", { ...HEALTHY, stalled: undefined }),
+      () => change(world, "a", { ...FAILING, well: undefined }),
       () => free(world, "a"),
     ];
     const shunned = steps.map((step) => {

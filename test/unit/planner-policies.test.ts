@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { policyStatusOf } from "../../coordinator/planner/policy-status.ts";
+import { policyStatusOf } from "../../coordinator/planner/explain/policy-status.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { START, World } from "./snapshots.ts";
 

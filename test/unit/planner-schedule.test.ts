@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { observed } from "../../agent/facts/need.ts";
-import { GATE_FRESHNESS } from "../../coordinator/planner/pool-checks.ts";
-import { taintPatch } from "../../coordinator/planner/taints.ts";
+import { GATE_FRESHNESS } from "../../coordinator/planner/explain/pool-checks.ts";
+import { taintPatch } from "../../coordinator/planner/grant/taints.ts";
 import { HOLD, PENDING_TAINT } from "../../shared/api/names.ts";
 import type { Overridable } from "../../shared/api/state.ts";
 import type { Node } from "../../shared/kube/objects.ts";
@@ -123,6 +123,19 @@ describe("the soft taint", () => {
     const world = new World(["a"], { taintPolicy, ...spec });
     world.request();
     expect(tainted(world)).toEqual(expected);
+  });
+
+  test.each([
+    [{}, ["other"], []],
+    [{ taintPolicy: "Always" }, ["karpenter", "other"], ["karpenter"]],
+  ])("is on Karpenter's nodes only on request: %j", (spec, waiting, shunned) => {
+    const world = new World({ karpenter: { labels: { "karpenter.sh/nodepool": "default" } }, other: {} }, spec);
+    world.request();
+    expect(tainted(world)).toEqual(waiting);
+    world.grant();
+    expect(tainted(world)).toEqual(waiting);
+    world.enter("karpenter", "Draining");
+    expect([...world.plan().shunned]).toEqual(shunned);
   });
 
   test("comes off while the rollout is stalled", () => {

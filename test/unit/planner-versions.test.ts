@@ -6,11 +6,11 @@ const staging = { labels: { env: "staging" } };
 const STAGING = { priority: 1, nodeSelector: { matchLabels: staging.labels } };
 
 describe("the canary", () => {
-  test("goes alone, and then the budget opens", () => {
+  test("goes alone, and then the ramp leads up to the budget", () => {
     const world = new World(numbered(9), { maxUnavailable: 4 });
     world.stage("2.0");
     expect(world.codes("n01")).toEqual(["Canary"]);
-    expect(world.rollOut().map((wave) => wave.length)).toEqual([1, 4, 4]);
+    expect(world.rollOut().map((wave) => wave.length)).toEqual([1, 2, 4, 2]);
   });
 
   test.each([

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { plan } from "../../coordinator/planner/plan.ts";
+import { plan, planFirstGrants } from "../../coordinator/planner/grant/plan.ts";
 import { HOLD, IGNORE } from "../../shared/api/names.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { DAY, MINUTE } from "../../shared/time/duration.ts";
@@ -128,6 +128,18 @@ test("every node that needs a reboot gets a grant or a reason with a way out (G7
       const { grants, waiting } = build(cluster).world.plan();
       expect([...grants.map(({ node }) => node), ...waiting.keys()].sort()).toEqual(numbered(cluster.nodes.length));
       for (const blockers of waiting.values()) expect(blockers[0]?.unblockedBy).toMatch(/\w/);
+    }),
+    RUNS,
+  );
+});
+
+test("a pass over the head of the queue makes the first of the whole pass's grants", () => {
+  fc.assert(
+    fc.property(clusters(anyNode), (cluster) => {
+      const { world } = build(cluster);
+      const [first, whole] = [planFirstGrants(world.snapshot(), world.now), world.plan()];
+      expect(first.grants).toEqual(whole.grants.slice(0, Math.max(first.grants.length, 1)));
+      if (first.grants.length === 0) expect(first.waiting).toEqual(whole.waiting);
     }),
     RUNS,
   );

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { failureKindOf } from "../../agent/sources/attempts.ts";
-import { timeoutAdvice } from "../../agent/turn/evictions.ts";
+import { timeoutAdvice } from "../../agent/turn/drain/evictions.ts";
 import { isParticular } from "../../coordinator/failure-log.ts";
 import { ApiError } from "../../shared/kube/transport.ts";
 import { pdb, pod } from "./drain-fixtures.ts";
@@ -9,6 +9,7 @@ test.for([
   [401, "ValidatingAdmissionPolicy 'freeze' with binding 'freeze' denied request: no", "Refused", true],
   [429, 'admission webhook "quota.example.com" denied the request: later', "Refused", true],
   [500, 'admission webhook "rules.example.com" denied the request: no', "Refused", true],
+  [500, "conversion webhook for db.io/v1, Kind=Cluster failed: connection refused", "WebhookDown", true],
   [401, "Unauthorized", "Unknown", false],
   [429, "Too many requests, please try again later.", "Unknown", false],
 ] as const)("an answer of %i, %s", ([code, message, kind, concernsOneObject]) => {

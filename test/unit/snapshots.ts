@@ -1,11 +1,10 @@
-import { decode, encode } from "../../agent/turn/codec.ts";
-import { closed } from "../../agent/turn/history.ts";
+import { decode, encode } from "../../agent/turn/record/codec.ts";
+import { closed } from "../../agent/turn/record/history.ts";
 import { begun, ended, entering, rebooted } from "../../agent/turn/transitions.ts";
-import { pdbInfoOf } from "../../coordinator/planner/pdb/pdb-info.ts";
-import { type Plan, plan } from "../../coordinator/planner/plan.ts";
-import { type Policy, policyOf } from "../../coordinator/planner/policies.ts";
-import { type GateVerdict, type NodeInfo, nodeInfoOf, type Snapshot } from "../../coordinator/planner/snapshot.ts";
-import { Workloads } from "../../coordinator/planner/workloads.ts";
+import type { GateCheck, Snapshot, SpareCapacity } from "../../coordinator/planner/fleet/snapshot.ts";
+import type { Plan } from "../../coordinator/planner/grant/pass.ts";
+import { plan } from "../../coordinator/planner/grant/plan.ts";
+import { type Policy, policyOf } from "../../coordinator/planner/policy/policies.ts";
 import type { Round } from "../../coordinator/round.ts";
 import type { Need, NodeReboot, NodeRebootStatus, Turn } from "../../shared/api/node-reboot.ts";
 import type { TurnPhase } from "../../shared/api/phases.ts";
@@ -14,7 +13,12 @@ import type { Blocker, WaitCode } from "../../shared/api/reasons.ts";
 import { SLOT_DURATION, type Slot } from "../../shared/api/slot.ts";
 import { EMPTY_STATE, type State } from "../../shared/api/state.ts";
 import type { Labels, Metadata, Taint } from "../../shared/kube/objects.ts";
-import { podInfoOf } from "../../shared/rules/pods.ts";
+import { Cluster } from "../../shared/model/cluster/cluster.ts";
+import { type NodeInfo, nodeInfoOf } from "../../shared/model/cluster/node.ts";
+import { pdbInfoOf } from "../../shared/model/cluster/pdb.ts";
+import { podInfoOf } from "../../shared/model/cluster/pod.ts";
+import { scaledInfoOf, workloadRefOf } from "../../shared/model/cluster/workload.ts";
+import { PlacementIndex } from "../../shared/model/placement/placement-index.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { DAY, parseDuration } from "../../shared/time/duration.ts";
 
@@ -32,6 +36,8 @@ export interface NodeOptions {
   /** Milliseconds since it registered. Default: a week. */
   age?: number;
   os?: string;
+  /** Default: 64. */
+  cpus?: number;
 }
 
 /** A cluster on paper, for the planner and what follows it. Nothing moves, not even time, until a test says so. */
@@ -43,8 +49,10 @@ export class World {
   readonly reboots = new Map<string, NodeReboot>();
   readonly slots = new Map<string, Slot>();
   readonly policies = new Map<string, Policy>();
-  readonly gates = new Map<string, GateVerdict>();
-  readonly workloads = new Workloads();
+  readonly gates = new Map<string, GateCheck>();
+  readonly placement = new PlacementIndex();
+  readonly cluster = new Cluster(this.placement);
+  spares?: Map<string, SpareCapacity>;
   #serial = 0;
 
   /** The nodes run flatcar 1.0 and need nothing. `policy` is the spec of "default", and `null` applies none. */
@@ -65,8 +73,14 @@ export class World {
     const since = iso(this.now - age);
     const metadata = this.#metadata(name, { labels, annotations, creationTimestamp: since });
     const conditions = [{ type: "Ready", status: ready ? "True" : "False", lastTransitionTime: since }];
-    const node = { metadata, spec: { taints, unschedulable: cordoned }, status: { conditions } };
-    this.nodes.set(name, nodeInfoOf(node, this.nodes.get(name)));
+    const node = {
+      metadata,
+      spec: { taints, unschedulable: cordoned },
+      status: { conditions, allocatable: { pods: "110", cpu: String(options.cpus ?? 64) } },
+    };
+    const previous = this.nodes.get(name);
+    this.nodes.set(name, nodeInfoOf(node, previous));
+    this.placement.setNode(this.nodes.get(name), previous);
     if (this.reboots.has(name)) return;
     const ownerReferences = [{ apiVersion: "v1", kind: "Node", name, uid: metadata.uid }];
     const boot = { bootId: "first", bootedAt: since, os, version: "1.0", versions: [{ version: "1.0", since }] };
@@ -76,16 +90,19 @@ export class World {
   }
 
   deleteNode(name: string): void {
+    this.placement.setNode(undefined, this.nodes.get(name));
     this.nodes.delete(name);
     this.reboots.delete(name);
   }
 
-  /** A Ready pod of a ReplicaSet, in the namespace "default". */
+  /** A Ready pod of an owner with no scale, in the namespace "default". */
   addPod(name: string, node: string, more: { labels?: Labels; annotations?: Labels } = {}): void {
     const ownerReferences = [{ apiVersion: "apps/v1", kind: "ReplicaSet", name, uid: name, controller: true }];
     const metadata = this.#metadata(name, { ...more, namespace: "default", ownerReferences });
     const status = { phase: "Running", conditions: [{ type: "Ready", status: "True" }] };
-    this.workloads.setPod(podInfoOf({ metadata, spec: { nodeName: node }, status }));
+    const pod = podInfoOf({ metadata, spec: { nodeName: node }, status });
+    this.cluster.setPod(pod);
+    this.cluster.setWorkload(scaledInfoOf(workloadRefOf(pod), { uid: name }));
   }
 
   /** Over the pods labelled `app: <name>`, which are all healthy. */
@@ -96,7 +113,7 @@ export class World {
       spec: { selector: { matchLabels: { app: name } }, maxUnavailable },
       status: { ...counts, observedGeneration: 1, disruptionsAllowed: maxUnavailable },
     });
-    this.workloads.setPdb(pdb);
+    this.cluster.setPdb(pdb);
   }
 
   status(name: string): NodeRebootStatus {
@@ -135,9 +152,22 @@ export class World {
   }
 
   snapshot(): Snapshot {
-    const { nodes, reboots, state, workloads, gates, maxUnavailable } = this;
+    const { nodes, reboots, state, cluster, gates, maxUnavailable } = this;
     const [slots, policies] = [[...this.slots.values()], [...this.policies.values()]];
-    return { nodes, reboots, slots, policies, state, workloads, gates, maxUnavailable, mayReap: false };
+    return {
+      nodes,
+      reboots,
+      slots,
+      policies,
+      state,
+      cluster,
+      placement: this.placement,
+      spares: this.spares,
+      gates,
+      maxUnavailable,
+      mayReap: false,
+      coordinatorVersion: "test",
+    };
   }
 
   plan(): Plan {

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { observed } from "../../agent/facts/need.ts";
 import { expectsNewVersion } from "../../agent/facts/staged.ts";
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
+import { nodeRebootOf } from "../../shared/api/stored-status.ts";
 import { isStaged } from "../../shared/api/turn.ts";
 
 const idle = (more = {}) => ({ source: "update-engine", state: "NotNeeded", ...more });
@@ -11,15 +12,15 @@ const sentinel = (touchedAt) => ({ source: "sentinel", state: "Needed", touchedA
 
 /** The status after an agent has seen each of these in turn. It keeps nothing but the status, so it may restart. */
 function after(sights, start: NodeRebootStatus = {}): NodeRebootStatus {
-  return sights.reduce((status, { readings = [], request = false, zincatiWaits = false, ...boot }) => {
+  return sights.reduce((status, { readings = [], request = false, zincatiWaits = false, now = 1e12, ...boot }) => {
     const next = observed(status, {
       node: { metadata: { name: "a", annotations: request ? { "rota.dev/reboot-requested": "now" } : {} } } as never,
       boot: { id: "first", uptime: 1000, version: "1", ...boot },
       readings,
       zincatiWaits,
       fluoRequest: false,
-      agent: { agentVersion: "0", agentStartedAt: "" },
-      now: 1e12,
+      agent: { agentVersion: "0", agentStartedAt: "2026-06-01T12:00:00.000Z" },
+      now,
     });
     return JSON.parse(JSON.stringify(next));
   }, start);
@@ -60,7 +61,10 @@ describe("on Flatcar, a request would boot", () => {
 
   test("what an earlier release saw staged", () => {
     const { host, need } = after([{ readings: [staged("2")] }]);
-    const stored = { need, host: host && { ...host, partition: undefined } };
+    const stored = nodeRebootOf({
+      metadata: {},
+      status: { need, host: host && { ...host, partition: undefined } },
+    }).status;
     expect(after([{ readings: [idle()], request: true }], stored).need?.targetVersion).toBe("2");
   });
 });
@@ -77,6 +81,17 @@ test("the sentinel that a staging leaves asks for nothing, and one touched since
   expect(sourcesAfter(staging, [idle(), sentinel(15)])).toEqual(["sentinel"]);
   const touchedWhileStaged = [staged("2", { partition: { sentinelAt: 15 } }), sentinel(15)];
   expect(sourcesAfter(staging, touchedWhileStaged, [idle(), sentinel(15)])).toEqual(["sentinel"]);
+});
+
+test("an update arises when it is first seen, and changes with each write to its sentinel", () => {
+  const sights = [[], [sentinel(5)], [sentinel(5)], [sentinel(7)], [{ source: "sentinel", state: "Unreadable" }]].map(
+    (readings, index) => ({ readings, request: true, now: 1e12 + index }),
+  );
+  const times = sights.map((_, index) => {
+    const update = after(sights.slice(0, index + 1)).need?.update;
+    return update && [update.since, update.changedAt].map((time) => Date.parse(time) - 1e12).join();
+  });
+  expect(times).toEqual([undefined, "1,1", "1,1", "1,3", "1,3"]);
 });
 
 describe("on an ostree host, the target is", () => {

@@ -1,17 +1,18 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { relaxationOf } from "../../coordinator/planner/pdb/relaxation.ts";
-import { policyOf } from "../../coordinator/planner/policies.ts";
-import { policyStatusOf } from "../../coordinator/planner/policy-status.ts";
+import { policyStatusOf } from "../../coordinator/planner/explain/policy-status.ts";
+import { policyOf } from "../../coordinator/planner/policy/policies.ts";
 import * as names from "../../shared/api/names.ts";
-import { nodeRebootOf } from "../../shared/api/node-reboot.ts";
 import { PolicySpec } from "../../shared/api/policy.ts";
 import { slotOf } from "../../shared/api/slot.ts";
-import { EMPTY_STATE, liftedAt, stateOf } from "../../shared/api/state.ts";
+import { EMPTY_STATE, stateOf } from "../../shared/api/state.ts";
 import { encodeState, MOST_CONFIG_MAP_BYTES, requireRoomForOverrides } from "../../shared/api/stored-state.ts";
+import { nodeRebootOf } from "../../shared/api/stored-status.ts";
 import { parseJson } from "../../shared/json.ts";
 import { marksPatch } from "../../shared/marks/node.ts";
 import { askPatch } from "../../shared/marks/pod.ts";
+import { relaxationOf } from "../../shared/marks/relaxed-pdb.ts";
+import { overridesAt } from "../../shared/rules/lifts.ts";
 import { haltBlocker, pauseBlockers } from "../../shared/rules/stops.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { START, World } from "./snapshots.ts";
@@ -137,7 +138,7 @@ test("a damaged rota-state is a usable state or a named problem, and reads the s
       const state = stateFromText(text);
       for (const { message } of [...pauseBlockers(state, "default"), ...state.halts.map(haltBlocker)])
         expect(message).toMatch(/paused|halted|cannot be read: \w/);
-      liftedAt(state, START);
+      overridesAt(state, START);
       if (state.problem) return;
       const rewritten = encodeState(state, MOST_CONFIG_MAP_BYTES).text;
       const again = stateFromText(rewritten);
@@ -163,7 +164,7 @@ test.for([
 
 test("a bad override lifts nothing and stops nothing, but a halt of unclear scope stops all", () => {
   const state = stateFrom({ overrides: [{ nodes: "a", ignore: ["holds"], until: "2999-01-01" }] });
-  expect([liftedAt(state, START).size, pauseBlockers(state, "default")]).toEqual([0, []]);
+  expect([overridesAt(state, START).size, pauseBlockers(state, "default")]).toEqual([0, []]);
   expect(state.flaws).toEqual([expect.stringContaining("overrides[0].nodes")]);
   expect(stateFrom({ halts: [{ version: 4230.1, since }] }).problem).toContain("halts[0].version");
 });

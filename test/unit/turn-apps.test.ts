@@ -1,16 +1,17 @@
 import { describe, expect, test } from "vitest";
-import { appPodOf } from "../../agent/facts/apps.ts";
-import { decode, encode } from "../../agent/turn/codec.ts";
-import { closed } from "../../agent/turn/history.ts";
-import { HOLD, SAFE_TO_EVICT, SURGE, TEMPLATE_HASH } from "../../shared/api/names.ts";
+import { podHealthOf } from "../../agent/facts/pod-health.ts";
+import { encode } from "../../agent/turn/record/codec.ts";
+import { closed } from "../../agent/turn/record/history.ts";
+import { HOLD, SAFE_TO_EVICT, SURGE } from "../../shared/api/names.ts";
 import { EMPTY_STATE } from "../../shared/api/state.ts";
-import { detachPatch, reattachPatch } from "../../shared/marks/detached.ts";
-import { deploymentInfoOf, statefulSetInfoOf } from "../../shared/rules/apps.ts";
+import { reattachPatch } from "../../shared/marks/detached.ts";
+import { deploymentInfoOf } from "../../shared/model/cluster/workload.ts";
+import { runningTurnOf } from "../../shared/model/disruption/running-turn.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../shared/time/duration.ts";
-import { barePod, budget, deployment, detached, jobPod, member, replica, statefulSet } from "./app-fixtures.ts";
-import { NOW, patched, turnIn } from "./drain-fixtures.ts";
-import { NO_BASELINE, TurnPlayer } from "./turn-fixtures.ts";
+import { barePod, deployment, detached, jobPod, member, replica } from "./app-fixtures.ts";
+import { NOW, patched } from "./drain-fixtures.ts";
+import { Drain, infosOf, pdbOver } from "./drain-player.ts";
 
 const NEED = { since: iso(NOW - 30 * DAY), sources: ["sentinel"] };
 const OVERRUN = { need: NEED, delayedSince: iso(NOW - 29 * DAY) };
@@ -22,66 +23,6 @@ const unschedulable = (name: string) => {
   const conditions = [{ type: "PodScheduled", status: "False", reason: "Unschedulable", message: "0/2 nodes fit." }];
   return { ...replica(name, ""), status: { phase: "Pending", conditions } };
 };
-
-/** A drain of node "a" that carries out surges as the API server and the ReplicaSet would, and lists what it did to pods. */
-class Drain extends TurnPlayer {
-  readonly log: string[] = [];
-  /** Why the API server refuses to detach a pod. */
-  refusal?: string;
-
-  constructor(pods, { spec = {}, apps = { web: {} }, budgets = [], phase = "Draining", ...facts } = {}) {
-    const owners = new Map(
-      Object.entries(apps).map(([name, own]) => [`default/${name}`, deploymentInfoOf(deployment(name, own))]),
-    );
-    const deployments = {
-      owners,
-      pods: [],
-      budgets,
-      turns: new Map(),
-      hasOtherNodes: true,
-      shareableClaims: new Set(),
-      watch: "Current",
-    };
-    super(decode({ ...turnIn(phase, spec), baseline: NO_BASELINE }), { pods, deployments, ...facts });
-  }
-
-  get abort() {
-    return encode(this.turn).abort;
-  }
-
-  /** Sets the Deployments' pods on other nodes. */
-  elsewhere(pods, after = 0, more = {}): this {
-    return this.play({ deployments: { ...this.facts.deployments, pods: pods.map(appPodOf), ...more } }, after);
-  }
-
-  restart(): this {
-    this.turn = decode(encode(this.turn));
-    return this.play({ detachments: new Map(), evictions: new Map() });
-  }
-
-  override carryOut(effect): void {
-    const change = (verb: string, pod, next) => {
-      this.log.push(`${verb} ${pod.metadata.name}`);
-      this.facts.pods = this.facts.pods.flatMap((each) => (each === pod ? (next ?? []) : each));
-    };
-    for (const { pod, detachment } of effect.kind === "Detach" ? effect.surges : []) {
-      this.facts.detachments = new Map([...this.facts.detachments, [pod.metadata.uid, { refusal: this.refusal }]]);
-      const orphan = patched(patched(pod, detachPatch(detachment)), { metadata: { ownerReferences: null } });
-      if (!this.refusal) change("detach", pod, orphan);
-    }
-    for (const pod of effect.kind === "UndoSurges" ? effect.pods : [])
-      change("undo", pod, patched(pod, reattachPatch(pod)));
-    for (const pod of effect.kind === "Evict" ? effect.pods : []) change("evict", pod, undefined);
-  }
-
-  /** The ReplicaSets take back the pods that have their label again. */
-  adopt(): this {
-    const pods = this.facts.pods.map((pod) =>
-      pod.metadata.labels?.[TEMPLATE_HASH] ? replica(pod.metadata.name, "a") : pod,
-    );
-    return this.play({ pods });
-  }
-}
 
 const surged = (options?) => new Drain([replica("web-1", "a")], options).play();
 
@@ -103,17 +44,17 @@ describe("a surge (G9)", () => {
   test("detaches and evicts only on a fresh read", () => {
     const { effects } = surged().elsewhere([replica("web-2", "b")]);
     const before = (kind: string) => effects[effects.findIndex((effect) => effect.kind === kind) - 1];
-    for (const kind of ["Detach", "Evict"]) expect(before(kind)).toEqual({ kind: "Read", reads: ["Deployments"] });
+    for (const kind of ["Detach", "Evict"])
+      expect(before(kind)).toEqual({ kind: "Read", reads: ["Pods", "Workloads"] });
   });
 
   test.for([
     ["opts out", replica("web-1", "a", { annotations: { [SURGE]: "false" } }), {}],
     ["is unready", replica("web-1", "a", { ready: false }), {}],
     ["is under surge.mode: Never", replica("web-1", "a"), { drain: { surge: { mode: "Never" } } }],
-  ])("is not even looked into for a pod that %s", ([, pod, spec]) => {
-    const drain = new Drain([pod], { spec, deployments: undefined }).play();
+  ])("is not tried for a pod that %s", ([, pod, spec]) => {
+    const drain = new Drain([pod], { spec, allowed: { pods: 1, relief: 1 } }).play();
     expect(drain.log).toEqual(["evict web-1"]);
-    expect(drain.effects.flatMap(({ reads = [] }) => reads)).not.toContain("Deployments");
   });
 
   test("does not take a pod that was starting already for the replacement", () => {
@@ -124,7 +65,6 @@ describe("a surge (G9)", () => {
 
   test("does not take a pod that another node has just given back for the replacement", () => {
     const drain = new Drain([replica("web-1", "a")], { apps: { web: { replicas: 2 } } });
-    drain.facts.deployments.owners.get("default/web").selector = { matchLabels: { app: "web" } };
     drain.elsewhere([patched(replica("web-0", "b"), { metadata: { ownerReferences: null } })]);
     expect(drain.elsewhere([replica("web-0", "b")]).log).toEqual(["detach web-1"]);
     expect(drain.elsewhere([replica("web-0", "b"), replica("web-2", "b")]).log.at(-1)).toBe("evict web-1");
@@ -143,16 +83,16 @@ describe("a surge (G9)", () => {
   test("takes several pods as a rolling update would", () => {
     const pods = [1, 2, 3, 4].map((index) => replica(`web-${index}`, "a"));
     const drain = new Drain(pods, { apps: { web: { replicas: 4 } } }).play();
-    expect(drain.log).toEqual(["evict web-1", "detach web-2"]);
+    expect(drain.log).toEqual(["evict web-4", "detach web-3"]);
     drain.elsewhere([replica("web-5", "b")]);
-    expect(drain.log.slice(2)).toEqual(["evict web-2", "detach web-3"]);
+    expect(drain.log.slice(2)).toEqual(["evict web-3", "detach web-2"]);
   });
 
   test("waits for another node's surge outside drain.timeout, but not for ever", () => {
     const theirs = () => [detached("web-2", "b", { at: iso(NOW + DAY) })];
     const drain = new Drain([replica("web-1", "a")], {
       apps: { web: { replicas: 2 } },
-      spec: { drain: { timeout: "5s" } },
+      spec: { drain: { timeout: "5s", waitForJobs: "0s" } },
     });
     drain.elsewhere(theirs()).play({}, 12 * MINUTE);
     expect(drain.turn.wait?.detail).toContain("another node's surge");
@@ -161,7 +101,7 @@ describe("a surge (G9)", () => {
   });
 
   test("ends with an eviction if the Deployment is deleted", () => {
-    const drain = surged().elsewhere([], 0, { owners: new Map([["default/web", null]]) });
+    const drain = surged().elsewhere([], 0, { infos: infosOf(deploymentInfoOf(deployment("web", { replicas: 0 }))) });
     expect(drain.log).toEqual(["detach web-1", "evict web-1"]);
   });
 
@@ -182,28 +122,41 @@ describe("a surge (G9)", () => {
 });
 
 describe("a surge that fails", () => {
-  const owners = (refusal: string, refusedSince?: number) => ({
-    owners: new Map([["default/web", { ...deploymentInfoOf(deployment("web")), refusal, refusedSince }]]),
+  const refusing = (message: string, since = NOW) => ({
+    infos: infosOf({ ...deploymentInfoOf(deployment("web")), refusal: { message, since } }),
   });
   const FAILURES = {
     unschedulable: [(drain: Drain) => drain.elsewhere([unschedulable("web-2")]), "NoRoom", 3 * MINUTE],
-    quota: [(drain: Drain) => drain.elsewhere([], 0, owners("forbidden: exceeded quota: pods")), "NoRoom", 3 * MINUTE],
+    quota: [
+      (drain: Drain) =>
+        drain.elsewhere(
+          [],
+          0,
+          refusing("forbidden: exceeded quota: q, requested: pods=1, used: pods=1, limited: pods=1"),
+        ),
+      "NoRoom",
+      3 * MINUTE,
+    ],
     unready: [(drain: Drain) => drain.elsewhere([unready("web-2")]), "NotReady", 10 * MINUTE],
-    uncreated: [(drain: Drain) => drain.elsewhere([], 0, owners("failed calling webhook")), "NotReady", 10 * MINUTE],
+    uncreated: [(drain: Drain) => drain.elsewhere([], 0, refusing("failed calling webhook")), "NotReady", 10 * MINUTE],
   } as const;
-  const needed = { budgets: [budget("web", { minAvailable: 1 }, 0)] };
-  const under = (drain: object) => ({ spec: { drain } });
+  const needed = { pdbs: [pdbOver("web", { minAvailable: 1 }, [1, 1, 1])] };
+  const under = (drain: object) => ({ spec: { drain }, allowed: { pods: 1, relief: 1 } });
+  const evicts = under({ surge: { noRoomPolicy: "Evict" } });
+  const reduces = under({ surge: { noRoomPolicy: "Reduce" } });
 
   test.for([
-    ["unschedulable", "by default", {}, undefined],
-    ["quota", "by default", {}, undefined],
+    ["unschedulable", "under noRoomPolicy: Reduce", reduces, "Failure"],
+    ["quota", "under noRoomPolicy: Reduce", reduces, "Failure"],
+    ["unschedulable", "under noRoomPolicy: Evict", evicts, undefined],
+    ["quota", "under noRoomPolicy: Evict", evicts, undefined],
     ["unschedulable", "under noRoomPolicy: Abort", under({ surge: { noRoomPolicy: "Abort" } }), "Failure"],
     ["unschedulable", "if a PDB requires it", needed, "Failure"],
     ["unready", "by default", {}, "Interrupted"],
     ["uncreated", "by default", {}, "Interrupted"],
     ["unready", "if a PDB requires it", needed, "Failure"],
     ["unready", "under timeoutPolicy: Continue", under({ timeoutPolicy: "Continue" }), undefined],
-    ["unready", "after maxDelay", { status: OVERRUN }, undefined],
+    ["unready", "after maxDelay, which lifts no floor", { status: OVERRUN }, "Interrupted"],
   ] as const)("%s, %s", ([kind, , options, cause]) => {
     const [befall, failure, timeout] = FAILURES[kind];
     const drain = befall(surged(options)).play({}, timeout - 1);
@@ -223,15 +176,14 @@ describe("a surge that fails", () => {
   });
 
   test("because admission refuses the change or the new pod is given up at once", () => {
-    const drain = Object.assign(new Drain([replica("web-1", "a")]), { refusal: "denied" }).play();
+    const drain = Object.assign(new Drain([replica("web-1", "a")], evicts), { refusal: "denied" }).play();
     expect(drain.log).toEqual(["evict web-1"]);
-    expect(surged().elsewhere([], 0, owners("is forbidden: violates PodSecurity")).adopt().log).toContain(
-      "evict web-1",
-    );
+    const refused = surged(evicts).elsewhere([], 0, refusing("is forbidden: violates PodSecurity")).adopt();
+    expect([refused.log, refused.abort?.surge?.failure]).toEqual([["detach web-1", "undo web-1"], "Refused"]);
   });
 
   test("is not one whose Deployment was refused pods before, until its own ReplicaSet has had time to try (G9)", () => {
-    const stuck = () => surged().elsewhere([], 0, owners("is forbidden: violates PodSecurity", NOW - HOUR));
+    const stuck = () => surged().elsewhere([], 0, refusing("is forbidden: violates PodSecurity", NOW - HOUR));
     expect(stuck().elsewhere([unready("web-2")], MINUTE).log).toEqual(["detach web-1"]);
     expect(stuck().play({}, 15 * SECOND).log).toEqual(["detach web-1", "undo web-1"]);
   });
@@ -249,11 +201,16 @@ describe("a surge that fails", () => {
     expect(encode(drain.turn).drain?.surges).toMatchObject([{ failure: "NoRoom" }]);
   });
 
-  test("costs one pod at a time", () => {
-    const drain = new Drain([replica("web-1", "a"), replica("web-2", "a")], { apps: { web: { replicas: 2 } } }).play();
+  test("costs no more than the floor allows", () => {
+    const pods = [replica("web-1", "a"), replica("web-2", "a")];
+    const drain = new Drain(pods, { ...reduces, allowed: { pods: 1 }, apps: { web: { replicas: 2 } } }).play();
     drain.elsewhere([unschedulable("web-3")], 3 * MINUTE);
-    expect(drain.log).toEqual(["detach web-1", "undo web-1"]);
-    expect(drain.adopt().log.slice(2)).toEqual(["evict web-1", "detach web-2"]);
+    expect(drain.log).toEqual(["detach web-2", "undo web-2"]);
+    drain
+      .adopt()
+      .elsewhere([unschedulable("web-4")], 3 * MINUTE)
+      .adopt();
+    expect([drain.log.filter((deed) => deed.startsWith("evict")), drain.abort?.surge?.failure]).toEqual([[], "NoRoom"]);
   });
 
   const failedBefore = (failure: string) => [
@@ -264,7 +221,8 @@ describe("a surge that fails", () => {
     ["maxDelay", { status: { ...OVERRUN, surgeFailures: failedBefore("NotReady") } }],
     ["an override", { status: { need: NEED, surgeFailures: failedBefore("NotReady") }, ...overriding("workloads") }],
   ])("is not tried again once %s has ended its hold", ([, facts]) => {
-    expect(surged(facts).log).toEqual(["evict web-1"]);
+    const drain = new Drain([replica("web-1", "a")], { ...facts, apps: { web: { replicas: 2 } } });
+    expect(drain.elsewhere([replica("web-2", "b")]).log).toEqual(["evict web-1"]);
   });
 
   test.for([
@@ -272,7 +230,8 @@ describe("a surge that fails", () => {
     ["aborted the last turn", { status: { need: NEED, surgeFailures: failedBefore("NoRoom") } }],
   ])("has displaced nothing if it is one that %s", ([, options]) => {
     const pods = [replica("web-1", "a"), replica("api-1", "a"), jobPod("report-1", "a")];
-    const drain = new Drain(pods, { apps: { web: {}, api: {} }, ...options }).play();
+    const spec = { drain: { waitForJobs: "0s" } };
+    const drain = new Drain(pods, { spec, apps: { web: {}, api: {} }, ...options }).play();
     expect(drain.log).toEqual(["detach web-1"]);
     drain.elsewhere([replica("web-2", "b")]);
     expect(drain.log.slice(1)).toEqual(["detach api-1", "evict web-1", "evict report-1"]);
@@ -280,49 +239,72 @@ describe("a surge that fails", () => {
 });
 
 describe("a member (G8)", () => {
-  const membersWith = (isReady: boolean, more = {}) => ({
-    owners: new Map([["default/db", statefulSetInfoOf(statefulSet("db"))]]),
-    pods: [member("db-0", "a"), member("db-1", "b", { ready: isReady }), member("db-2", "c")].map(appPodOf),
-    budgets: [],
-    turns: new Map(),
-    downNodes: new Set(),
-    ...more,
-  });
-  const turnOnB = (policy: string) => ({ turns: new Map([["b", { node: "b", policy, open: false, displaced: [] }]]) });
+  const sets = { db: { replicas: 3 } };
+  const peers = (ready: boolean) => [member("db-1", "b", { ready }), member("db-2", "c")];
+  const around = (ready: boolean, more = {}) => ({ around: { pods: peers(ready).map(podHealthOf), ...more } });
+  const turnOnB = { turns: [runningTurnOf("b", { at: iso(NOW) }, undefined)] };
 
   test.for([
-    ["stays while another is unready", { members: membersWith(false) }, false],
-    ["stays while another's node is down", { members: membersWith(true, { downNodes: new Set(["b"]) }) }, false],
-    ["stays for another policy's turn", { members: membersWith(true, turnOnB("other")) }, false],
-    ["goes beside its own policy's turn", { members: membersWith(false, turnOnB("default")) }, true],
-    ["goes by its PDB", { members: membersWith(false, { budgets: [budget("db", { maxUnavailable: 2 }, 1)] }) }, true],
-    ["goes by an override", { members: membersWith(false), ...overriding("workloads") }, true],
-    ["goes after maxDelay", { members: membersWith(false), status: OVERRUN }, true],
+    ["goes while the others are Ready", around(true), true],
+    ["stays while another is unready", around(false), false],
+    ["stays while another's node is down", around(true, { downNodes: new Set(["b"]) }), false],
+    ["stays while another's node is in a turn", around(true, turnOnB), false],
+    ["goes by its PDB", { ...around(false), pdbs: [pdbOver("db", { maxUnavailable: 2 }, [2, 1, 3])] }, true],
+    ["goes if the grant excuses the one that is down", { ...around(false), allowed: { pods: 1, excused: 1 } }, true],
+    ["stays after maxDelay", { ...around(false), status: OVERRUN }, false],
   ])("%s", ([, facts, goes]) => {
     for (const mode of ["Evict", "Skip"]) {
-      const drain = new Drain([member("db-0", "a")], { spec: { drain: { mode } }, ...facts }).play();
+      const drain = new Drain([member("db-0", "a")], { spec: { drain: { mode } }, sets, ...facts }).play();
       expect([drain.deeds.includes("Reboot"), drain.abort?.message]).toEqual(
-        goes ? [true, undefined] : [false, expect.stringContaining("cannot spare")],
+        goes ? [true, undefined] : [false, expect.stringContaining("default/db")],
       );
     }
   });
 
+  test("goes once an operator has taken it from under the PDB that the grant counted on", () => {
+    const drain = new Drain([member("db-0", "a")], { sets, ...around(true) });
+    drain.facts.slot.grant.terms.allowances = {};
+    expect(drain.play().log).toEqual(["evict db-0"]);
+  });
+
   test("is checked again when its eviction comes due", () => {
-    const pods = [member("db-0", "a"), replica("web-1", "a")];
-    const drain = new Drain(pods, {
-      members: membersWith(true),
-      budgets: [budget("web", { minAvailable: 1 }, 0)],
-    }).play();
-    drain.play({ members: membersWith(false) });
-    expect(drain.turn.phase).toBe("Draining");
-    drain.elsewhere([replica("web-2", "b")]);
+    const pdbs = [pdbOver("web", { minAvailable: 1 }, [1, 1, 1])];
+    const drain = new Drain([member("db-0", "a"), replica("web-1", "a")], { sets, pdbs }).elsewhere(peers(true));
+    drain.elsewhere([...peers(false), replica("web-2", "b")]);
     expect([drain.log, drain.abort?.cause]).toEqual([["detach web-1", "undo web-1"], "Interrupted"]);
+  });
+
+  describe("beside another on its node", () => {
+    const third = member("db-2", "c");
+    const back = (ready: boolean) => patched(member("db-1", "b", { ready }), { metadata: { uid: "new" } });
+    const stepping = () =>
+      new Drain([member("db-0", "a"), member("db-1", "a")], { sets, spec: { drain: { timeout: "5s" } } }).elsewhere([
+        third,
+      ]);
+
+    test("goes once the first is back, outside drain.timeout", () => {
+      const drain = stepping()
+        .elsewhere([third, back(false)], 9 * MINUTE)
+        .restart();
+      expect([drain.log, drain.turn.wait?.waitingFor]).toEqual([["evict db-1"], "Replacement"]);
+      drain.elsewhere([third, back(true)]);
+      expect([drain.log, drain.turn.phase]).toEqual([["evict db-1", "evict db-0"], "Rebooting"]);
+    });
+
+    test("stays if the first is not back within surge.readyTimeout", () => {
+      const drain = stepping().elsewhere([third, back(false)], 10 * MINUTE);
+      expect([drain.log, drain.abort?.surge]).toMatchObject([
+        ["evict db-1"],
+        { kind: "StatefulSet", failure: "NotReady" },
+      ]);
+    });
   });
 });
 
 describe("drain.waitForJobs", () => {
   const spec = { drain: { waitForJobs: "10m", timeout: "5s" } };
   const job = (annotations?, since = NOW) => jobPod("report-1", "a", { annotations, since });
+  const jobs = new Map([["uid-report", { uid: "uid-report", retries: 0 }]]);
   const other = replica("web-1", "a", { ready: false });
 
   test("cordons and evicts nothing until the Jobs have finished, outside drain.timeout", () => {
@@ -347,6 +329,7 @@ describe("drain.waitForJobs", () => {
     ["refuses a pod with no controller", barePod("task", "a", { spec: { restartPolicy: "Never" } }), {}, "Failure"],
     ["aborts for a hold", job({ [HOLD]: "busy" }), {}, "Workload"],
     ["aborts for an autoscaler's annotation", job({ [SAFE_TO_EVICT]: "false" }), {}, "Workload"],
+    ["aborts for a Job that would fail for good", job(), { around: { jobs } }, "Workload"],
     ["evicts a held Job after maxDelay", job({ [HOLD]: "busy" }), { status: OVERRUN }, undefined],
     ["evicts a held Job by an override", job({ [HOLD]: "busy" }), overriding("holds"), undefined],
   ])("at the limit %s", ([, pod, facts, cause]) => {
@@ -360,5 +343,80 @@ describe("drain.waitForJobs", () => {
     const hooks = { afterDrain: [{ annotation: "example.com/ok" }] };
     const drain = new Drain([], { spec: { ...spec, hooks } }).play().play({ pods: [job({ [HOLD]: "busy" })] });
     expect([drain.phases.at(-2), drain.turn.wait?.waitingFor]).toEqual(["AfterDrain", "Jobs"]);
+  });
+});
+
+describe("a pod that stops slowly", () => {
+  const stopping = (name: string, grace: number) =>
+    patched(member(name, "a"), {
+      metadata: { deletionTimestamp: iso(NOW + grace), deletionGracePeriodSeconds: grace / SECOND },
+    });
+  const evicted = (grace: number, facts = {}) => {
+    const options = { sets: { db: { replicas: 1 } }, allowed: { pods: 1, relief: 1 }, ...facts };
+    const drain = new Drain([member("db-0", "a")], options);
+    drain.carryOut = (effect) =>
+      void (effect.kind === "Evict" && Object.assign(drain.facts, { pods: [stopping("db-0", grace)] }));
+    return drain.play();
+  };
+
+  test("is waited for past drain.timeout, also by a restarted agent", () => {
+    const drain = evicted(HOUR)
+      .play({}, 15 * MINUTE)
+      .restart()
+      .play({}, 40 * MINUTE);
+    expect(drain.turn.phase).toBe("Draining");
+    expect(drain.play({ pods: [] }).deeds).toEqual(["Evict", "Reboot"]);
+  });
+
+  test("is not waited for once it is past its grace period", () => {
+    expect(evicted(MINUTE).play({}, 15 * MINUTE).abort?.message).toContain("stuck Terminating");
+  });
+
+  test("holds its node after maxSoak more, so that no turn restarts it again", () => {
+    const drain = evicted(DAY)
+      .play({}, 15 * MINUTE)
+      .play({}, HOUR - 1);
+    expect(drain.turn.phase).toBe("Draining");
+    expect(drain.play({}, 1).abort).toMatchObject({ cause: "Workload", surge: { name: "db", failure: "NotReady" } });
+  });
+
+  test("is cut short then, once maxDelay has passed", () => {
+    const drain = evicted(DAY, { status: OVERRUN }).play({}, 15 * MINUTE);
+    expect([drain.turn.phase, drain.play({}, HOUR).deeds]).toEqual(["Draining", ["Evict", "Reboot"]]);
+  });
+
+  test("does not use up its replacement's time", () => {
+    const [first, third] = [member("db-0", "a"), member("db-2", "c")];
+    const drain = new Drain([first, member("db-1", "a")], { sets: { db: { replicas: 3 } } }).elsewhere([third]);
+    drain.play({ pods: [first, stopping("db-1", HOUR)] });
+    for (let round = 0; round < 4; round++) drain.play({}, 10 * MINUTE);
+    drain.play({ pods: [first] }, MINUTE).play({}, 9 * MINUTE);
+    drain.elsewhere([third, patched(member("db-1", "b"), { metadata: { uid: "new" } })]);
+    expect([drain.log, drain.turn.phase]).toEqual([["evict db-1", "evict db-0"], "Rebooting"]);
+  });
+});
+
+describe("two replicas that tolerate the cordon (G8)", () => {
+  const tolerant = (name, node) => replica(name, node, { spec: { tolerations: [{ operator: "Exists" }] } });
+  function firstBackHere() {
+    const pods = [tolerant("web-1", "a"), tolerant("web-2", "a")];
+    const drain = new Drain([], { apps: { web: { replicas: 2 } }, phase: "BeforeReboot" });
+    drain.facts.pods = pods;
+    drain.elsewhere([]);
+    expect(drain.log).toEqual(["evict web-2"]);
+    drain.facts.pods = [...drain.facts.pods, tolerant("web-3", "a")];
+    drain.elsewhere([]);
+    expect([drain.log, drain.turn.phase]).toEqual([["evict web-2", "evict web-1"], "Draining"]);
+    return drain;
+  }
+
+  test("leave one by one, and one that comes back goes down with the node", () => {
+    expect(firstBackHere().elsewhere([tolerant("web-4", "b")]).turn.phase).toBe("Rebooting");
+  });
+
+  test("end the turn, with a back-off and the fix, if both come back", () => {
+    const drain = firstBackHere();
+    drain.facts.pods = [...drain.facts.pods, tolerant("web-4", "a")];
+    expect(drain.elsewhere([]).abort).toMatchObject({ cause: "Failure", message: expect.stringContaining("Narrow") });
   });
 });

@@ -1,8 +1,7 @@
 import { describe, expect, test } from "vitest";
 import type { Facts } from "../../agent/facts/facts.ts";
-import { podHealthsOf } from "../../agent/facts/pod-health.ts";
-import { versionsOf } from "../../agent/facts/pods.ts";
-import { decode, encode } from "../../agent/turn/codec.ts";
+import { evictionVersionsOf } from "../../agent/facts/pods.ts";
+import { decode, encode } from "../../agent/turn/record/codec.ts";
 import { because } from "../../shared/api/causes.ts";
 import { COORDINATOR_LABELS, HOLD, MARKS } from "../../shared/api/names.ts";
 import { TURN_PHASES } from "../../shared/api/phases.ts";
@@ -26,7 +25,10 @@ test("a turn drains, reboots once, soaks, and only then frees its slot", () => {
   const player = new TurnPlayer(decode(turnIn("BeforeReboot")), { pods: [web] }).play();
   expect([player.turn.phase, player.isCordoned, player.deeds]).toEqual(["Draining", true, ["Evict"]]);
 
-  player.play({ pods: [] }).play({}, MINUTE);
+  player
+    .watch([pod("web-1", { spec: { nodeName: "b" }, metadata: { creationTimestamp: iso(NOW) } })])
+    .play({ pods: [] })
+    .play({}, MINUTE);
   expect([player.turn.phase, player.deeds]).toEqual(["Rebooting", ["Evict", "Reboot"]]);
   expect(player.facts.slot).toMatchObject({ turn: { phase: "Rebooting" } });
 
@@ -77,7 +79,7 @@ describe("an interruption", () => {
     return player;
   };
 
-  describe.for(INTERRUPTIONS)("%s", ([, change, message, after]) => {
+  describe.for(INTERRUPTIONS)("%s", ([what, change, message, after]) => {
     test.for(["BeforeReboot", "Draining", "AfterDrain", "Rebooting"] as const)(
       "aborts %s at once (G2, G3)",
       (phase) => {
@@ -92,10 +94,33 @@ describe("an interruption", () => {
       },
     );
 
-    test.for(["AfterReboot", "AfterUncordon", "Soaking"] as const)("does not end %s (G4)", (phase) => {
+    const outlasting = [
+      "AfterReboot",
+      "AfterUncordon",
+      ...(what === "a lost slot" ? [] : ["Soaking" as const]),
+    ] as const;
+    test.for(outlasting)("does not end %s (G4)", (phase) => {
       const player = waitingIn(phase);
       expect(player.play(change(player), after).turn.phase).toBe(phase);
     });
+  });
+
+  test.for(["BeforeReboot", "Draining", "AfterDrain", "Rebooting"] as const)(
+    "a sentinel that appears aborts %s of a turn that was granted for no update, and of no other (G12)",
+    (phase) => {
+      const abortWith = (forUpdate: boolean, sources: string[]) => {
+        const player = waitingIn(phase);
+        const slot = { ...player.facts.slot, grant: { at: iso(NOW), staged: false, forUpdate } };
+        return encode(player.play({ slot, status: { need: { since: iso(NOW), sources } } }).turn).abort?.message;
+      };
+      expect(abortWith(false, ["sentinel", "request"])).toContain("after the slot was granted");
+      expect([abortWith(false, ["request"]), abortWith(true, ["sentinel", "request"])]).toEqual([undefined, undefined]);
+    },
+  );
+
+  test("ends a soak at once, and as no proof, if it is a release", () => {
+    const { turn } = waitingIn("Soaking").play({ slot: "Lost" });
+    expect(encode(turn)).toMatchObject({ outcome: "Released", soaked: undefined });
   });
 
   test.for(INTERRUPTIONS.slice(1, -2))(
@@ -164,7 +189,7 @@ describe("a drain", () => {
   const critical = { priority: 2_000_000_000 };
   const refusing = (player: TurnPlayer, duration: number, ...pods: ReturnType<typeof pod>[]) => {
     const refusals = pods.map((each) => {
-      const refusal = { kind: "Pdb", message: "", age: 0, duration, versions: versionsOf(each, []) };
+      const refusal = { kind: "Pdb", message: "", age: 0, duration, versions: evictionVersionsOf(each, []) };
       return [each.metadata.uid, { refusal }];
     });
     return player.play({ evictions: new Map([...player.facts.evictions, ...refusals]) });
@@ -192,18 +217,9 @@ describe("a drain", () => {
     expect(player.play({ pods: [] }).turn).toMatchObject({ phase: "AfterDrain", wait: { waitingFor: "Hook" } });
   });
 
-  test("does not begin without an exec hook that the turn will need", () => {
-    const spec = { hooks: { afterReboot: [{ exec: "check" }] } };
-    const status = { need: { since: iso(NOW), sources: ["sentinel"] }, host: { hookFiles: ["chekc"] } };
-    const player = new TurnPlayer(decode(turnIn("BeforeReboot", spec)), { status, pods: [pod("web-0")] }).play();
-    expect(encode(player.turn).abort?.message).toMatch(/exec hook check is not .* --hooks-dir/);
-    expect(player.phases).not.toContain("Draining");
-  });
-
   test("does not begin with a record that no slot could hold", () => {
     const pods = Array.from({ length: 300 }, (_, index) => pod(`${"x".repeat(200)}${index}`));
-    const owners = podHealthsOf(pods).map((each) => ({ ...each.owner, namespace: "shop", ready: 1, pods: [each] }));
-    const player = new TurnPlayer(decode(turnIn("BeforeReboot")), { pods, owners }).play();
+    const player = new TurnPlayer(decode(turnIn("BeforeReboot")), { pods }).play();
     expect(encode(player.turn).abort?.message).toMatch(/300 workloads takes \d+ KiB, and 128 fit a slot/);
     expect(encode(player.turn).baseline).toBeUndefined();
   });

@@ -1,15 +1,17 @@
 import type { Facts, Read } from "../../agent/facts/facts.ts";
 import { type Answer, type Inquiry, inquiryKey } from "../../agent/facts/inquiries.ts";
 import { podHealthsOf } from "../../agent/facts/pod-health.ts";
-import { decode, encode } from "../../agent/turn/codec.ts";
+import { exposedPodsOf, NO_WORKLOADS } from "../../agent/facts/workloads.ts";
 import { decide } from "../../agent/turn/decide.ts";
 import type { Decision, Effect } from "../../agent/turn/decision.ts";
-import type { TurnState } from "../../agent/turn/state.ts";
+import { decode, encode } from "../../agent/turn/record/codec.ts";
+import type { TurnState } from "../../agent/turn/record/state.ts";
 import type { Turn } from "../../shared/api/node-reboot.ts";
 import { EMPTY_STATE } from "../../shared/api/state.ts";
 import type { Node, Pod } from "../../shared/kube/objects.ts";
 import { marksPatch } from "../../shared/marks/node.ts";
 import { askPatch } from "../../shared/marks/pod.ts";
+import { scaledInfoOf, workloadRefOf } from "../../shared/model/cluster/workload.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { DAY } from "../../shared/time/duration.ts";
 import { NOW, node, patched, turnIn } from "./drain-fixtures.ts";
@@ -48,7 +50,8 @@ export function factsOf(changes: Partial<Facts> = {}): Facts {
     knowsPods: true,
     stops: { state: EMPTY_STATE, age: 0 },
     host: { obstacles: [] },
-    owners: [],
+    workloads: NO_WORKLOADS,
+    answers: new Map(),
     claims: new Map(),
     evictions: new Map(),
     pdbs: [],
@@ -82,7 +85,7 @@ export class TurnPlayer {
   constructor(turn: TurnState, facts: Partial<Facts> = {}) {
     const id = encode(turn).newBootId ?? "boot-1";
     this.turn = turn;
-    this.facts = factsOf({ boot: { id, uptime: DAY }, node: readyNode(id), ...facts });
+    this.facts = factsOf({ boot: { id, uptime: DAY }, node: readyNode(id), answers: this.#answers, ...facts });
   }
 
   /** The kinds of effect so far that are more than reads and upkeep. */
@@ -95,12 +98,9 @@ export class TurnPlayer {
     return this.facts.node.spec?.unschedulable === true;
   }
 
-  /** Has the recorded workloads' pods be these, by their controller. */
+  /** Has the workloads' pods be these. */
   watch(pods: Pod[], problem?: string): this {
-    const podsOf = new Map<string, ReturnType<typeof podHealthsOf>>();
-    for (const pod of podHealthsOf(pods))
-      podsOf.set(pod.owner?.uid ?? "", [...(podsOf.get(pod.owner?.uid ?? "") ?? []), pod]);
-    this.facts.workloads = { podsOf, problem, answers: this.#answers };
+    this.facts.workloads = { ...this.facts.workloads, pods: podHealthsOf(pods), problem };
     return this;
   }
 
@@ -124,10 +124,23 @@ export class TurnPlayer {
   /** For a test that models more of the cluster. */
   carryOut(_effect: Effect): void {}
 
+  /** A workload that the test has not described does not say how many pods it wants. */
+  #read(read: Read): void {
+    const { workloads, pods } = this.facts;
+    const [infos, pdbs, watches] = [new Map(workloads.infos), new Map(workloads.pdbs), new Set(workloads.watches)];
+    for (const pod of read === "Workloads" || read === "WatchWorkloads" ? exposedPodsOf(pods) : []) {
+      if (!pdbs.has(pod.namespace)) pdbs.set(pod.namespace, []);
+      if (pod.workload && !infos.has(pod.workload))
+        infos.set(pod.workload, scaledInfoOf(workloadRefOf(pod), { uid: pod.owner?.uid ?? "" }));
+    }
+    if (read === "WatchWorkloads" || read === "Successors") watches.add(read);
+    this.facts.workloads = { ...workloads, infos, pdbs, watches };
+  }
+
   #perform(effect: Effect): readonly Read[] {
     const { facts } = this;
     this.carryOut(effect);
-    if (effect.kind === "Read" && effect.reads.includes("Workloads") && !facts.workloads) this.watch([]);
+    for (const read of effect.kind === "Read" ? effect.reads : []) this.#read(read);
     if (effect.kind === "Read") return effect.reads;
     for (const inquiry of effect.kind === "LookUpOwners" ? effect.inquiries : [])
       this.#answers.set(inquiryKey(inquiry), { value: this.answer(inquiry), age: 0 });

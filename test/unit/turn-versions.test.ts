@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { incarnationsOf } from "../../agent/facts/pod-health.ts";
-import { encode } from "../../agent/turn/codec.ts";
+import { encode } from "../../agent/turn/record/codec.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { NOW, pod } from "./drain-fixtures.ts";
 import { factsOf, NO_BASELINE, stateIn, TurnPlayer } from "./turn-fixtures.ts";
@@ -41,9 +41,9 @@ test("a turn says that its DaemonSet pods are Ready only once they are on the ne
   const baseline = { ...NO_BASELINE, residents, incarnations: incarnationsOf([before]) };
   const spec = { hooks: { afterUncordon: [{ annotation: "example.com/ready" }] } };
   const player = new TurnPlayer(stateIn("AfterUncordon", spec, { baseline }), { pods: [before] }).play();
-  expect(encode(player.turn).residentsReady).toBeUndefined();
+  expect(encode(player.turn).well).toBeUndefined();
 
   const after = { ...before, status: { ...before.status, containerStatuses: [{ restartCount: 1 }] } };
-  expect(encode(player.play({ pods: [after] }).turn).residentsReady).toBe(true);
-  expect(encode(player.play({ boot: { id: "boot-3", uptime: 0 } }).turn).residentsReady).toBeUndefined();
+  expect(encode(player.play({ pods: [after] }).turn).well).toBe(true);
+  expect(encode(player.play({ boot: { id: "boot-3", uptime: 0 } }).turn).well).toBeUndefined();
 });

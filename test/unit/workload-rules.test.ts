@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
-import { encode } from "../../agent/turn/codec.ts";
-import { closed } from "../../agent/turn/history.ts";
 import { interruptionOf } from "../../agent/turn/interruptions.ts";
+import { encode } from "../../agent/turn/record/codec.ts";
+import { closed } from "../../agent/turn/record/history.ts";
 import { aborts } from "../../agent/turn/transitions.ts";
 import { AFTER_UNCORDON_HOOKS, BEFORE_REBOOT_HOOKS, HOLD, MIN_SOAK, WINDOW } from "../../shared/api/names.ts";
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import type { Overridable } from "../../shared/api/state.ts";
 import type { Pod } from "../../shared/kube/objects.ts";
-import { podInfoOf } from "../../shared/rules/pods.ts";
+import { podInfoOf } from "../../shared/model/cluster/pod.ts";
 import { compileSchedule } from "../../shared/rules/schedule.ts";
 import { delayDeadline, workloadBlockers, workloadRulesOf } from "../../shared/rules/workload-rules.ts";
 import { MAX_QUOTED_LENGTH } from "../../shared/text.ts";

@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { execa } from "execa";
 import manifest from "../../package.json" with { type: "json" };
 import { binary, REPO_ROOT } from "../rig/binaries.ts";
+import { IMAGE_VALUES } from "../rig/helm.ts";
 import { cached, IMAGES, minimalDebian, nodeRuntime, VM_CACHE } from "./parts.ts";
 
 const BASE_IMAGE = "localhost/node:24";
-/** The name that the shipped manifests' image has in containerd. */
-const ROTA_IMAGE = `docker.io/library/rota:${manifest.version}`;
+const ROTA_IMAGE = `${IMAGE_VALUES.image.repository}:${manifest.version}`;
 const PAUSE_IMAGE = "localhost/pause:1";
 /** Has Node and etcd. */
 export const APPS_IMAGE = "localhost/apps:1";

@@ -1,10 +1,11 @@
+import pLimit from "p-limit";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { DEFAULT_NAMESPACE, PHASE } from "../../shared/api/names.ts";
 import { isReady, type Pod } from "../../shared/kube/objects.ts";
 import { Nodes } from "../../shared/kube/resources.ts";
 import { Cluster } from "../rig/cluster.ts";
 import { ControlPlane } from "../rig/control-plane.ts";
-import { CHART, helm } from "../rig/helm.ts";
+import { CHART, helm, IMAGE_VALUES } from "../rig/helm.ts";
 import { untilAdmissionIsCurrent } from "../rig/install.ts";
 import { until } from "../rig/wait.ts";
 import { etcd, web } from "./apps.ts";
@@ -18,6 +19,8 @@ const first = new Guest(1);
 const guests = [first, new Guest(2), new Guest(3)];
 const names = guests.map(({ name }) => name);
 const SOAK_SECONDS = 20;
+/** Wide enough to take a majority of etcd. */
+const WIDTH = 2;
 const PATIENCE = { timeout: 1_800_000, interval: 500 };
 let plane: ControlPlane;
 let cluster: Cluster;
@@ -35,7 +38,10 @@ function untilFullStrength() {
 }
 
 function installChart(values: object = {}) {
-  return helm(["upgrade", "--install", "rota", CHART, "--create-namespace", "--kubeconfig", plane.kubeconfig], values);
+  return helm(["upgrade", "--install", "rota", CHART, "--create-namespace", "--kubeconfig", plane.kubeconfig], {
+    ...IMAGE_VALUES,
+    ...values,
+  });
 }
 
 /** Once every guest takes pods, or all of them would crowd onto the first. */
@@ -150,24 +156,49 @@ test("Rota really reboots every node, and the clients of etcd and of a single re
   console.log(await cluster.kubectl("get", "nodereboots,leases", "--namespace", DEFAULT_NAMESPACE, "-L", PHASE));
 });
 
-test("the same clients notice a loop of kubectl drain", async () => {
+test(`at a budget of ${WIDTH}, the same clients still do not notice (G8)`, async () => {
+  const oldBoots = names.map(bootIdOf);
+  const holders = cluster.record(() => cluster.slotHolders());
+  const completed = (name: string) => cluster.status(name).history?.filter(({ outcome }) => outcome === "Completed");
+  await cluster.setPolicy({ maxUnavailable: WIDTH, soak: { minDuration: `${SOAK_SECONDS}s` } });
+
   const experience = await useApplications(guests.length, async () => {
-    for (const guest of guests) {
-      const oldBoot = bootIdOf(guest.name);
-      await cluster.kubectl("drain", guest.name, "--ignore-daemonsets", "--timeout=10m");
-      // The answer can be lost as the guest goes down. The new boot is the proof.
-      await guest.run("systemctl reboot").catch(String);
-      await eventually(`${guest.name} is Ready on its new boot`, () => {
-        const node = cluster.node(guest.name);
-        return node && bootIdOf(guest.name) !== oldBoot && isReady(node);
-      });
-      await cluster.kubectl("uncordon", guest.name);
-    }
+    // Requests do not ramp, so the whole budget is open from the start.
+    for (const name of names) await cluster.requestReboot(name);
+    await eventually("every second turn has ended", () => names.every((name) => completed(name)?.length === 2));
     await untilFullStrength();
   });
 
-  console.log("The loop", experience);
+  const mostTurnsAtOnce = Math.max(...holders.map(({ length }) => length));
+  console.log(`Rota, at a budget of ${WIDTH}`, { ...experience, mostTurnsAtOnce });
+  expect(experience).toMatchObject({ failedRequests: 0, lostWrites: 0, secondsWithoutQuorum: 0 });
+  expect(experience.acknowledgedWrites).toBeGreaterThan(0);
+  expect(mostTurnsAtOnce).toBeLessThanOrEqual(WIDTH);
+  for (const [i, guest] of guests.entries()) expect(await guest.bootId()).not.toBe(oldBoots[i]);
+});
+
+async function drainAndReboot(guest: Guest) {
+  const oldBoot = bootIdOf(guest.name);
+  await cluster.kubectl("drain", guest.name, "--ignore-daemonsets", "--timeout=10m");
+  // The answer can be lost as the guest goes down. The new boot is the proof.
+  await guest.run("systemctl reboot").catch(String);
+  await eventually(`${guest.name} is Ready on its new boot`, () => {
+    const node = cluster.node(guest.name);
+    return node && bootIdOf(guest.name) !== oldBoot && isReady(node);
+  });
+  await cluster.kubectl("uncordon", guest.name);
+}
+
+test.for([1, WIDTH])("the same clients notice a loop of kubectl drain, %i at a time", async (width) => {
+  const experience = await useApplications(guests.length, async () => {
+    const limit = pLimit(width);
+    await Promise.all(guests.map((guest) => limit(drainAndReboot, guest)));
+    await untilFullStrength();
+  });
+
+  console.log(`The loop, ${width} at a time`, experience);
   expect(experience.failedRequests).toBeGreaterThan(0);
+  if (width > 1) expect(experience.secondsWithoutQuorum).toBeGreaterThan(0);
 });
 
 test("the chart's sentinel and FleetLock modes see the real host", async () => {

@@ -2,7 +2,7 @@ import { lstat } from "node:fs/promises";
 import sax from "sax";
 import { MINUTE } from "../../../shared/time/duration.ts";
 import { readHostFile, resolveOnHost } from "../files.ts";
-import { nameOf } from "../os-release.ts";
+import { plainName } from "../os-release.ts";
 
 const PREFS = "/var/lib/update_engine/prefs";
 const UPDATE_CHECK = "response/app/updatecheck";
@@ -12,12 +12,12 @@ const FIRST_CHECK_BY = 15 * MINUTE;
 /** What update_engine keeps on disk. It outlives both the daemon and the boot. */
 export interface Prefs {
   /** The update server's answer to the last check, which even a failed check overwrites. */
-  answer?: Answer;
+  answer?: UpdateServerAnswer;
   /** Staging writes the running version here, and the next check empties it. */
   stagedFrom?: { version: string; at: number };
 }
 
-export interface Answer {
+interface UpdateServerAnswer {
   /** `ok` offers an update. Undefined if this is no update server's answer at all. */
   status?: string;
   version?: string;
@@ -43,15 +43,15 @@ async function readPref(hostRoot: string, name: string): Promise<{ text: string;
 }
 
 /** Like update_engine, it takes the first element at each path. */
-export function answerIn(xml: string): Answer {
+export function answerIn(xml: string): UpdateServerAnswer {
   const parser = sax.parser(true);
   const open: string[] = [];
-  const answer: Answer = {};
+  const answer: UpdateServerAnswer = {};
   parser.onopentag = ({ name, attributes }) => {
     open.push(name);
     const path = open.join("/");
     if (path === UPDATE_CHECK) answer.status ??= String(attributes.status ?? "");
-    if (path === `${UPDATE_CHECK}/manifest`) answer.version ??= nameOf(String(attributes.version ?? ""));
+    if (path === `${UPDATE_CHECK}/manifest`) answer.version ??= plainName(String(attributes.version ?? ""));
   };
   parser.onclosetag = () => void open.pop();
   parser.onerror = (error) => {

@@ -1,15 +1,15 @@
 import { because } from "../../../shared/api/causes.ts";
+import type { Blocker } from "../../../shared/api/reasons.ts";
 import { messageOf } from "../../../shared/errors.ts";
 import { plainText } from "../../../shared/text.ts";
 import { isMasked, readSettings } from "../files.ts";
-import type { HostObstacle } from "../host.ts";
 import { readUpdateConf } from "../os-release.ts";
 
 /** Written by a locksmithd that may reboot, and left behind when it stops. */
 const STATE_FILE = "/run/update-engine/coordinator.conf";
 
-export async function locksmithObstacles(hostRoot: string): Promise<HostObstacle[]> {
-  const rival = (message: string): HostObstacle => ({
+export async function locksmithObstacles(hostRoot: string): Promise<Blocker[]> {
+  const rival = (message: string): Blocker => ({
     ...because("RivalOnHost"),
     subject: "locksmithd",
     message,

@@ -1,6 +1,7 @@
 import { because } from "../../../shared/api/causes.ts";
+import type { Blocker } from "../../../shared/api/reasons.ts";
 import { MINUTE, SECOND } from "../../../shared/time/duration.ts";
-import type { Boot, HostObstacle, SourceReading } from "../host.ts";
+import type { Boot, SourceReading } from "../host.ts";
 import type { Prefs } from "./disk.ts";
 
 /** What update_engine's statuses and files mean. */
@@ -49,7 +50,7 @@ export function hasFailedOnDisk({ answer, stagedFrom }: Prefs): boolean {
   return answer.status !== "ok" || stagedFrom?.version === "";
 }
 
-export function installObstacles({ status }: EngineStatus): HostObstacle[] {
+export function installObstacles({ status }: EngineStatus): Blocker[] {
   if (!INSTALLING.includes(status)) return [];
   return [
     {
@@ -85,14 +86,14 @@ export function marked(before: Marking, engine: EngineStatus | undefined, prefs:
   return { upSince, isGood: hasChecked || uptime >= upSince + MARKS_GOOD_AFTER };
 }
 
-export const NOT_YET_GOOD: HostObstacle = {
+export const NOT_YET_GOOD: Blocker = {
   ...because("BootNotMarkedGood"),
   subject: "update-engine",
   message: "update_engine has not marked this boot good yet, so a reboot could return to the earlier version.",
   unblockedBy: "Wait: it does so 45 s after it starts.",
 };
 
-export const NEVER_MARKED_GOOD: HostObstacle = {
+export const NEVER_MARKED_GOOD: Blocker = {
   ...NOT_YET_GOOD,
   message: "The node has been updated and update_engine is away, so a reboot could return to the earlier version.",
   unblockedBy: "Start update-engine.service on the node. It marks the boot good 45 s later.",

@@ -1,10 +1,11 @@
+import type { Blocker } from "../../../shared/api/reasons.ts";
 import { messageOf } from "../../../shared/errors.ts";
 import { UNSTAGED_FILE } from "../../../shared/rules/unstaging.ts";
 import { MINUTE, SECOND } from "../../../shared/time/duration.ts";
 import { type BusSignal, DAEMON, type HostBus } from "../bus.ts";
 import { changedAt, isMasked } from "../files.ts";
-import type { Boot, HostObstacle, Partition, SourceReading } from "../host.ts";
-import { nameOf, readUpdateConf } from "../os-release.ts";
+import type { Boot, Partition, SourceReading } from "../host.ts";
+import { plainName, readUpdateConf } from "../os-release.ts";
 import { REBOOT_REQUIRED } from "../sentinel.ts";
 import type { Source } from "../source.ts";
 import { type Prefs, readPrefs } from "./disk.ts";
@@ -44,14 +45,14 @@ const LIFETIMES: Record<SourceReading["state"], number> = {
 const CHECK_FAILED =
   "update_engine's last check or download failed, so the node may be missing updates. See `journalctl -u update-engine` on it.";
 
-export interface EngineOptions {
+interface EngineOptions {
   hostRoot: string;
   boot: () => Promise<Boot>;
   /** Another source serves a host whose update_engine is masked. */
   isOptional: boolean;
 }
 
-type Verdict = Omit<SourceReading, "source">;
+type EngineReading = Omit<SourceReading, "source">;
 
 /** Flatcar's updater. Anyone on the bus can send a StatusUpdate, so only the daemon's own answer stages anything. */
 export class UpdateEngineSource implements Source<SourceReading> {
@@ -86,10 +87,10 @@ export class UpdateEngineSource implements Source<SourceReading> {
     const boot = await readBoot().catch(() => undefined);
     const prefs = await readPrefs(hostRoot, boot?.uptime);
     if (boot) this.#marking = marked(this.#marking, engine, prefs, boot);
-    const verdict =
+    const reading =
       typeof answer === "string" ? await this.#whileAway(answer, prefs, boot) : await this.#judge(answer, prefs);
-    const partition = await this.#otherPartition(verdict, prefs, boot, unstagedAt);
-    return { source: "update-engine", ...verdict, partition, unstagedAt };
+    const partition = await this.#otherPartition(reading, prefs, boot, unstagedAt);
+    return { source: "update-engine", ...reading, partition, unstagedAt };
   }
 
   async #ask(): Promise<EngineStatus> {
@@ -109,7 +110,7 @@ export class UpdateEngineSource implements Source<SourceReading> {
     }
   }
 
-  async #judge(engine: EngineStatus, prefs: Prefs): Promise<Verdict> {
+  async #judge(engine: EngineStatus, prefs: Prefs): Promise<EngineReading> {
     if (engine.status === STAGED) return { state: "Needed", version: stagedVersion(engine, prefs), engine };
     if (engine.status === IDLE && hasFailedOnDisk(prefs)) this.#checks.failing ??= true;
     const problem = this.#checks.failing && !(await this.#isTurnedOff()) ? CHECK_FAILED : undefined;
@@ -117,21 +118,21 @@ export class UpdateEngineSource implements Source<SourceReading> {
     return { state: "NotNeeded", engine, problem, obstacles };
   }
 
-  async #whileAway(error: string, prefs: Prefs, boot: Boot | undefined): Promise<Verdict> {
+  async #whileAway(error: string, prefs: Prefs, boot: Boot | undefined): Promise<EngineReading> {
     const { hostRoot, isOptional } = this.#options;
     if (await isMasked(hostRoot, UNIT)) {
       const problem = `${UNIT} is masked. Use --reboot-source auto, which also hears of sysext updates.`;
       return isOptional ? { state: "NotNeeded" } : { state: "Unreadable", problem };
     }
     const isUpdated = boot && isFreshlyUpdated(prefs, boot);
-    const obstacles: HostObstacle[] = isUpdated && !this.#marking.isGood ? [NEVER_MARKED_GOOD] : [];
+    const obstacles: Blocker[] = isUpdated && !this.#marking.isGood ? [NEVER_MARKED_GOOD] : [];
     const fix = `Check ${UNIT} and --dbus-address, or choose another --reboot-source.`;
     return { state: "Unreadable", problem: `Cannot ask update_engine (${error}). ${fix}`, obstacles };
   }
 
   /** After a reset the daemon denies the update, but its files tell of it until the next check. */
   async #otherPartition(
-    { state, version }: Verdict,
+    { state, version }: EngineReading,
     { answer, stagedFrom }: Prefs,
     boot: Boot | undefined,
     unstagedAt = 0,
@@ -154,5 +155,9 @@ export class UpdateEngineSource implements Source<SourceReading> {
 
 function statusOf([lastChecked, , status, version]: unknown[]): EngineStatus {
   if (typeof status !== "string" || typeof version !== "string") throw new Error("its reply is not a status");
-  return { status: nameOf(status) ?? "", newVersion: nameOf(version) ?? "", lastCheckedTime: Number(lastChecked) };
+  return {
+    status: plainName(status) ?? "",
+    newVersion: plainName(version) ?? "",
+    lastCheckedTime: Number(lastChecked),
+  };
 }

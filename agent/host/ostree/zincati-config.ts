@@ -1,9 +1,9 @@
 import { because } from "../../../shared/api/causes.ts";
 import type { HostWarning } from "../../../shared/api/node-reboot.ts";
+import type { Blocker } from "../../../shared/api/reasons.ts";
 import { messageOf } from "../../../shared/errors.ts";
 import { plainText } from "../../../shared/text.ts";
 import { isMasked, isNullLink, listHostFolder, readHostFile, undefinedIfMissing } from "../files.ts";
-import type { HostObstacle } from "../host.ts";
 
 /** Of two files with one name, Zincati's code takes the later folder's. */
 const FOLDERS = ["/usr/lib", "/run", "/etc"].map((top) => `${top}/zincati/config.d`);
@@ -21,8 +21,8 @@ interface Settings {
 }
 
 /** A Zincati that does not ask this node's agent before it reboots. */
-export async function zincatiObstacles(hostRoot: string): Promise<HostObstacle[]> {
-  const rival = (message: string): HostObstacle => ({
+export async function zincatiObstacles(hostRoot: string): Promise<Blocker[]> {
+  const rival = (message: string): Blocker => ({
     ...because("RivalOnHost"),
     subject: "zincati",
     message,
@@ -30,7 +30,7 @@ export async function zincatiObstacles(hostRoot: string): Promise<HostObstacle[]
       'Set updates.strategy = "fleet_lock" with the agent\'s address in /etc/zincati/config.d/55-rota.toml, and restart zincati.service.',
   });
   try {
-    const how = unaskedReboots(await readSettings(hostRoot));
+    const how = unaskedReboots(await readZincatiSettings(hostRoot));
     return how ? [rival(`Zincati ${how}, and would reboot this node undrained.`)] : [];
   } catch (error) {
     return [rival(`Cannot tell whether Zincati would reboot this node: ${plainText(messageOf(error))}`)];
@@ -39,7 +39,7 @@ export async function zincatiObstacles(hostRoot: string): Promise<HostObstacle[]
 
 /** A Zincati that asks a port of this node where nobody answers. It then never even looks for an update. */
 export async function zincatiWarnings(hostRoot: string, servedPort: number | undefined): Promise<HostWarning[]> {
-  const settings = await readSettings(hostRoot).catch(() => undefined);
+  const settings = await readZincatiSettings(hostRoot).catch(() => undefined);
   if (!settings?.server || unaskedReboots(settings)) return [];
   const port = Number(settings.server.port || 80);
   if (port === servedPort) return [];
@@ -49,7 +49,7 @@ export async function zincatiWarnings(hostRoot: string, servedPort: number | und
 }
 
 /** Undefined where no Zincati looks for updates. */
-async function readSettings(hostRoot: string): Promise<Settings | undefined> {
+async function readZincatiSettings(hostRoot: string): Promise<Settings | undefined> {
   const files = await configFiles(hostRoot);
   if (files.length === 0 || (await isMasked(hostRoot, "zincati.service"))) return undefined;
   const fragments = await Promise.all(files.map((file) => updatesIn(hostRoot, file)));

@@ -1,13 +1,13 @@
 import type { PdbClass } from "../../../shared/api/policy.ts";
 import { matches } from "../../../shared/kube/selectors.ts";
 import { ensure } from "../../../shared/maps.ts";
-import { isResident, type PodInfo } from "../../../shared/rules/pods.ts";
-import type { Coverage, Workloads } from "../workloads.ts";
+import type { Cluster, Coverage } from "../../../shared/model/cluster/cluster.ts";
+import { isClosed, type PdbInfo } from "../../../shared/model/cluster/pdb.ts";
+import { isResident, type PodInfo } from "../../../shared/model/cluster/pod.ts";
 import { type Circumstances, classesFor, type Explanation, explain, standingIn } from "./diagnosis.ts";
 import { refuses } from "./obstacles.ts";
-import { isClosed, type PdbInfo } from "./pdb-info.ts";
 
-export interface Finding extends Explanation {
+export interface PdbFinding extends Explanation {
   pdb: PdbInfo;
   pdbClass: PdbClass;
   /** The nodes that run its pods. */
@@ -18,12 +18,12 @@ export interface Finding extends Explanation {
  * Every PDB that would block a drain for ever. An operator's, or one that has opted out, is never judged.
  * `circumstancesOn` gives the settings for a node's pods, or undefined to pass them over.
  */
-export function audit(workloads: Workloads, circumstancesOn: (node: string) => Circumstances | undefined): Finding[] {
-  const findings = new Map<string, Finding>();
-  const add = (coverage: Coverage, pdbClass: PdbClass, pod: PodInfo, involved: Coverage[]): void => {
+export function audit(cluster: Cluster, circumstancesOn: (node: string) => Circumstances | undefined): PdbFinding[] {
+  const findings = new Map<string, PdbFinding>();
+  const add = (coverage: Coverage, pdbClass: PdbClass, pod: PodInfo, involved: readonly Coverage[]): void => {
     const { pdb } = coverage;
     const { classes = [], namespaceSelector } = circumstancesOn(pod.node)?.reaper ?? {};
-    const inScope = matches(namespaceSelector, workloads.namespaces.get(pdb.namespace)?.labels);
+    const inScope = matches(namespaceSelector, cluster.namespaces.get(pdb.namespace)?.labels);
     if (!inScope || !classes.includes(pdbClass)) return;
     const key = `${pdb.key} ${pdbClass}`;
     const finding = ensure(findings, key, () => {
@@ -33,14 +33,14 @@ export function audit(workloads: Workloads, circumstancesOn: (node: string) => C
     if (finding.nodes.at(-1) !== pod.node) finding.nodes.push(pod.node);
   };
 
-  for (const node of [...workloads.nodeNames()].sort()) {
+  for (const node of [...cluster.nodeNames()].sort()) {
     const circumstances = circumstancesOn(node);
-    const load = workloads.on(node);
+    const load = cluster.on(node);
     const closed = load.coverages.filter(({ pdb }) => isClosed(pdb));
     if (!circumstances || !(load.hasOverlap || closed.length > 0)) continue;
     for (const pod of load.pods) {
       if (isResident(pod)) continue;
-      const coverages = load.hasOverlap ? workloads.over(pod) : closed.filter(({ pods }) => pods.has(pod));
+      const coverages = load.hasOverlap ? cluster.over(pod) : closed.filter(({ pods }) => pods.has(pod));
       for (const coverage of coverages) {
         if (standingIn(circumstances, coverage) !== "Ordinary") continue;
         if (coverages.length > 1) add(coverage, "Overlapping", pod, coverages);

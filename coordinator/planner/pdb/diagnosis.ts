@@ -1,13 +1,14 @@
 import type { PdbClass, PolicySpec } from "../../../shared/api/policy.ts";
 import { ensure } from "../../../shared/maps.ts";
-import { hasBuiltInScale, isTerminating, type PodInfo } from "../../../shared/rules/pods.ts";
-import { wantsEveryReplica } from "../../../shared/rules/surge.ts";
+import type { Coverage } from "../../../shared/model/cluster/cluster.ts";
+import { isClosed, type PdbInfo } from "../../../shared/model/cluster/pdb.ts";
+import { hasBuiltInScale, isTerminating, type PodInfo } from "../../../shared/model/cluster/pod.ts";
+import type { WorkloadInfo } from "../../../shared/model/cluster/workload.ts";
+import { wantsEveryReplica } from "../../../shared/model/disruption/surge.ts";
 import { listOf } from "../../../shared/text.ts";
 import { parseDuration } from "../../../shared/time/duration.ts";
-import type { Surger } from "../surging.ts";
-import type { Coverage } from "../workloads.ts";
 import { type Standing, standingOf } from "./exemption.ts";
-import { isClosed, type PdbInfo } from "./pdb-info.ts";
+import type { SurgeLookup } from "./surging.ts";
 
 type ReaperSettings = PolicySpec["pdbReaper"];
 
@@ -16,7 +17,7 @@ export interface Circumstances {
   now: number;
   /** By PDB, when the earliest running turn that has pods under it was granted. */
   turnsSince: ReadonlyMap<string, number>;
-  surger: Surger;
+  surger: SurgeLookup;
   /** A PDB is diagnosed once in a pass, however many nodes its pods are on. */
   diagnoses: Map<Coverage, PdbClass[]>;
   standings: Map<Coverage, Standing>;
@@ -26,7 +27,7 @@ export function circumstancesOf(
   reaper: ReaperSettings,
   now: number,
   turnsSince: ReadonlyMap<string, number>,
-  surger: Surger = () => undefined,
+  surger: SurgeLookup = () => undefined,
 ): Circumstances {
   return { reaper, now, turnsSince, surger, diagnoses: new Map(), standings: new Map() };
 }
@@ -51,7 +52,7 @@ export function opensBySurge(pod: PodInfo, { pdb }: Coverage, { surger }: Circum
 }
 
 /** A count above this asks for more pods than there will ever be. The PDB may cover other workloads too. */
-function wantedUnder({ expected }: PdbInfo, { replicas }: { replicas: number }): number {
+function wantedUnder({ expected }: PdbInfo, { replicas = 0 }: WorkloadInfo): number {
   return Math.max(expected, replicas);
 }
 

@@ -1,12 +1,10 @@
-import type { Api } from "../../../shared/kube/api.ts";
 import type { KubeObject, Labels } from "../../../shared/kube/objects.ts";
 import { type Resource, resource } from "../../../shared/kube/resources.ts";
 import { matches } from "../../../shared/kube/selectors.ts";
-import { inParallel } from "../../../shared/parallel.ts";
-import { type Exemption, isCustomResource } from "../../../shared/rules/operator-pdbs.ts";
-import { isResident, type PodInfo } from "../../../shared/rules/pods.ts";
-import type { Coverage, Workloads } from "../workloads.ts";
-import { isClosed } from "./pdb-info.ts";
+import type { Cluster, Coverage } from "../../../shared/model/cluster/cluster.ts";
+import { type Exemption, isCustomResource } from "../../../shared/model/cluster/operator-pdbs.ts";
+import { isClosed } from "../../../shared/model/cluster/pdb.ts";
+import { isResident, type PodInfo } from "../../../shared/model/cluster/pod.ts";
 
 /** Whose business a PDB is. `Unknown` until its pods' templates have been read, which means wait and never reap. */
 export type Standing = Exemption | "Ordinary" | "Unknown";
@@ -33,7 +31,7 @@ export function standingOf({ pdb, pods, templates }: Coverage): Standing {
   let standing: Standing = "Ordinary";
   for (const pod of pods) {
     if (isCustomResource(pod.owner)) return "over a custom resource's pods";
-    const template = pod.owner && kindOf(pod) ? templates?.get(pod.owner.uid) : null;
+    const template = pod.owner && templatedKindOf(pod) ? templates?.get(pod.owner.uid) : null;
     if (template === undefined) standing = "Unknown";
     else if (template && !matches(pdb.ownSelector, template) && !matches(pdb.ownSelector, labelsAtBirth(pod, template)))
       return "selects a label that its pods' template lacks";
@@ -45,33 +43,21 @@ function labelsAtBirth({ labels }: PodInfo, template: Labels): Labels {
   return { ...template, ...Object.fromEntries(Object.entries(labels).filter(([key]) => KUBERNETES_LABEL.test(key))) };
 }
 
-function kindOf({ owner }: PodInfo): Resource<Templated> | undefined {
+export function templatedKindOf({ owner }: PodInfo): Resource<Templated> | undefined {
   return TEMPLATED_KINDS.find(({ apiVersion, kind }) => owner?.kind === kind && owner.apiVersion === apiVersion);
 }
 
 /** The few PDBs whose standing matters and rests on templates: closed, relaxed or overlapping, and with no other sign. */
-export function pdbsNeedingTemplates(workloads: Workloads): Coverage[] {
-  const found = new Set([...workloads.coverages.values()].filter(({ pdb }) => isClosed(pdb) || pdb.relaxed));
-  for (const node of workloads.nodeNames()) {
-    const { hasOverlap, pods } = workloads.on(node);
+export function pdbsNeedingTemplates(cluster: Cluster): Coverage[] {
+  const found = new Set([...cluster.coverages.values()].filter(({ pdb }) => isClosed(pdb) || pdb.relaxed));
+  for (const node of cluster.nodeNames()) {
+    const { hasOverlap, pods } = cluster.on(node);
     for (const pod of hasOverlap ? pods : []) {
-      const coverages = isResident(pod) ? [] : workloads.over(pod);
+      const coverages = isResident(pod) ? [] : cluster.over(pod);
       if (coverages.length > 1) for (const coverage of coverages) found.add(coverage);
     }
   }
   return [...found].filter(
     ({ pdb, pods }) => !pdb.exemption && !pdb.handedBack && ![...pods].some(({ owner }) => isCustomResource(owner)),
   );
-}
-
-export async function readTemplates(api: Api, { pdb: { namespace }, pods }: Coverage): Promise<Coverage["templates"]> {
-  const oneOfEach = new Map([...pods].map((pod) => [pod.owner?.uid, pod]));
-  const templates = new Map<string, Labels | null>();
-  await inParallel(oneOfEach.values(), async (pod) => {
-    const [kind, { owner }] = [kindOf(pod), pod];
-    if (!kind || !owner) return;
-    const found = await api.get(kind, { namespace, name: owner.name });
-    templates.set(owner.uid, found?.metadata.uid === owner.uid ? (found.spec.template?.metadata?.labels ?? {}) : null);
-  });
-  return templates;
 }

@@ -1,13 +1,13 @@
 import type { PdbClass } from "../../../shared/api/policy.ts";
 import { isSameJson } from "../../../shared/json.ts";
 import { matches } from "../../../shared/kube/selectors.ts";
-import { isHealthy, isTerminating, type PodInfo } from "../../../shared/rules/pods.ts";
-import { saysNever } from "../../../shared/rules/surge.ts";
-import type { Coverage, Workloads } from "../workloads.ts";
+import type { SpecChange } from "../../../shared/marks/relaxed-pdb.ts";
+import type { Cluster, Coverage } from "../../../shared/model/cluster/cluster.ts";
+import { isClosed, type PdbInfo } from "../../../shared/model/cluster/pdb.ts";
+import { isHealthy, isTerminating, type PodInfo } from "../../../shared/model/cluster/pod.ts";
+import { saysNever } from "../../../shared/model/disruption/surge.ts";
 import { type Circumstances, classesFor, classesOf, opensBySurge, standingIn } from "./diagnosis.ts";
 import { isExempt } from "./exemption.ts";
-import { isClosed, type PdbInfo } from "./pdb-info.ts";
-import type { SpecChange } from "./relaxation.ts";
 
 /** Something about PDBs that stops one pod's eviction. */
 export interface Obstacle {
@@ -33,9 +33,9 @@ export interface Remedy {
 /** Mirrors the eviction API's own decision. */
 export function obstaclesTo(
   pod: PodInfo,
-  workloads: Workloads,
+  cluster: Cluster,
   circumstances: Circumstances,
-  coverages: Coverage[] = workloads.over(pod),
+  coverages: readonly Coverage[] = cluster.over(pod),
 ): Obstacle[] {
   if (pod.phase !== "Running" || isTerminating(pod)) return [];
   const [strictest, ...others] = coverages
@@ -43,7 +43,7 @@ export function obstaclesTo(
     .sort((a, b) => strictestFirst(a, b, circumstances));
   if (!strictest) return [];
   const { classes, namespaceSelector } = circumstances.reaper;
-  const inScope = matches(namespaceSelector, workloads.namespaces.get(pod.namespace)?.labels);
+  const inScope = matches(namespaceSelector, cluster.namespaces.get(pod.namespace)?.labels);
   const enabled = inScope ? classes : [];
   const obstacles = others.length > 0 ? [overlapOf(pod, strictest, others, enabled, circumstances)] : [];
   const { pdb } = strictest;

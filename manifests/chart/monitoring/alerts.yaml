@@ -9,53 +9,57 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A node's turn under policy {{ $labels.policy }} has stalled, and it keeps its slot.
-          runbook_url: docs/metrics.md#rotaturnstalled
       - alert: RotaHalted
         expr: max without (instance, pod, reason) (rota_nodes_waiting{reason="Halted"}) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: A halt keeps nodes of policy {{ $labels.policy }} from rebooting.
-          runbook_url: docs/metrics.md#rotahalted
       - alert: RotaRebootPendingTooLong
         expr: max without (instance, pod) (rota_oldest_pending_seconds) > 14 * 86400
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: A node of policy {{ $labels.policy }} has needed a reboot for {{ $value | humanizeDuration }}.
-          runbook_url: docs/metrics.md#rotarebootpendingtoolong
+      - alert: RotaNodeOverdue
+        expr: max without (instance, pod) (rota_nodes_overdue) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Nodes of policy {{ $labels.policy }} are past its deadline, and still wait.
+      - alert: RotaOwnError
+        expr: max without (instance, pod) (rota_nodes_by_cause{cause=~"(Grant|State|Status|Reaping)Refused|(Object|State)Unreadable|PlanningFailed|WorkloadUnread|AgentOutdated"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Rota's own error {{ $labels.cause }} keeps nodes from their turns.
       - alert: RotaNoLeader
         expr: absent(rota_leader == 1)
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: No Rota coordinator leads, so no node gets a turn.
-          runbook_url: docs/metrics.md#rotanoleader
       - alert: RotaNotPlanning
         expr: max without (instance, pod) (rota_leader) > max without (instance, pod) (rota_planning)
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: Rota's leader cannot follow the cluster, so no node gets a turn.
-          runbook_url: docs/metrics.md#rotanotplanning
       - alert: RotaSourceUnreadable
         expr: max without (instance, pod) (rota_nodes_source_unreadable) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: Nodes of policy {{ $labels.policy }} cannot tell whether they need a reboot.
-          runbook_url: docs/metrics.md#rotasourceunreadable
       - alert: RotaPolicyInvalid
         expr: min without (instance, pod) (rota_policy_valid) == 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: Policy {{ $labels.policy }} is invalid, and blocks its nodes.
-          runbook_url: docs/metrics.md#rotapolicyinvalid
       - alert: RotaNodeLeftInMaintenance
         expr: max without (instance, pod) (rota_oldest_maintenance_seconds) > 86400
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: A node of policy {{ $labels.policy }} has been in maintenance for {{ $value | humanizeDuration }}.
-          runbook_url: docs/metrics.md#rotanodeleftinmaintenance

@@ -7,12 +7,18 @@ app.kubernetes.io/component: {{ . }}
 
 {{- define "rota.image" -}}
 {{- $image := .Values.image -}}
+{{- $repository := required "Set image.repository to where you have pushed Rota's image, such as registry.example.com/rota." $image.repository -}}
 {{- if $image.digest -}}
-image: {{ printf "%s@%s" $image.repository $image.digest | quote }}
+image: {{ printf "%s@%s" $repository $image.digest | quote }}
 {{- else -}}
-image: {{ printf "%s:%s" $image.repository ($image.tag | default .Chart.AppVersion) | quote }}
+image: {{ printf "%s:%s" $repository ($image.tag | default .Chart.AppVersion) | quote }}
 {{- end }}
 imagePullPolicy: {{ $image.pullPolicy }}
+{{- end }}
+
+{{/* The values under `spare`, as YAML. `helm upgrade --reuse-values` from a chart that lacked them gives none. */}}
+{{- define "rota.spare" -}}
+{{- merge (dict) (.Values.spare | default dict) (dict "namespace" "rota-spare" "image" "registry.k8s.io/pause:3.10") | toYaml }}
 {{- end }}
 
 {{/* What all of Rota's pods share. Takes the root context and a component's values. */}}

@@ -5,14 +5,15 @@
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
   variables:
     {{- include "rota.cel.diffs" . | nindent 4 }}
+    {{- include "rota.cel.surge" . | nindent 4 }}
   validations:
     - expression: >-
         size(variables.specChanged) == 0
-        && variables.annotationsChanged == ['rota.dev/detached'] && !('rota.dev/detached' in variables.annotations)
+        && variables.endsSurge
         && variables.labelsChanged.all(k, k == 'pod-template-hash' && !(k in variables.labelsBefore)
         && variables.annotationsBefore['rota.dev/detached'].contains('"hash":"' + variables.labels[k] + '"'))
       message: Rota's coordinator may only give a detached pod the pod-template-hash that rota.dev/detached records.
-    {{- include "rota.cel.keepsMetadata" . | nindent 4 }}
+    {{- include "rota.cel.keepsPodMetadata" . | nindent 4 }}
 ---
 # As for the agent, one policy demands a label on the Eviction, and one that selects on the label looks the pod up.
 {{ include "rota.policy" (dict "root" . "account" "coordinator" "name" "rota-coordinator-eviction") }}

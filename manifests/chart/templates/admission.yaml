@@ -1,5 +1,6 @@
 {{- if .Values.admissionPolicies }}
 {{- $fluo := "flatcar-linux-update.v1.flatcar-linux.net/" }}
+{{- $medik8s := "remediation.medik8s.io/exclude-from-remediation" }}
 {{ include "rota.policy" (dict "root" . "account" "agent" "name" "rota-agent-node") }}
   matchConstraints:
     resourceRules:
@@ -14,7 +15,8 @@
       message: A Rota agent may change nothing in its Node's spec but the cordon.
     - expression: >-
         variables.labelsChanged.all(k,
-        k in ['rota.dev/phase', 'node.kubernetes.io/exclude-from-external-load-balancers'] || k.startsWith('{{ $fluo }}'))
+        k in ['rota.dev/phase', 'node.kubernetes.io/exclude-from-external-load-balancers', '{{ $medik8s }}']
+        || k.startsWith('{{ $fluo }}'))
       message: A Rota agent may change only Rota's own labels on its Node.
     - expression: >-
         variables.annotationsChanged.all(k, k != '{{ $fluo }}reboot-paused' && (
@@ -71,19 +73,21 @@
   variables:
     {{- include "rota.cel.node" . | nindent 4 }}
     {{- include "rota.cel.diffs" . | nindent 4 }}
-    # A surge: a ReplicaSet's pod loses its hash, and gains the record of it, in a form that can name no second hash.
+    {{- include "rota.cel.surge" . | nindent 4 }}
+    # A surge: a ReplicaSet's pod loses its hash, and gains the record of both, in a form that can name no others.
     - name: detaches
       expression: >-
         variables.labelsChanged == ['pod-template-hash'] && !('pod-template-hash' in variables.labels)
-        && variables.annotationsChanged == ['rota.dev/detached'] && !('rota.dev/detached' in variables.annotationsBefore)
+        && variables.recordsSurge
         && variables.annotations['rota.dev/detached'].startsWith('{"hash":"' + variables.labelsBefore['pod-template-hash'] + '",')
         && variables.annotations['rota.dev/detached'].matches(
-        r'^[{]"hash":{{ $text }},"replicaSet":{{ $owner }},"deployment":{{ $owner }},"turn":{{ $text }},"at":{{ $text }}(,"serving":[0-9]+)?[}]$')
-        && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'ReplicaSet' && o.?controller.orValue(false))
+        r'^[{]"hash":{{ $text }},"replicaSet":{{ $owner }},"deployment":{{ $owner }},"turn":{{ $text }},"at":{{ $text }}(,"serving":[0-9]+)?(,"unprunable":true)?[}]$')
+        && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'ReplicaSet' && o.?controller.orValue(false)
+        && variables.annotations['rota.dev/detached'].contains('"replicaSet":{"name":"' + o.name + '","uid":"' + o.uid + '"}'))
     # Its undoing: the record goes, and the hash in it comes back unless someone has put one there.
     - name: reattaches
       expression: >-
-        variables.annotationsChanged == ['rota.dev/detached'] && !('rota.dev/detached' in variables.annotations)
+        variables.endsSurge
         && 'pod-template-hash' in variables.labels
         && variables.labelsChanged.all(k, k == 'pod-template-hash' && !(k in variables.labelsBefore)
         && variables.annotationsBefore['rota.dev/detached'].startsWith('{"hash":"' + variables.labels[k] + '",'))
@@ -96,7 +100,7 @@
         variables.detaches || variables.reattaches || variables.annotationsChanged.all(k,
         k in ['rota.dev/phase', 'rota.dev/asked'] || k != 'rota.dev/detached' && {{ include "rota.cel.clearsAnswer" . }})
       message: A Rota agent may only ask a pod's hooks, and clear their answers.
-    {{- include "rota.cel.keepsMetadata" . | nindent 4 }}
+    {{- include "rota.cel.keepsPodMetadata" . | nindent 4 }}
 ---
 {{ include "rota.policy" (dict "root" . "account" "coordinator" "name" "rota-coordinator-node") }}
   matchConstraints:
@@ -107,12 +111,17 @@
     - name: ownTaints
       expression: >-
         ['rota.dev/reboot-pending', 'rota.dev/unproven-1', 'rota.dev/unproven-2', 'rota.dev/unproven-3', 'rota.dev/unproven-4']
+    - name: allowsRemediation
+      expression: >-
+        variables.labelsChanged == ['{{ $medik8s }}'] && !('{{ $medik8s }}' in variables.labels)
+        && variables.annotationsChanged == ['rota.dev/marks']
+        && variables.annotationsBefore[?'rota.dev/marks'].orValue('').contains('{{ $medik8s }}')
   validations:
     - expression: >-
         variables.specChanged.all(k, k == 'taints')
-        && size(variables.labelsChanged) == 0 && size(variables.annotationsChanged) == 0
+        && (size(variables.labelsChanged) + size(variables.annotationsChanged) == 0 || variables.allowsRemediation)
         && object.spec.?taints.orValue([]).filter(t, !(t.key in variables.ownTaints) || t.effect != 'PreferNoSchedule')
         == oldObject.spec.?taints.orValue([]).filter(t, !(t.key in variables.ownTaints) || t.effect != 'PreferNoSchedule')
-      message: Rota's coordinator may change nothing on a Node but its PreferNoSchedule taints, rota.dev/reboot-pending and rota.dev/unproven-1 to 4.
+      message: Rota's coordinator may change nothing on a Node but its PreferNoSchedule taints, rota.dev/reboot-pending and rota.dev/unproven-1 to 4, and may take off the medik8s label that a turn has set.
     {{- include "rota.cel.keepsMetadata" . | nindent 4 }}
 {{- end }}

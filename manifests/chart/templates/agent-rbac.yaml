@@ -22,7 +22,9 @@ rules:
   - {apiGroups: [""], resources: [namespaces, persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
-  # Whether a StatefulSet can spare a member, and how a Deployment's pods may leave.
+  # Whether a Job would run an evicted pod again.
+  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  # Each workload's floor, and how a Deployment's pods may leave.
   - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
   # The soak: how many pods each workload should have, whatever its kind.
   - {apiGroups: [apps], resources: [replicasets, daemonsets, deployments, statefulsets], verbs: [get]}

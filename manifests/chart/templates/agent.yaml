@@ -91,6 +91,7 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            - {name: NODE_COMPILE_CACHE, value: /var/cache/rota}
             {{- with $agent.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
             - {name: http, containerPort: {{ $agent.port }}}
@@ -99,13 +100,17 @@ spec:
           securityContext: {{- include "rota.confined" . | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
+            - {name: compile-cache, mountPath: /var/cache/rota}
             {{- range $volume, $mount := $mounts }}
             - name: {{ $volume }}
               mountPath: {{ $mount.at | default (print "/host" $mount.path) | quote }}
               readOnly: true
-              {{- if eq $mount.path "/run" }}
-              # Otherwise this pod would pin the mounts of other pods, which are under /run too.
-              mountPropagation: HostToContainer
+              {{- /*
+              readOnly leaves the mounts below a folder writable, and /run has other containers' root filesystems.
+              Kubernetes 1.30 drops this field unless a feature gate is on, which a GitOps tool would report as drift.
+              */}}
+              {{- if or (eq $volume "sentinel") (semverCompare ">=1.31.0-0" $.Capabilities.KubeVersion.Version) }}
+              recursiveReadOnly: IfPossible
               {{- end }}
             {{- end }}
             {{- if $hooks }}
@@ -113,6 +118,8 @@ spec:
             {{- end }}
             {{- with $agent.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
+        # It outlasts a reboot, so the agent is back sooner while its node is cordoned.
+        - {name: compile-cache, emptyDir: {}}
         {{- range $volume, $mount := $mounts }}
         - name: {{ $volume }}
           hostPath: {{- omit $mount "at" | toYaml | nindent 12 }}

@@ -20,10 +20,13 @@ metadata:
   annotations: {{- toYaml $hook | nindent 4 }}
 rules:
   - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list, patch]}
+  # For placeholders. Their namespace is being deleted, so it takes neither a Role nor an Eviction.
+  - {apiGroups: [""], resources: [pods], verbs: [delete]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, patch]}
   - {apiGroups: [rota.dev], resources: [nodereboots], verbs: [get, list, patch, delete]}
+  - {apiGroups: [rota.dev], resources: [rebootpolicies], verbs: [list]}
   - {apiGroups: [rota.dev], resources: [nodereboots/status], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -43,7 +46,7 @@ metadata:
   annotations: {{- toYaml $hook | nindent 4 }}
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, patch, delete]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [rota-state], verbs: [get, list, patch, delete]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [rota-state], verbs: [get, list, patch, update, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

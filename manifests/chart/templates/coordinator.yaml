@@ -1,4 +1,5 @@
 {{- $coordinator := .Values.coordinator -}}
+{{- $spare := include "rota.spare" . | fromYaml -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -42,6 +43,8 @@ spec:
             - --namespace={{ .Release.Namespace }}
             - --listen=:{{ $coordinator.port }}
             - --log-level={{ .Values.logLevel }}
+            - --spare-namespace={{ $spare.namespace }}
+            - --spare-image={{ $spare.image }}
             {{- /* Compared as text, because 0 is a cap too. */}}
             {{- if not (has (toString .Values.maxUnavailable) (list "" "<nil>")) }}
             - --max-unavailable={{ .Values.maxUnavailable }}

@@ -35,7 +35,6 @@ spec:
               type: object
               properties:
                 nodeSelector:
-                  default: {}
                   description: "The nodes it applies to. Default: every node."
                   type: object
                   properties:
@@ -76,14 +75,12 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
                 priority:
-                  default: 0
-                  description: The highest that selects a node wins. Ties go by name.
+                  description: "The highest that selects a node wins. Ties go by name. Default: 0."
                   type: integer
                   minimum: -2147483648
                   maximum: 2147483647
                 maxUnavailable:
-                  default: 1
-                  description: Nodes that may be in a turn, NotReady or cordoned at once. A percentage rounds down, to at least 1. 0 grants nothing.
+                  description: "Nodes that may be in a turn, NotReady or cordoned at once. A percentage rounds down, to at least 1. With 0, no turn starts. Default: 1."
                   x-kubernetes-int-or-string: true
                   pattern: ^([0-9]{1,9}|(100|[1-9]?[0-9])%)$
                   x-kubernetes-validations:
@@ -91,8 +88,7 @@ spec:
                       message: must be a count of 0 or more, or a percentage from "0%" to "100%"
                   maxLength: 16
                 maxStalled:
-                  default: 0
-                  description: With more stalled turns than this, the policy grants nothing.
+                  description: "With more stalled turns than this, the policy starts no turn. Default: 0."
                   type: integer
                   minimum: 0
                   maximum: 2147483647
@@ -104,8 +100,7 @@ spec:
                     - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                       message: must be a label key
                 minInterval:
-                  default: 0s
-                  description: No grant comes this soon after the policy's last completed turn.
+                  description: "No turn starts this soon after the policy's last completed turn. Default: 0s."
                   type: string
                   maxLength: 64
                   x-kubernetes-validations:
@@ -118,8 +113,14 @@ spec:
                   x-kubernetes-validations:
                     - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                       message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                deadline:
+                  description: A node that has needed a reboot this long goes first, whatever the holds, hooks and floors of its pods. PDBs stand.
+                  type: string
+                  maxLength: 64
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
+                      message: must be a duration with a unit, such as 90s, 1h30m or 7d
                 windows:
-                  default: []
                   description: When turns may run. With none, always.
                   maxItems: 32
                   type: array
@@ -156,8 +157,7 @@ spec:
                           - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                             message: must be a duration with a unit, such as 90s, 1h30m or 7d
                       timeZone:
-                        default: UTC
-                        description: An IANA name, such as `Europe/Berlin`.
+                        description: "An IANA name, such as `Europe/Berlin`. Default: UTC."
                         type: string
                         maxLength: 64
                       maxUnavailable:
@@ -175,14 +175,12 @@ spec:
                         message: must have exactly one of start and schedule
                     x-kubernetes-preserve-unknown-fields: true
                 windowOverrunPolicy:
-                  default: Abort
-                  description: What happens to a turn that has not rebooted when its window closes or a freeze begins.
+                  description: "What happens to a turn that has not rebooted when its window closes or a freeze begins. Default: Abort."
                   type: string
                   enum:
                     - Abort
                     - Finish
                 freezes:
-                  default: []
                   description: Days on which no turn starts, whatever the windows say.
                   maxItems: 64
                   type: array
@@ -204,8 +202,7 @@ spec:
                           - rule: self.matches(r'^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])$')
                             message: must be a date such as 2026-12-20
                       timeZone:
-                        default: UTC
-                        description: An IANA name, such as `Europe/Berlin`.
+                        description: "An IANA name, such as `Europe/Berlin`. Default: UTC."
                         type: string
                         maxLength: 64
                     required:
@@ -213,7 +210,7 @@ spec:
                       - lastDay
                     x-kubernetes-preserve-unknown-fields: true
                 after:
-                  description: Holds a version back until it has run elsewhere.
+                  description: A version waits until it has run elsewhere.
                   type: object
                   properties:
                     policy:
@@ -222,8 +219,7 @@ spec:
                       maxLength: 253
                       description: The policy that goes first.
                     delay:
-                      default: 0s
-                      description: How long all its nodes must have run the version, or a later one.
+                      description: "How long all its nodes must have run the version, or a later one. Default: 0s."
                       type: string
                       maxLength: 64
                       x-kubernetes-validations:
@@ -233,7 +229,7 @@ spec:
                     - policy
                   x-kubernetes-preserve-unknown-fields: true
                 cordonedNodes:
-                  description: With `Wait`, a node that someone else has cordoned gets no turn. Maintenance ignores this.
+                  description: "With `Wait`, a node that someone else has cordoned gets no turn. Maintenance ignores this. Default: Wait."
                   type: string
                   enum:
                     - Reboot
@@ -261,8 +257,7 @@ spec:
                           message: must be a version in quotes, such as "4230.2.1"
                   x-kubernetes-preserve-unknown-fields: true
                 taintPolicy:
-                  default: WhileRolling
-                  description: "When waiting nodes get the soft taint. `WhileRolling`: unless paused, halted, stalled, frozen or outside a window."
+                  description: "When waiting nodes get the soft taint. `WhileRolling`: unless paused, halted, stalled, frozen or outside a window, and never on Karpenter's nodes. Default: WhileRolling."
                   type: string
                   enum:
                     - WhileRolling
@@ -270,11 +265,9 @@ spec:
                     - Never
                 hooks:
                   description: What must answer at each point of a turn.
-                  default: {}
                   type: object
                   properties:
                     beforeReboot:
-                      default: []
                       description: Before the cordon.
                       maxItems: 16
                       type: array
@@ -298,16 +291,14 @@ spec:
                               - rule: self.matches(r'^[A-Za-z0-9_][-A-Za-z0-9_.]*$')
                                 message: must be the name of a file in the hooks folder, without a path
                           timeout:
-                            default: 30m
-                            description: How long it may take.
+                            description: "How long it may take. Default: 30m."
                             type: string
                             maxLength: 64
                             x-kubernetes-validations:
                               - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                                 message: must be a duration with a unit, such as 90s, 1h30m or 7d
                           timeoutPolicy:
-                            default: Fail
-                            description: At the timeout, `Fail` aborts before the reboot and stalls after it.
+                            description: "At the timeout, `Fail` aborts before the reboot and stalls after it. Default: Fail."
                             type: string
                             enum:
                               - Fail
@@ -317,7 +308,6 @@ spec:
                             message: must have exactly one of annotation and exec
                         x-kubernetes-preserve-unknown-fields: true
                     afterDrain:
-                      default: []
                       description: On the drained node, just before the reboot.
                       maxItems: 16
                       type: array
@@ -341,16 +331,14 @@ spec:
                               - rule: self.matches(r'^[A-Za-z0-9_][-A-Za-z0-9_.]*$')
                                 message: must be the name of a file in the hooks folder, without a path
                           timeout:
-                            default: 30m
-                            description: How long it may take.
+                            description: "How long it may take. Default: 30m."
                             type: string
                             maxLength: 64
                             x-kubernetes-validations:
                               - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                                 message: must be a duration with a unit, such as 90s, 1h30m or 7d
                           timeoutPolicy:
-                            default: Fail
-                            description: At the timeout, `Fail` aborts before the reboot and stalls after it.
+                            description: "At the timeout, `Fail` aborts before the reboot and stalls after it. Default: Fail."
                             type: string
                             enum:
                               - Fail
@@ -360,7 +348,6 @@ spec:
                             message: must have exactly one of annotation and exec
                         x-kubernetes-preserve-unknown-fields: true
                     afterReboot:
-                      default: []
                       description: Once the node is Ready on its new boot, still cordoned.
                       maxItems: 16
                       type: array
@@ -384,16 +371,14 @@ spec:
                               - rule: self.matches(r'^[A-Za-z0-9_][-A-Za-z0-9_.]*$')
                                 message: must be the name of a file in the hooks folder, without a path
                           timeout:
-                            default: 30m
-                            description: How long it may take.
+                            description: "How long it may take. Default: 30m."
                             type: string
                             maxLength: 64
                             x-kubernetes-validations:
                               - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                                 message: must be a duration with a unit, such as 90s, 1h30m or 7d
                           timeoutPolicy:
-                            default: Fail
-                            description: At the timeout, `Fail` aborts before the reboot and stalls after it.
+                            description: "At the timeout, `Fail` aborts before the reboot and stalls after it. Default: Fail."
                             type: string
                             enum:
                               - Fail
@@ -403,7 +388,6 @@ spec:
                             message: must have exactly one of annotation and exec
                         x-kubernetes-preserve-unknown-fields: true
                     afterUncordon:
-                      default: []
                       description: After the uncordon, before the soak.
                       maxItems: 16
                       type: array
@@ -427,16 +411,14 @@ spec:
                               - rule: self.matches(r'^[A-Za-z0-9_][-A-Za-z0-9_.]*$')
                                 message: must be the name of a file in the hooks folder, without a path
                           timeout:
-                            default: 30m
-                            description: How long it may take.
+                            description: "How long it may take. Default: 30m."
                             type: string
                             maxLength: 64
                             x-kubernetes-validations:
                               - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                                 message: must be a duration with a unit, such as 90s, 1h30m or 7d
                           timeoutPolicy:
-                            default: Fail
-                            description: At the timeout, `Fail` aborts before the reboot and stalls after it.
+                            description: "At the timeout, `Fail` aborts before the reboot and stalls after it. Default: Fail."
                             type: string
                             enum:
                               - Fail
@@ -446,8 +428,7 @@ spec:
                             message: must have exactly one of annotation and exec
                         x-kubernetes-preserve-unknown-fields: true
                     onAbort:
-                      default: []
-                      description: When a turn is given up, after its marks are undone.
+                      description: When a turn aborts, after its marks are undone.
                       maxItems: 16
                       type: array
                       items:
@@ -470,16 +451,14 @@ spec:
                               - rule: self.matches(r'^[A-Za-z0-9_][-A-Za-z0-9_.]*$')
                                 message: must be the name of a file in the hooks folder, without a path
                           timeout:
-                            default: 30m
-                            description: How long it may take.
+                            description: "How long it may take. Default: 30m."
                             type: string
                             maxLength: 64
                             x-kubernetes-validations:
                               - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                                 message: must be a duration with a unit, such as 90s, 1h30m or 7d
                           timeoutPolicy:
-                            default: Fail
-                            description: At the timeout, `Fail` aborts before the reboot and stalls after it.
+                            description: "At the timeout, `Fail` aborts before the reboot and stalls after it. Default: Fail."
                             type: string
                             enum:
                               - Fail
@@ -491,41 +470,35 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 drain:
                   description: How pods leave.
-                  default: {}
                   type: object
                   properties:
                     mode:
-                      default: Evict
-                      description: "`Skip` cordons, and reboots with the pods in place."
+                      description: "`Skip` cordons, and reboots with the pods in place. Default: Evict."
                       type: string
                       enum:
                         - Evict
                         - Skip
                     timeout:
-                      default: 15m
-                      description: How long pods may take to leave and their volumes to detach.
+                      description: "How long pods may take to leave and their volumes to detach. Default: 15m."
                       type: string
                       maxLength: 64
                       x-kubernetes-validations:
                         - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                           message: must be a duration with a unit, such as 90s, 1h30m or 7d
                     timeoutPolicy:
-                      default: Fail
-                      description: At the timeout, `Fail` gives the turn up and `Continue` reboots anyway.
+                      description: "At the timeout, `Fail` aborts the turn and `Continue` reboots anyway. Default: Fail."
                       type: string
                       enum:
                         - Fail
                         - Continue
                     unmanagedPods:
-                      default: Block
-                      description: Pods with no controller, which nothing recreates.
+                      description: "Pods with no controller, which nothing recreates. Default: Block."
                       type: string
                       enum:
                         - Block
                         - Evict
                     emptyDirPods:
-                      default: Evict
-                      description: Pods that lose an `emptyDir` when evicted.
+                      description: "Pods that lose an `emptyDir` when evicted. Default: Evict."
                       type: string
                       enum:
                         - Evict
@@ -578,72 +551,74 @@ spec:
                         - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                           message: must be a duration with a unit, such as 90s, 1h30m or 7d
                     excludeFromLoadBalancers:
-                      default: false
-                      description: Leave external load balancers while cordoned.
+                      description: "Leave external load balancers while cordoned. Default: false."
                       type: boolean
                     loadBalancerDelay:
-                      default: 30s
-                      description: With that, the wait between the cordon and the first eviction.
+                      description: "With that, the wait between the cordon and the first eviction. Default: 30s."
                       type: string
                       maxLength: 64
                       x-kubernetes-validations:
                         - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                           message: must be a duration with a unit, such as 90s, 1h30m or 7d
                     waitForJobs:
-                      description: How long to wait after the cordon for pods that run to completion. It does not count against `timeout`.
+                      description: "How long to wait after the cordon for pods that run to completion. It does not count against `timeout`. Default: 30m."
                       type: string
                       maxLength: 64
                       x-kubernetes-validations:
                         - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                           message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                    spareCapacity:
+                      description: "With `Auto`, placeholder pods ask an autoscaler for the room that a drain lacks. Default: Auto."
+                      type: string
+                      enum:
+                        - Auto
+                        - Never
                     surge:
                       description: How a Deployment's replacement starts before its pod is evicted.
                       type: object
                       properties:
                         mode:
-                          description: "`Never` evicts without a replacement."
+                          description: "`Never` evicts without a replacement. Default: Auto."
                           type: string
                           enum:
                             - Auto
                             - Never
                         readyTimeout:
-                          description: How long a replacement that has a node may take to be Ready. Then the turn aborts, unless `drain.timeoutPolicy` is `Continue` or `maxDelay` has run out.
+                          description: "How long a replacement that has a node may take to be Ready. Then the turn aborts, unless `drain.timeoutPolicy` is `Continue` or `maxDelay` has run out. Default: 10m."
                           type: string
                           maxLength: 64
                           x-kubernetes-validations:
                             - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                               message: must be a duration with a unit, such as 90s, 1h30m or 7d
                         noRoomTimeout:
-                          description: How long a replacement may be unschedulable, or refused by a quota.
+                          description: "How long a replacement may be unschedulable, or refused by a quota. Default: 3m."
                           type: string
                           maxLength: 64
                           x-kubernetes-validations:
                             - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                               message: must be a duration with a unit, such as 90s, 1h30m or 7d
                         noRoomPolicy:
-                          description: After that, `Evict` takes the pod without a replacement, and `Abort` gives the turn up.
+                          description: "For a pod with no room elsewhere. `Reduce`: it goes without a replacement only if its workload's floor allows. `Evict`: it goes all the same. `Abort`: no pod goes without the surge that it needs. Default: Reduce."
                           type: string
                           enum:
+                            - Reduce
                             - Evict
                             - Abort
                       x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
                 reboot:
                   description: How long a node may be away.
-                  default: {}
                   type: object
                   properties:
                     timeout:
-                      default: 15m
-                      description: From the reboot call until the Node is Ready again. Then the turn stalls.
+                      description: "From the reboot call until the Node is Ready again. Then the turn stalls. Default: 15m."
                       type: string
                       maxLength: 64
                       x-kubernetes-validations:
                         - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                           message: must be a duration with a unit, such as 90s, 1h30m or 7d
                     lostNodePolicy:
-                      default: Stall
-                      description: What happens to the slot of a Node that is deleted after it may have rebooted.
+                      description: "What happens to the slot of a Node that is deleted after it may have rebooted. Default: Stall."
                       type: string
                       enum:
                         - Stall
@@ -651,28 +626,24 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 soak:
                   description: How a node proves itself before the next one goes.
-                  default: {}
                   type: object
                   properties:
                     minDuration:
-                      default: 5m
-                      description: How long the node and its workloads must be healthy without a break.
+                      description: "How long the node and its workloads must be healthy without a break. Default: 5m."
                       type: string
                       maxLength: 64
                       x-kubernetes-validations:
                         - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                           message: must be a duration with a unit, such as 90s, 1h30m or 7d
                     timeout:
-                      default: 30m
-                      description: Added to the minimum, this is how long the soak may take.
+                      description: "Added to the minimum, this is how long the soak may take. Default: 30m."
                       type: string
                       maxLength: 64
                       x-kubernetes-validations:
                         - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                           message: must be a duration with a unit, such as 90s, 1h30m or 7d
                     timeoutPolicy:
-                      default: Fail
-                      description: At the timeout, `Fail` stalls and `Continue` frees the slot.
+                      description: "At the timeout, `Fail` stalls and `Continue` frees the slot. Default: Fail."
                       type: string
                       enum:
                         - Fail
@@ -680,23 +651,16 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 pdbReaper:
                   description: PDBs that would block a drain for ever.
-                  default: {}
                   type: object
                   properties:
                     mode:
-                      default: Report
-                      description: What to do about a PDB that cannot open. `Relax` and `Delete` need `allowReaping`.
+                      description: "What to do about a PDB that cannot open. `Relax` and `Delete` need `allowReaping`. Default: Report."
                       type: string
                       enum:
                         - Report
                         - Relax
                         - Delete
                     classes:
-                      default:
-                        - Misconfigured
-                        - CrashLoop
-                        - Unready
-                        - Overlapping
                       description: The kinds of PDB to act on.
                       maxItems: 4
                       type: array
@@ -708,7 +672,6 @@ spec:
                           - Unready
                           - Overlapping
                     namespaceSelector:
-                      default: {}
                       description: The namespaces to act in.
                       type: object
                       properties:
@@ -749,13 +712,11 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
                     crashLoopRestarts:
-                      default: 5
-                      description: The restarts after which a pod counts as crash-looping.
+                      description: "The restarts after which a pod counts as crash-looping. Default: 5."
                       type: integer
                       minimum: 0
                     unreadyAfter:
-                      default: 30m
-                      description: How long a pod must have been unready to count as `Unready`.
+                      description: "How long a pod must have been unready to count as `Unready`. Default: 30m."
                       type: string
                       maxLength: 64
                       x-kubernetes-validations:
@@ -764,11 +725,9 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 workloadRules:
                   description: The bounds on app teams' annotations.
-                  default: {}
                   type: object
                   properties:
                     namespaceSelector:
-                      default: {}
                       description: The namespaces whose holds, windows, hooks, soaks and short StatefulSets count.
                       type: object
                       properties:
@@ -809,23 +768,21 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
                     maxDelay:
-                      default: 7d
-                      description: How long they may keep a node from its turn, from when they first do.
+                      description: "How long they may keep a node from its turn, from when they first do. Default: 7d."
                       type: string
                       maxLength: 64
                       x-kubernetes-validations:
                         - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                           message: must be a duration with a unit, such as 90s, 1h30m or 7d
                     maxSoak:
-                      description: "The most that `rota.dev/min-soak` can ask. Default: `maxDelay`."
+                      description: "The most that `rota.dev/min-soak` can ask, and that pods which stop slowly add to `drain.timeout`. Default: 1h."
                       type: string
                       maxLength: 64
                       x-kubernetes-validations:
                         - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                           message: must be a duration with a unit, such as 90s, 1h30m or 7d
                     hookTimeout:
-                      default: 30m
-                      description: How long a pod may take to answer its hook.
+                      description: "How long a pod may take to answer its hook. Default: 30m."
                       type: string
                       maxLength: 64
                       x-kubernetes-validations:
@@ -833,8 +790,7 @@ spec:
                           message: must be a duration with a unit, such as 90s, 1h30m or 7d
                   x-kubernetes-preserve-unknown-fields: true
                 gates:
-                  default: []
-                  description: All must pass for a grant. An error or an empty match waits.
+                  description: All must pass before a turn starts. An error or an empty match waits.
                   maxItems: 16
                   type: array
                   items:
@@ -868,7 +824,7 @@ spec:
                             minLength: 1
                             maxLength: 4096
                           secretName:
-                            description: A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either.
+                            description: A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either. The token goes only to the addresses in its key `url`, or without that key only over https.
                             type: string
                             minLength: 1
                             maxLength: 253
@@ -896,7 +852,7 @@ spec:
                               type: string
                               nullable: true
                           secretName:
-                            description: A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either.
+                            description: A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either. The token goes only to the addresses in its key `url`, or without that key only over https.
                             type: string
                             minLength: 1
                             maxLength: 253
@@ -963,7 +919,7 @@ spec:
                           - rule: self.matches(r'^https?://[^\s]+$')
                             message: must be an http or https URL
                       nodeLabel:
-                        description: The label of an alert that holds its node's name.
+                        description: "The label of an alert that holds its node's name. Default: node."
                         type: string
                         maxLength: 253
                         x-kubernetes-validations:
@@ -976,7 +932,7 @@ spec:
                           type: string
                           nullable: true
                       secretName:
-                        description: A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either.
+                        description: A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either. The token goes only to the addresses in its key `url`, or without that key only over https.
                         type: string
                         minLength: 1
                         maxLength: 253
@@ -1214,7 +1170,7 @@ spec:
                           - unblockedBy
                           - cause
                     features:
-                      description: What the agent can do. The coordinator relies on nothing else.
+                      description: No longer read.
                       type: array
                       items:
                         type: string
@@ -1232,6 +1188,10 @@ spec:
                     since:
                       type: string
                       format: date-time
+                    rebootNeededSince:
+                      description: When the node first needed this reboot, if that is not `since`.
+                      type: string
+                      format: date-time
                     sources:
                       type: array
                       items:
@@ -1247,6 +1207,27 @@ spec:
                     targetVersion:
                       description: The staged version, if it is known.
                       type: string
+                    update:
+                      description: Set if the reboot would boot an update, of a known version or not.
+                      type: object
+                      properties:
+                        since:
+                          type: string
+                          format: date-time
+                          description: When the need for it arose.
+                        changedAt:
+                          type: string
+                          format: date-time
+                          description: When it last may have become another, as by a write to the sentinel file.
+                        sentinelAt:
+                          description: The sentinel file's own time, in Unix milliseconds.
+                          type: number
+                        bySentinel:
+                          description: Only a sentinel file tells of it, so no version names it.
+                          type: boolean
+                      required:
+                        - since
+                        - changedAt
                     bootsUpdate:
                       description: The reboot would boot an update, though no updater asks for it.
                       type: boolean
@@ -1266,6 +1247,51 @@ spec:
                     - since
                     - sources
                   description: Agent. Why the node needs a reboot.
+                servedNeeds:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      neededSince:
+                        type: string
+                        format: date-time
+                      rebootedAt:
+                        type: string
+                        format: date-time
+                      update:
+                        type: boolean
+                        description: It was for an update, and not only for a request or the uptime.
+                      fromVersion:
+                        type: string
+                      version:
+                        description: The version that it booted.
+                        type: string
+                      estimated:
+                        description: Rota 0.1.0 did not store the need, so this is its first turn's start.
+                        type: boolean
+                    required:
+                      - neededSince
+                      - rebootedAt
+                      - update
+                  description: Agent. The last need that got its reboot, and the last update that did.
+                lapsedUpdate:
+                  type: object
+                  properties:
+                    neededSince:
+                      type: string
+                      format: date-time
+                    version:
+                      type: string
+                    at:
+                      type: string
+                      format: date-time
+                    rebooted:
+                      description: The node rebooted, and came back on its old version.
+                      type: boolean
+                  required:
+                    - neededSince
+                    - at
+                  description: Agent. An update that is no longer staged, and was never booted.
                 servedRequest:
                   type: string
                   description: Agent. The last value of `rota.dev/reboot-requested` that got its reboot.
@@ -1294,6 +1320,7 @@ spec:
                           - Gate
                           - DrainBlocked
                           - WorkloadDegraded
+                          - NoRoom
                           - Inhibited
                           - RivalActive
                           - BackOff
@@ -1355,12 +1382,15 @@ spec:
                         type: string
                       name:
                         type: string
-                        description: The Deployment's.
+                        description: The workload's.
+                      kind:
+                        description: Set if it was a step's replacement that failed, and not a surge's.
+                        type: string
                       uid:
                         type: string
                       generation:
                         type: integer
-                        description: The failure counts until the Deployment has another.
+                        description: The failure counts until the workload has another.
                       failure:
                         type: string
                         enum:
@@ -1368,6 +1398,9 @@ spec:
                           - NoRoom
                           - Refused
                         description: What became of the replacement.
+                      isDetachRefused:
+                        description: What was refused was the removal of the label, and not a new pod.
+                        type: boolean
                       pdb:
                         description: The PDB that required the surge, as namespace/name.
                         type: string
@@ -1400,7 +1433,7 @@ spec:
                     policySpec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: The policy as it was at the grant.
+                      description: The policy as it was when the node got its turn.
                     phase:
                       type: string
                       enum:
@@ -1451,6 +1484,27 @@ spec:
                     toVersion:
                       description: The version of the new boot.
                       type: string
+                    update:
+                      description: Set if the turn is for an update.
+                      type: object
+                      properties:
+                        since:
+                          type: string
+                          format: date-time
+                          description: When the need for it arose.
+                        changedAt:
+                          type: string
+                          format: date-time
+                          description: When it last may have become another, as by a write to the sentinel file.
+                        sentinelAt:
+                          description: The sentinel file's own time, in Unix milliseconds.
+                          type: number
+                        bySentinel:
+                          description: Only a sentinel file tells of it, so no version names it.
+                          type: boolean
+                      required:
+                        - since
+                        - changedAt
                     staged:
                       type: boolean
                       description: The reboot is to boot an update, so the same version afterwards is a rollback.
@@ -1501,7 +1555,7 @@ spec:
                               afterUncordonHooks:
                                 type: boolean
                               unready:
-                                description: Its members on this node that had only just stopped being Ready.
+                                description: Its pods on this node that had only just stopped being Ready.
                                 type: array
                                 items:
                                   type: string
@@ -1534,12 +1588,17 @@ spec:
                                 items:
                                   type: string
                                 description: The revisions that had a Ready pod.
+                              failingTemplates:
+                                type: array
+                                items:
+                                  type: string
+                                description: The revisions that were already failing.
                               startsIn:
                                 type: number
                                 description: How long its quickest pod took to get Ready, in milliseconds.
                               minSoak:
                                 type: number
-                                description: Its `rota.dev/min-soak`, in milliseconds.
+                                description: Its `rota.dev/min-soak`. Only 0.1.0 wrote it.
                             required:
                               - apiVersion
                               - kind
@@ -1568,6 +1627,9 @@ spec:
                                 required:
                                   - name
                                   - uid
+                              critical:
+                                description: The uncordon waits for it.
+                                type: boolean
                               generation:
                                 type: integer
                               template:
@@ -1578,12 +1640,17 @@ spec:
                                 items:
                                   type: string
                                 description: The revisions that had a Ready pod.
+                              failingTemplates:
+                                type: array
+                                items:
+                                  type: string
+                                description: The revisions that were already failing.
                               startsIn:
                                 type: number
                                 description: How long its quickest pod took to get Ready, in milliseconds.
                               minSoak:
                                 type: number
-                                description: Its `rota.dev/min-soak`, in milliseconds.
+                                description: Its `rota.dev/min-soak`. Only 0.1.0 wrote it.
                             required:
                               - namespace
                               - name
@@ -1593,11 +1660,21 @@ spec:
                           items:
                             type: string
                           description: Digests of the pods' containers on the old boot. These prove nothing later.
+                        allocatable:
+                          description: The node's devices, millicores and bytes of memory.
+                          type: object
+                          additionalProperties:
+                            type: number
                         minSoak:
                           type: number
                           description: The longest `rota.dev/min-soak`, in milliseconds.
+                        minSoaks:
+                          description: That of each pod that has one.
+                          type: object
+                          additionalProperties:
+                            type: number
                         podMinSoak:
-                          description: The longest of a pod that belongs to none of these workloads.
+                          description: The longest of a pod with no recorded owner. Only 0.1.0 wrote it.
                           type: number
                       required:
                         - workloads
@@ -1677,11 +1754,39 @@ spec:
                                   - NoRoom
                                   - Refused
                                 description: What became of the replacement.
+                              message:
+                                description: Why it failed.
+                                type: string
+                              isDetachRefused:
+                                type: boolean
                             required:
                               - uid
                               - pod
                               - deployment
                               - at
+                        waits:
+                          description: The pods that go once the last ones have been replaced.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              group:
+                                type: string
+                                description: A digest of the workload's or the PDB's name.
+                              pods:
+                                type: integer
+                                description: How many of its pods were on the node.
+                              since:
+                                type: string
+                                format: date-time
+                            required:
+                              - group
+                              - pods
+                              - since
+                        slowUntil:
+                          description: When the grace periods end of the pods that were still stopping at the timeout.
+                          type: string
+                          format: date-time
                       required:
                         - targets
                         - volumes
@@ -1762,12 +1867,15 @@ spec:
                               type: string
                             name:
                               type: string
-                              description: The Deployment's.
+                              description: The workload's.
+                            kind:
+                              description: Set if it was a step's replacement that failed, and not a surge's.
+                              type: string
                             uid:
                               type: string
                             generation:
                               type: integer
-                              description: The failure counts until the Deployment has another.
+                              description: The failure counts until the workload has another.
                             failure:
                               type: string
                               enum:
@@ -1775,6 +1883,9 @@ spec:
                                 - NoRoom
                                 - Refused
                               description: What became of the replacement.
+                            isDetachRefused:
+                              description: What was refused was the removal of the label, and not a new pod.
+                              type: boolean
                             pdb:
                               description: The PDB that required the surge, as namespace/name.
                               type: string
@@ -1810,8 +1921,27 @@ spec:
                       type: array
                       items:
                         type: string
+                    unaskedReboots:
+                      description: The reboots that came after the turn's own.
+                      type: object
+                      properties:
+                        count:
+                          type: integer
+                        firstAt:
+                          type: string
+                          format: date-time
+                        soakSince:
+                          description: When the soak first began. Its deadline counts from then.
+                          type: string
+                          format: date-time
+                      required:
+                        - count
+                        - firstAt
+                    well:
+                      description: At the last look the node itself was well, whatever its workloads did.
+                      type: boolean
                     residentsReady:
-                      description: Its DaemonSet and static pods are Ready on the new boot.
+                      description: What 0.1.0 wrote in place of `well`.
                       type: boolean
                     soaked:
                       description: The soak passed, rather than timed out.
@@ -1828,20 +1958,23 @@ spec:
                           reason:
                             type: string
                             enum:
+                              - BrokenBefore
+                              - BrokenElsewhere
+                              - NoRoom
                               - NotWanted
                               - TemplateChanged
                               - Refused
                               - NodeLost
                               - FailsWithoutRelease
                               - AlreadyUnready
-                            description: The evidence that the turn is not the cause.
+                            description: Only 0.1.0 wrote any but the first three.
                           pods:
                             type: array
                             items:
                               type: string
                             description: The pods of this node whose return the turn did not wait for.
                           node:
-                            description: The node that was lost.
+                            description: A lost node. Only earlier versions of Rota wrote it.
                             type: string
                           message:
                             type: string
@@ -1851,7 +1984,7 @@ spec:
                           - pods
                           - message
                     evidence:
-                      description: "Evidence against the release: pods that failed on it and have not recovered. Unset if there is none."
+                      description: "Evidence against the version: pods that failed on it and have not recovered. Unset if there is none."
                       type: array
                       items:
                         type: object
@@ -1866,6 +1999,9 @@ spec:
                           template:
                             type: string
                             description: The pod's revision.
+                          single:
+                            description: The workload wants only this one replica.
+                            type: boolean
                           at:
                             type: string
                             format: date-time
@@ -1948,20 +2084,23 @@ spec:
                             reason:
                               type: string
                               enum:
+                                - BrokenBefore
+                                - BrokenElsewhere
+                                - NoRoom
                                 - NotWanted
                                 - TemplateChanged
                                 - Refused
                                 - NodeLost
                                 - FailsWithoutRelease
                                 - AlreadyUnready
-                              description: The evidence that the turn is not the cause.
+                              description: Only 0.1.0 wrote any but the first three.
                             pods:
                               type: array
                               items:
                                 type: string
                               description: The pods of this node whose return the turn did not wait for.
                             node:
-                              description: The node that was lost.
+                              description: A lost node. Only earlier versions of Rota wrote it.
                               type: string
                             message:
                               type: string
@@ -1969,6 +2108,61 @@ spec:
                             - workload
                             - reason
                             - pods
+                            - message
+                      update:
+                        description: Set if the turn is for an update.
+                        type: object
+                        properties:
+                          since:
+                            type: string
+                            format: date-time
+                            description: When the need for it arose.
+                          changedAt:
+                            type: string
+                            format: date-time
+                            description: When it last may have become another, as by a write to the sentinel file.
+                          sentinelAt:
+                            description: The sentinel file's own time, in Unix milliseconds.
+                            type: number
+                          bySentinel:
+                            description: Only a sentinel file tells of it, so no version names it.
+                            type: boolean
+                        required:
+                          - since
+                          - changedAt
+                      well:
+                        description: At the last look the node itself was well, whatever its workloads did.
+                        type: boolean
+                      evidence:
+                        description: "Evidence against the version: pods that failed on it and have not recovered. Unset if there is none."
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            workload:
+                              type: string
+                              description: As `Deployment shop/web`.
+                            pod:
+                              type: string
+                            node:
+                              type: string
+                            template:
+                              type: string
+                              description: The pod's revision.
+                            single:
+                              description: The workload wants only this one replica.
+                              type: boolean
+                            at:
+                              type: string
+                              format: date-time
+                            message:
+                              type: string
+                          required:
+                            - workload
+                            - pod
+                            - node
+                            - template
+                            - at
                             - message
                       outcome:
                         type: string
@@ -2092,6 +2286,7 @@ spec:
                           - Gate
                           - DrainBlocked
                           - WorkloadDegraded
+                          - NoRoom
                           - Inhibited
                           - RivalActive
                           - BackOff

@@ -34,8 +34,17 @@ metadata:
   namespace: {{ $.Release.Namespace }}
   labels: {{- include "rota.labels" "monitoring" | nindent 4 }}
     {{- with .labels }}{{ toYaml . | nindent 4 }}{{ end }}
-spec:
-  {{- $.Files.Get "monitoring/alerts.yaml" | replace "docs/metrics.md" .runbookUrl | replace "14 * 86400" (print .pendingDays " * 86400") | nindent 2 }}
+{{- $spec := $.Files.Get "monitoring/alerts.yaml" | replace "14 * 86400" (print .pendingDays " * 86400") | fromYaml }}
+{{- /* Anything but a whole URL would be a dead link in a page or a chat. */}}
+{{- $url := .runbookUrl | default "" }}
+{{- if contains "://" $url }}
+{{- range $spec.groups }}
+{{- range .rules }}
+{{- $_ := set .annotations "runbook_url" (print $url "#" (lower .alert)) }}
+{{- end }}
+{{- end }}
+{{- end }}
+spec: {{- toYaml $spec | nindent 2 }}
 {{- end }}
 {{- end }}
 {{- with .Values.monitoring.dashboard }}

@@ -1,4 +1,5 @@
-# While this Job's pod is Pending or Running, its node does not start a turn. Other nodes go ahead.
+# While this Job's pod is Pending or Running, its node is not drained. For the pod's first drain.waitForJobs, a turn may
+# cordon the node and wait. After that, the node does not start a turn, and other nodes go ahead.
 apiVersion: batch/v1
 kind: Job
 metadata:

@@ -5,7 +5,14 @@ import { delimiter, dirname, join, resolve } from "node:path";
 import { messageOf, UserError } from "../../errors.ts";
 import { listOf } from "../../text.ts";
 import { decodeYaml } from "../../yaml-text.ts";
-import { ANONYMOUS, type Cluster, EMPTY_CLUSTER, type Kubeconfig, parseKubeconfig, type User } from "./kubeconfig.ts";
+import {
+  ANONYMOUS,
+  type ClusterEntry,
+  EMPTY_CLUSTER,
+  type Kubeconfig,
+  parseKubeconfig,
+  type User,
+} from "./kubeconfig.ts";
 
 export interface CredentialSource {
   kubeconfig?: string;
@@ -20,10 +27,19 @@ export interface CredentialSource {
 export interface Context {
   name: string;
   server: string;
-  cluster: Cluster;
+  cluster: ClusterEntry;
   user: User;
   namespace?: string;
   isPod?: boolean;
+}
+
+/** What proves who is calling. */
+export interface Identity {
+  authorization?: string;
+  cert?: string;
+  key?: string;
+  /** Unset if it lasts until the API server refuses it. */
+  expiresAt?: number;
 }
 
 const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";

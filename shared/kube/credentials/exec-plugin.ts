@@ -3,9 +3,9 @@ import { execa } from "execa";
 import { parse } from "yaml";
 import * as z from "zod";
 import { UserError } from "../../errors.ts";
-import { type Context, pathIn, pemOf } from "./context.ts";
-import type { Identity } from "./identity.ts";
-import type { Cluster, ExecPlugin } from "./kubeconfig.ts";
+import { type Context, type Identity, pathIn, pemOf } from "./context.ts";
+import type { ClusterEntry, ExecPlugin } from "./kubeconfig.ts";
+import { permittedProgram } from "./kuberc.ts";
 
 const MAX_OUTPUT = 1024 * 1024;
 const CLUSTER_EXTENSION = "client.authentication.k8s.io/exec";
@@ -26,11 +26,12 @@ export async function runPlugin(plugin: ExecPlugin, { cluster, user }: Context, 
   const { apiVersion, command, args, env, installHint, interactiveMode, provideClusterInfo } = plugin;
   const failure = (what: string): UserError => new UserError(`The kubeconfig's exec plugin "${command}" ${what}`);
   if (!command) throw failure("has no command. Add one.");
+  const program = permittedProgram(/[/\\]/.test(command) ? pathIn(user, command) : command);
   const interactive = mayPrompt && interactiveMode !== "Never" && isatty(0);
   if (interactiveMode === "Always" && !interactive) throw failure("needs a terminal, and standard input is not one.");
 
   const spec = { interactive, cluster: provideClusterInfo ? describe(cluster) : undefined };
-  const result = await execa(/[/\\]/.test(command) ? pathIn(user, command) : command, args, {
+  const result = await execa(program, args, {
     env: {
       ...Object.fromEntries(env.map(({ name, value }) => [name, value])),
       KUBERNETES_EXEC_INFO: JSON.stringify({ kind: "ExecCredential", apiVersion, spec }),
@@ -62,7 +63,7 @@ function statusIn(output: string): z.output<typeof replySchema>["status"] | unde
   }
 }
 
-function describe(cluster: Cluster): object {
+function describe(cluster: ClusterEntry): object {
   const ca = pemOf(cluster, cluster["certificate-authority-data"], cluster["certificate-authority"]);
   return {
     server: cluster.server,

@@ -1,17 +1,8 @@
 import { existsSync } from "node:fs";
 import type { OutgoingHttpHeaders } from "node:http";
 import { UserError } from "../../errors.ts";
-import { type Context, pathIn, pemOf, readNamed } from "./context.ts";
+import { type Context, type Identity, pathIn, pemOf, readNamed } from "./context.ts";
 import type { User } from "./kubeconfig.ts";
-
-/** What proves who is calling. */
-export interface Identity {
-  authorization?: string;
-  cert?: string;
-  key?: string;
-  /** Unset if it lasts until the API server refuses it. */
-  expiresAt?: number;
-}
 
 /** Short enough to pick up a rotated token long before the old one expires. */
 const RELOAD_INTERVAL = 60_000;

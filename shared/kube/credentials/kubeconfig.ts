@@ -59,10 +59,10 @@ const kubeconfigSchema = z.object({
 export type Kubeconfig = z.output<typeof kubeconfigSchema>;
 export type ExecPlugin = z.output<typeof execSchema>;
 /** Paths in an entry are relative to the `file` that defines it. */
-export type Cluster = z.output<typeof clusterSchema> & { file: string };
+export type ClusterEntry = z.output<typeof clusterSchema> & { file: string };
 export type User = z.output<typeof userSchema> & { file: string; name: string };
 
-export const EMPTY_CLUSTER: Cluster = { ...clusterSchema.parse({}), file: "" };
+export const EMPTY_CLUSTER: ClusterEntry = { ...clusterSchema.parse({}), file: "" };
 export const ANONYMOUS: User = { ...userSchema.parse({}), file: "", name: "" };
 
 /** As in kubectl, the last of two equal keys wins, and only the first document counts. */

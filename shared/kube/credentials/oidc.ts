@@ -24,7 +24,7 @@ const tokensSchema = z.object({ id_token: z.string(), refresh_token: z.string().
 /** The `oidc` auth-provider's token, refreshed if need be. */
 export async function idToken(user: User, settings: Settings): Promise<string> {
   const current = settings["id-token"];
-  if (current && expiryOf(current) > Date.now() + MARGIN) return current;
+  if (current && tokenExpiryOf(current) > Date.now() + MARGIN) return current;
   try {
     // A refresh token may work only once, so kubectl would be logged out unless its successor is saved.
     accessSync(user.file, constants.W_OK);
@@ -38,7 +38,7 @@ export async function idToken(user: User, settings: Settings): Promise<string> {
   }
 }
 
-function expiryOf(token: string): number {
+function tokenExpiryOf(token: string): number {
   try {
     return JSON.parse(Buffer.from(token.split(".")[1] ?? "", "base64url").toString()).exp * 1000;
   } catch {

@@ -4,7 +4,11 @@ import { HttpsProxyAgent } from "https-proxy-agent";
 import { SocksProxyAgent } from "socks-proxy-agent";
 import { UserError } from "../../errors.ts";
 
-export function proxyAgent(proxy: string, pool: AgentOptions, tls: ConnectionOptions): Agent {
+export function proxyAgent(
+  proxy: string,
+  pool: AgentOptions & { signal?: AbortSignal },
+  tls: ConnectionOptions,
+): Agent {
   const url = URL.parse(proxy.includes("://") ? proxy : `http://${proxy}`);
   switch (url?.protocol) {
     case "http:":

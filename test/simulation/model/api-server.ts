@@ -1,6 +1,7 @@
 import { EventEmitter } from "node:events";
 import type { Deployment, KubeObject, Node, Pod } from "../../../shared/kube/objects.ts";
 import { ApiError, type Request } from "../../../shared/kube/transport.ts";
+import { KINDS } from "./apps.ts";
 import { mergePatch, replaced } from "./merge-patch.ts";
 import { appOf, budgetStatusOf, isReady } from "./pods.ts";
 import { selects } from "./selectors.ts";
@@ -8,14 +9,6 @@ import type { Actor, Plural, Store } from "./store.ts";
 import { type Timeline, timestamp } from "./timeline.ts";
 
 type Body = KubeObject & { status?: unknown };
-
-const APPS = {
-  resources: ["ReplicaSet", "Deployment", "StatefulSet", "DaemonSet"].flatMap((kind) => {
-    const name = `${kind.toLowerCase()}s`;
-    const scale = kind === "DaemonSet" ? [] : [{ name: `${name}/scale`, kind: "Scale", namespaced: true }];
-    return [{ name, kind, namespaced: true }, ...scale];
-  }),
-};
 
 /** Rota's longest wait before it tries a failed call again, and a little more. */
 export const LONGEST_RETRY = 11_000;
@@ -80,7 +73,8 @@ export class ApiServer extends EventEmitter<{
   serve(request: Request, by: Actor): unknown {
     const { method, name, subresource } = request;
     const plural = request.plural as Plural | undefined;
-    if (!plural) return APPS;
+    if (!plural) return discoveryOf(request.apiVersion);
+    if (request.plural === "selfsubjectaccessreviews") return { status: { allowed: true } };
     for (const rule of this.refusals) {
       if (!rule.applies(request, by)) continue;
       this.#lastRefusedAt = this.#timeline.now;
@@ -93,9 +87,14 @@ export class ApiServer extends EventEmitter<{
     if (method === "GET" && !name) return this.#list(plural, request);
     const body = request.body as Body;
     if (method === "POST" && !name) {
-      if (!body.metadata.name) this.unmodelled = `POST ${plural}`;
-      if (this.#store.get(plural, body.metadata.name)) return refusal(409, "already exists");
-      return this.#store.create(plural, { ...body }, by);
+      const { generateName } = body.metadata as { generateName?: string };
+      const metadata = { namespace: request.namespace, ...body.metadata };
+      if (generateName) metadata.name = `${generateName}${this.#store.version}`;
+      if (!metadata.name) this.unmodelled = `POST ${plural}`;
+      if (this.#store.get(plural, metadata.name)) return refusal(409, "already exists");
+      const isPlaceholder = plural === "pods" && (body as Pod).spec.priorityClassName === "rota-spare";
+      const admitted = isPlaceholder && { spec: { ...(body as Pod).spec, priority: -5 }, status: { phase: "Pending" } };
+      return this.#store.create(plural, { ...body, metadata, ...admitted }, by);
     }
     const current: Body | undefined = this.#store.get(plural, name ?? "");
     if (!current) return refusal(404, "not found");
@@ -121,7 +120,9 @@ export class ApiServer extends EventEmitter<{
     const metadata = { resourceVersion: String(this.#store.version) };
     const items = this.#store.all(plural).filter(selects(request));
     if (!request.asTable) return { metadata, items };
+    if (plural !== "nodes") this.unmodelled = `a table of ${plural}`;
     const rows = (items as Node[]).map((node) => ({
+      object: { metadata: node.metadata },
       cells: [
         node.metadata.name,
         `${isReady(node) ? "Ready" : "NotReady"}${node.spec?.unschedulable ? ",SchedulingDisabled" : ""}`,
@@ -133,7 +134,9 @@ export class ApiServer extends EventEmitter<{
   #evict(pod: Pod, by: Actor): unknown {
     if (pod.metadata.deletionTimestamp) return {};
     const { currentHealthy = 1, desiredHealthy = 0 } = budgetStatusOf(this.#store, appOf(pod)) ?? {};
-    const isNeeded = pod.status?.phase !== "Pending" && currentHealthy - Number(isReady(pod)) < desiredHealthy;
+    const { unhealthyPodEvictionPolicy } = this.#store.get("poddisruptionbudgets", appOf(pod))?.spec ?? {};
+    const isCounted = isReady(pod) || (pod.status?.phase === "Running" && unhealthyPodEvictionPolicy !== "AlwaysAllow");
+    const isNeeded = isCounted && currentHealthy - Number(isReady(pod)) < desiredHealthy;
     if (isNeeded || this.protectedNodes.has(pod.spec.nodeName ?? "")) {
       return new ApiError({ code: 429, message: "no budget", details: { causes: [{ reason: "DisruptionBudget" }] } });
     }
@@ -143,10 +146,23 @@ export class ApiServer extends EventEmitter<{
   }
 }
 
+function discoveryOf(apiVersion: string): object {
+  const kinds = Object.entries(KINDS).filter(([, kind]) => kind.apiVersion === apiVersion);
+  const resources = kinds.flatMap(([kind, { plural: name, hasScale }]) => [
+    { name, kind, namespaced: true },
+    ...(hasScale ? [{ name: `${name}/scale`, kind: "Scale", namespaced: true }] : []),
+  ]);
+  return { resources };
+}
+
 function scaleOf({ metadata, spec }: Deployment): object {
   return {
     metadata,
     spec: { replicas: spec.replicas },
-    status: { selector: `app=${spec.selector?.matchLabels?.app}` },
+    status: {
+      selector: Object.entries(spec.selector?.matchLabels ?? {})
+        .map((pair) => pair.join("="))
+        .join(),
+    },
   };
 }

@@ -1,8 +1,8 @@
 import type { Pod } from "../../../shared/kube/objects.ts";
 import type { Machine } from "./machine.ts";
-import { appOf, bootOf, isReady } from "./pods.ts";
+import { appOf } from "./pods.ts";
 import { CLUSTER } from "./store.ts";
-import { timestamp } from "./timeline.ts";
+import type { Chore } from "./workload-controllers.ts";
 import type { World } from "./world.ts";
 
 export const PHASE_LABEL = "rota.dev/phase";
@@ -12,33 +12,35 @@ export const HOOK_KEYS: Record<string, string | undefined> = {
   AfterReboot: "example.com/after-reboot",
 };
 
-/** The rest of the cluster: garbage collector, scheduler, kubelets and whoever answers annotation hooks. */
+/** The rest of the cluster: garbage collector, whoever answers annotation hooks, and when each controller acts. */
 export class Controllers {
-  /** The pods that are not Ready for reasons of their own. */
-  readonly sick = new Set<string>();
-  /** While this is above zero, no node has room for another pod. */
-  crowding = 0;
+  /** The apps that have been refused a pod, or have had one that found no node or could not start. */
+  readonly hindered = new Set<string>();
   readonly #world: World;
   readonly #machines: ReadonlyMap<string, Machine>;
   readonly #answersHooks: boolean;
   readonly #pending = new Set<string>();
-  #count = 0;
 
   constructor(world: World) {
-    const { store, machines, scenario, workloads } = world;
+    const { store, machines, scenario, workloads, workloadControllers } = world;
     this.#world = world;
     this.#machines = machines;
     this.#answersHooks = scenario.hooks === "annotation";
-    for (const pod of store.all("pods")) this.#setStatus(pod, machines.get(pod.spec.nodeName ?? "") as Machine, true);
-    for (const app of workloads.apps.keys()) workloads.choreFor(app)?.();
+    world.kubelets.startAll();
+    for (const app of workloads.apps.keys()) workloadControllers.choreFor(app)?.();
+    workloadControllers.on("refused", (app) => this.hindered.add(app));
     for (const machine of machines.values()) machine.on("booted", () => this.reconcile());
-    store.onChange("nodes", () => this.reconcile());
+    for (const plural of ["nodes", "persistentvolumes"] as const) store.onChange(plural, () => this.reconcile());
     store.onChange("nodereboots", ({ before }) => before || this.reconcile());
     store.onChange("pods", ({ before, after }) => {
       this.reconcile();
-      this.#tend(appOf((after ?? before) as Pod));
+      const app = appOf((after ?? before) as Pod);
+      if (after?.status?.conditions?.[0]?.reason === "Unschedulable") this.hindered.add(app);
+      this.tend(app);
     });
-    store.onChange("replicasets", ({ after }) => this.#tend(after?.spec.selector?.matchLabels?.app ?? ""));
+    store.onChange("replicasets", ({ after }) => this.tend(after?.spec.selector?.matchLabels?.app ?? ""));
+    for (const plural of ["deployments", "statefulsets", "widgets", "poddisruptionbudgets"] as const)
+      store.onChange(plural, ({ name }) => this.tend(name));
   }
 
   /** Also to be called when a machine recovers. */
@@ -54,16 +56,20 @@ export class Controllers {
     }
     for (const pod of store.all("pods")) {
       const { name } = pod.metadata;
-      if (this.#choreFor(pod)) this.#soon(name, 1_000, () => this.#choreFor(store.get("pods", name))?.());
+      if (!this.#pending.has(name) && this.#choreFor(pod))
+        this.#soon(name, 1_000, () => this.#choreFor(store.get("pods", name))?.());
     }
     for (const name of this.#answersHooks ? this.#machines.keys() : []) {
       if (this.#answerFor(name)) this.#soon(name, 1_500, () => this.#answerFor(name)?.());
     }
   }
 
-  #tend(app: string): void {
-    const { workloads } = this.#world;
-    if (workloads.apps.has(app) && workloads.choreFor(app)) this.#soon(app, 100, () => workloads.choreFor(app)?.());
+  /** Has these apps' controllers look again. */
+  tend(...apps: string[]): void {
+    const { workloads, workloadControllers } = this.#world;
+    for (const app of apps)
+      if (workloads.apps.has(app) && !this.#pending.has(app) && workloadControllers.choreFor(app))
+        this.#soon(app, 100, () => workloadControllers.choreFor(app)?.());
   }
 
   #soon(key: string, longest: number, action: () => unknown): void {
@@ -76,37 +82,16 @@ export class Controllers {
     });
   }
 
-  #choreFor(pod: Pod | undefined): (() => void) | undefined {
+  #choreFor(pod: Pod | undefined): Chore {
     if (!pod) return undefined;
-    const { store } = this.#world;
+    const { store, scheduler, kubelets } = this.#world;
     const { name, deletionTimestamp } = pod.metadata;
     const machine = this.#machines.get(pod.spec.nodeName ?? "");
-    if (!machine) return deletionTimestamp ? () => store.delete("pods", name, CLUSTER) : this.#placing(pod);
+    if (!machine) return deletionTimestamp ? () => store.delete("pods", name, CLUSTER) : scheduler.choreFor(pod);
     const isLost = !store.get("nodes", machine.name);
     if (isLost || (deletionTimestamp && machine.isRunning && !machine.ailments.has("podsStuck")))
       return () => store.delete("pods", name, CLUSTER);
-    if (!machine.isRunning || deletionTimestamp) return undefined;
-    // Until the kubelet gets to it, a pod shows Ready from before the reboot.
-    if (bootOf(pod) !== machine.boot) return () => this.#setStatus(pod, machine, false);
-    if (isReady(pod)) return this.sick.has(name) ? () => this.#setStatus(pod, machine, false) : undefined;
-    const isBroken = machine.runsTheUpdate && this.#world.update === "breaks pods";
-    const canStart = !isBroken && !this.sick.has(name) && !machine.ailments.has("podsSlow");
-    return canStart ? () => this.#setStatus(pod, machine, true) : undefined;
-  }
-
-  #placing({ metadata: { name }, status }: Pod): (() => void) | undefined {
-    const { store, workloads } = this.#world;
-    const home = this.#machines.get(workloads.homes.get(name) ?? "");
-    const fits = (node: string) => this.crowding === 0 && (!home || home.state === "Gone" || home.name === node);
-    const open = store.all("nodes").filter((it) => isReady(it) && !it.spec?.unschedulable && fits(it.metadata.name));
-    if (open.length > 0) {
-      return () => {
-        const nodeName = open[this.#count++ % open.length]?.metadata.name;
-        store.patch("pods", name, { spec: { nodeName }, status: { conditions: null } }, CLUSTER);
-      };
-    }
-    const conditions = [{ type: "PodScheduled", status: "False", reason: "Unschedulable", message: "No node fits." }];
-    return status?.conditions ? undefined : () => store.patch("pods", name, { status: { conditions } }, CLUSTER);
+    return deletionTimestamp ? undefined : kubelets.choreFor(pod, machine);
   }
 
   #answerFor(name: string): (() => void) | undefined {
@@ -117,14 +102,5 @@ export class Controllers {
     const answer = ailments.has("hooksFail") ? "failed: no" : "true";
     if (!key || ailments.has("hooksSilent") || [answer, "true"].includes(annotations?.[key] ?? "")) return undefined;
     return () => store.patch("nodes", name, { metadata: { annotations: { [key]: answer } } }, CLUSTER);
-  }
-
-  #setStatus({ metadata }: Pod, { boot }: Machine, ready: boolean): void {
-    const { store, timeline } = this.#world;
-    const conditions = [
-      { type: "Ready", status: ready ? "True" : "False", lastTransitionTime: timestamp(timeline.wall) },
-    ];
-    const status = { phase: "Running", conditions, containerStatuses: [{ name: "main", containerID: boot }] };
-    store.patch("pods", metadata.name, { status }, CLUSTER);
   }
 }

@@ -3,13 +3,17 @@ import { Agent } from "../../../agent/agent.ts";
 import type { Host, RebootAnswer, SourceReading } from "../../../agent/host/host.ts";
 import { because } from "../../../shared/api/causes.ts";
 import type { NodeSetup, Scenario } from "../scenario.ts";
+import { HOSTNAME } from "./apps.ts";
 import { isReady } from "./pods.ts";
 import { Process, Site, type Surroundings } from "./process.ts";
+import type { Update } from "./releases.ts";
 import { CLUSTER } from "./store.ts";
 import { isMaintenanceAsked } from "./technician.ts";
 import { timestamp } from "./timeline.ts";
 
 const DAY = 86_400_000;
+export const AMPLE_CPUS = 64;
+export const GPU = "example.com/gpu";
 
 /** Ways in which a machine misbehaves until told otherwise. */
 export type Ailment =
@@ -30,12 +34,11 @@ interface Events {
   called: [Process, RebootAnswer["outcome"]];
   hookPassed: [phase: string];
   booted: [];
-  /** It has booted with the update staged, and is on its old version or cannot run its pods. */
-  updateFailed: [];
+  /** It has booted with the update staged, and is on its old version. */
+  rolledBack: [];
 }
 
-export type Update = "good" | "rolls back" | "breaks pods";
-type Home = Surroundings & { update: Update; scenario: Scenario };
+type Home = Surroundings & { update: Update; updated: Machine[]; harmed: Set<Machine>; scenario: Scenario };
 
 /** A host with its logind, its update source, its kubelet's Node and its agent. */
 export class Machine extends EventEmitter<Events> {
@@ -44,7 +47,11 @@ export class Machine extends EventEmitter<Events> {
   readonly ailments = new Set<Ailment>();
   state: "Up" | "ShuttingDown" | "Down" | "Gone" = "Up";
   boots = 0;
-  version = "1";
+  /** On the wall clock. */
+  wentDownAt = -DAY;
+  /** When it first booted the update. */
+  updatedAt = Number.POSITIVE_INFINITY;
+  cpus = AMPLE_CPUS;
   /** An update is staged, or the sentinel file exists. */
   isNeeded: boolean;
   agent?: Process;
@@ -77,8 +84,34 @@ export class Machine extends EventEmitter<Events> {
     return this.#setup.need === "update" && this.isNeeded ? "2" : undefined;
   }
 
+  /** The next boot would bring the update. Where no machine has an updater, that is what the sentinel files are for. */
+  get awaitsTheUpdate(): boolean {
+    const bearer = this.#world.scenario.nodes.some(({ need }) => need === "update") ? "update" : "sentinel";
+    return this.isNeeded && this.#setup.need === bearer;
+  }
+
   get runsTheUpdate(): boolean {
-    return this.version === "2";
+    return this.#world.updated.includes(this);
+  }
+
+  get version(): string {
+    return this.runsTheUpdate && this.#setup.need === "update" ? "2" : "1";
+  }
+
+  get kind(): string {
+    return this.#setup.isLarge ? "large" : "small";
+  }
+
+  /** What the update does to it at present. */
+  get harm(): Update | undefined {
+    const { update, updated, scenario } = this.#world;
+    const isSpared = scenario.spared === "its canary" ? updated[0] === this : scenario.spared && !this.#setup.isLarge;
+    return this.runsTheUpdate && update !== "good" && update !== "rolls back" && !isSpared ? update : undefined;
+  }
+
+  /** The harm is to the node, whatever apps run there. */
+  get isUnwell(): boolean {
+    return this.harm !== undefined && this.harm !== "breaks one app";
   }
 
   get awaitsItsTurn(): boolean {
@@ -91,7 +124,14 @@ export class Machine extends EventEmitter<Events> {
     const { store } = this.#world;
     if (this.state === "Gone" || store.get("nodes", this.name)) return;
     const { pool, zone, controlPlane, need } = this.#setup;
-    const labels = { pool, zone, ...(controlPlane && { "node-role.kubernetes.io/control-plane": "" }) };
+    const labels = {
+      pool,
+      zone,
+      [HOSTNAME]: this.name,
+      "kubernetes.io/arch": "amd64",
+      "node.kubernetes.io/instance-type": this.kind,
+      ...(controlPlane && { "node-role.kubernetes.io/control-plane": "" }),
+    };
     const annotations = need === "request" && createdAt < 0 ? { "rota.dev/reboot-requested": "once" } : {};
     const metadata = { name: this.name, creationTimestamp: timestamp(createdAt), labels, annotations };
     store.create("nodes", { metadata, spec: {} }, CLUSTER);
@@ -105,11 +145,25 @@ export class Machine extends EventEmitter<Events> {
     const ready = this.isRunning && this.#reportedBoot === this.boot && !this.ailments.has("notReady");
     const condition = { type: "Ready", status: ready ? "True" : "False", lastTransitionTime: timestamp(timeline.wall) };
     const conditions = node?.status && isReady(node) === ready ? undefined : [condition];
-    store.patch("nodes", this.name, { status: { conditions, nodeInfo: { bootID: this.#reportedBoot } } }, CLUSTER);
+    const gpus = this.#reportedBoot === this.boot && this.harm === "loses its GPU" ? "0" : "1";
+    const allocatable = { cpu: String(this.cpus), memory: "64Gi", pods: "110", [GPU]: gpus };
+    const nodeInfo = this.#reportedBoot === this.boot ? { bootID: this.boot, osImage: `os ${this.version}` } : {};
+    store.patch("nodes", this.name, { status: { conditions, allocatable, nodeInfo } }, CLUSTER);
+  }
+
+  /** The update has been mended. */
+  recover(): void {
+    this.report();
+    this.startAgent();
+  }
+
+  resize(cpus: number): void {
+    this.cpus = cpus;
+    this.#world.store.patch("nodes", this.name, { status: { allocatable: { cpu: String(cpus) } } }, CLUSTER);
   }
 
   startAgent(): void {
-    if (this.agent || this.state !== "Up") return;
+    if (this.agent || this.state !== "Up" || this.harm === "breaks the network") return;
     const actor = { name: `agent ${this.name}`, role: "agent", node: this.name, boot: this.boot } as const;
     const process = new Process(this.#world, this.site, actor);
     const options = { nodeName: this.name, version: "0.0.0", fluoCompat: false };
@@ -134,6 +188,7 @@ export class Machine extends EventEmitter<Events> {
     const { timeline } = this.#world;
     timeline.note(this.name, "goes down");
     this.state = "Down";
+    this.wentDownAt = timeline.wall;
     this.killAgent();
     // After a quick reboot the Node has been Ready throughout.
     timeline.after(timeline.between(0, 5_000), () => this.report());
@@ -143,14 +198,23 @@ export class Machine extends EventEmitter<Events> {
   #start(): void {
     const { timeline } = this.#world;
     if (this.state !== "Down") return;
-    if (this.ailments.has("staysDown")) return void timeline.after(1_000, () => this.#start());
+    const retry = () => timeline.after(1_000, () => this.#start());
+    if (this.ailments.has("staysDown")) return void retry();
+    const rollsBack = this.staged && (this.ailments.delete("rollsBack") || this.#world.update === "rolls back");
+    if (this.awaitsTheUpdate && !rollsBack) {
+      this.#world.updated.push(this);
+      this.updatedAt = timeline.now;
+    }
+    if (rollsBack || this.harm) this.#world.harmed.add(this);
+    this.isNeeded &&= Boolean(rollsBack);
+    if (this.harm === "kills the machine") return void retry();
     this.state = "Up";
     this.boots++;
     this.#bootedAt = timeline.now;
-    const { staged } = this;
-    if (staged && !this.ailments.delete("rollsBack") && this.#world.update !== "rolls back") this.version = staged;
-    if (staged && (!this.runsTheUpdate || this.#world.update === "breaks pods")) this.emit("updateFailed");
-    this.isNeeded &&= this.#setup.need === "update" && this.version === "1";
+    if (rollsBack) this.emit("rolledBack");
+    const { boot } = this;
+    if (this.harm === "panics")
+      timeline.after(timeline.between(1_500, 2_900), () => this.harm && boot === this.boot && this.powerCycle());
     timeline.note(this.name, `is up on ${this.boot}, version ${this.version}`);
     this.emit("booted");
     timeline.after(timeline.between(0, 1_500), () => this.startAgent());

@@ -1,4 +1,5 @@
 import type { Node } from "../../../shared/kube/objects.ts";
+import { UNDRAINED } from "./apps.ts";
 import { HOOK_KEYS } from "./controllers.ts";
 import { PERSON, type Store } from "./store.ts";
 import { EPOCH } from "./timeline.ts";
@@ -19,6 +20,11 @@ export interface Rules {
   /** In seconds. */
   soak: number;
   maxStalled: number;
+  /** In seconds. */
+  maxDelay?: number;
+  noRoom?: "Abort";
+  cordoned?: "Reboot";
+  reaper?: "Relax" | "Delete";
 }
 
 export const PLAIN_RULES: Rules = {
@@ -34,7 +40,10 @@ export const PLAIN_RULES: Rules = {
 const REOPENS_AT = 60;
 /** Of the hooks, the drain, the reboot and the soak. */
 export const SHORTEST_TIMEOUT = 10_000;
-export const NO_ROOM_TIMEOUT = 4_000;
+
+export function maxDelayOf({ maxDelay = 7 * 86_400 }: Rules): number {
+  return maxDelay * 1000;
+}
 
 export function poolOf(node: Node): Pool {
   return node.metadata.labels?.pool === "edge" ? "edge" : "main";
@@ -56,6 +65,7 @@ export function applyPolicy(store: Store, name: Pool, rules: Rules, hooks: Hooks
     ...(name === "edge" && { nodeSelector: { matchLabels: { pool: name } }, priority: 1 }),
     maxUnavailable: rules.maxUnavailable,
     maxStalled: rules.maxStalled,
+    cordonedNodes: rules.cordoned,
     topologyKey: rules.byZone ? "zone" : null,
     windows: rules.closesAt === undefined ? [] : windows,
     windowOverrunPolicy: rules.overrun,
@@ -64,8 +74,12 @@ export function applyPolicy(store: Store, name: Pool, rules: Rules, hooks: Hooks
       mode: rules.drain === "Skip" ? "Skip" : "Evict",
       timeoutPolicy: rules.drain === "Continue" ? "Continue" : "Fail",
       timeout: `${SHORTEST_TIMEOUT}ms`,
-      surge: { readyTimeout: "10s", noRoomTimeout: `${NO_ROOM_TIMEOUT}ms` },
+      surge: { readyTimeout: "10s", noRoomTimeout: "4s", noRoomPolicy: rules.noRoom ?? null },
+      skipPodSelector: { matchLabels: UNDRAINED },
+      waitForJobs: "3s",
     },
+    workloadRules: { maxDelay: `${maxDelayOf(rules)}ms` },
+    pdbReaper: { mode: rules.reaper ?? "Report" },
     reboot: { timeout: "20s", lostNodePolicy: rules.lostNode },
     soak: { minDuration: `${rules.soak}s`, timeout: "15s" },
   };

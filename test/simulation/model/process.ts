@@ -186,7 +186,9 @@ export class Process implements Transport, Clock {
       for (const change of store.changesSince(plural, from)) enqueue(change);
       this.after(Number(request.query?.timeoutSeconds) * 1000, () => {
         if (!this.#watches.has(end)) return;
-        if (queue.length > 0) return void this.after(WATCH_GRACE, () => end(new UnreachableError("the watch hung")));
+        if (queue.length > 0 && timeline.now < (this.#site.laggingUntil.get(plural) ?? 0))
+          return void this.after(WATCH_GRACE, () => end(new UnreachableError("the watch hung")));
+        for (const event of queue.splice(0)) listener.event(event);
         listener.event({ type: "BOOKMARK", object: atVersion({} as KubeObject, store.version) });
         end();
       });

@@ -1,6 +1,6 @@
 import { Coordinator } from "../../../coordinator/coordinator.ts";
 import { Leadership } from "../../../coordinator/leadership.ts";
-import { ClusterView } from "../../../coordinator/planner/cluster-view.ts";
+import { ClusterView } from "../../../coordinator/view/cluster-view.ts";
 import type { Scenario } from "../scenario.ts";
 import { Process, Site, type Surroundings } from "./process.ts";
 
@@ -26,7 +26,11 @@ export class Replica {
     if (this.#lives > 0) this.site.troubleUntil(this.#world.timeline.now + 10_000);
     this.process = new Process(this.#world, this.site, { name: this.#name, role: "coordinator" });
     const { runtime, signal } = this.process;
-    const options = { identity: `${this.#name}.${this.#lives++}`, maxUnavailable: this.#scenario.clusterLimit };
+    const options = {
+      identity: `${this.#name}.${this.#lives++}`,
+      version: "0.0.0",
+      maxUnavailable: this.#scenario.clusterLimit,
+    };
     if (this.#scenario.coordinators === "elected") void new Coordinator(runtime, options).run(signal);
     else {
       const view = new ClusterView(runtime);

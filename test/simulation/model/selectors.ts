@@ -1,4 +1,4 @@
-import type { KubeObject, Pod } from "../../../shared/kube/objects.ts";
+import type { KubeObject } from "../../../shared/kube/objects.ts";
 import type { Request } from "../../../shared/kube/transport.ts";
 
 type Test = (object: KubeObject) => boolean;
@@ -16,17 +16,19 @@ export function selects({ namespace, query = {} }: Request): (object: KubeObject
 }
 
 function fieldTest(term: string): Test {
-  const [, field, not, value] = /^([\w.]+)(!?)=(.*)$/.exec(term) ?? [];
-  return (object) =>
-    ((field === "metadata.name" ? object.metadata.name : (object as Pod).spec.nodeName) === value) !== !!not;
+  const [, field = "", not, value] = /^([\w.]+)(!?)==?(.*)$/.exec(term) ?? [];
+  const path = field.split(".");
+  const valueIn = (object: unknown) => path.reduce((part, key) => (part as Record<string, unknown>)?.[key], object);
+  return (object) => ((valueIn(object) ?? "") === value) !== !!not;
 }
 
 function labelTest(term: string): Test {
-  const [, label, values] = /^([\w./-]+)(?:(?:=| in \()([^)=]*)\)?)?$/.exec(term) ?? [];
+  const [, absent, label, operator = "", values] =
+    /^(!?)([\w./-]+)(?:(!?=| (?:not)?in \()([^)=]*)\)?)?$/.exec(term) ?? [];
   if (!label) throw new Error(`The model cannot read the selector ${term}`);
-  const allowed = values?.split(",");
+  const [listed, isNegated] = [values?.split(","), /!|not/.test(absent + operator)];
   return ({ metadata }) => {
     const value = metadata.labels?.[label];
-    return value !== undefined && (allowed?.includes(value) ?? true);
+    return (value !== undefined && (listed?.includes(value) ?? true)) !== isNegated;
   };
 }

@@ -27,6 +27,11 @@ interface Kinds {
   replicasets: Deployment;
   statefulsets: StatefulSet;
   daemonsets: KubeObject;
+  widgets: Deployment;
+  jobs: KubeObject;
+  persistentvolumes: KubeObject;
+  persistentvolumeclaims: KubeObject;
+  events: KubeObject;
 }
 export type Plural = keyof Kinds;
 
@@ -52,6 +57,8 @@ export interface Change<T = KubeObject> {
 
 interface Table {
   objects: Map<string, KubeObject>;
+  /** The same objects, kept until the next change. */
+  list?: KubeObject[];
   log: Change[];
   listeners: Set<(change: Change) => void>;
 }
@@ -72,8 +79,10 @@ export class Store {
     return this.#table(plural).objects.get(name) as Kinds[P] | undefined;
   }
 
-  all<P extends Plural>(plural: P): Kinds[P][] {
-    return [...this.#table(plural).objects.values()] as Kinds[P][];
+  all<P extends Plural>(plural: P): readonly Kinds[P][] {
+    const table = this.#table(plural);
+    table.list ??= [...table.objects.values()];
+    return table.list as Kinds[P][];
   }
 
   changesSince(plural: Plural, version: number): Change[] {
@@ -118,9 +127,10 @@ export class Store {
   }
 
   #announce(plural: Plural, change: Change): void {
-    const { log, listeners } = this.#table(plural);
-    log.push(change);
-    for (const listener of listeners) listener(change);
+    const table = this.#table(plural);
+    table.list = undefined;
+    table.log.push(change);
+    for (const listener of table.listeners) listener(change);
   }
 
   #table(plural: Plural): Table {

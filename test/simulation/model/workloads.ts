@@ -1,136 +1,143 @@
-import type { Pod } from "../../../shared/kube/objects.ts";
-import { APPS_NAMESPACE, budgetStatusOf, HASH_LABEL, isOwned, isReady, podsOf } from "./pods.ts";
+import type { Deployment, KubeObject, Pod } from "../../../shared/kube/objects.ts";
+import { type App, BUDGETS, diskOn, HOSTNAME, KINDS, keepsApart, specOf, templateOf } from "./apps.ts";
+import { APPS_NAMESPACE, appOf, HASH_LABEL, ownerOf, podsOf } from "./pods.ts";
 import type { Surroundings } from "./process.ts";
-import { CLUSTER, PERSON, type Plural } from "./store.ts";
+import { CLUSTER, PERSON } from "./store.ts";
 
-export interface App {
-  kind: "Deployment" | "StatefulSet" | "ReplicaSet";
-  replicas: number;
-  /** The node of its first pod. The others follow in turn. */
-  firstNode: number;
-  /** Of a Deployment's rolling update. */
-  maxUnavailable?: number;
-  /** A PDB, which spares one pod or none. */
-  pdb?: "one may go" | "all must stay";
-  /** A member can run only where it began, for as long as that machine exists. */
-  localDisks?: boolean;
-}
-
-const HASH = "v1";
 const namespace = APPS_NAMESPACE;
+type Kind = keyof typeof KINDS;
 
-/** The ReplicaSet, StatefulSet and disruption controllers. Each app's objects and its label `app` have its name. */
+/** The apps' objects, and what their teams do to them. */
 export class Workloads {
   readonly apps = new Map<string, App>();
-  /** By member with a local disk, the node that has it. */
+  /** By pinned app, and by member with a local disk, the node that it is tied to. */
   readonly homes = new Map<string, string>();
   readonly #world: Surroundings;
   #count = 0;
 
-  constructor(world: Surroundings, apps: readonly App[], nodes: readonly string[]) {
+  constructor(world: Surroundings, apps: readonly App[], nodes: readonly string[], isDaemonCritical = false) {
     this.#world = world;
-    const { store } = world;
-    store.create("namespaces", { metadata: { name: namespace } }, CLUSTER);
-    const daemon = this.#createOwner("daemonsets", "daemon", "daemon", {});
-    for (const node of nodes) this.#createPod(`daemon-${node}`, { app: "daemon" }, ["DaemonSet", daemon], node);
-    for (const [index, app] of apps.entries()) {
-      const name = `${app.kind.toLowerCase()}${index}`;
-      this.apps.set(name, app);
-      this.#createApp(name, app);
-      for (let ordinal = 0; ordinal < app.replicas; ordinal++) {
-        const node = nodes[(app.firstNode + ordinal) % nodes.length] as string;
-        const pod = this.#createReplica(name, ordinal, node);
-        if (app.localDisks && !app.pdb) this.homes.set(pod.metadata.name, node);
-      }
+    world.store.create("namespaces", { metadata: { name: namespace } }, CLUSTER);
+    const rank = isDaemonCritical && { priorityClassName: "system-node-critical", priority: 2_000_001_000 };
+    const template = { metadata: { labels: { app: "daemon" } }, spec: { containers: [{ name: "main" }], ...rank } };
+    const daemon = this.#createOwner("DaemonSet", "daemon", { selector: { matchLabels: { app: "daemon" } }, template });
+    for (const node of nodes) this.createPod(daemon, `daemon-${node}`, node);
+    for (const [index, wish] of apps.entries()) {
+      const app = keepsApart(wish) ? { ...wish, replicas: Math.min(wish.replicas, nodes.length), perNode: 1 } : wish;
+      const perNode = app.placement === "pinned" ? app.replicas : (app.perNode ?? 1);
+      const nodeOf = (ordinal: number) => nodes[(app.firstNode + Math.floor(ordinal / perNode)) % nodes.length];
+      const homes = Array.from({ length: app.replicas }, (_, ordinal) => nodeOf(ordinal) as string);
+      this.#createApp(`${app.kind.toLowerCase()}${index}`, app, homes);
     }
+  }
+
+  objectOf(app: string): Deployment {
+    return this.#world.store.get(this.#pluralOf(app), app) as Deployment;
   }
 
   replicasOf(app: string): number {
+    return this.objectOf(app).spec.replicas ?? (this.apps.get(app) as App).replicas;
+  }
+
+  /** A Deployment's, oldest first. */
+  replicaSetsOf(app: string): Deployment[] {
+    return this.#world.store.all("replicasets").filter((set) => ownerOf(set)?.name === app);
+  }
+
+  /** Any edit gives it a new generation. */
+  edit(app: string, spec: object): void {
+    const generation = (this.objectOf(app).metadata.generation ?? 0) + 1;
+    this.#world.store.patch(this.#pluralOf(app), app, { metadata: { generation }, spec }, PERSON);
+  }
+
+  /** Returns the new revision's hash. */
+  rollOut(app: string): string {
+    const hash = `v${this.replicaSetsOf(app).length + 1}`;
+    const [container] = this.objectOf(app).spec.template.spec.containers ?? [];
+    this.edit(app, { template: { spec: { containers: [{ ...container, image: hash }] } } });
+    this.#createReplicaSet(app, hash, 0);
+    return hash;
+  }
+
+  /** Moves a pin, or gives a member a new disk, once the machine that had it is gone. */
+  rehome(tied: string, node: string): void {
     const { store } = this.#world;
-    return (store.get("statefulsets", app) ?? store.get("replicasets", this.#setOf(app)))?.spec.replicas ?? 0;
+    this.homes.set(tied, node);
+    store.patch("persistentvolumes", `disk-${tied}`, { spec: diskOn(node) }, PERSON);
+    if (!this.apps.has(tied)) return;
+    const spec = { template: { spec: { nodeSelector: { [HOSTNAME]: node } } } };
+    this.edit(tied, spec);
+    for (const { metadata } of this.replicaSetsOf(tied)) store.patch("replicasets", metadata.name, { spec }, PERSON);
+    for (const { metadata } of podsOf(store, tied)) store.delete("pods", metadata.name, PERSON);
   }
 
-  /** As any edit does, it gives the Deployment a new generation. */
-  scale(app: string, replicas: number): void {
-    const { store } = this.#world;
-    const generation = (store.get("deployments", app)?.metadata.generation ?? 0) + 1;
-    store.patch("deployments", app, { metadata: { generation }, spec: { replicas } }, PERSON);
-    store.patch("replicasets", this.#setOf(app), { spec: { replicas } }, CLUSTER);
+  createPod(owner: Deployment, name = `${owner.metadata.name}-${this.#count++}`, nodeName?: string): void {
+    const { metadata, spec } = owner.spec.template;
+    const claim = { name: "data", persistentVolumeClaim: { claimName: `data-${name}` } };
+    const pod = {
+      metadata: { ...metadata, name, namespace, ownerReferences: [referenceTo(owner)] },
+      spec: { ...spec, nodeName, volumes: this.homes.has(name) ? [claim] : undefined },
+      status: { phase: "Pending" },
+    };
+    this.#world.store.create("pods", pod, CLUSTER);
   }
 
-  /** The next thing that the app's controllers would do. */
-  choreFor(app: string): (() => unknown) | undefined {
-    const { store } = this.#world;
-    const chore = this.apps.get(app)?.kind === "StatefulSet" ? this.#memberChore(app) : this.#replicaChore(app);
-    const status = budgetStatusOf(store, app);
-    const isCurrent = JSON.stringify(status) === JSON.stringify(store.get("poddisruptionbudgets", app)?.status);
-    return chore ?? (isCurrent ? undefined : () => store.patch("poddisruptionbudgets", app, { status }, CLUSTER));
+  homeOf(pod: Pod): string | undefined {
+    return this.homes.get(pod.metadata.name) ?? this.homes.get(appOf(pod));
   }
 
-  #memberChore(app: string): (() => unknown) | undefined {
-    for (let ordinal = 0; ordinal < this.replicasOf(app); ordinal++)
-      if (!this.#world.store.get("pods", `${app}-${ordinal}`)) return () => this.#createReplica(app, ordinal);
-    return undefined;
-  }
-
-  /** It lets go of a pod that has lost the hash, adopts one that has it again, and then makes up the number. */
-  #replicaChore(app: string): (() => unknown) | undefined {
-    const { store, server } = this.#world;
-    const pods = podsOf(store, app);
-    const misfit = pods.find((pod) => isOwned(pod) !== (pod.metadata.labels?.[HASH_LABEL] === HASH));
-    if (misfit) {
-      const ownerReferences = isOwned(misfit) ? null : [this.#referenceTo("ReplicaSet", this.#setOf(app))];
-      return () => store.patch("pods", misfit.metadata.name, { metadata: { ownerReferences } }, CLUSTER);
+  #createApp(name: string, app: App, nodes: string[]): void {
+    const [first = ""] = nodes;
+    this.apps.set(name, app);
+    if (app.placement === "pinned") this.homes.set(name, first);
+    const selector = { matchLabels: { app: name } };
+    const template = templateOf(name, app, first, 8000 + this.apps.size);
+    const object = this.#createOwner(app.kind, name, { ...specOf(app), selector, template });
+    const owner = app.kind === "Deployment" ? this.#createReplicaSet(name, "v1", app.replicas) : object;
+    for (const [ordinal, node] of nodes.entries()) {
+      const member = app.kind === "StatefulSet" ? `${name}-${ordinal}` : undefined;
+      if (member && app.placement === "local disks") this.#createDisk(member, node);
+      this.createPod(owner, member, node);
     }
-    const owned = pods.filter(isOwned);
-    const excess = owned.length - this.replicasOf(app);
-    if (excess <= 0) return excess < 0 ? () => this.#createReplica(app) : undefined;
-    const youngestFirst = owned.toReversed();
-    const spare = youngestFirst.find(({ spec }) => !spec.nodeName) ?? youngestFirst.find((pod) => !isReady(pod));
-    return () => server.terminate(spare ?? (youngestFirst[0] as Pod), CLUSTER);
+    if (!app.pdb) return;
+    const pdb = { metadata: { name, namespace }, spec: { selector, ...BUDGETS[app.pdb](app.replicas) } };
+    this.#world.store.create("poddisruptionbudgets", pdb, CLUSTER);
   }
 
-  #createApp(name: string, { kind, replicas, maxUnavailable = 0, pdb }: App): void {
+  #createDisk(member: string, node: string): void {
     const { store } = this.#world;
-    if (kind === "StatefulSet") this.#createOwner("statefulsets", name, name, { replicas });
-    if (kind === "Deployment") {
-      const strategy = { rollingUpdate: { maxSurge: 1, maxUnavailable } };
-      this.#createOwner("deployments", name, name, { replicas, strategy });
-    }
-    if (kind !== "StatefulSet") {
-      const above = kind === "Deployment" ? [this.#referenceTo(kind, name)] : undefined;
-      this.#createOwner("replicasets", this.#setOf(name), name, { replicas }, above);
-    }
-    if (!pdb) return;
-    const limit = pdb === "one may go" ? { maxUnavailable: 1 } : { minAvailable: replicas };
-    const spec = { selector: { matchLabels: { app: name } }, ...limit };
-    store.create("poddisruptionbudgets", { metadata: { name, namespace } as Pod["metadata"], spec }, CLUSTER);
+    const [accessModes, status] = [["ReadWriteOnce"], { phase: "Bound" }];
+    const [claim, volumeName] = [{ name: `data-${member}`, namespace }, `disk-${member}`];
+    const disk = { ...diskOn(node), accessModes, claimRef: claim };
+    this.homes.set(member, node);
+    store.create("persistentvolumes", { metadata: { name: volumeName }, spec: disk, status }, CLUSTER);
+    store.create("persistentvolumeclaims", { metadata: claim, spec: { accessModes, volumeName }, status }, CLUSTER);
   }
 
-  #createOwner(plural: Plural, name: string, app: string, own: object, ownerReferences?: object[]): string {
-    const metadata = { name, namespace, ownerReferences };
-    const spec = { ...own, selector: { matchLabels: { app } }, template: { metadata: { labels: { app } }, spec: {} } };
-    return this.#world.store.create(plural, { metadata, spec }, CLUSTER).metadata.name;
+  #createReplicaSet(app: string, hash: string, replicas: number): Deployment {
+    const deployment = this.objectOf(app);
+    const { template, minReadySeconds } = deployment.spec;
+    const labels = { ...template.metadata?.labels, [HASH_LABEL]: hash };
+    const spec = {
+      replicas,
+      minReadySeconds,
+      selector: { matchLabels: { app, [HASH_LABEL]: hash } },
+      template: { ...template, metadata: { ...template.metadata, labels } },
+    };
+    return this.#createOwner("ReplicaSet", `${app}-${hash}`, spec, [referenceTo(deployment)]);
   }
 
-  #createReplica(app: string, ordinal?: number, node?: string): Pod {
-    return this.apps.get(app)?.kind === "StatefulSet"
-      ? this.#createPod(`${app}-${ordinal}`, { app }, ["StatefulSet", app], node)
-      : this.#createPod(`${app}-${this.#count++}`, { app, [HASH_LABEL]: HASH }, ["ReplicaSet", this.#setOf(app)], node);
+  #createOwner(kind: Kind, name: string, spec: object, ownerReferences?: object[]): Deployment {
+    const { apiVersion, plural } = KINDS[kind];
+    const object = { apiVersion, kind, metadata: { name, namespace, ownerReferences }, spec };
+    return this.#world.store.create(plural, object, CLUSTER) as Deployment;
   }
 
-  #createPod(name: string, labels: object, [kind, owner]: [string, string], nodeName?: string): Pod {
-    const metadata = { name, namespace, labels, ownerReferences: [this.#referenceTo(kind, owner)] };
-    const pod = { metadata, spec: { nodeName }, status: { phase: "Pending" } };
-    return this.#world.store.create("pods", pod, CLUSTER) as Pod;
+  #pluralOf(app: string) {
+    return KINDS[(this.apps.get(app) as App).kind].plural;
   }
+}
 
-  #referenceTo(kind: string, name: string): object {
-    const { uid } = this.#world.store.get(`${kind.toLowerCase()}s` as Plural, name)?.metadata ?? {};
-    return { apiVersion: "apps/v1", kind, name, uid, controller: true };
-  }
-
-  #setOf(app: string): string {
-    return this.apps.get(app)?.kind === "Deployment" ? `${app}-${HASH}` : app;
-  }
+export function referenceTo({ apiVersion, kind, metadata: { name, uid } }: KubeObject): object {
+  return { apiVersion, kind, name, uid, controller: true };
 }

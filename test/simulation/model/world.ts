@@ -2,20 +2,28 @@ import { EventEmitter } from "node:events";
 import type { NodeRebootStatus } from "../../../shared/api/node-reboot.ts";
 import type { Scenario } from "../scenario.ts";
 import { ApiServer } from "./api-server.ts";
+import type { App } from "./apps.ts";
 import { Controllers } from "./controllers.ts";
-import { Machine, type Update } from "./machine.ts";
+import { Kubelets } from "./kubelets.ts";
+import { Machine } from "./machine.ts";
+import { Operator } from "./operator.ts";
+import { isAppPod } from "./pods.ts";
 import { applyPolicy, POOLS, type Pool, type Rules } from "./policies.ts";
 import { NAMESPACE } from "./process.ts";
+import type { Update } from "./releases.ts";
 import { Replica } from "./replica.ts";
+import { Scheduler } from "./scheduler.ts";
 import { PERSON, Store } from "./store.ts";
 import { employTechnician } from "./technician.ts";
 import { Timeline } from "./timeline.ts";
-import { type App, Workloads } from "./workloads.ts";
+import { WorkloadControllers } from "./workload-controllers.ts";
+import { Workloads } from "./workloads.ts";
 
 interface Halt {
   os?: string;
   version?: string;
   node: string;
+  reason?: string;
   since: string;
 }
 
@@ -33,9 +41,19 @@ export class World extends EventEmitter<{ resumed: [] }> {
   readonly machines = new Map<string, Machine>();
   readonly replicas: Replica[];
   readonly workloads: Workloads;
+  readonly workloadControllers: WorkloadControllers;
+  readonly scheduler = new Scheduler(this);
+  readonly kubelets = new Kubelets(this);
+  readonly operator = new Operator(this);
   readonly controllers: Controllers;
+  /** The most that any process's clock has been ahead. */
+  furthestAhead = 0;
   /** What the staged update does to a node that boots it. */
   update: Update;
+  /** The machines that have booted it, in order. */
+  readonly updated: Machine[] = [];
+  /** Those that it has harmed, or that have rolled back from it. */
+  readonly harmed = new Set<Machine>();
   /** Since when a halt or a broken release has been there for a person to see. */
   troubleSince?: number;
   /** As `rota-state` has it. */
@@ -55,7 +73,12 @@ export class World extends EventEmitter<{ resumed: [] }> {
     for (const [index, setup] of scenario.nodes.entries())
       this.machines.set(`n${index}`, new Machine(this, `n${index}`, setup));
     const oneEach = scenario.nodes.map((_, firstNode): App => ({ kind: "ReplicaSet", replicas: 1, firstNode }));
-    this.workloads = new Workloads(this, scenario.apps ?? oneEach, [...this.machines.keys()]);
+    this.workloads = new Workloads(this, scenario.apps ?? oneEach, [...this.machines.keys()], scenario.criticalDaemon);
+    for (const machine of scenario.spareCpus === undefined ? [] : this.machines.values()) {
+      const pods = this.store.all("pods").filter((pod) => isAppPod(pod) && pod.spec.nodeName === machine.name);
+      machine.resize(Math.max(1, pods.length + (scenario.spareCpus ?? 0)));
+    }
+    this.workloadControllers = new WorkloadControllers(this);
     this.controllers = new Controllers(this);
     this.store.onChange("configmaps", ({ after }) => {
       this.state = JSON.parse(after?.data?.["state.json"] ?? "{}");
@@ -94,6 +117,12 @@ export class World extends EventEmitter<{ resumed: [] }> {
     this.editState({ halts: this.state.halts?.filter((halt) => !lifts(halt)) });
   }
 
+  mendUpdate(): void {
+    this.update = "good";
+    for (const machine of this.updated) machine.recover();
+    this.controllers.reconcile();
+  }
+
   deleteBudget(app: string): void {
     this.store.delete("poddisruptionbudgets", app, PERSON);
   }
@@ -110,7 +139,7 @@ export class World extends EventEmitter<{ resumed: [] }> {
     return this.store.all("leases").filter((lease) => isSlot(lease.metadata.name) && lease.spec?.holderIdentity);
   }
 
-  /** As `rota release` does. */
+  /** By hand, and so with no verdict. */
   release(slot: string): void {
     const metadata = { labels: { "rota.dev/phase": null }, annotations: { "rota.dev/outcome": "Released" } };
     this.store.patch("leases", slot, { metadata, spec: { holderIdentity: "" } }, PERSON);

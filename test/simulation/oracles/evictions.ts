@@ -1,5 +1,5 @@
 import type { Pod } from "../../../shared/kube/objects.ts";
-import { appOf, DETACHED } from "../model/pods.ts";
+import { APPS_NAMESPACE, appOf, DETACHED } from "../model/pods.ts";
 import type { Actor } from "../model/store.ts";
 import type { World } from "../model/world.ts";
 import type { Report, Turn, Turns } from "./turns.ts";
@@ -24,6 +24,7 @@ export function checkEvictions(world: World, turns: Turns, report: Report): void
     if (isLate || pod.metadata.annotations?.[DETACHED]) return undefined;
     if (appOf(pod) === "daemon") return "though a DaemonSet owns it";
     if (turn?.recorded !== "Draining") return `while its record said ${turn?.recorded}`;
+    if (pod.metadata.labels?.undrained) return "though skipPodSelector selects it";
     if (turn.rules.drain === "Skip") return "under drain.mode: Skip";
     if (scenario.hooks !== "none" && !turn.answered.has("BeforeReboot")) return "before the first hook had passed";
     return cordoned.has(turn) ? undefined : "before the cordon";
@@ -32,7 +33,8 @@ export function checkEvictions(world: World, turns: Turns, report: Report): void
     const how = objection(pod, by);
     if (how) report("Eviction", `${by.name} evicted ${pod.metadata.name} ${how}`);
   });
-  store.onChange("pods", ({ name, after, by }) => {
-    if (!after && by.role !== "other") report("Eviction", `${by.name} deleted ${name}`);
+  store.onChange("pods", ({ name, before, after, by }) => {
+    if (!after && before?.metadata.namespace === APPS_NAMESPACE && by.role !== "other")
+      report("Eviction", `${by.name} deleted ${name}`);
   });
 }

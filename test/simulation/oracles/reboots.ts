@@ -1,6 +1,6 @@
 import { HOOK_KEYS, PHASE_LABEL } from "../model/controllers.ts";
 import type { Machine } from "../model/machine.ts";
-import { appOf } from "../model/pods.ts";
+import { isAppPod, isFinished } from "../model/pods.ts";
 import { isWindowOpen } from "../model/policies.ts";
 import type { Process } from "../model/process.ts";
 import type { World } from "../model/world.ts";
@@ -27,7 +27,9 @@ function watchMachine(world: World, machine: Machine, turns: Turns, report: Repo
   const workloadPods = () =>
     store
       .all("pods")
-      .filter((pod) => pod.spec.nodeName === name && appOf(pod) !== "daemon")
+      .filter(
+        (pod) => pod.spec.nodeName === name && isAppPod(pod) && !isFinished(pod) && !pod.metadata.labels?.undrained,
+      )
       .map(({ metadata }) => `${metadata.name} (${metadata.uid})`);
 
   server.on("read", (request, by) => {

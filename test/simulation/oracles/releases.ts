@@ -1,7 +1,8 @@
 import type { Pod } from "../../../shared/kube/objects.ts";
 import { PHASE_LABEL } from "../model/controllers.ts";
-import type { Machine } from "../model/machine.ts";
-import { appOf, bootOf, isReady } from "../model/pods.ts";
+import { GPU, type Machine } from "../model/machine.ts";
+import { appOf, bootOf, isPlaceholder, isReady, ownerOf } from "../model/pods.ts";
+import { LACK_OF_ROOM } from "../model/scheduler.ts";
 import type { Actor } from "../model/store.ts";
 import type { World } from "../model/world.ts";
 import { ABORTABLE, type Report, type Turn, type Turns } from "./turns.ts";
@@ -10,11 +11,9 @@ import { ABORTABLE, type Report, type Turn, type Turns } from "./turns.ts";
 interface Recovery {
   /** The node's Ready pods that nothing has touched since the turn began. */
   intact: Map<string, Pod>;
-  /** The apps that were intact when the turn evicted or rebooted them. */
+  hadGpu: boolean;
+  /** The apps, and the members of sets, that were intact when the turn evicted or rebooted them. */
   owed: Set<string>;
-  /** The apps that had a pod on the node at some time in the turn. */
-  hosted: Set<string>;
-  overlapping: Set<Recovery>;
   /** Since when the Node has been soaking and Ready without a break, on the boot that it reports. */
   healthy?: { since: number; boot?: string };
   /** What the agent's consistent reads have proved since it last wrote its record. */
@@ -28,38 +27,36 @@ interface Recovery {
  *
  * The node may fall ill after the agent's last look, so the soak is judged at consistent reads that lead straight to
  * the recorded outcome. A reboot that Rota did not call counts once the freeing process runs on the new boot; the
- * coordinator cannot know of one. An app is excused if an overlapping turn had it too, if it waits for a node that
- * a person keeps cordoned, or if the agent found it on another node that was down. A maintenance needs no new boot.
+ * coordinator cannot know of one. An app is excused if it wants no pod, if its new pods are refused, lack room or are of
+ * a template that fails everywhere, if it waits for a node that a person keeps cordoned,
+ * or if the agent found it on another node that was down. A maintenance needs no new boot.
  * The Node must be Ready without a break, and apps only at the end.
  */
 export function checkReleases(world: World, turns: Turns, report: Report): void {
-  const { store, server, timeline, scenario } = world;
+  const { store, server, timeline, scenario, workloadControllers } = world;
   const recoveries = new Map<Turn, Recovery>();
+  const offersGpu = (node: string) => store.get("nodes", node)?.status?.allocatable?.[GPU] === "1";
   const recoveryOn = (node = "") => recoveries.get(turns.latest.get(node) as Turn);
 
   turns.listeners.accepted.push((turn) => {
-    const pods = store.all("pods").filter((pod) => pod.spec.nodeName === turn.node);
+    const isOwed = (pod: Pod) => !isPlaceholder(pod) && ownerOf(pod)?.kind !== "Job";
+    const pods = store.all("pods").filter((pod) => pod.spec.nodeName === turn.node && isOwed(pod));
     const intact = pods.filter((pod) => isReady(pod) && bootOf(pod) === turn.boot && !pod.metadata.deletionTimestamp);
     const recovery: Recovery = {
       intact: new Map(intact.map((pod) => [pod.metadata.name, pod])),
+      hadGpu: offersGpu(turn.node),
       owed: new Set(),
-      hosted: new Set(pods.map(appOf)),
-      overlapping: new Set(recoveries.values()),
       proved: new Set(),
     };
-    for (const other of recoveries.values()) other.overlapping.add(recovery);
     recoveries.set(turn, recovery);
   });
-  store.onChange("pods", ({ name, before, after }) => {
-    recoveryOn(before?.spec.nodeName)?.intact.delete(name);
-    if (after) recoveryOn(after.spec.nodeName)?.hosted.add(appOf(after));
-  });
+  store.onChange("pods", ({ name, before }) => recoveryOn(before?.spec.nodeName)?.intact.delete(name));
   server.on("evicted", (pod, { node }) => {
-    if (recoveryOn(node)?.intact.has(pod.metadata.name)) recoveryOn(node)?.owed.add(appOf(pod));
+    if (recoveryOn(node)?.intact.has(pod.metadata.name)) recoveryOn(node)?.owed.add(debtOf(pod));
   });
   const oweAll = (node: string) => {
     const recovery = recoveryOn(node);
-    for (const pod of recovery?.intact.values() ?? []) recovery?.owed.add(appOf(pod));
+    for (const pod of recovery?.intact.values() ?? []) recovery?.owed.add(debtOf(pod));
   };
   for (const machine of world.machines.values()) machine.on("called", () => oweAll(machine.name));
   turns.listeners.entered.push(({ node, recorded }) => recorded === "Maintenance" && oweAll(node));
@@ -71,26 +68,33 @@ export function checkReleases(world: World, turns: Turns, report: Report): void 
     else if (recovery.healthy?.boot !== boot) recovery.healthy = { since: timeline.now, boot };
   });
 
-  const isBack = (app: string, turn: Turn, recovery: Recovery, boot?: string) => {
-    const pods = store.all("pods").filter((pod) => appOf(pod) === app && !pod.metadata.deletionTimestamp);
+  const isBack = (app: string, turn: Turn, boot?: string) => {
+    const pods = store.all("pods").filter((pod) => debtOf(pod) === app && !pod.metadata.deletionTimestamp);
     const isCurrent = (pod: Pod) => bootOf(pod) !== turn.boot || boot === turn.boot;
     const isUp = (pod: Pod) => isReady(pod) && (pod.spec.nodeName !== turn.node || isCurrent(pod));
     if (app === "daemon") return pods.some((pod) => pod.spec.nodeName === turn.node && isUp(pod));
     const isShutOut = store.get("nodes", turn.node)?.spec?.unschedulable && pods.some(({ spec }) => !spec.nodeName);
-    return pods.some(isUp) || isShutOut || [...recovery.overlapping].some(({ hosted }) => hosted.has(app));
+    const [name = ""] = app.split("-");
+    return (
+      pods.some(isUp) ||
+      pods.some((pod) => world.kubelets.isOfBadTemplate(pod) || lacksRoom(pod)) ||
+      isShutOut ||
+      workloadControllers.isRefused(name) ||
+      world.workloads.replicasOf(name) === 0
+    );
   };
   server.on("read", ({ plural, name }, { node = "", boot }) => {
     const [turn, recovery] = [turns.latest.get(node), recoveryOn(node)];
     if (plural === "nodes" && name && name !== node && !isReady(store.get("nodes", name))) {
       const stranded = store.all("pods").filter((pod) => pod.spec.nodeName === name && appOf(pod) !== "daemon");
-      for (const pod of stranded) recovery?.owed.delete(appOf(pod));
+      for (const pod of stranded) recovery?.owed.delete(debtOf(pod));
     }
     if (!turn || !recovery?.healthy) return;
     const { since, boot: reported } = recovery.healthy;
-    if (plural === "nodes" && reported === boot && timeline.now - since >= turn.rules.soak * 1000)
+    const hasGpu = !recovery.hadGpu || offersGpu(node);
+    if (plural === "nodes" && reported === boot && hasGpu && timeline.now - since >= turn.rules.soak * 1000)
       recovery.proved.add("the Node");
-    if (plural === "pods")
-      for (const app of recovery.owed) if (isBack(app, turn, recovery, boot)) recovery.proved.add(app);
+    if (plural === "pods") for (const app of recovery.owed) if (isBack(app, turn, boot)) recovery.proved.add(app);
   });
   store.onChange("nodereboots", ({ name, before, after, by }) => {
     const recovery = recoveryOn(name);
@@ -126,6 +130,14 @@ export function checkReleases(world: World, turns: Turns, report: Report): void 
     if (how) report("G4", `${by.name} freed the slot of ${turn.node} ${how}`);
     recoveries.delete(turn);
   });
+}
+
+function lacksRoom({ status }: Pod): boolean {
+  return status?.conditions?.[0]?.message?.includes(LACK_OF_ROOM) ?? false;
+}
+
+function debtOf(pod: Pod): string {
+  return ownerOf(pod)?.kind === "StatefulSet" ? pod.metadata.name : appOf(pod);
 }
 
 function verdictOf({ owed, proved }: Recovery, boot: string | undefined): Recovery["verdict"] {

@@ -20,7 +20,14 @@ export function checkTimeouts(world: World, report: Report): void {
     const verdict = was?.abort ? undefined : is.abort?.message;
     const text = verdict ?? (is.stalled && !was?.stalled && is.phase !== "AfterReboot" ? is.detail : undefined);
     const elapsed = timeline.now - (phase?.at ?? 0);
-    if (was && phase?.by === by && elapsed < SHORTEST_TIMEOUT - SLACK && TIMED_OUT.test(text ?? ""))
+    // An unasked reboot begins the phase again, but does not move the deadline.
+    if (
+      was &&
+      !is.unaskedReboots &&
+      phase?.by === by &&
+      elapsed < SHORTEST_TIMEOUT - SLACK &&
+      TIMED_OUT.test(text ?? "")
+    )
       report("Timeout", `${name} timed out after ${elapsed} ms in ${was.phase}: ${text}`);
     if (is.phase === was?.phase && is.id === was.id) return;
     const isPrompt = was && !by.isLate && server.hasBeenOpen && world.machines.get(name)?.agent?.isSound;

@@ -19,12 +19,13 @@ export interface Turn {
   phase: string;
   /** It was granted for maintenance, or accepted for one that was asked for meanwhile. */
   isMaintenance: boolean;
+  /** Set if its machine needed an update when the slot was offered. */
+  update?: "known" | "unknown";
+  isSoaked?: boolean;
   /** Its NodeReboot has shown the phase `Maintenance`, and was not deleted before the slot showed it too. */
   wasOpened?: boolean;
   /** The phase that the NodeReboot last showed. */
   recorded?: string;
-  /** It is stalled or in maintenance, so what it took may be gone for long. */
-  isOpen?: boolean;
   /** The boot on which the agent accepted it. */
   boot?: string;
   /** The boot on which logind got a call that it did not refuse. */
@@ -47,6 +48,8 @@ export class Turns {
     accepted: [] as Listener[],
     /** Its NodeReboot shows another phase. */
     entered: [] as Listener[],
+    /** Its NodeReboot or its slot says that the node has proved healthy. */
+    soaked: [] as Listener[],
     lost: [] as Listener[],
   };
   /** By slot. */
@@ -64,10 +67,16 @@ export class Turns {
     remember();
     store.onChange("rebootpolicies", remember);
 
+    const noteSoak = (turn: Turn, by: Actor) => {
+      if (turn.isSoaked) return;
+      turn.isSoaked = true;
+      for (const listener of this.listeners.soaked) listener(turn, by);
+    };
     store.onChange("nodereboots", ({ name, after, by }) => {
       const [turn, record] = [this.latest.get(name), after?.status?.turn];
       if (turn && !after && ABORTABLE.includes(turn.phase)) turn.wasOpened = false;
       if (!turn || record?.id !== turn.id) return;
+      if (record.soaked) noteSoak(turn, by);
       turn.wasOpened ||= record.phase === "Maintenance";
       if (record.phase === turn.recorded) return;
       turn.recorded = record.phase;
@@ -81,6 +90,8 @@ export class Turns {
       const node = after?.spec?.holderIdentity;
       const phase = after?.metadata.labels?.[PHASE_LABEL] ?? "";
       const turn = this.held.get(name);
+      const record = after?.metadata.annotations?.["rota.dev/turn"] ?? "";
+      if (turn && record.includes(turn.id) && record.includes('"soaked":true')) noteSoak(turn, by);
       if (turn && turn.node !== node) {
         this.held.delete(name);
         turn.lostAt = version;
@@ -108,12 +119,14 @@ export class Turns {
       }
       const previous = turn.phase;
       turn.phase = phase;
-      turn.isOpen =
-        phase === "Maintenance" || after.metadata.annotations?.["rota.dev/turn"]?.includes('"stalled":true');
-      if (previous === "Reserved" && phase !== previous) tell("offered", turn);
+      const machine = world.machines.get(node);
+      if (previous === "Reserved" && phase !== previous) {
+        if (machine?.isNeeded) turn.update = machine.staged && !world.scenario.unknownVersion ? "known" : "unknown";
+        tell("offered", turn);
+      }
       if (by.role !== "agent" || turn.boot) return;
       turn.boot = by.boot;
-      turn.isMaintenance ||= after.metadata.annotations?.["rota.dev/turn"]?.includes('"maintenance":') === true;
+      turn.isMaintenance ||= record.includes('"maintenance":');
       this.latest.set(node, turn);
       tell("accepted", turn);
     });

@@ -1,4 +1,4 @@
-# bootc, with stage-only.conf beside this file. Keep this sentinel: the lock on an update is beside it in /run.
+# bootc, with stage-only.conf beside this file, and the script and the timer in ../own-folder.
 agent:
   sources: [sentinel]
-  sentinelFile: /run/reboot-required
+  sentinelFile: /run/rota/reboot-required

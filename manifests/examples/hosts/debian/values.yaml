@@ -1,4 +1,4 @@
-# Debian and Ubuntu, with 99-rota.conf beside this file. Their unattended-upgrades writes the sentinel.
+# Debian and Ubuntu, with 99-rota.conf beside this file, and the script and the timer in ../own-folder.
 agent:
   sources: [sentinel]
-  sentinelFile: /run/reboot-required
+  sentinelFile: /run/rota/reboot-required

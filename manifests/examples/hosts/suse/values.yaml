@@ -1,5 +1,5 @@
-# SUSE and openSUSE, where zypper writes the sentinel.
-# For transactional-update, install transactional-update.conf instead, and leave sentinelFile at its default.
+# SUSE and openSUSE, with the script and the timer in ../own-folder.
+# For transactional-update, also install transactional-update.conf.
 agent:
   sources: [sentinel]
-  sentinelFile: /run/reboot-needed
+  sentinelFile: /run/rota/reboot-required

@@ -1,0 +1,189 @@
+import { type Blocker, isQueueing } from "../../../shared/api/reasons.ts";
+import { keyOf } from "../../../shared/kube/objects.ts";
+import { ensure, groupBy } from "../../../shared/maps.ts";
+import type { Cluster } from "../../../shared/model/cluster/cluster.ts";
+import { isHealthy, type PodInfo } from "../../../shared/model/cluster/pod.ts";
+import { workloadKeyOf, workloadRefOf } from "../../../shared/model/cluster/workload.ts";
+import { groupSubjectOf } from "../../../shared/model/disruption/blockers.ts";
+import { strengthOf } from "../../../shared/model/disruption/floor.ts";
+import type { LedgerSetting, Outlook } from "../../../shared/model/disruption/ledger.ts";
+import { isGoneForTurn, type Move } from "../../../shared/model/disruption/moves.ts";
+import { tagOf } from "../../../shared/model/disruption/running-turn.ts";
+import type { Share } from "../../../shared/model/disruption/scene.ts";
+import { isWaived } from "../../../shared/model/disruption/setting.ts";
+import { NEVER } from "../../../shared/time/alarm.ts";
+import { HOUR } from "../../../shared/time/duration.ts";
+import { DrainChecks } from "../explain/drain-checks.ts";
+import { Settings } from "../explain/settings.ts";
+import { type FleetNode, fleetOf, isCounted } from "../fleet/fleet.ts";
+import type { Snapshot } from "../fleet/snapshot.ts";
+import { atFullSpeed } from "../policy/variants.ts";
+import { forecast } from "./forecast.ts";
+import { Leeway } from "./leeway.ts";
+import type { Rehearsal } from "./rehearsal.ts";
+
+/** What a rollout does to one workload, at the worst. */
+export interface WorstMoment {
+  /** How many of its Ready pods may be gone at once. */
+  lost: number;
+  /** Of its Ready pods. One that is moved twice has two. */
+  moves: Move[];
+  /** Whether a replacement has room depends on where the scheduler puts other pods. */
+  isRoomTight: boolean;
+  /** The nodes that it keeps from their turns. */
+  blocks: { pod: PodInfo; blocker: Blocker; isPinned: boolean; pdb?: string }[];
+}
+
+/** One move, with the most pods that its workload's own floor, and its PDBs, let be gone at that time. */
+interface Fate {
+  move: Move;
+  ownLimit: number;
+  pdbLimit: number;
+  pdbs: string;
+  setting: LedgerSetting;
+}
+
+/** A node that waits for longer counts as blocked. */
+const PATIENCE = HOUR;
+
+/**
+ * By workload's key, for a rollout of every node that needs a reboot. Real turns overlap in other ways than the
+ * forecast's, so each loss is the most that the floors allow for such moves, and not the most that it happened to see.
+ * `atQuota` has the workloads whose surges a quota would refuse.
+ */
+export function worstMomentsOf(start: Snapshot, now: number, atQuota: ReadonlySet<string>): Map<string, WorstMoment> {
+  const fleet = fleetOf(start, now);
+  const policies = [...fleet.pools.values()].map(({ policy, fleetNodes }) =>
+    atFullSpeed(policy, fleetNodes.filter(isCounted).length),
+  );
+  const log = new MoveLog(start.cluster);
+  forecast({ ...start, policies, state: { ...start.state, pauses: [], halts: [] } }, now, {
+    patience: PATIENCE,
+    includes: ({ node }) => start.placement.host(node.name) !== undefined,
+    onTurn: (node, outlook, setting) => log.add(node, outlook, setting, []),
+    onEnd: (rehearsal, end) => log.addTheRest(rehearsal, end),
+  });
+  const leeway = new Leeway(start, fleet);
+  return new Map(
+    [...log.byWorkload].map(([key, { fates, blocks }]) => [
+      key,
+      { ...lossOf(fates, start.cluster, leeway, atQuota.has(key)), blocks },
+    ]),
+  );
+}
+
+/** Whether Rota would reboot it at all. */
+export function isGoverned({ node, pool }: FleetNode): boolean {
+  return pool !== undefined && !pool.policy.problem && !node.ignored;
+}
+
+class MoveLog {
+  readonly byWorkload = new Map<string, { fates: Fate[]; blocks: WorstMoment["blocks"] }>();
+  readonly #cluster: Cluster;
+  readonly #seen = new Set<string>();
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+  }
+
+  add(node: string, outlook: Outlook, setting: LedgerSetting, refusals: readonly Blocker[]): void {
+    this.#seen.add(node);
+    const lasting = outlook.blockers.filter((each) => !isQueueing(each) && each.cause !== "AwaitingCapacity");
+    for (const move of outlook.moves) {
+      const { pod } = move;
+      const key = pod.workload ?? workloadKeyOf(workloadRefOf(pod));
+      const { fates, blocks } = ensure(this.byWorkload, key, () => ({ fates: [], blocks: [] }));
+      const shares = outlook.shares.filter(({ pods }) => pods.includes(pod));
+      for (const blocker of lasting) {
+        const groups = [this.#cluster.workloadOf(pod) ?? [], shares.map(({ group }) => group)].flat();
+        const isNamed = [`pod/${keyOf(pod)}`, ...groups.map(groupSubjectOf)].includes(blocker.subject);
+        const short = outlook.shortages.find(({ share }) => shares.includes(share))?.share.group;
+        if (isNamed)
+          blocks.push({
+            pod,
+            blocker,
+            isPinned: isTiedToNode(move),
+            pdb: short && "pdb" in short ? short.pdb.name : undefined,
+          });
+      }
+      if (!isHealthy(pod) || pod.job) continue;
+      const pdbs = shares.filter(({ group }) => "pdb" in group);
+      const limitOf = (some: Share[]): number =>
+        Math.min(...some.map((each) => limitOn(each, move, outlook, refusals)));
+      const ownLimit = limitOf(shares.filter((share) => !pdbs.includes(share)));
+      fates.push({ move, ownLimit, pdbLimit: limitOf(pdbs), pdbs: pdbs.map(({ group }) => group.key).join(), setting });
+    }
+  }
+
+  /** The nodes that did not go, as they would once whatever keeps them has been mended. */
+  addTheRest(rehearsal: Rehearsal, now: number): void {
+    const [snapshot, ledger, { fleet }] = [rehearsal.snapshot(), rehearsal.ledger(now), rehearsal];
+    const drains = new DrainChecks(snapshot, fleet, now);
+    const settings = new Settings(snapshot, fleet, drains, snapshot.state, now);
+    for (const [name, fleetNode] of fleet.fleetNodes) {
+      if (this.#seen.has(name) || !isGoverned(fleetNode)) continue;
+      const setting = settings.of(fleetNode);
+      // Where the Nodes may not be read, every pod is taken to have room.
+      const outlook = snapshot.placement.host(name)
+        ? ledger.preview(name, setting)
+        : ledger.floorsFor(ledger.scene.podsOn(name), setting);
+      this.add(name, outlook, setting, drains.blockers(name, setting.policy));
+    }
+  }
+}
+
+/** What is above the floor, or more where the ledger lets these pods go below it. */
+function limitOn(share: Share, move: Move, { terms, shortages, moves }: Outlook, refusals: readonly Blocker[]): number {
+  const { group, spareAtRest, pods } = share;
+  const spare = Math.max(0, spareAtRest + (terms.allowances[tagOf(group.key)]?.excused ?? 0));
+  const isKept =
+    shortages.some((each) => each.share === share && each.kind !== "InTurn") ||
+    refusals.some(({ subject }) => subject === groupSubjectOf(group));
+  if (isKept || move.way === "Surge") return spare;
+  return Math.max(spare, 1, moves.filter((each) => isGoneForTurn(each) && pods.includes(each.pod)).length);
+}
+
+function lossOf(
+  fates: readonly Fate[],
+  cluster: Cluster,
+  leeway: Leeway,
+  isAtQuota: boolean,
+): Omit<WorstMoment, "blocks"> {
+  const moves = fates.map(({ move }) => move);
+  const movable = moves.find((move) => !isTiedToNode(move))?.pod;
+  const isRoomTight = movable !== undefined && !leeway.isSureOfRoom(movable);
+  const { info, pods = [] } = (movable && cluster.workloadOf(movable)) ?? {};
+  const ready = [...pods].filter(isHealthy).length;
+
+  let mostOfOwn = 0;
+  const byPdbs = new Map<string, number>();
+  for (const { move, ownLimit, pdbLimit, pdbs, setting } of fates) {
+    const { surge, timeoutPolicy } = setting.policy.drain;
+    const mayLackRoom = (isRoomTight && !isTiedToNode(move)) || (isAtQuota && move.way === "Surge");
+    const insists = mayLackRoom && timeoutPolicy === "Continue";
+    const isLetGo =
+      insists || (mayLackRoom && (surge.noRoomPolicy === "Evict" || isWaived(move.pod, cluster, setting)));
+    const keepsStrength = info && move.way === "Surge" && (!mayLackRoom || surge.noRoomPolicy === "Abort");
+    const paced = keepsStrength ? Math.max(0, ready - strengthOf(info, pdbs !== "")) : NEVER;
+    mostOfOwn = Math.max(mostOfOwn, isLetGo ? NEVER : Math.min(ownLimit, paced));
+    byPdbs.set(pdbs, Math.max(byPdbs.get(pdbs) ?? 0, insists ? NEVER : pdbLimit));
+  }
+  const allowed = Math.min(mostOfOwn, sumOf([...byPdbs.values()]));
+  return { lost: allowed > 1 ? Math.min(allowed, mostAtOnce(moves, movable, leeway)) : allowed, moves, isRoomTight };
+}
+
+/** On nodes that are in their turns together. Pods that can move may all come to share one. */
+function mostAtOnce(moves: readonly Move[], movable: PodInfo | undefined, leeway: Leeway): number {
+  if (movable) return leeway.widthIfApart(movable) ?? NEVER;
+  const byNode = groupBy(moves, ({ pod }) => pod.node);
+  const counts = [...byNode.values()].map(({ length }) => length).sort((a, b) => b - a);
+  return sumOf(counts.slice(0, leeway.widthOver([...byNode.keys()])));
+}
+
+function isTiedToNode({ way, fit }: Move): boolean {
+  return way === "Stay" || (way === "Last" && (!fit || fit.kind === "Pinned"));
+}
+
+function sumOf(counts: readonly number[]): number {
+  return counts.reduce((total, count) => total + count, 0);
+}

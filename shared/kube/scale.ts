@@ -1,0 +1,37 @@
+import { scaledInfoOf, type WorkloadInfo, type WorkloadRef } from "../model/cluster/workload.ts";
+import type { Api } from "./api.ts";
+import { hasCode } from "./transport.ts";
+
+/** What a workload of any kind says through its `scale`. Undefined if it is gone. */
+export async function readScaled(
+  api: Pick<Api, "discover" | "scale">,
+  ref: WorkloadRef,
+): Promise<WorkloadInfo | undefined> {
+  const resource = await api.discover(ref.apiVersion, ref.kind);
+  const silent = scaledInfoOf(ref, { uid: "" });
+  if (!resource?.hasScale) return silent;
+  try {
+    const scale = await api.scale(resource, {
+      name: ref.name,
+      namespace: resource.namespaced ? ref.namespace : undefined,
+    });
+    const { metadata, spec, status } = scale ?? {};
+    return (
+      metadata && scaledInfoOf(ref, { uid: metadata.uid, replicas: spec?.replicas ?? 0, selector: status?.selector })
+    );
+  } catch (error) {
+    // Only the message tells a custom resource that leaves `replicas` out from a conversion webhook that is down.
+    if (hasCode(error, 500) && error.message.includes("replicas field")) return silent;
+    throw error;
+  }
+}
+
+/** For a workload that is gone: a ReplicaSet that it has left behind still wants its pods. */
+export async function readOrphaned(
+  api: Pick<Api, "discover" | "scale">,
+  ref: WorkloadRef,
+  owner: Omit<WorkloadRef, "namespace">,
+): Promise<WorkloadInfo> {
+  const left = owner.kind === ref.kind ? undefined : await readScaled(api, { ...owner, namespace: ref.namespace });
+  return left ?? scaledInfoOf(ref, { uid: "", replicas: 0 });
+}
