@@ -5,6 +5,7 @@ import { counted } from "../output.ts";
 import { askerOf, type TurnSummary } from "../read/turns.ts";
 import { advice, blocks, minuteOf, paint, prose, type Screen, span, table, warning } from "../screen.ts";
 import type { PolicyProgress, StatusReport, WaitGroup } from "./report.ts";
+import type { VersionSummary } from "./versions.ts";
 
 /** How much of each list to show, and how many of its entries to explain. */
 interface Detail {
@@ -118,9 +119,15 @@ function outlook(policy: PolicyProgress, time: string, screen: Screen): string {
 function versionLines({ versions }: StatusReport, screen: Screen, { most }: Detail): string[] {
   const each = versions.map(({ version, running, staged, state }) => {
     const counts = [running > 0 && `runs on ${running}`, staged > 0 && `staged on ${staged}`].filter(Boolean);
-    return `${plainText(version)} (${counts.join(", ") || "on no node"}) is ${state}`;
+    return `${plainText(version)} (${counts.join(", ") || "on no node"})${standingOf(state, staged)}`;
   });
   return each.length > 0 ? prose(screen, `Versions: ${listOf(each, Math.max(most, 2))}`, "", "  ") : [];
+}
+
+/** That no turn has soaked a version says nothing against it, and matters only while nodes wait to boot it. */
+function standingOf(state: VersionSummary["state"], staged: number): string {
+  if (state === "unproven") return staged > 0 ? " has not passed a soak yet" : "";
+  return state === "proven" ? " has passed a soak" : ` is ${state}`;
 }
 
 function turnLines({ turns, time }: StatusReport, screen: Screen, detail: Detail): string[] {

@@ -54,7 +54,7 @@ test("status shows progress, versions, turns, reasons and an estimate", () => {
   expect(renderStatus(status(rolling(4)), SMALL)).toEqual([
     "POLICY   UP TO DATE        IN TURN  WAITING  FINISH",
     "default  ███▒▒▒······ 1/4  1        2        in ~28m",
-    "Versions: 2.0 (runs on 1, staged on 3) is proven, 1.0 (runs on 3) is unproven",
+    "Versions: 2.0 (runs on 1, staged on 3) has passed a soak, 1.0 (runs on 3)",
     "",
     "NODE  SLOT              PHASE         IN PHASE  IN TURN",
     "n01   reboot-default-0  BeforeReboot  2m        2m",
@@ -64,6 +64,16 @@ test("status shows progress, versions, turns, reasons and an estimate", () => {
     "  Policy default allows 1 unavailable, and other nodes are in their turns.",
     "For one node's reasons, run: rota why n02",
   ]);
+});
+
+test("status casts no doubt on the version that nodes already run, only on one that they wait to boot", () => {
+  const world = new World(numbered(3));
+  const versions = () => renderStatus(status(world), PIPE).find((line) => line.startsWith("Versions"));
+  expect(versions()).toBe("Versions: 1.0 (runs on 3)");
+  world.stage("2.0");
+  expect(versions()).toBe("Versions: 1.0 (runs on 3), 2.0 (staged on 3) has not passed a soak yet");
+  world.state = { ...world.state, halts: [{ version: "2.0", node: "", since: iso(world.now) }] };
+  expect(versions()).toBe("Versions: 1.0 (runs on 3), 2.0 (staged on 3) is halted");
 });
 
 test("the estimate carries on in the next window, and there is none while paused", () => {
