@@ -1,10 +1,13 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { renderPlan } from "../../cli/plan/render.ts";
 import { MAX_FILE_SIZE, parsePolicies, readPolicyFiles } from "../../cli/read/policy-file.ts";
+import { prospectsOf } from "../../coordinator/planner/forecast/bound.ts";
 import { forecast } from "../../coordinator/planner/forecast/forecast.ts";
 import { type Suppositions, supposing } from "../../coordinator/planner/forecast/suppose.ts";
+import { MINUTE } from "../../shared/time/duration.ts";
+import { REPO_ROOT } from "../rig/binaries.ts";
 import { tempFolder } from "../rig/janitor.ts";
 import { numbered, World, ZONE } from "./snapshots.ts";
 
@@ -72,6 +75,18 @@ test("it draws who goes when, and who never does and why", () => {
       "Never  c  DrainBlocked",
     ]),
   );
+});
+
+test("the manual's example is what it prints", () => {
+  const world = new World(numbered(12), { windows: [{ days: ["Sat"], start: "02:00", duration: "1h" }] });
+  world.stage("4230.2.1");
+  const [snapshot, options] = [world.snapshot(), { turnLength: 20 * MINUTE }];
+  const played = forecast(snapshot, world.now, options);
+  const report = { ...played, ...prospectsOf(played, snapshot, world.now, options), assumptions: [] };
+  const manual = readFileSync(join(REPO_ROOT, "docs/policies.md"), "utf8");
+  const shown = /^\$ rota plan .*?\n(.*?)\n```/ms.exec(manual)?.[1].split("\n");
+  const printed = renderPlan(report, { width: 100, height: 50, colour: false, wide: false });
+  expect(printed).toEqual(expect.arrayContaining(shown.filter((line) => line !== "…")));
 });
 
 const CLEAN = "apiVersion: rota.dev/v1\nkind: RebootPolicy\nmetadata:\n  name: web\nspec:\n  maxUptime: 3d\n";
