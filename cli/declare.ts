@@ -12,9 +12,6 @@ export interface Declaration {
   examples: [command: string, purpose: string][];
 }
 
-/** Commander keeps extra help text to itself, and the reference page needs it too. */
-export const EXAMPLES: WeakMap<Command, Declaration["examples"]> = new WeakMap();
-
 export function declare(program: Command, group: string, declaration: Declaration): Command {
   const { usage, summary, details, flags = [], examples } = declaration;
   const sentence = `${summary.charAt(0).toUpperCase()}${summary.slice(1)}.`;
@@ -28,7 +25,6 @@ export function declare(program: Command, group: string, declaration: Declaratio
       `\nExamples:\n${examples.map(([line, purpose]) => `  # ${purpose}\n  ${line}`).join("\n\n")}`,
     );
   for (const option of flags) command.addOption(option);
-  EXAMPLES.set(command, examples);
   return command;
 }
 

@@ -1,23 +1,20 @@
-import type { Command, Option } from "commander";
-import { EXAMPLES } from "../cli/declare.ts";
+import type { Option } from "commander";
 import { createProgram } from "../cli/program.ts";
 import { code, page, table } from "./markdown.ts";
 
-const INTRODUCTION = `\`rota\` is also installed as \`kubectl-rota\`, so \`kubectl rota status\` works too. [Operating](../operating.md) shows the
-commands at work.
+const INTRODUCTION = `\`rota COMMAND --help\` adds examples, and [Runbooks](../runbooks.md) has more. \`kubectl rota\` works too.
 
-- The three flags below, and every flag of \`agent\` and \`coordinator\`, are also environment variables: \`--node-name\` is
-  \`ROTA_NODE_NAME\`. A switch is on with true, yes, on or 1.
-- Flags go before or after the command: \`rota --context prod status\`.
 - Credentials come from \`--kubeconfig\`, \`KUBECONFIG\`, \`~/.kube/config\` or the pod, in that order. The agent and the
-  coordinator never read \`~/.kube/config\`.
-- A kubeconfig works as in kubectl, with exec plugins (under kuberc's \`credentialPluginPolicy\`), \`oidc\`, impersonation and proxies. \`-n\` is where Rota is installed,
-  so a context's namespace counts only for \`impact\` and \`pdbs\`, if you may not read the whole cluster.
-- A command that writes shows what it will do and asks. Without a terminal it needs \`--yes\`.
-- If it is interrupted, or refused for some objects, it lists which are done and which are not. In JSON that is \`outcomes\`.
+  coordinator never read \`~/.kube/config\`. As in kubectl, exec plugins (under kuberc's \`credentialPluginPolicy\`),
+  \`oidc\`, impersonation and proxies work.
+- A context's namespace counts only for \`impact\` and \`pdbs\`, and only if you may not read the whole cluster.
+- A command that writes shows what it will do, and asks. If it is interrupted or partly refused, it lists what is done
+  and what is not (\`outcomes\` in JSON).
 - An error is one line on stderr, and exit code 1. Colour is off in a pipe and with \`NO_COLOR\`.
+- The three flags below, and those of \`agent\` and \`coordinator\`, are also environment variables: \`--node-name\` is
+  \`ROTA_NODE_NAME\`. A switch is on with true, yes, on or 1.
 
-These flags work on every command that talks to a cluster:`;
+These work before or after any command that talks to a cluster:`;
 
 export function cliReference(): Record<string, string> {
   const program = createProgram();
@@ -37,13 +34,14 @@ export function cliReference(): Record<string, string> {
       [
         "rota",
         command.name(),
-        command.usage(),
+        command.usage().replace("[options]", "").trim(),
         ...command.options.filter((option) => isUsual(option) && !isCommon(option)).map(usageOf),
-      ].join(" "),
+      ]
+        .filter(Boolean)
+        .join(" "),
     ),
     `${sentence(command.description())}.`,
     flagTable(command.options.filter((option) => !isUsual(option))),
-    examplesOf(command),
   ]);
   return {
     "docs/reference/cli.md": page(
@@ -75,9 +73,4 @@ function flagTable(options: readonly Option[], withChoices = true): string {
     return [code(flags), `${sentence(description)}${choices}${mandatory ? ". Required" : shownDefault}`];
   });
   return rows.length > 0 ? table(["Flag", "Meaning"], rows) : "";
-}
-
-function examplesOf(command: Command): string {
-  const lines = EXAMPLES.get(command)?.map(([line, purpose]) => `# ${purpose}\n${line}`);
-  return lines ? `\`\`\`sh\n${lines.join("\n")}\n\`\`\`` : "";
 }

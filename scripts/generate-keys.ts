@@ -1,5 +1,6 @@
 import { KEYS, type KeyTraits } from "../shared/api/keys.ts";
 import { NO_WORDS } from "../shared/api/switches.ts";
+import { groupBy } from "../shared/maps.ts";
 import { code, page, table } from "./markdown.ts";
 
 /** Keys that share their traits share a row. */
@@ -13,6 +14,14 @@ function keyTable(isListed: (traits: KeyTraits) => boolean): string {
     return [name, on.join(", "), ...(hasWriters ? [writer] : []), meaning];
   });
   return table(["Key", "On", ...(hasWriters ? ["Writer"] : []), "Meaning"], rows);
+}
+
+/** Only Rota reads these, so a reader needs no more than to know them when they turn up. */
+function recordList(): string {
+  const records = Object.entries(KEYS).filter(([, { isPublic }]) => !isPublic);
+  return [...groupBy(records, ([, { on }]) => on.join(", "))]
+    .map(([on, each]) => `- ${on}: ${each.map(([key]) => code(key)).join(", ")}`)
+    .join("\n");
 }
 
 export function keyReference(): Record<string, string> {
@@ -29,8 +38,8 @@ export function keyReference(): Record<string, string> {
       "The taints are `PreferNoSchedule`, and follow the policy's `taintPolicy`. A mark that someone else had set stays.",
       keyTable(({ writer, isPublic }) => writer !== "People" && isPublic === true),
       "## Rota's records",
-      "Do not edit these. A slot is a Lease in Rota's namespace.",
-      keyTable(({ isPublic }) => !isPublic),
+      "Do not edit these annotations and labels. [keys.ts](../../shared/api/keys.ts) says what each holds.",
+      recordList(),
     ),
   };
 }

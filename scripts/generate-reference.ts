@@ -30,7 +30,18 @@ interface Schema {
 const FORMS: [start: string, type: string][] = [
   ["a duration", "duration"],
   ["a label selector", "label selector"],
+  ["a version", "version"],
+  ["an http", "URL"],
+  ["an annotation key", "string"],
+  ["the name of", "string"],
 ];
+
+/** A NodeReboot's fields that are for Rota itself, or that another page lists. They are only named. */
+const ONLY_NAMED = new Set([
+  ...["servedNeeds", "lapsedUpdate", "servedRequest", "obstacles", "unclearedReboots", "surgeFailures"],
+  ...["offer", "missedOffer", "seenReady", "hookFiles", "partition", "update", "bootsUpdate", "request", "well"],
+  ...["code", "cause"],
+]);
 
 /** The object that a field holds, or holds a list of, if it deserves a section. */
 function nestedIn(schema: Schema): Schema | undefined {
@@ -64,8 +75,8 @@ function sections(root: string, type: z.ZodType, only?: string[]): string {
   const texts: string[] = [];
   for (const [path, schema] of queue) {
     const fields = Object.entries(schema.properties ?? {});
-    const isPlain = ([, field]: [string, Schema]): boolean =>
-      !field.description && !(field.items ?? field).enum && !withDefaults;
+    const isPlain = ([name, field]: [string, Schema]): boolean =>
+      !withDefaults && (ONLY_NAMED.has(name) || (!field.description && !(field.items ?? field).enum));
     const rows = fields
       .filter((entry) => !isPlain(entry))
       .map(([name, field]) => {
@@ -96,8 +107,8 @@ const PASSES: Record<CauseTraits["passes"], string> = {
 };
 
 function causeRows(): string[][] {
-  return Object.entries(CAUSES).map(([cause, { meaning, passes, fix, ...traits }]) => [
-    code(traits.code),
+  return Object.entries(CAUSES).map(([cause, { meaning, passes, fix, ...traits }], index, all) => [
+    traits.code === all[index - 1]?.[1].code ? "" : code(traits.code),
     code(cause),
     meaning,
     PASSES[passes],
@@ -125,16 +136,15 @@ export function referencePages(): Record<string, string> {
     "docs/reference/nodereboot.md": page(
       "NodeReboot",
       "shared/api",
-      "`rota.dev/v1`, cluster-scoped, named after its Node and owned by it. It has no spec, and only Rota writes it.\n" +
-        "Each field of the status begins with its one writer. Times are RFC 3339, in UTC.\n" +
-        "`kubectl explain nodereboot.status.turn` describes the records that this page leaves out.",
+      "`rota.dev/v1`, cluster-scoped, named after its Node and owned by it. It has no spec.\n" +
+        "Each field of the status has one writer, the agent or the coordinator. Times are RFC 3339, in UTC.\n" +
+        "`kubectl explain nodereboot.status` describes what this page leaves out or only names. [Wait reasons](reasons.md) has each `code` and `cause`.",
       sections("status", NodeRebootStatus, ["status.host", "status.need", "status.history", "status.waitReasons"]),
     ),
     "docs/reference/events.md": page(
       "Events",
       "shared/api/event-reasons.ts",
       "Each is sent once for its occasion, and lands in its object's namespace. Those of Nodes and policies land in `default`.\n" +
-        "Text that they quote from an annotation is cut to 200 characters.\n" +
         "To list one kind: `kubectl get events -A --field-selector reason=TurnStalled`.",
       ...Object.entries(EVENT_REASONS).flatMap(([title, reasons]) => [
         `## ${title}`,

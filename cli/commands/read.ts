@@ -80,8 +80,7 @@ export function addReadingCommands(program: Command): void {
   add({
     usage: "plan",
     summary: "show which nodes would reboot when, and which never",
-    details:
-      "It runs the coordinator's planner forward in time, and changes nothing. With -f it needs no Rota installed.",
+    details: "It changes nothing, and with -f it needs no Rota installed.",
     flags: [
       policyFilesFlag(),
       flag("--all", "as if every node needed a reboot"),
@@ -102,8 +101,7 @@ export function addReadingCommands(program: Command): void {
   add({
     usage: "impact",
     summary: "show what a full rollout would do to each workload",
-    details:
-      "It works on any cluster, with Rota or without, and changes nothing. With rights in one namespace only, it looks there.",
+    details: "It changes nothing, and needs no Rota installed. With rights in one namespace only, it looks there.",
     flags: [
       policyFilesFlag(),
       flag("--fail-on <impact>", "exit with 1 if any workload fares this badly or worse").choices(IMPACTS),
@@ -118,7 +116,7 @@ export function addReadingCommands(program: Command): void {
   add({
     usage: "pdbs",
     summary: "find the PDBs that would block a drain for ever",
-    details: "It works on any cluster, with Rota or without. With rights in one namespace only, it looks there.",
+    details: "It needs no Rota installed. With rights in one namespace only, it looks there.",
     flags: [namespaceFlag()],
     examples: [["rota pdbs --context production", "Audit a cluster"]],
   }).action(async (flags) => (await import("../read/pdbs.ts")).pdbs(flags));

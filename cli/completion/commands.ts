@@ -35,7 +35,7 @@ export function addCompletion(program: Command): void {
     usage: "completion",
     summary: "print a script that completes commands, flags and names",
     details:
-      "For `kubectl rota`, save the script for kubectl as an executable named kubectl_complete-rota on your PATH.",
+      "Source the one for bash, zsh or fish. For `kubectl rota`, save the one for kubectl as an executable named kubectl_complete-rota on your PATH.",
     // For a shell in which rota is an alias that names a cluster.
     flags: clusterFlags().map((option) => option.hideHelp()),
     examples: [

@@ -1422,14 +1422,14 @@ spec:
                     - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                       message: must be a duration with a unit, such as 90s, 1h30m or 7d
                 maxUptime:
-                  description: An older boot needs a reboot, and still waits for its window.
+                  description: A node that has been up for longer needs a reboot.
                   type: string
                   maxLength: 64
                   x-kubernetes-validations:
                     - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                       message: must be a duration with a unit, such as 90s, 1h30m or 7d
                 deadline:
-                  description: A node that has needed a reboot this long goes first, whatever the holds, hooks and floors of its pods. PDBs stand.
+                  description: A node that has needed a reboot this long goes first, as if under `--ignore holds,hooks,workloads`.
                   type: string
                   maxLength: 64
                   x-kubernetes-validations:
@@ -1599,7 +1599,7 @@ spec:
                               - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
                                 message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
                           exec:
-                            description: A file in the agent's `--hooks-dir`. It runs once the hooks listed before it have passed.
+                            description: The name of a file in the agent's `--hooks-dir`.
                             type: string
                             maxLength: 253
                             x-kubernetes-validations:
@@ -1639,7 +1639,7 @@ spec:
                               - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
                                 message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
                           exec:
-                            description: A file in the agent's `--hooks-dir`. It runs once the hooks listed before it have passed.
+                            description: The name of a file in the agent's `--hooks-dir`.
                             type: string
                             maxLength: 253
                             x-kubernetes-validations:
@@ -1679,7 +1679,7 @@ spec:
                               - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
                                 message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
                           exec:
-                            description: A file in the agent's `--hooks-dir`. It runs once the hooks listed before it have passed.
+                            description: The name of a file in the agent's `--hooks-dir`.
                             type: string
                             maxLength: 253
                             x-kubernetes-validations:
@@ -1719,7 +1719,7 @@ spec:
                               - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
                                 message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
                           exec:
-                            description: A file in the agent's `--hooks-dir`. It runs once the hooks listed before it have passed.
+                            description: The name of a file in the agent's `--hooks-dir`.
                             type: string
                             maxLength: 253
                             x-kubernetes-validations:
@@ -1759,7 +1759,7 @@ spec:
                               - rule: "!self.matches('^(([^/]*[.])?(kubernetes|k8s)[.]io|rota[.]dev)/')"
                                 message: must be outside kubernetes.io, k8s.io and rota.dev, because Rota clears it
                           exec:
-                            description: A file in the agent's `--hooks-dir`. It runs once the hooks listed before it have passed.
+                            description: The name of a file in the agent's `--hooks-dir`.
                             type: string
                             maxLength: 253
                             x-kubernetes-validations:
@@ -1869,7 +1869,7 @@ spec:
                       description: "Leave external load balancers while cordoned. Default: false."
                       type: boolean
                     loadBalancerDelay:
-                      description: "With that, the wait between the cordon and the first eviction. Default: 30s."
+                      description: "With `excludeFromLoadBalancers`, the wait between the cordon and the first eviction. Default: 30s."
                       type: string
                       maxLength: 64
                       x-kubernetes-validations:
@@ -1899,7 +1899,7 @@ spec:
                             - Auto
                             - Never
                         readyTimeout:
-                          description: "How long a replacement that has a node may take to be Ready. Then the turn aborts, unless `drain.timeoutPolicy` is `Continue` or `maxDelay` has run out. Default: 10m."
+                          description: "How long a replacement that has a node may take to be Ready. Default: 10m."
                           type: string
                           maxLength: 64
                           x-kubernetes-validations:
@@ -1913,7 +1913,7 @@ spec:
                             - rule: self.matches(r'^(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d))+$')
                               message: must be a duration with a unit, such as 90s, 1h30m or 7d
                         noRoomPolicy:
-                          description: "For a pod with no room elsewhere. `Reduce`: it goes without a replacement only if its workload's floor allows. `Evict`: it goes all the same. `Abort`: no pod goes without the surge that it needs. Default: Reduce."
+                          description: "Whether a pod with no room elsewhere goes without a replacement. `Reduce`: if its workload's floor allows. `Evict`: always. `Abort`: never, if it needs a surge. Default: Reduce."
                           type: string
                           enum:
                             - Reduce
@@ -2043,7 +2043,7 @@ spec:
                   type: object
                   properties:
                     namespaceSelector:
-                      description: The namespaces whose holds, windows, hooks, soaks and short StatefulSets count.
+                      description: The namespaces whose annotations and floors count.
                       type: object
                       properties:
                         matchLabels:
@@ -2083,7 +2083,7 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
                     maxDelay:
-                      description: "How long they may keep a node from its turn, from when they first do. Default: 7d."
+                      description: "How long holds, windows and hooks may keep a node waiting. Default: 7d."
                       type: string
                       maxLength: 64
                       x-kubernetes-validations:
@@ -2105,7 +2105,7 @@ spec:
                           message: must be a duration with a unit, such as 90s, 1h30m or 7d
                   x-kubernetes-preserve-unknown-fields: true
                 gates:
-                  description: All must pass before a turn starts. An error or an empty match waits.
+                  description: All must pass before a turn starts. An error or an empty match fails.
                   maxItems: 16
                   type: array
                   items:
@@ -2139,7 +2139,7 @@ spec:
                             minLength: 1
                             maxLength: 4096
                           secretName:
-                            description: A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either. The token goes only to the addresses in its key `url`, or without that key only over https.
+                            description: A Secret in Rota's namespace, with any of `token`, `ca.crt` and `url` (the servers that may have the token).
                             type: string
                             minLength: 1
                             maxLength: 253
@@ -2167,7 +2167,7 @@ spec:
                               type: string
                               nullable: true
                           secretName:
-                            description: A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either. The token goes only to the addresses in its key `url`, or without that key only over https.
+                            description: A Secret in Rota's namespace, with any of `token`, `ca.crt` and `url` (the servers that may have the token).
                             type: string
                             minLength: 1
                             maxLength: 253
@@ -2247,7 +2247,7 @@ spec:
                           type: string
                           nullable: true
                       secretName:
-                        description: A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either. The token goes only to the addresses in its key `url`, or without that key only over https.
+                        description: A Secret in Rota's namespace, with any of `token`, `ca.crt` and `url` (the servers that may have the token).
                         type: string
                         minLength: 1
                         maxLength: 253

@@ -33,7 +33,7 @@ const PDB = "PodDisruptionBudget";
 // biome-ignore format: a table
 export const KEYS: Record<OwnKey, KeyTraits> & Record<string, KeyTraits> = {
   [names.HOLD]: people("annotation", ["Pod", "Node"], "The node starts no turn. Any value holds, and is the reason. `rota hold` sets it on a Node"),
-  [names.WINDOW]: people("annotation", ["Pod", "Namespace"], "Narrows the hours of the nodes that run it: `Sat,Sun 02:00 4h Europe/Berlin`"),
+  [names.WINDOW]: people("annotation", ["Pod", "Namespace"], "[Narrows the hours](../app-teams.md#choose-the-hours) of the nodes that run it"),
   [names.MIN_SOAK]: people("annotation", ["Pod"], "A duration. Lengthens the soak of the node that ran the pod"),
   [names.SURGE]: people("annotation", ["Pod"], '`"false"` has it evicted with no replacement beside it'),
   [names.BEFORE_REBOOT_HOOKS]: people("annotation", ["Pod"], "The keys that the pod answers before the cordon"),
@@ -45,8 +45,8 @@ export const KEYS: Record<OwnKey, KeyTraits> & Record<string, KeyTraits> = {
   [names.REAPER_OPT_IN]: people("annotation", [PDB], '`"true"` lets the reaper act on one that looks like an operator\'s'),
 
   [names.PHASE]: agentMark("label", ["Node", "slot"], "The turn's phase. As an annotation on a pod, it asks for the answer to a hook"),
-  [names.PENDING_TAINT]: coordinatorMark("taint", ["Node"], "It waits for a reboot. Evicted pods prefer nodes that are done, and so move once"),
-  ...each(names.UNPROVEN_TAINTS, coordinatorMark("taint", ["Node"], "From the cordon until its DaemonSet and static pods are Ready on the new boot, and while its turn is stalled. The scheduler counts such taints, so a node that may be broken comes last")),
+  [names.PENDING_TAINT]: coordinatorMark("taint", ["Node"], "It waits for a reboot"),
+  ...each(names.UNPROVEN_TAINTS, coordinatorMark("taint", ["Node"], "It may be broken: from the cordon until it is healthy on the new boot, and while stalled. The scheduler counts such taints, so four put it last")),
   ...each([names.AUTOSCALER_KEEP, names.KARPENTER_KEEP], agentMark("annotation", ["Node"], "During a turn, so that the drained node is not removed as empty")),
   [names.MEDIK8S_EXCLUDE]: agentMark("label", ["Node"], "Until the turn ends or stalls. A node that reboots is not fenced, but one that stays down is"),
   [names.EXCLUDE_FROM_LOAD_BALANCERS]: agentMark("label", ["Node"], "While cordoned, with `drain.excludeFromLoadBalancers`"),

@@ -5,7 +5,7 @@ import { exactlyOne, Name, rule, text } from "./policy-fields.ts";
 
 const BaseUrl = text("^https?://[^\\s]+$", "an http or https URL", 2048).describe("The server's base URL.");
 const SecretName = Name.optional().describe(
-  "A Secret in Rota's namespace, with the keys `token` and `ca.crt`, or either. The token goes only to the addresses in its key `url`, or without that key only over https.",
+  "A Secret in Rota's namespace, with any of `token`, `ca.crt` and `url` (the servers that may have the token).",
 );
 
 const PrometheusGate = exactlyOne(

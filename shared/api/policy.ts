@@ -51,7 +51,7 @@ const Hook = exactlyOne(
       .describe('A Node annotation. `"true"` answers the hook, and `"failed: why"` fails it.'),
     exec: text("^[A-Za-z0-9_][-A-Za-z0-9_.]*$", "the name of a file in the hooks folder, without a path", 253)
       .optional()
-      .describe("A file in the agent's `--hooks-dir`. It runs once the hooks listed before it have passed."),
+      .describe("The name of a file in the agent's `--hooks-dir`."),
     timeout: Duration.default("30m").describe("How long it may take."),
     timeoutPolicy: timeoutPolicy("At the timeout, `Fail` aborts before the reboot and stalls after it."),
   }),
@@ -73,15 +73,13 @@ const Hooks = z.strictObject({
 
 const Surge = z.strictObject({
   mode: z.enum(["Auto", "Never"]).default("Auto").describe("`Never` evicts without a replacement."),
-  readyTimeout: Duration.default("10m").describe(
-    "How long a replacement that has a node may take to be Ready. Then the turn aborts, unless `drain.timeoutPolicy` is `Continue` or `maxDelay` has run out.",
-  ),
+  readyTimeout: Duration.default("10m").describe("How long a replacement that has a node may take to be Ready."),
   noRoomTimeout: Duration.default("3m").describe("How long a replacement may be unschedulable, or refused by a quota."),
   noRoomPolicy: z
     .enum(["Reduce", "Evict", "Abort"])
     .default("Reduce")
     .describe(
-      "For a pod with no room elsewhere. `Reduce`: it goes without a replacement only if its workload's floor allows. `Evict`: it goes all the same. `Abort`: no pod goes without the surge that it needs.",
+      "Whether a pod with no room elsewhere goes without a replacement. `Reduce`: if its workload's floor allows. `Evict`: always. `Abort`: never, if it needs a surge.",
     ),
 });
 
@@ -99,7 +97,9 @@ const Drain = z.strictObject({
     "Force-delete a pod still Terminating this long past its grace period. Needs `allowReaping`. Default: never.",
   ),
   excludeFromLoadBalancers: z.boolean().default(false).describe("Leave external load balancers while cordoned."),
-  loadBalancerDelay: Duration.default("30s").describe("With that, the wait between the cordon and the first eviction."),
+  loadBalancerDelay: Duration.default("30s").describe(
+    "With `excludeFromLoadBalancers`, the wait between the cordon and the first eviction.",
+  ),
   waitForJobs: Duration.default("30m").describe(
     "How long to wait after the cordon for pods that run to completion. It does not count against `timeout`.",
   ),
@@ -142,10 +142,8 @@ const PdbReaper = z.strictObject({
 });
 
 const WorkloadRules = z.strictObject({
-  namespaceSelector: Selector.default({}).describe(
-    "The namespaces whose holds, windows, hooks, soaks and short StatefulSets count.",
-  ),
-  maxDelay: Duration.default("7d").describe("How long they may keep a node from its turn, from when they first do."),
+  namespaceSelector: Selector.default({}).describe("The namespaces whose annotations and floors count."),
+  maxDelay: Duration.default("7d").describe("How long holds, windows and hooks may keep a node waiting."),
   maxSoak: Duration.default("1h").describe(
     "The most that `rota.dev/min-soak` can ask, and that pods which stop slowly add to `drain.timeout`.",
   ),
@@ -171,9 +169,9 @@ export const PolicySpec = z.strictObject({
     .optional()
     .describe("A Node label. Only one of its values reboots at a time."),
   minInterval: Duration.default("0s").describe("No turn starts this soon after the policy's last completed turn."),
-  maxUptime: Duration.optional().describe("An older boot needs a reboot, and still waits for its window."),
+  maxUptime: Duration.optional().describe("A node that has been up for longer needs a reboot."),
   deadline: Duration.optional().describe(
-    "A node that has needed a reboot this long goes first, whatever the holds, hooks and floors of its pods. PDBs stand.",
+    "A node that has needed a reboot this long goes first, as if under `--ignore holds,hooks,workloads`.",
   ),
   windows: z.array(Window).max(32).default([]).describe("When turns may run. With none, always."),
   windowOverrunPolicy: z
@@ -209,7 +207,7 @@ export const PolicySpec = z.strictObject({
     .array(Gate)
     .max(16)
     .default([])
-    .describe("All must pass before a turn starts. An error or an empty match waits."),
+    .describe("All must pass before a turn starts. An error or an empty match fails."),
   silences: z.array(SilenceRule).max(8).optional().describe("Silences a node's alerts in Alertmanager for its turn."),
 });
 

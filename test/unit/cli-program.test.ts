@@ -1,7 +1,6 @@
 import { Command } from "commander";
 import { expect, test, vi } from "vitest";
 import { candidatesFor } from "../../cli/completion/complete.ts";
-import { EXAMPLES } from "../../cli/declare.ts";
 import { flag, withVariable } from "../../cli/flags.ts";
 import { createProgram } from "../../cli/program.ts";
 import { prose } from "../../cli/screen.ts";
@@ -29,7 +28,11 @@ test("variables set only the daemons' flags and the connection's, and every exam
       const isSetting = /^(agent|coordinator)$/.test(command.name()) || /^--(kubeconfig|context|namespace)$/.test(long);
       expect(envVar, long).toEqual(isSetting ? expect.stringMatching(/^ROTA_[A-Z_]+$/) : undefined);
     }
-    for (const [line] of EXAMPLES.get(command) ?? [])
+    let help = "";
+    command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
+    const examples = help.split("\nExamples:\n")[1]?.match(/^ {2}[^#\n]+/gm) ?? [];
+    if (!/^(agent|coordinator|__complete)$/.test(command.name())) expect(examples, command.name()).not.toEqual([]);
+    for (const line of examples)
       expect(known, line).toEqual(expect.arrayContaining(line.match(/(?<= )--?[a-z-]+/g) ?? []));
   }
 });
