@@ -28,7 +28,28 @@ describe("single replicas on full nodes (G11)", () => {
     expect(world.why("a")).toMatchObject([
       { code: "NoRoom", subject: "pod/default/app-0", message: expect.stringMatching(/5.*cpu|cpu.*5/i) },
     ]);
-    expect([world.grant(), [...world.plan().wantsRoom.keys()]]).toEqual([[], ["a", "b", "c"]]);
+    expect([world.grant(), [...world.plan().wantsRoom.keys()]]).toEqual([[], ["a"]]);
+  });
+
+  test.for([
+    ["as could go at once", 2, undefined, "ab"],
+    ["while the first may yet be answered", 1, { askedAt: NOW - 59_000 }, "a"],
+    ["while a machine starts for the first", 1, { askedAt: NOW - 300_000, isScalingUp: true }, "a"],
+    ["once the first has had no answer", 1, { askedAt: NOW - 60_000 }, "ab"],
+    ["once the first has given up", 1, { askedAt: NOW, hasGivenUp: true }, "ab"],
+  ])("ask for no more machines than needed: %s", ([, maxUnavailable, spare, asking]) => {
+    const world = full({ maxUnavailable });
+    world.spares = new Map(spare && [["a", spare]]);
+    expect([...world.plan().wantsRoom.keys()].join("")).toBe(asking);
+  });
+
+  test("ask for no machine while they wait for a turn that will give them room", () => {
+    const world = full();
+    for (const node of "bc")
+      world.report(node, { waitReasons: world.why(node).map((reason) => ({ ...reason, since: iso(NOW) })) });
+    world.setNode("new", { cpus: 8 });
+    const { grants, wantsRoom } = world.plan();
+    expect([grants.map(({ node }) => node), [...wantsRoom.keys()]]).toEqual([["a"], []]);
   });
 
   test("go one at a time under noRoomPolicy: Evict, or by an override", () => {
@@ -89,8 +110,9 @@ describe("a pod that lacks resources, and that its floor can spare", () => {
     world.advance("1h");
     expect(world.causes("a")).toEqual(["AwaitingCapacity"]);
     world.spares.set("a", { ...asked, askedAt: world.now });
-    expect(world.plan()).toMatchObject({ grants: [], wakeAt: world.now + 180_000 });
-    world.advance("3m");
+    world.advance("1m");
+    expect(world.plan()).toMatchObject({ grants: [], wakeAt: world.now + 120_000 });
+    world.advance("2m");
     expect(world.plan().grants).toMatchObject([{ terms: { stranded: [tagOf("default/web-0")] } }]);
   });
 

@@ -23,6 +23,8 @@ export interface Snapshot {
   placement: PlacementIndex;
   /** By node, how its request for spare capacity stands. Unset where nobody would ask for any. */
   spares?: ReadonlyMap<string, SpareCapacity>;
+  /** A forecast supposes so. Asking for spare capacity then costs no machine. */
+  hasNoAutoscaler?: boolean;
   /** By policy name. */
   gates: ReadonlyMap<string, GateCheck>;
   /** `--max-unavailable` */

@@ -65,6 +65,7 @@ export class Rehearsal {
       state: currentState(start, now),
       gates: new Map(passed),
       spares: this.#spares,
+      hasNoAutoscaler: true,
     };
     this.passages = new Passages(start, this.#base.state);
     for (const fleetNode of this.fleet.fleetNodes.values()) {

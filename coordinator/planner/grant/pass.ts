@@ -109,7 +109,7 @@ export class Pass {
     this.#drains = new DrainChecks(snapshot, fleet, now);
     this.#settings = new Settings(snapshot, fleet, this.#drains, state, now);
     this.#workloads = new WorkloadChecks(snapshot, fleet, this.#settings, ledger);
-    this.#roomRequests = new RoomRequests(snapshot);
+    this.#roomRequests = new RoomRequests(snapshot, now);
     this.plan = {
       grants: [],
       waiting: new Map(),
@@ -208,7 +208,7 @@ export class Pass {
     if (outlook) add(outlook.blockers);
     const mayWantRoom = (outlook ?? this.#snapshot.spares?.has(node.name)) && tenants.length === 0;
     if (mayWantRoom && platform.every((blocker) => blocker.code === "NoRoom" || isQueueing(blocker)))
-      this.#roomRequests.note(node.name, policy.spec, outlook?.lacking ?? [], platform);
+      this.#wakeAt(this.#roomRequests.note(node.name, pool, outlook?.lacking ?? [], platform));
     if (platform.length === 0) this.plan.delayed.add(node.name);
     if (!this.#firstInQueue.has(pool) && tenants.length === 0 && platform.every(isQueueing))
       this.#firstInQueue.set(pool, fleetNode);
