@@ -98,6 +98,7 @@ export const REASONS = {
     (of) => `If two may run at once: ${patch(of, { template: { metadata: { annotations: { [SURGE]: null } } } })}`),
   PdbSelectsHash: row("Its PDB selects on pod-template-hash, so no replacement can start first",
     (of) => `Select on the app's own labels: kubectl edit -n ${of.namespace} pdb/${of.pdb}`),
+  ServiceSelectsHash: row("A Service selects on pod-template-hash, so it loses each pod before the replacement is Ready"),
   SurgeOff: row("The policy turns surge off, so no replacement starts first",
     (of) => setPolicy(of, "Start replacements first", "drain.surge.mode", "Auto")),
   OneNode: row("The cluster has one node, so there is nowhere else to run",

@@ -19,6 +19,7 @@ import { IMPACTS, type Impact } from "./causes.ts";
 import { judge } from "./judge.ts";
 import { readAtQuota } from "./quotas.ts";
 import { type ImpactReport, renderImpact } from "./render.ts";
+import { readHashServices } from "./services.ts";
 
 interface ImpactFlags extends OperatorFlags {
   filename?: string[];
@@ -43,9 +44,13 @@ export async function impact(flags: ImpactFlags): Promise<void> {
         `It leaves out ${counted(leftOut.length, "node")} that no valid policy would reboot: ${listOf(leftOut)}.`,
       );
     const pods = found.pods.filter((pod) => pod.namespace === (namespace ?? pod.namespace));
-    const atQuota = await unless(readAtQuota(session.api, namespace), 403);
+    const [atQuota, services] = await Promise.all([
+      unless(readAtQuota(session.api, namespace), 403),
+      unless(readHashServices(session.api, namespace), 403),
+    ]);
+    if (!services) unseen.push("Services, so each is taken to keep a pod that is surged");
     if (!atQuota) unseen.push("quotas, so each is taken to allow a surge");
-    const workloads = judge(pods, snapshot, now, atQuota ?? new Set());
+    const workloads = judge(pods, snapshot, now, atQuota ?? new Set(), services ?? []);
     const report: ImpactReport = { namespace, workloads, assumptions: [...assumptions, ASSUMED], unseen };
     await print(flags, report, () => renderImpact(report, screenOf(flags)));
     const limit = flags.failOn ? IMPACTS.indexOf(flags.failOn) : -1;

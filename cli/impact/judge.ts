@@ -20,6 +20,7 @@ import { parseDuration } from "../../shared/time/duration.ts";
 import { span } from "../screen.ts";
 import { blocksOf, type Outset } from "./blocks.ts";
 import { type Finding, type Impact, type ImpactReason, REASONS, worstFirst } from "./causes.ts";
+import { type HashService, serviceFindings } from "./services.ts";
 import { quotaFinding, shortfallOf, waitsOf } from "./shortfall.ts";
 
 export interface WorkloadImpact {
@@ -49,6 +50,7 @@ export function judge(
   snapshot: Snapshot,
   now: number,
   atQuota: ReadonlySet<string>,
+  services: readonly HashService[],
 ): WorkloadImpact[] {
   const moments = worstMomentsOf(snapshot, now, atQuota);
   const fleet = fleetOf(snapshot, now);
@@ -59,7 +61,9 @@ export function judge(
   };
   const byWorkload = groupBy(pods.filter(isLive), (pod) => pod.workload ?? workloadKeyOf(workloadRefOf(pod)));
   return [...byWorkload]
-    .flatMap(([key, own]) => impactOf(own.sort(byName), moments.get(key) ?? UNTOUCHED, policyOn, outset) ?? [])
+    .flatMap(
+      ([key, own]) => impactOf(own.sort(byName), moments.get(key) ?? UNTOUCHED, policyOn, outset, services) ?? [],
+    )
     .sort((a, b) => worstFirst(a, b) || (keyOf(a) < keyOf(b) ? -1 : 1));
 }
 
@@ -82,6 +86,7 @@ function impactOf(
   moment: WorstMoment,
   policyOn: (node: string) => Policy | undefined,
   outset: Outset,
+  services: readonly HashService[],
 ): WorkloadImpact | undefined {
   const { cluster } = outset.snapshot;
   const [first] = pods as [PodInfo];
@@ -96,7 +101,7 @@ function impactOf(
     ];
   });
   const interrupted = findings.filter(({ impact }) => impact === "Interrupted").length;
-  findings.push(...waitsOf(moment, pods));
+  findings.push(...waitsOf(moment, pods), ...serviceFindings(moment, ready, cluster, services));
   if (outset.atQuota.has(first.workload ?? "")) findings.push(...quotaFinding(moment, ready, cluster));
   // `Untouched` ranks last, so it stands only where there is no other.
   if (!pods.every((pod) => isResident(pod) || isExpendable(pod)))

@@ -97,3 +97,25 @@ test("rota impact judges each workload, its fixes work when pasted, and one name
     (await cluster.rota("impact", "--workloads-in", "shop", "--fail-on", "Reduced")).exitCode === 0;
   await cluster.until("no workload in shop would notice", isMended);
 });
+
+test("rota impact sees a full quota, and a Service that a surge would empty", async (t) => {
+  const machines = { startAgent: false };
+  const cluster = await simulate(t, { nodes: ["a", "b"], machines, policy: null, coordinator: false });
+  await cluster.namespace("tight");
+  await Promise.all([cluster.deployment("web"), cluster.deployment("api", { namespace: "tight" })]);
+  await cluster.kubectl("expose", "pod", cluster.pods("web")[0].metadata.name, "--name=front", "--port=80");
+  t.onTestFinished(async () => void (await cluster.plane.kubectl(["delete", "service", "front"])));
+  await cluster.kubectl("create", "quota", "-n", "tight", "one", "--hard=pods=1");
+  t.onTestFinished(async () => void (await cluster.plane.kubectl(["delete", "quota", "-n", "tight", "one"])));
+  // The rig does not run the controller that counts.
+  const status = JSON.stringify({ status: { hard: { pods: "1" }, used: { pods: "1" } } });
+  await cluster.kubectl("patch", "quota", "-n", "tight", "one", "--subresource=status", "--type=merge", "-p", status);
+  const workloads = async () => JSON.parse((await cluster.rota("impact", "-o", "json")).stdout).workloads;
+
+  const [api, web] = await workloads();
+  expect(api).toMatchObject({ name: "api", impact: "Blocks", reason: "QuotaFull" });
+  expect(web).toMatchObject({ name: "web", impact: "Outage", reason: "ServiceSelectsHash" });
+
+  await cluster.kubectl(...web.fix.split("kubectl ")[1].replaceAll("'", "").split(" "));
+  expect((await workloads())[1]).toMatchObject({ name: "web", impact: "None" });
+});

@@ -14,6 +14,11 @@ import { CONTROL_PLANE } from "./snapshots.ts";
 class Cluster extends AppWorld {
   mayReap = false;
   atQuota = new Set<string>();
+  services = [];
+
+  exposeHash(app: string, namespace = "default") {
+    this.services.push({ namespace, name: app, selector: { app, "pod-template-hash": "abc" } });
+  }
 
   /** One letter for each pod's node. */
   web(nodes: string, spec: Partial<Deployment["spec"]> = {}, options?: PodOptions, name = "web") {
@@ -31,7 +36,7 @@ class Cluster extends AppWorld {
   verdicts() {
     const all = { policies: [], needing: new Set(this.nodes.keys()) };
     const snapshot = supposing({ ...this.snapshot(), mayReap: this.mayReap }, all, this.now);
-    return judge([...this.pods.values()], snapshot, this.now, this.atQuota);
+    return judge([...this.pods.values()], snapshot, this.now, this.atQuota, this.services);
   }
 }
 
@@ -50,6 +55,9 @@ const pinned = { spec: { nodeSelector: { "kubernetes.io/hostname": "a" } } };
 test.for<[string, object, (cluster: Cluster) => unknown, string]>([
   ["one replica", {}, (c) => c.web("a"), "None Surged"],
   ["two on one node", {}, (c) => c.web("aa"), "None Surged"],
+  ["one, behind a Service that selects its hash", {}, (c) => [c.web("a"), c.exposeHash("web")], "Outage ServiceSelectsHash"],
+  ["two, behind such a Service", {}, (c) => [c.web("ab"), c.exposeHash("web")], "Reduced ServiceSelectsHash"],
+  ["one, beside others' such Services", {}, (c) => [c.web("a"), c.exposeHash("api"), c.exposeHash("web", "other")], "None Surged"],
   ["four", {}, (c) => c.web("abcd"), "Reduced RollingUpdate"],
   ["one, with Recreate", {}, (c) => c.web("a", recreate), "Outage Recreate"],
   ["two, with Recreate", {}, (c) => c.web("ab", recreate), "Reduced Recreate"],
