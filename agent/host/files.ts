@@ -1,5 +1,8 @@
-import { lstat, readdir, readFile, readlink } from "node:fs/promises";
+import { lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { join, posix } from "node:path";
+
+// These few small files are read at every step of a turn. The calls block, since a trip to the thread pool and back for
+// each part of each path costs many times as much.
 
 /** The kernel's own limit. */
 const MAX_SYMLINKS = 40;
@@ -16,12 +19,12 @@ export async function resolveOnHost(hostRoot: string, path: string): Promise<str
   let links = 0;
   for (let part = remaining.shift(); part !== undefined; part = remaining.shift()) {
     const next = posix.join(resolved, part);
-    if (next === "/" || !(await lstat(join(hostRoot, next))).isSymbolicLink()) {
+    if (next === "/" || !lstatSync(join(hostRoot, next)).isSymbolicLink()) {
       resolved = next;
       continue;
     }
     if (++links > MAX_SYMLINKS) throw new Error(`${path} on the host is a loop of symlinks`);
-    const target = await readlink(join(hostRoot, next));
+    const target = readlinkSync(join(hostRoot, next));
     if (posix.isAbsolute(target)) resolved = "/";
     remaining.unshift(...target.split("/"));
   }
@@ -30,28 +33,30 @@ export async function resolveOnHost(hostRoot: string, path: string): Promise<str
 
 export async function readHostFile(hostRoot: string, path: string): Promise<string> {
   const file = await resolveOnHost(hostRoot, path);
-  if ((await lstat(file)).size > MAX_FILE_BYTES) throw new Error(`${path} on the host is larger than 1 MiB`);
-  return readFile(file, "utf8");
+  const stats = lstatSync(file);
+  if (stats.isFIFO()) throw new Error(`${path} on the host is a pipe, which may never end`);
+  if (stats.size > MAX_FILE_BYTES) throw new Error(`${path} on the host is larger than 1 MiB`);
+  return readFileSync(file, "utf8");
 }
 
 /** When a file was last touched, by the host's clock. Undefined if there is no such file. */
 export function changedAt(hostRoot: string, path: string): Promise<number | undefined> {
   return resolveOnHost(hostRoot, path)
-    .then(async (file) => Math.floor((await lstat(file)).mtimeMs))
+    .then((file) => Math.floor(lstatSync(file).mtimeMs))
     .catch(undefinedIfMissing);
 }
 
 /** Empty if there is no such folder. */
 export async function listHostFolder(hostRoot: string, path: string): Promise<string[]> {
   const folder = await resolveOnHost(hostRoot, path).catch(undefinedIfMissing);
-  return folder ? readdir(folder) : [];
+  return folder ? readdirSync(folder) : [];
 }
 
 /** A link to /dev/null is how systemd and Zincati turn a file off. */
 export async function isNullLink(hostRoot: string, path: string): Promise<boolean> {
   try {
     const folder = await resolveOnHost(hostRoot, posix.dirname(path));
-    return posix.resolve(posix.dirname(path), await readlink(join(folder, posix.basename(path)))) === "/dev/null";
+    return posix.resolve(posix.dirname(path), readlinkSync(join(folder, posix.basename(path)))) === "/dev/null";
   } catch {
     return false;
   }

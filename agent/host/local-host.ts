@@ -1,4 +1,4 @@
-import { readFile } from "node:fs/promises";
+import { readFileSync } from "node:fs";
 import type { Blocker } from "../../shared/api/reasons.ts";
 import { messageOf, UserError } from "../../shared/errors.ts";
 import { SECOND } from "../../shared/time/duration.ts";
@@ -51,9 +51,9 @@ export async function openHost(options: HostOptions, deps: HostDeps): Promise<Ho
 }
 
 async function readBoot({ hostRoot, bootIdFile, uptimeFile }: HostOptions): Promise<Boot> {
-  const [id, uptime, { os, version }, group] = await Promise.all([
-    firstWordOf(bootIdFile, "the boot id", "Correct --boot-id-file."),
-    firstWordOf(uptimeFile, "the uptime", "The agent needs /proc."),
+  const id = firstWordOf(bootIdFile, "the boot id", "Correct --boot-id-file.");
+  const uptime = firstWordOf(uptimeFile, "the uptime", "The agent needs /proc.");
+  const [{ os, version }, group] = await Promise.all([
     readOsRelease(hostRoot),
     readUpdateConf(hostRoot).then(
       ({ GROUP }) => plainName(GROUP),
@@ -64,10 +64,10 @@ async function readBoot({ hostRoot, bootIdFile, uptimeFile }: HostOptions): Prom
   return { id, uptime: Math.round(Number(uptime) * SECOND), os, version, group };
 }
 
-async function firstWordOf(file: string, what: string, fix: string): Promise<string> {
+function firstWordOf(file: string, what: string, fix: string): string {
   try {
     // An empty boot id differs from the last one, and so would count as a reboot.
-    const word = /\S+/.exec(await readFile(file, "utf8"))?.[0];
+    const word = /\S+/.exec(readFileSync(file, "utf8"))?.[0];
     if (!word) throw new Error(`${file} is empty`);
     return word;
   } catch (cause) {

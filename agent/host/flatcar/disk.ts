@@ -1,4 +1,4 @@
-import { lstat } from "node:fs/promises";
+import { lstatSync } from "node:fs";
 import sax from "sax";
 import { MINUTE } from "../../../shared/time/duration.ts";
 import { readHostFile, resolveOnHost } from "../files.ts";
@@ -37,7 +37,7 @@ export async function readPrefs(hostRoot: string, uptime = 0): Promise<Prefs> {
 }
 
 async function readPref(hostRoot: string, name: string): Promise<{ text: string; at: number } | undefined> {
-  const { nlink, mtimeMs } = await lstat(await resolveOnHost(hostRoot, `${PREFS}/${name}`));
+  const { nlink, mtimeMs } = lstatSync(await resolveOnHost(hostRoot, `${PREFS}/${name}`));
   // A mount keeps showing a file that the host has deleted.
   return nlink > 0 ? { text: await readHostFile(hostRoot, `${PREFS}/${name}`), at: Math.floor(mtimeMs) } : undefined;
 }
