@@ -1,11 +1,5 @@
 #!/usr/bin/env node
-import { describeFailure } from "./failure.ts";
-import { commandFirst } from "./leading-flags.ts";
-import { createProgram } from "./program.ts";
+// A node's turn waits for its agent to start, so the build gives the agent a program of its own.
+await (process.argv[2] === "agent" ? import("./agent-only.ts") : import("./all-commands.ts"));
 
-try {
-  const program = createProgram(process.argv[1]?.endsWith("kubectl-rota") ? "kubectl rota" : "rota");
-  await program.parseAsync(commandFirst(program, process.argv.slice(2)), { from: "user" });
-} catch (error) {
-  process.stderr.write(`rota: ${describeFailure(error)}\n`, () => process.exit(1));
-}
+export {};

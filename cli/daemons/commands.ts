@@ -51,14 +51,16 @@ function coordinatorFlags(): Option[] {
   ];
 }
 
-export function addDaemonCommands(program: Command): void {
+export function addAgentCommand(program: Command): void {
   const agent = program
     .command("agent")
     .helpGroup("In the cluster:")
     .description("run one node's turns (the DaemonSet runs this)")
     .action(async (flags) => (await import("./agent.ts")).runAgent(flags));
   for (const option of [...agentFlags(), ...daemonFlags()]) agent.addOption(withVariable(option));
+}
 
+export function addCoordinatorCommand(program: Command): void {
   const coordinator = program
     .command("coordinator")
     .helpGroup("In the cluster:")
