@@ -19,6 +19,7 @@ const RECREATE = { strategy: { type: "Recreate" } };
 const PARALLEL = { podManagementPolicy: "Parallel" };
 const rolling = (rollingUpdate) => ({ strategy: { rollingUpdate } });
 const pinnedTo = (node) => ({ spec: { nodeSelector: { "kubernetes.io/hostname": node } } });
+const sized = (cpu, more = {}) => ({ spec: { containers: [{ resources: { requests: { cpu: `${cpu}` } } }], ...more } });
 const allowances = (world, key) => world.plan().grants.map(({ node, terms }) => [node, terms.allowances[tagOf(key)]]);
 
 test.for([
@@ -341,6 +342,23 @@ test.for([
   world.request("a");
   const { terms } = world.plan().grants[0];
   expect([Object.values(terms.allowances), terms.stranded?.length]).toEqual([[allowance], stranded]);
+});
+
+test("pods that share a volume preempt nothing either (G11)", () => {
+  const world = new AppWorld({}, "ab", 8);
+  const volumes = [{ name: "data", persistentVolumeClaim: { claimName: "data" } }];
+  for (const name of ["web", "cron"]) world.addDeployment(name, "a", RECREATE, sized(3, { volumes, priority: 10 }));
+  world.addSet("db", "b", {}, sized(7));
+  world.request("a");
+  expect(world.causes("a")).toEqual(["WouldPreempt"]);
+});
+
+test.for(["api", "zoo"])("the last room goes to a pod that cannot be spared, and not to %s's (G11)", (name) => {
+  const world = new AppWorld({}, "ab", 4);
+  world.addDeployment(name, "aabb", {}, sized(1));
+  world.addDeployment("wiki", "a", {}, sized(1));
+  world.request("a");
+  expect(world.plan().grants).toMatchObject([{ terms: { stranded: [tagOf(`default/${name}-0`)] } }]);
 });
 
 test("a quota's long refusal keeps its meaning when it is stored, and no cut of it throws", () => {

@@ -102,9 +102,10 @@ export class Ledger {
     const unplaced = this.floorsFor(pods, setting);
     if (unplaced.blockers.length > 0) return unplaced;
 
+    const moves = inOrderOfNeed(unplaced);
     const placedBy = (placer: Placer, keeps: boolean): Outlook => {
       let outlook = unplaced;
-      placer.place(node, unplaced.moves, (placing) => {
+      placer.place(node, moves, (placing) => {
         outlook = this.#judgePlaced(unplaced, placing, setting);
         return keeps && outlook.blockers.length === 0;
       });
@@ -222,6 +223,16 @@ export class Ledger {
     const failure = isAfterFailure && standingFailureOf(status, group.info);
     return failure ? surgeHoldBlocker(failure, group) : shortageBlocker(shortage, this.scene);
   }
+}
+
+/**
+ * Where not all have room, it goes by priority, as the scheduler's does, and then to those that cannot be spared.
+ * The grant has the drain evict the others last, so they do not take it.
+ */
+function inOrderOfNeed({ moves, shares }: Outlook): Move[] {
+  const needed = new Set(shares.flatMap(({ pods, spareAtRest }) => pods.slice(Math.max(0, spareAtRest))));
+  const rankOf = ({ pod, isLastResort }: Move): number => (needed.has(pod) ? Number(isLastResort) : 2);
+  return moves.toSorted((a, b) => b.pod.shape.priority - a.pod.shape.priority || rankOf(a) - rankOf(b));
 }
 
 /** The move as placement has it. No surge is tried that is known to be futile. */

@@ -23,6 +23,8 @@ export interface Move {
   isLastResort: boolean;
   /** Why no replacement comes first, whatever the room. */
   soloCause?: SoloCause;
+  /** It is `Last` only because it shares a volume, so the scheduler looks for a node for it like for any other. */
+  sharesVolume?: boolean;
   /** It would be surged, but a replacement has no place beside it. */
   futileSurge?: Fit;
   /** Where its replacement goes, or why it has no place. Only the planner knows. */
@@ -63,7 +65,7 @@ export function withSharedVolumes(moves: readonly Move[], cluster: Cluster): Mov
   const users = groupBy(moves.flatMap(claimsOf), (claim) => claim);
   const isTied = (move: Move): boolean =>
     move.way === "Step" && claimsOf(move).some((claim) => (users.get(claim)?.length ?? 0) > 1);
-  return moves.map((move) => (isTied(move) ? { ...move, way: "Last", isLastResort: true } : move));
+  return moves.map((move) => (isTied(move) ? { ...move, way: "Last", isLastResort: true, sharesVolume: true } : move));
 }
 
 /** The move of a pod whose surge has failed. Unless a person has said otherwise, the floor holds all the same. */

@@ -145,16 +145,15 @@ export class Placer {
       leaving.filter(({ pod }) => needsPlace(pod)),
       this.#index,
     ).sort((a, b) => Number(a.way === "Last") - Number(b.way === "Last"));
-    for (const { pod, way } of inOrder) {
+    for (const { pod, way, sharesVolume } of inOrder) {
+      if (way === "Last" && !sharesVolume) {
+        this.#land(room, pod, "", node, arrivals);
+        pods.set(pod.uid, {});
+        continue;
+      }
       const beside = way === "Surge" && !isDetached(pod) ? fitsBeside(pod, room) : undefined;
       const futileSurge = beside && "lack" in beside ? beside : undefined;
-      if (way === "Last") this.#land(room, pod, "", node, arrivals);
-      pods.set(
-        pod.uid,
-        way === "Last"
-          ? {}
-          : { fit: this.#move(room, pod, node, arrivals, futileSurge ? undefined : beside), futileSurge },
-      );
+      pods.set(pod.uid, { fit: this.#move(room, pod, node, arrivals, futileSurge ? undefined : beside), futileSurge });
     }
     for (const { pod } of inOrder) {
       const placed = pods.get(pod.uid) as Placed;
