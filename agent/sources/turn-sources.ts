@@ -117,7 +117,12 @@ export class TurnSources {
       case "WatchWorkloads": {
         // Whether a pod can have a twin depends on its claims, whose access modes never change.
         const unread = pods.flatMap(claimsOf).filter((claim) => !this.#claims.has(claim));
-        await Promise.all([this.#workloads.refresh(pods, read === "WatchWorkloads"), this.#readClaims(unread)]);
+        const [lease] = this.slot.items.values();
+        const { assumed } = (lease && slotOf(lease)?.grant?.terms) ?? {};
+        await Promise.all([
+          this.#workloads.refresh(pods, read === "WatchWorkloads", assumed),
+          this.#readClaims(unread),
+        ]);
         return;
       }
       case "Stops": {

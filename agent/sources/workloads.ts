@@ -1,4 +1,4 @@
-import { slotsOf } from "../../shared/api/slot.ts";
+import { slotsOf, type Terms } from "../../shared/api/slot.ts";
 import type { RecordedWorkload } from "../../shared/api/soak-record.ts";
 import type { Scope } from "../../shared/kube/api.ts";
 import { named } from "../../shared/kube/cache.ts";
@@ -12,13 +12,14 @@ import { isLive } from "../../shared/model/cluster/pod.ts";
 import {
   deploymentInfoOf,
   isBuiltIn,
+  scaledInfoOf,
   statefulSetInfoOf,
   type WorkloadInfo,
   type WorkloadRef,
   workloadKeyOf,
   workloadRefOf,
 } from "../../shared/model/cluster/workload.ts";
-import { runningTurnsOf } from "../../shared/model/disruption/running-turn.ts";
+import { runningTurnsOf, tagOf } from "../../shared/model/disruption/running-turn.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import { digestOf, type PodHealth, podHealthOf } from "../facts/pod-health.ts";
 import { exposedPodsOf, type KnownWorkload, NO_WORKLOADS, type WorkloadFacts } from "../facts/workloads.ts";
@@ -75,7 +76,7 @@ export class WorkloadSource {
   }
 
   /** All that the floors of these pods rest on. Only namespaces that still have a pod here cost a request. */
-  async refresh(own: Iterable<Pod>, startsWatching: boolean): Promise<void> {
+  async refresh(own: Iterable<Pod>, startsWatching: boolean, assumed: Terms["assumed"]): Promise<void> {
     const here = exposedPodsOf(own);
     const follows = startsWatching || this.#watches.has("WatchWorkloads");
     const namespaces = new Set(here.map(({ namespace }) => namespace));
@@ -90,7 +91,7 @@ export class WorkloadSource {
       this.#pdbs.refresh(pdbScopes, follows),
       this.#readJobs(here),
     ]);
-    await this.#lookUp(samples);
+    await this.#lookUp(samples, assumed);
     this.#select(here);
     await this.#refreshPods(namespaces, follows || this.#watches.has("Successors"));
     if (here.length > 0) await this.#readAround(new Set(samples.keys()));
@@ -122,7 +123,7 @@ export class WorkloadSource {
   }
 
   /** Those of other kinds, and those that are gone. A kind with no `scale` is asked once. */
-  async #lookUp(samples: ReadonlyMap<string, PodHealth>): Promise<void> {
+  async #lookUp(samples: ReadonlyMap<string, PodHealth>, assumed: Terms["assumed"]): Promise<void> {
     const { api } = this.#context;
     const infos = this.#infos();
     await inParallel(samples, async ([key, pod]) => {
@@ -130,7 +131,9 @@ export class WorkloadSource {
       if (known && !known.isLookedUp) return this.#lookedUp.delete(key);
       if (known && known.replicas === undefined) return undefined;
       const isListed = isBuiltIn(ref, "Deployment") || isBuiltIn(ref, "StatefulSet");
-      const found = isListed ? undefined : await readScaled(api, ref);
+      const replicas = assumed?.[tagOf(key)];
+      const given = replicas === undefined ? undefined : scaledInfoOf(ref, { uid: "", replicas });
+      const found = isListed ? undefined : (given ?? (await readScaled(api, ref)));
       const info = found ?? (await readOrphaned(api, ref, pod.owner ?? ref));
       return this.#lookedUp.set(key, { ...info, isLookedUp: true });
     });

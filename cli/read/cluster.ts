@@ -1,5 +1,6 @@
 import { pdbsNeedingTemplates } from "../../coordinator/planner/index.ts";
 import {
+  assumedInfoOf,
   type ClusterView,
   doubtfulPdbs,
   type Extras,
@@ -9,12 +10,13 @@ import {
   withSharedDiscovery,
 } from "../../coordinator/view/index.ts";
 import { Amount } from "../../shared/api/policy-fields.ts";
+import { messageOf } from "../../shared/errors.ts";
 import type { Api } from "../../shared/kube/api.ts";
 import type { KubeObject } from "../../shared/kube/objects.ts";
 import { NodeReboots, Nodes, resource } from "../../shared/kube/resources.ts";
-import { unless } from "../../shared/kube/transport.ts";
-import { scaledInfoOf } from "../../shared/model/cluster/workload.ts";
+import { hasCode, unless } from "../../shared/kube/transport.ts";
 import { inParallel } from "../../shared/parallel.ts";
+import { plainClause } from "../../shared/text.ts";
 import { readCoordinator, type Session } from "../session.ts";
 
 /** One right, as in `kubectl auth can-i`. */
@@ -86,8 +88,14 @@ export async function readOwners(api: Api, view: ClusterView): Promise<void> {
   await inParallel(
     [...view.cluster.troubled()].filter(({ info }) => !info),
     async (workload) => {
-      const info = await unless(lookUpWorkload(scales, workload), ...OWNER_UNREADABLE);
-      view.cluster.setLookedUp(workload, info ?? scaledInfoOf(workload.ref, { uid: "", replicas: workload.pods.size }));
+      try {
+        view.cluster.setLookedUp(workload, (await lookUpWorkload(scales, workload)) ?? assumedInfoOf(workload));
+      } catch (error) {
+        if (!hasCode(error, ...OWNER_UNREADABLE)) throw error;
+        // The coordinator has rights of its own, and meets any other failure too.
+        const problem = hasCode(error, 403) ? undefined : plainClause(messageOf(error), 400);
+        view.cluster.setLookedUp(workload, assumedInfoOf(workload), problem);
+      }
     },
   );
   await inParallel(pdbsNeedingTemplates(view.cluster), async (coverage) => {

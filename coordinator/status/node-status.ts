@@ -1,5 +1,6 @@
 import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import { type Blocker, isQueueing, type WaitReason, withSince, withTransitionTime } from "../../shared/api/reasons.ts";
+import { isSameJson } from "../../shared/json.ts";
 import { conditionOf } from "../../shared/kube/objects.ts";
 import { versionBlockers } from "../../shared/rules/versions.ts";
 import { iso } from "../../shared/time/clock.ts";
@@ -39,6 +40,10 @@ export function bookkeepingOf(fleetNode: FleetNode, plan: Plan, now: number): St
     change.delayedSince = iso(Math.max(now, Date.parse(status.need?.since ?? "")));
   else if (!isDelayCurrent && status.delayedSince) change.delayedSince = null;
 
+  const shortSince =
+    status.shortSince || plan.shortages.has(node.name) ? shortSinceOf(fleetNode, plan, now) : undefined;
+  if (!isSameJson(shortSince, status.shortSince)) change.shortSince = shortSince ?? null;
+
   const stall = slot && status.turn && plan.fleet.heldSlots.find((held) => held.slot === slot)?.stall;
   const shown = conditionOf(status, "Stalled");
   // What a silent agent's Node shows can change. An agent that speaks again takes the condition back.
@@ -54,6 +59,21 @@ export function bookkeepingOf(fleetNode: FleetNode, plan: Plan, now: number): St
     change.conditions = [...others, withTransitionTime(stalled, status.conditions, now)];
   }
   return change;
+}
+
+/** An entry outlasts its wait reason, which ends at `maxDelay` although the node may not be able to go just then. */
+function shortSinceOf({ node, status }: FleetNode, plan: Plan, now: number): NodeRebootStatus["shortSince"] {
+  const { scene } = plan.ledger;
+  const kept = (status.shortSince ?? []).filter(({ key }) => {
+    const group = scene.cluster.groupOf(key);
+    const census = status.need && group && scene.censusOf(group);
+    // What a moving turn has evicted can hide a pod that is missing.
+    return census && (census.missing > 0 || [...census.turns].some(({ isStuck }) => !isStuck));
+  });
+  const added = (plan.shortages.get(node.name) ?? []).flatMap(({ share: { group, census } }) =>
+    census.missing > 0 && !kept.some(({ key }) => key === group.key) ? { key: group.key, since: iso(now) } : [],
+  );
+  return kept.length + added.length > 0 ? [...kept, ...added] : undefined;
 }
 
 /** A turn keeps its policy, but a version must not boot that has been ruled out since, or has broken a pod elsewhere. */

@@ -2,4 +2,4 @@
 export { ClusterView, type Extras } from "./cluster-view.ts";
 export { readTemplates } from "./templates.ts";
 export { doubtfulPdbs, readWantedPods } from "./wanted-pods.ts";
-export { lookUpWorkload, withSharedDiscovery } from "./workload-lookup.ts";
+export { assumedInfoOf, lookUpWorkload, withSharedDiscovery } from "./workload-lookup.ts";

@@ -4,7 +4,8 @@ import type { Api } from "../../shared/kube/api.ts";
 import { readOrphaned, readScaled } from "../../shared/kube/scale.ts";
 import { ensure } from "../../shared/maps.ts";
 import type { Cluster, Workload } from "../../shared/model/cluster/cluster.ts";
-import { isBuiltIn, type WorkloadInfo } from "../../shared/model/cluster/workload.ts";
+import { isLive } from "../../shared/model/cluster/pod.ts";
+import { isBuiltIn, scaledInfoOf, type WorkloadInfo } from "../../shared/model/cluster/workload.ts";
 import { inParallel } from "../../shared/parallel.ts";
 import type { Runtime } from "../../shared/runtime.ts";
 import { plainClause } from "../../shared/text.ts";
@@ -22,6 +23,12 @@ export async function lookUpWorkload(api: ScaleReader, { ref, pods }: Workload):
   const found = await readScaled(api, ref);
   if (found) return isBuiltIn(ref, "Deployment") || isBuiltIn(ref, "StatefulSet") ? undefined : found;
   return readOrphaned(api, ref, [...pods][0]?.owner ?? ref);
+}
+
+/** For a workload that cannot be read: what was read before, or else that it wants the most pods that it has had. */
+export function assumedInfoOf({ ref, info, pods }: Workload): WorkloadInfo {
+  const replicas = Math.max(info?.replicas ?? 0, [...pods].filter(isLive).length);
+  return info?.uid ? info : scaledInfoOf(ref, { uid: "", replicas });
 }
 
 /** Asks once what each kind offers, however many workloads are of it. */
@@ -73,11 +80,11 @@ export class WorkloadLookup {
     return [...this.#known].flatMap(([workload, { pods, dueAt }]) => {
       const isOutdated =
         workload.info?.replicas !== undefined && refreshes && (now >= dueAt || pods !== workload.pods.size);
-      return isOutdated || (!workload.info && now >= dueAt) ? workload : [];
+      return isOutdated || ((!workload.info || workload.problem) && now >= dueAt) ? workload : [];
     });
   }
 
-  /** Resolves to whether anything has changed. What was read before stands while a read fails: the agents read afresh. */
+  /** Resolves to whether anything has changed. */
   async #read(api: ScaleReader, workload: Workload): Promise<boolean> {
     const {
       info: before,
@@ -86,9 +93,8 @@ export class WorkloadLookup {
     } = workload;
     try {
       this.#cluster.setLookedUp(workload, await lookUpWorkload(api, workload));
-      workload.problem = undefined;
     } catch (error) {
-      workload.problem = plainClause(messageOf(error), 400);
+      this.#cluster.setLookedUp(workload, assumedInfoOf(workload), plainClause(messageOf(error), 400));
     }
     const interval = workload.info && !workload.problem ? REFRESH_INTERVAL : RETRY_INTERVAL;
     this.#known.set(workload, { pods: size, dueAt: this.#runtime.clock.monotonic() + interval });

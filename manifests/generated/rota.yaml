@@ -757,7 +757,7 @@ spec:
       message: A Rota agent may write only its own NodeReboot.
     - expression: >-
         request.operation == 'CREATE' || !variables.statusChanged.exists(k,
-        k in ['offer', 'waitReasons', 'waitingFor', 'assignment', 'missedOffer', 'delayedSince'])
+        k in ['offer', 'waitReasons', 'waitingFor', 'assignment', 'missedOffer', 'delayedSince', 'shortSince'])
       message: A Rota agent may not change the coordinator's part of its NodeReboot.
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -208,6 +208,9 @@ export const NodeRebootStatus = z
     offer: z.object({ slot: z.string(), id: z.string() }).describe("Coordinator. The slot that is this node's."),
     missedOffer: z.object({ at: Time, count: z.int() }).describe("Coordinator. Offers that the agent did not accept."),
     delayedSince: Time.describe("Coordinator. When app teams' rules first kept the node from a turn."),
+    shortSince: z
+      .array(z.object({ key: z.string(), since: Time }))
+      .describe("Coordinator. The workloads that have kept the node waiting with a pod missing, and since when."),
     waitReasons: z.array(Reason.extend({ since: Time })).describe("Coordinator. Why it is not yet this node's turn."),
     waitingFor: z.string().describe("Coordinator. The codes of those reasons."),
   })

@@ -32,6 +32,8 @@ const Terms = z.object({
   unsurged: z.array(z.string()).optional(),
   /** Those of them that may not use an allowance's relief, which is there only in case the drain times out. */
   floored: z.array(z.string()).optional(),
+  /** How many pods to take a workload to want, if its `scale` cannot be read and the node goes all the same. */
+  assumed: z.record(z.string(), z.int()).optional(),
 });
 export type Terms = z.output<typeof Terms>;
 

@@ -1,4 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { bookkeepingOf } from "../../coordinator/status/node-status.ts";
+import { assumedInfoOf } from "../../coordinator/view/workload-lookup.ts";
+import { withSince } from "../../shared/api/reasons.ts";
 import { podInfoOf } from "../../shared/model/cluster/pod.ts";
 import { claimInfoOf } from "../../shared/model/cluster/storage.ts";
 import {
@@ -137,6 +140,32 @@ describe("at any budget (G8)", () => {
     expect(world.why("a")).toMatchObject([{ cause: "WorkloadUnread", message: expect.stringContaining("webhook") }]);
     workload.problem = undefined;
     expect(world.rollOut()).toEqual([["a"], ["b"]]);
+  });
+
+  test.for([
+    ["a deadline", { deadline: "1d" }],
+    ["the namespace's selector", { workloadRules: { namespaceSelector: { matchLabels: { obeyed: "yes" } } } }],
+  ])("%s lets the nodes of an unreadable one go, one after another", ([, policy]) => {
+    const world = new AppWorld({ ...WIDE, ...policy }, "abcde");
+    world.cluster.setNamespace({ name: "default", uid: "1", labels: {} });
+    const ownerReferences = [{ apiVersion: "db.io/v1", kind: "Cluster", name: "pg", uid: "1", controller: true }];
+    world.put(...[..."abc"].map((node) => barePod(`pg-${node}`, node, {}, { ownerReferences })));
+    const [workload] = world.cluster.troubled();
+    world.cluster.setLookedUp(workload, assumedInfoOf(workload), "The conversion webhook is down");
+    world.request([..."abc"]);
+    world.advance("1d");
+    expect(world.plan().grants).toMatchObject([{ terms: { assumed: { [tagOf(workload.key)]: 3 } } }]);
+    expect(world.rollOut()).toEqual([["a"], ["b"], ["c"]]);
+  });
+
+  test("a failed lookup is forgotten once the watch delivers the workload", () => {
+    const world = new AppWorld();
+    world.put(replica("web-0", "a"));
+    const [workload] = world.cluster.troubled();
+    world.cluster.setLookedUp(workload, assumedInfoOf(workload), "The request timed out");
+    world.addWeb();
+    world.request("a");
+    expect(world.grant()).toEqual(["a"]);
   });
 
   test("pods of negative priority have no floor", () => {
@@ -342,6 +371,28 @@ test.for([
   world.request("a");
   const { terms } = world.plan().grants[0];
   expect([Object.values(terms.allowances), terms.stranded?.length]).toEqual([[allowance], stranded]);
+});
+
+test("a pod that has been missing for maxDelay holds no node, also if the node cannot go just then", () => {
+  const world = new AppWorld({ maxUnavailable: 0 }, "abcdef");
+  world.addSet("db", "abcde");
+  world.put(member("db-4", "e", { terminating: true }));
+  world.request("a");
+  const publish = () => {
+    const plan = world.plan();
+    world.report("a", bookkeepingOf(plan.fleet.fleetNodes.get("a"), plan, world.now));
+    world.report("a", { waitReasons: world.why("a").map((reason) => withSince(reason, [], world.now)) });
+  };
+  publish();
+  expect(world.causes("a")).toContain("MemberDown");
+  world.advance("7d");
+  publish();
+  world.setPolicy({});
+  expect(world.plan().grants).toMatchObject([{ node: "a" }]);
+  world.setPolicy({ maxUnavailable: 0 });
+  world.put(member("db-4", "e"));
+  publish();
+  expect(world.status("a").shortSince).toBeNull();
 });
 
 test("pods that share a volume preempt nothing either (G11)", () => {

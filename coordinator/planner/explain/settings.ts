@@ -1,9 +1,7 @@
 import type { NodeRebootStatus } from "../../../shared/api/node-reboot.ts";
 import type { PolicySpec } from "../../../shared/api/policy.ts";
-import { isQueueing } from "../../../shared/api/reasons.ts";
 import type { Overridable, Override, State } from "../../../shared/api/state.ts";
 import { isClosed } from "../../../shared/model/cluster/pdb.ts";
-import { groupSubjectOf } from "../../../shared/model/disruption/blockers.ts";
 import { Ledger, type LedgerSetting } from "../../../shared/model/disruption/ledger.ts";
 import { showsRefusal } from "../../../shared/model/disruption/recreation.ts";
 import { runningTurnOf } from "../../../shared/model/disruption/running-turn.ts";
@@ -64,9 +62,7 @@ export class Settings {
       mayBeLifted: (coverage) =>
         isExempt(standingOf(coverage)) || (mayReap && policy.pdbReaper.mode === "Delete" && isClosed(coverage.pdb)),
       shortSince: ({ group }) => {
-        const stored = status.waitReasons?.find(
-          (reason) => reason.subject === groupSubjectOf(group) && !isQueueing(reason),
-        );
+        const stored = status.shortSince?.find(({ key }) => key === group.key);
         return stored && Date.parse(stored.since);
       },
       refusalOf: ({ info }) => {

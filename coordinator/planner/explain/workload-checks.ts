@@ -118,10 +118,9 @@ export class WorkloadChecks {
     return ensure(this.#standing, node.name, () => this.#ledger.floorsFor(pods, this.#settings.of(fleetNode)));
   }
 
-  #isHindered({ info }: Workload): boolean {
-    return (
-      !info || info.refusal !== undefined || info.members?.isOrdered === true || this.#settings.refusals.has(info.uid)
-    );
+  #isHindered({ info, problem }: Workload): boolean {
+    if (!info || problem) return true;
+    return info.refusal !== undefined || info.members?.isOrdered === true || this.#settings.refusals.has(info.uid);
   }
 
   #troubled(): Set<Workload> {

@@ -38,7 +38,7 @@
       message: A Rota agent may write only its own NodeReboot.
     - expression: >-
         request.operation == 'CREATE' || !variables.statusChanged.exists(k,
-        k in ['offer', 'waitReasons', 'waitingFor', 'assignment', 'missedOffer', 'delayedSince'])
+        k in ['offer', 'waitReasons', 'waitingFor', 'assignment', 'missedOffer', 'delayedSince', 'shortSince'])
       message: A Rota agent may not change the coordinator's part of its NodeReboot.
 ---
 {{ include "rota.policy" (dict "root" . "account" "agent" "name" "rota-agent-slot") }}

@@ -2261,6 +2261,20 @@ spec:
                   type: string
                   format: date-time
                   description: Coordinator. When app teams' rules first kept the node from a turn.
+                shortSince:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      key:
+                        type: string
+                      since:
+                        type: string
+                        format: date-time
+                    required:
+                      - key
+                      - since
+                  description: Coordinator. The workloads that have kept the node waiting with a pod missing, and since when.
                 waitReasons:
                   type: array
                   items:

@@ -32,7 +32,7 @@ export interface Workload {
   info?: WorkloadInfo;
   /** No watch delivers it, so `info` is looked up. */
   isLookedUp: boolean;
-  /** Why the last lookup failed. */
+  /** Why the last lookup failed. `info` is then what was read before, or only assumed. */
   problem?: string;
   pods: Set<PodInfo>;
 }
@@ -121,7 +121,8 @@ export class Cluster {
   /** For what a watch delivers. */
   readonly setWorkload = (next: WorkloadInfo | undefined, previous?: WorkloadInfo): void => {
     if (previous) this.#edit(previous, (workload) => Object.assign(workload, { info: undefined, isLookedUp: true }));
-    if (next) this.#edit(next, (workload) => Object.assign(workload, { info: next, isLookedUp: false }));
+    if (next)
+      this.#edit(next, (workload) => Object.assign(workload, { info: next, isLookedUp: false, problem: undefined }));
   };
 
   readonly setJob = (next: JobInfo | undefined, previous?: JobInfo): void => {
@@ -136,9 +137,10 @@ export class Cluster {
   };
 
   /** A watch that has delivered the workload meanwhile knows better. */
-  setLookedUp(workload: Workload, info: WorkloadInfo | undefined): void {
+  setLookedUp(workload: Workload, info: WorkloadInfo | undefined, problem?: string): void {
     if (!workload.isLookedUp) return;
     workload.info = info;
+    workload.problem = problem;
     this.#changed.add(workload);
   }
 
@@ -149,6 +151,10 @@ export class Cluster {
       .filter((key) => !this.#shareableClaims.has(key));
   }
 
+  groupOf(key: string): PodGroup | undefined {
+    return this.workloads.get(key) ?? this.coverages.get(key.replace(/^PDB /, ""));
+  }
+
   workloadOf({ workload }: PodInfo): Workload | undefined {
     return workload === undefined ? undefined : this.workloads.get(workload);
   }
@@ -156,9 +162,10 @@ export class Cluster {
   /** The workloads that are unread, are refused new pods or lack a Ready one. A pass explains no others. */
   troubled(): ReadonlySet<Workload> {
     for (const workload of this.#changed) {
-      const { info, pods } = workload;
+      const { info, problem, pods } = workload;
       const ready = [...pods].filter((pod) => isHealthy(pod) && (!info || isWantedBy(info, pod))).length;
-      const isTroubled = pods.size > 0 && (!info || info.refusal !== undefined || ready < (info.replicas ?? 0));
+      const isTroubled =
+        pods.size > 0 && (!info || !!problem || info.refusal !== undefined || ready < (info.replicas ?? 0));
       this.#troubled[isTroubled ? "add" : "delete"](workload);
       // Not as soon as its last pod is taken out: an update puts that pod back, and what was looked up would be lost.
       if (pods.size === 0 && workload.isLookedUp && this.workloads.get(workload.key) === workload)

@@ -111,7 +111,7 @@ function noPlaceBlocker(move: Move, { group, floor, census }: Share): Blocker {
   const { lack, fix } = noFitOf(move) ?? ownLackOf(move);
   const rule = `${groupTitleOf(group)} cannot do without it: its floor is ${floor} Ready of ${census.wanted}.`;
   const otherwise = "pdb" in group ? "Or let the PDB allow more." : OVERRIDE;
-  return blocker("NoRoom", `pod/${keyOf(pod)}`, `${lackOf(pod, lack)} ${rule}`, `${fix} ${otherwise}`);
+  return blocker("NoRoom", `pod/${keyOf(pod)}`, `${lackOf(move, lack)} ${rule}`, `${fix} ${otherwise}`);
 }
 
 /** For a pod that placement has not been asked about. */
@@ -121,8 +121,8 @@ function ownLackOf({ way }: Move): Pick<NoFit, "lack" | "fix"> {
     : { lack: "no replacement can come first", fix: "Add a replica." };
 }
 
-function lackOf(pod: PodInfo, lack: string): string {
-  return `Pod ${keyOf(pod)} has no other node: ${lack}.`;
+export function lackOf({ pod, fit }: Move, lack: string): string {
+  return `Pod ${keyOf(pod)} has no other node${fit && !("lack" in fit) ? " while it still runs" : ""}: ${lack}.`;
 }
 
 export function roomBlocker(cause: "WouldPreempt" | "AwaitingCapacity" | "NoRoomOnReturn", move: Move): Blocker {
@@ -138,7 +138,7 @@ export function roomBlocker(cause: "WouldPreempt" | "AwaitingCapacity" | "NoRoom
       `Find room for those pods. ${OVERRIDE}`,
     ],
   }[cause] as [string, string];
-  return blocker(cause, `pod/${keyOf(move.pod)}`, lackOf(move.pod, lack) + sequel, remedy);
+  return blocker(cause, `pod/${keyOf(move.pod)}`, lackOf(move, lack) + sequel, remedy);
 }
 
 export const ROOM_IN_USE: Blocker = blocker(
@@ -168,7 +168,8 @@ export function orderBlocker(set: Workload): Blocker {
 
 export function unreadBlocker(workload: Workload): Blocker {
   const message = `Rota has not yet read how many pods ${groupTitleOf(workload)} wants${workload.problem ? `: ${workload.problem}` : ""}.`;
-  return blocker("WorkloadUnread", groupSubjectOf(workload), message, "Wait. If this stays, run: rota doctor");
+  const remedy = workload.problem ? `Mend that. ${OVERRIDE}` : "Wait. If this stays, run: rota doctor";
+  return blocker("WorkloadUnread", groupSubjectOf(workload), message, remedy);
 }
 
 const OUTCOMES: Record<SurgeFailure["failure"], string> = {

@@ -172,8 +172,11 @@ export class Ledger {
     const hindered = new Map<PodGroup, Blocker>();
     let queued: Blocker | undefined;
     for (const move of moves) {
-      const workload = hasFloor(move.pod) ? scene.cluster.workloadOf(move.pod) : undefined;
-      const blocker = workload && !hindered.has(workload) && this.#hindrance(move, workload, setting);
+      const workload = scene.cluster.workloadOf(move.pod);
+      if (workload?.problem)
+        outlook.terms.assumed = { ...outlook.terms.assumed, [tagOf(workload.key)]: workload.info?.replicas ?? 0 };
+      if (!workload || !hasFloor(move.pod) || hindered.has(workload)) continue;
+      const blocker = this.#hindrance(move, workload, setting);
       if (blocker && isQueueing(blocker)) queued ??= blocker;
       else if (blocker) hindered.set(workload, blocker);
     }
@@ -203,7 +206,8 @@ export class Ledger {
   }
 
   #hindrance({ pod, way }: Move, workload: Workload, setting: LedgerSetting): Blocker | undefined {
-    if (!workload.info || workload.problem) return unreadBlocker(workload);
+    if (!workload.info || (workload.problem && !isWaived(pod, this.scene.cluster, setting)))
+      return unreadBlocker(workload);
     if (way === "Stay") return undefined;
     const remembered = setting.refusalOf(workload);
     const hindrance = hindranceTo(pod, this.scene, setting, remembered?.message);
