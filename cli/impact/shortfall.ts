@@ -3,7 +3,7 @@ import type { Cause } from "../../shared/api/causes.ts";
 import type { PolicySpec } from "../../shared/api/policy.ts";
 import type { Cluster } from "../../shared/model/cluster/cluster.ts";
 import { isHealthy, type PodInfo } from "../../shared/model/cluster/pod.ts";
-import { noFitOf } from "../../shared/model/disruption/blockers.ts";
+import { lackOf, noFitOf } from "../../shared/model/disruption/blockers.ts";
 import { strengthOf } from "../../shared/model/disruption/floor.ts";
 import type { Move } from "../../shared/model/disruption/moves.ts";
 import type { Finding, ImpactReason } from "./causes.ts";
@@ -17,7 +17,8 @@ const BLOCK_REASONS: Partial<Record<Cause, ImpactReason>> = {
   MemberDown: "MemberDown",
   PodsDown: "PodsDown",
   CannotRecreate: "CannotRecreate",
-  ReplacementNotReady: "CannotRecreate",
+  ReplacementNotReady: "ReplacementNotReady",
+  WorkloadUnread: "WorkloadUnread",
 };
 
 export function waitsOf({ blocks }: WorstMoment, pods: readonly PodInfo[]): Finding[] {
@@ -86,7 +87,7 @@ export function shortfallOf(
   };
   const reason = reasonOf(worst);
   const noFit = reason === "NoRoom" ? noFitOf(worst) : undefined;
-  if (noFit) aside.unshift(`Pod ${pod.name} has no other node: ${noFit.lack}.`);
+  if (noFit) aside.unshift(lackOf(worst, noFit.lack));
   const detail = [`Its Ready pods may fall from ${ready} to ${left}.`, ...aside].join(" ");
   return { impact: isOutage ? "Outage" : "Reduced", reason, detail, ...place, fix: noFit?.fix };
 }

@@ -5,6 +5,7 @@ import type { Cluster } from "../rig/cluster.ts";
 import { simulate } from "../rig/simulate.ts";
 import * as build from "../rig/workloads.ts";
 import { isEviction, untilReason } from "./drain-support.ts";
+import { StandIn } from "./operator-support.ts";
 
 const key = (name: string) => ({ name, namespace: "default" });
 const uidsOf = (cluster: Cluster, app: string) => cluster.pods(app).map(({ metadata }) => metadata.uid);
@@ -185,4 +186,26 @@ test("a pod that stops more slowly than drain.timeout is evicted once, and its n
 
   expect(await cluster.untilTurnEnds("a")).toMatchObject({ outcome: "Completed" });
   expect(cluster.host("a").reboots).toMatchObject([{ pods: [] }]);
+});
+
+test("a custom resource whose scale cannot be read keeps its node until an override, and then leaves in steps (G8)", async (t) => {
+  const cluster = await simulate(t, { nodes: ["a"] });
+  const operator = new StandIn(t, cluster);
+  // The API server checks the field only once the CRD has a scale, as after an operator's upgrade.
+  const owner = await operator.resource("Queue", { replicas: 2 });
+  for (const name of ["queue-0", "queue-1"]) await operator.keepPod(name, owner, ["a", "b"]);
+  await cluster.addMachine("b");
+  const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
+  const subresources = { scale: { specReplicasPath: ".spec.replicas.count", statusReplicasPath: ".status.n" } };
+  const spec = { versions: [{ name: "v1", served: true, storage: true, schema, subresources }] };
+  await cluster.kubectl("patch", "crd/queues.stand-in.example.com", "--type=merge", "-p", JSON.stringify({ spec }));
+  const fewest = fewestOf(cluster, "queue");
+
+  await cluster.requestReboot("a");
+  await cluster.until("it waits", () => cluster.why("a").some(({ cause }) => cause === "WorkloadUnread"));
+  expect((await cluster.rota("impact")).stdout).toMatch(/Blocks +Its scale cannot be read/);
+  await cluster.rota("request", "a", "--ignore", "workloads");
+
+  expect(await cluster.untilTurnEnds("a")).toMatchObject({ outcome: "Completed" });
+  expect(fewest()).toEqual({ queue: 1 });
 });

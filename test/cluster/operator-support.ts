@@ -32,11 +32,13 @@ export class StandIn {
     });
   }
 
-  /** Defines the kind and makes one object of it. Returns a reference to that as a controller. */
-  async resource(kind: string): Promise<OwnerReference> {
+  /** Defines the kind and makes one object of it, with a `scale` if it has a spec. Returns a reference to that as a controller. */
+  async resource(kind: string, spec?: { replicas: unknown }): Promise<OwnerReference> {
     const { api } = this.#cluster;
     const [group, plural] = ["stand-in.example.com", `${kind.toLowerCase()}s`];
-    const versions = [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object" } } }];
+    const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
+    const subresources = spec && { scale: { specReplicasPath: ".spec.replicas", statusReplicasPath: ".status.n" } };
+    const versions = [{ name: "v1", served: true, storage: true, schema, subresources }];
     await this.#cluster.create({
       apiVersion: "apiextensions.k8s.io/v1",
       kind: "CustomResourceDefinition",
@@ -47,6 +49,7 @@ export class StandIn {
     await this.#cluster.until(`${kind} is served`, () => api.discover(apiVersion, kind));
     const { metadata } = await api.create(resource(apiVersion, kind, plural), {
       metadata: { name: "main", namespace: "default" },
+      spec,
     });
     return { apiVersion, kind, name: "main", uid: metadata.uid, controller: true };
   }

@@ -7,7 +7,8 @@ import { supposing } from "../../coordinator/planner/forecast/suppose.ts";
 import { MARKS } from "../../shared/api/names.ts";
 import type { Deployment, PdbSpec } from "../../shared/kube/objects.ts";
 import { pdbInfoOf } from "../../shared/model/cluster/pdb.ts";
-import { barePod, jobPod, member, metadata, NOW, type PodOptions } from "./app-fixtures.ts";
+import { iso } from "../../shared/time/clock.ts";
+import { barePod, jobPod, member, metadata, NOW, type PodOptions, replica } from "./app-fixtures.ts";
 import { AppWorld } from "./app-world.ts";
 import { CONTROL_PLANE } from "./snapshots.ts";
 
@@ -147,6 +148,54 @@ test.for([
   const resources = { requests: { cpu: "300m", memory: "1Gi" }, limits: { memory: "2Gi" } };
   const quota = { metadata: metadata("quota"), spec, status: { used: { [key]: used }, hard: { [key]: most } } };
   expect(refusesTwin(quota, barePod("web", "a", { spec: { containers: [{ resources }] } }))).toBe(refuses);
+});
+
+test.for([
+  ["abc", "web Blocks PodsDown 1"],
+  ["aaabbbcd", "web Reduced NoMaxSurge 5"],
+])("the fewest Ready pods on %s allow for a dead pod that no longer counts after maxDelay", ([nodes, verdict]) => {
+  const cluster = new Cluster();
+  cluster.web(nodes, { strategy: { rollingUpdate: { maxSurge: 0, maxUnavailable: nodes.length > 3 ? 2 : 1 } } });
+  cluster.put(replica("web-0", "", { ready: false }));
+  expect(said(cluster)).toEqual([verdict]);
+  cluster.advance("7d");
+  expect(cluster.verdicts()[0].fewestReady).toBe(Number(verdict.at(-1)));
+});
+
+test("they allow for a deadline that lets a pod with no room go", () => {
+  const cluster = new Cluster({ deadline: "14d" }, "ab", 8);
+  for (const node of "ab") cluster.web(node, {}, asking("5"), node);
+  expect(said(cluster)).toEqual(["a Blocks NoRoom 0", "b Blocks NoRoom 0"]);
+});
+
+test("a replacement that was not Ready in an earlier turn blocks its node, and is done without after maxDelay", () => {
+  const cluster = new Cluster();
+  cluster.web("ab");
+  cluster.request();
+  const web = { namespace: "default", name: "web", uid: "uid-web", generation: 1, since: iso(NOW) };
+  cluster.report("a", { surgeFailures: [{ ...web, failure: "NotReady", message: "It waits for a lock" }] });
+  expect(said(cluster)).toEqual(["web Blocks ReplacementNotReady 1"]);
+});
+
+test.for([
+  ["another pool's pod that selects only an OS", "c", { nodeSelector: { os: "linux" } }],
+  ["a Pending pod", "", { nodeSelector: { pool: "x" } }],
+])("room is not sure if %s may take it", ([, node, spec]) => {
+  const cluster = new Cluster();
+  for (const name of "abcd")
+    cluster.setNode(name, { cpus: name === "d" ? 64 : 8, labels: { os: "linux", pool: name < "c" ? "x" : "y" } });
+  cluster.web("ab", {}, { spec: { ...asking("2").spec, nodeSelector: { pool: "x" } } });
+  cluster.web("c", recreate, {}, "big");
+  cluster.put(replica("big-0", node, { ready: node !== "", spec: { ...asking("7").spec, ...spec } }));
+  expect(said(cluster)).toContainEqual(expect.stringMatching(/^web Reduced \w+ 1$/));
+});
+
+test("a spread over zones that have other nodes rules out only the surge", () => {
+  const cluster = new Cluster({}, "abcdef");
+  for (const [index, name] of [..."abcdef"].entries()) cluster.setNode(name, { labels: { zone: `${index % 3}` } });
+  const spread = { ...apart[0], topologyKey: "zone", maxSkew: 1, whenUnsatisfiable: "DoNotSchedule" };
+  cluster.web("abc", {}, { spec: { topologySpreadConstraints: [spread] } });
+  expect(cluster.verdicts()[0].detail).toContain("has no other node while it still runs");
 });
 
 test("where the Nodes may not be read, every replacement is taken to have room", () => {

@@ -107,7 +107,7 @@ export class Leeway {
   }
 
   #tally(hosts: readonly SchedulerNode[], resource: string): { offered: number[]; load: number } {
-    const takenBy = ({ pods }: SchedulerNode, counts: (pod: PodInfo) => boolean): number =>
+    const takenBy = ({ pods }: Pick<SchedulerNode, "pods">, counts: (pod: PodInfo) => boolean): number =>
       pods.reduce(
         (sum, pod) => sum + (pod.shape.priority >= 0 && counts(pod) ? (pod.shape.held[resource] ?? 0) : 0),
         0,
@@ -116,13 +116,20 @@ export class Leeway {
     const sizes = hosts.map((host) => (host.allocatable[resource] ?? 0) - takenBy(host, isResident));
     for (const size of sizes.sort((a, b) => a - b)) offered.push((offered.at(-1) ?? 0) + size);
 
+    const { pool } = this.#snapshot.placement;
     const own = new Set(hosts);
     const kinds = [...new Map(hosts.map((host) => [JSON.stringify(host.taints), host])).values()];
-    const mayCome = ({ shape }: PodInfo): boolean =>
-      !shape.nodeRule && kinds.some((host) => toleratesHost(shape.tolerations, host));
+    const overlaps = new Map<NodeSample, boolean>();
+    const mayCome = ({ shape }: PodInfo): boolean => {
+      const sample = pool.meeting(shape.nodeRule);
+      const isAllowed = ensure(overlaps, sample, () => sample.hosts.some((host) => own.has(host)));
+      return isAllowed && kinds.some((host) => toleratesHost(shape.tolerations, host));
+    };
     let load = 0;
-    for (const host of this.#snapshot.placement.pool.hosts)
-      load += takenBy(host, (pod) => !isResident(pod) && (own.has(host) || mayCome(pod)));
+    for (const host of pool.hosts) load += takenBy(host, (pod) => !isResident(pod) && (own.has(host) || mayCome(pod)));
+    // A node comes back empty, and so may take a pod that is Pending now.
+    const mayFit = (pod: PodInfo): boolean => (pod.shape.held[resource] ?? 0) <= (sizes.at(-1) ?? 0) && mayCome(pod);
+    load += takenBy({ pods: this.#room.waiting() }, mayFit);
     return { offered, load };
   }
 }

@@ -5,7 +5,7 @@ import type { Cluster } from "../../../shared/model/cluster/cluster.ts";
 import { isHealthy, type PodInfo } from "../../../shared/model/cluster/pod.ts";
 import { workloadKeyOf, workloadRefOf } from "../../../shared/model/cluster/workload.ts";
 import { groupSubjectOf } from "../../../shared/model/disruption/blockers.ts";
-import { strengthOf } from "../../../shared/model/disruption/floor.ts";
+import { leastOf, strengthOf } from "../../../shared/model/disruption/floor.ts";
 import type { LedgerSetting, Outlook } from "../../../shared/model/disruption/ledger.ts";
 import { isGoneForTurn, type Move } from "../../../shared/model/disruption/moves.ts";
 import { tagOf } from "../../../shared/model/disruption/running-turn.ts";
@@ -14,6 +14,7 @@ import { isWaived } from "../../../shared/model/disruption/setting.ts";
 import { NEVER } from "../../../shared/time/alarm.ts";
 import { HOUR } from "../../../shared/time/duration.ts";
 import { DrainChecks } from "../explain/drain-checks.ts";
+import { aftermathOf } from "../explain/failure-checks.ts";
 import { Settings } from "../explain/settings.ts";
 import { type FleetNode, fleetOf, isCounted } from "../fleet/fleet.ts";
 import type { Snapshot } from "../fleet/snapshot.ts";
@@ -41,6 +42,11 @@ interface Fate {
   pdbLimit: number;
   pdbs: string;
   setting: LedgerSetting;
+}
+
+interface Entry {
+  fates: Fate[];
+  blocks: WorstMoment["blocks"];
 }
 
 /** A node that waits for longer counts as blocked. */
@@ -78,7 +84,7 @@ export function isGoverned({ node, pool }: FleetNode): boolean {
 }
 
 class MoveLog {
-  readonly byWorkload = new Map<string, { fates: Fate[]; blocks: WorstMoment["blocks"] }>();
+  readonly byWorkload = new Map<string, Entry>();
   readonly #cluster: Cluster;
   readonly #seen = new Set<string>();
 
@@ -88,31 +94,36 @@ class MoveLog {
 
   add(node: string, outlook: Outlook, setting: LedgerSetting, refusals: readonly Blocker[]): void {
     this.#seen.add(node);
-    const lasting = outlook.blockers.filter((each) => !isQueueing(each) && each.cause !== "AwaitingCapacity");
     for (const move of outlook.moves) {
       const { pod } = move;
-      const key = pod.workload ?? workloadKeyOf(workloadRefOf(pod));
-      const { fates, blocks } = ensure(this.byWorkload, key, () => ({ fates: [], blocks: [] }));
-      const shares = outlook.shares.filter(({ pods }) => pods.includes(pod));
-      for (const blocker of lasting) {
-        const groups = [this.#cluster.workloadOf(pod) ?? [], shares.map(({ group }) => group)].flat();
-        const isNamed = [`pod/${keyOf(pod)}`, ...groups.map(groupSubjectOf)].includes(blocker.subject);
-        const short = outlook.shortages.find(({ share }) => shares.includes(share))?.share.group;
-        if (isNamed)
-          blocks.push({
-            pod,
-            blocker,
-            isPinned: isTiedToNode(move),
-            pdb: short && "pdb" in short ? short.pdb.name : undefined,
-          });
-      }
+      const { fates } = this.#entryOf(pod);
       if (!isHealthy(pod) || pod.job) continue;
+      const shares = outlook.shares.filter(({ pods }) => pods.includes(pod));
       const pdbs = shares.filter(({ group }) => "pdb" in group);
       const limitOf = (some: Share[]): number =>
-        Math.min(...some.map((each) => limitOn(each, move, outlook, refusals)));
+        Math.min(...some.map((each) => limitOn(each, move, outlook, setting, refusals)));
       const ownLimit = limitOf(shares.filter((share) => !pdbs.includes(share)));
       fates.push({ move, ownLimit, pdbLimit: limitOf(pdbs), pdbs: pdbs.map(({ group }) => group.key).join(), setting });
     }
+  }
+
+  #addBlocks(outlook: Outlook, blockers: readonly Blocker[]): void {
+    const lasting = blockers.filter((each) => !isQueueing(each) && each.cause !== "AwaitingCapacity");
+    for (const move of lasting.length > 0 ? outlook.moves : []) {
+      const { pod } = move;
+      const shares = outlook.shares.filter(({ pods }) => pods.includes(pod));
+      const groups = [this.#cluster.workloadOf(pod) ?? [], shares.map(({ group }) => group)].flat();
+      const subjects = [`pod/${keyOf(pod)}`, ...groups.map(groupSubjectOf)];
+      const short = outlook.shortages.find(({ share }) => shares.includes(share))?.share.group;
+      const pdb = short && "pdb" in short ? short.pdb.name : undefined;
+      for (const blocker of lasting.filter(({ subject }) => subjects.includes(subject)))
+        this.#entryOf(pod).blocks.push({ pod, blocker, isPinned: isTiedToNode(move), pdb });
+    }
+  }
+
+  #entryOf(pod: PodInfo): Entry {
+    const key = pod.workload ?? workloadKeyOf(workloadRefOf(pod));
+    return ensure(this.byWorkload, key, () => ({ fates: [], blocks: [] }));
   }
 
   /** The nodes that did not go, as they would once whatever keeps them has been mended. */
@@ -124,18 +135,43 @@ class MoveLog {
       if (this.#seen.has(name) || !isGoverned(fleetNode)) continue;
       const setting = settings.of(fleetNode);
       // Where the Nodes may not be read, every pod is taken to have room.
-      const outlook = snapshot.placement.host(name)
-        ? ledger.preview(name, setting)
-        : ledger.floorsFor(ledger.scene.podsOn(name), setting);
-      this.add(name, outlook, setting, drains.blockers(name, setting.policy));
+      const outlookUnder = (each: LedgerSetting): Outlook =>
+        snapshot.placement.host(name) ? ledger.preview(name, each) : ledger.floorsFor(ledger.scene.podsOn(name), each);
+      const outlook = outlookUnder(setting);
+      const blockers = [...outlook.blockers, ...aftermathOf(fleetNode, ledger.scene, setting).holds];
+      this.#addBlocks(outlook, blockers);
+      const atWorst = blockers.length > 0 ? outlookUnder(inTheEnd(setting)) : outlook;
+      this.add(name, atWorst, setting, drains.blockers(name, setting.policy));
     }
   }
 }
 
+/** As it will be once `maxDelay` and any `deadline` have passed. */
+function inTheEnd(setting: LedgerSetting): LedgerSetting {
+  const { policy, lifted } = setting;
+  return {
+    ...setting,
+    policy: { ...policy, workloadRules: { ...policy.workloadRules, maxDelay: "0s" } },
+    lifted: policy.deadline ? [...lifted, "workloads"] : lifted,
+  };
+}
+
 /** What is above the floor, or more where the ledger lets these pods go below it. */
-function limitOn(share: Share, move: Move, { terms, shortages, moves }: Outlook, refusals: readonly Blocker[]): number {
-  const { group, spareAtRest, pods } = share;
-  const spare = Math.max(0, spareAtRest + (terms.allowances[tagOf(group.key)]?.excused ?? 0));
+function limitOn(
+  share: Share,
+  move: Move,
+  outlook: Outlook,
+  { policy }: LedgerSetting,
+  refusals: readonly Blocker[],
+): number {
+  const { group, spareAtRest, pods, census, floor } = share;
+  const { terms, shortages, moves } = outlook;
+  // A window or a hold may keep any node until the pods that are down no longer count.
+  const info = "pdb" in group ? undefined : group.info;
+  const forgiven = info
+    ? Math.min(census.down.length + census.missing, policy.deadline ? NEVER : floor - leastOf(info))
+    : 0;
+  const spare = Math.max(0, spareAtRest + Math.max(forgiven, terms.allowances[tagOf(group.key)]?.excused ?? 0));
   const isKept =
     shortages.some((each) => each.share === share && each.kind !== "InTurn") ||
     refusals.some(({ subject }) => subject === groupSubjectOf(group));
@@ -161,8 +197,9 @@ function lossOf(
     const { surge, timeoutPolicy } = setting.policy.drain;
     const mayLackRoom = (isRoomTight && !isTiedToNode(move)) || (isAtQuota && move.way === "Surge");
     const insists = mayLackRoom && timeoutPolicy === "Continue";
-    const isLetGo =
-      insists || (mayLackRoom && (surge.noRoomPolicy === "Evict" || isWaived(move.pod, cluster, setting)));
+    const isExcused =
+      surge.noRoomPolicy === "Evict" || !!setting.policy.deadline || isWaived(move.pod, cluster, setting);
+    const isLetGo = insists || (mayLackRoom && isExcused);
     const keepsStrength = info && move.way === "Surge" && (!mayLackRoom || surge.noRoomPolicy === "Abort");
     const paced = keepsStrength ? Math.max(0, ready - strengthOf(info, pdbs !== "")) : NEVER;
     mostOfOwn = Math.max(mostOfOwn, isLetGo ? NEVER : Math.min(ownLimit, paced));
