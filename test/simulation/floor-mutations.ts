@@ -65,7 +65,7 @@ export const FLOOR_MUTATIONS: Mutation[] = [
   {
     name: "the majority that outlasts maxDelay",
     file: model("allowance"),
-    find: "Math.min(dead, floor - least)",
+    find: "Math.min(dead - extras, floor - least)",
     replace: "dead",
     caughtAs: BELOW_FLOOR,
     focus: FLOOR_CASES["a set with a member down for longer than maxDelay"],

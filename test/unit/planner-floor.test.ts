@@ -395,6 +395,27 @@ test("a pod that has been missing for maxDelay holds no node, also if the node c
   expect(world.status("a").shortSince).toBeNull();
 });
 
+describe("the extra pod of a rollout that has been stuck for maxDelay", () => {
+  test("does not lower the floor (G8)", () => {
+    const world = new AppWorld(WIDE);
+    world.addDeployment("web", "abc", {}, { annotations: { "rota.dev/surge": "false" } });
+    world.put(replica("web-3", "", { ready: false }));
+    world.request([..."abc"]);
+    world.advance("7d");
+    expect(allowances(world, "Deployment default/web")).toEqual([["a", { pods: 1 }]]);
+  });
+
+  test("does not hold the node of an only pod that cannot be surged", () => {
+    const world = new AppWorld();
+    world.addDeployment("web", "a", {}, { annotations: { "rota.dev/surge": "false" } });
+    world.put(replica("web-1", "b", { ready: false }));
+    world.request("a");
+    expect(world.causes("a")).toEqual(["PodsDown"]);
+    world.advance("7d");
+    expect(world.grant()).toEqual(["a"]);
+  });
+});
+
 test("pods that share a volume preempt nothing either (G11)", () => {
   const world = new AppWorld({}, "ab", 8);
   const volumes = [{ name: "data", persistentVolumeClaim: { claimName: "data" } }];

@@ -5,6 +5,7 @@ import type { Cluster } from "../../../shared/model/cluster/cluster.ts";
 import { isHealthy, type PodInfo } from "../../../shared/model/cluster/pod.ts";
 import { workloadKeyOf, workloadRefOf } from "../../../shared/model/cluster/workload.ts";
 import { groupSubjectOf } from "../../../shared/model/disruption/blockers.ts";
+import { extrasOf } from "../../../shared/model/disruption/census.ts";
 import { leastOf, strengthOf } from "../../../shared/model/disruption/floor.ts";
 import type { LedgerSetting, Outlook } from "../../../shared/model/disruption/ledger.ts";
 import { isGoneForTurn, type Move } from "../../../shared/model/disruption/moves.ts";
@@ -168,9 +169,8 @@ function limitOn(
   const { terms, shortages, moves } = outlook;
   // A window or a hold may keep any node until the pods that are down no longer count.
   const info = "pdb" in group ? undefined : group.info;
-  const forgiven = info
-    ? Math.min(census.down.length + census.missing, policy.deadline ? NEVER : floor - leastOf(info))
-    : 0;
+  const absent = census.down.length + census.missing - extrasOf(census);
+  const forgiven = info ? Math.min(absent, policy.deadline ? absent : floor - leastOf(info)) : 0;
   const spare = Math.max(0, spareAtRest + Math.max(forgiven, terms.allowances[tagOf(group.key)]?.excused ?? 0));
   const isKept =
     shortages.some((each) => each.share === share && each.kind !== "InTurn") ||

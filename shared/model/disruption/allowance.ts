@@ -3,6 +3,7 @@ import { parseDuration } from "../../time/duration.ts";
 import type { Coverage } from "../cluster/cluster.ts";
 import { isClosed } from "../cluster/pdb.ts";
 import type { PodInfo } from "../cluster/pod.ts";
+import { extrasOf } from "./census.ts";
 import { leastOf, strengthOf } from "./floor.ts";
 import { isGoneForTurn, type Move } from "./moves.ts";
 import type { Scene, Share } from "./scene.ts";
@@ -45,19 +46,19 @@ export function allowanceFor(
   const info = scene.infoOf(first.pod);
   const least = info ? leastOf(info) : 1;
   const absent = census.down.length + census.missing;
-  const dead = deadOf(share, scene, setting);
+  const [dead, extras] = [deadOf(share, scene, setting), extrasOf(census)];
   const mayExcuse = !("pdb" in group) || moves.every(({ way }) => way === "Stay");
   const waived = mayExcuse && isWaived(first.pod, scene.cluster, setting) ? absent : 0;
-  const forgiven = "pdb" in group ? 0 : Math.max(0, Math.min(dead, floor - least));
+  const forgiven = "pdb" in group ? 0 : Math.max(0, Math.min(dead - extras, floor - least));
   // Turns that share a workload go one after another, also under an override.
-  const excused = Math.max(forgiven, isAlone ? waived : 0);
+  const excused = Math.max(forgiven, isAlone ? waived - extras : 0);
   const room = spare + excused;
 
   const isElsewhere = ({ node }: PodInfo): boolean => node !== first.pod.node;
   const lacking = census.down.filter(isElsewhere).length + census.missing + census.stuck.length;
   const keepsLeast = spareAtRest + floor - demand.needs >= least;
   // In a cluster of one node, the dead pod would go down with the others even if it recovered.
-  const isRestSound = lacking <= Math.max(waived, keepsLeast || !setting.hasOtherNodes ? dead : 0);
+  const isRestSound = lacking <= Math.max(waived, keepsLeast || !setting.hasOtherNodes ? dead : Math.min(dead, extras));
   const mayGoBelow = isRestSound && isAlone && !census.warming.some(isElsewhere);
   const allowing = (count: number): Allowance => ({
     pods: count,
@@ -73,7 +74,7 @@ export function allowanceFor(
     demand.isLastResort && (roomThen >= 1 || !demand.hasPlainStep);
   if (mayGoBelow && mayUseLastResort(room)) return allowing(demand.mayNeedAll ? pods.length : needs);
 
-  const roomAtRest = spareAtRest + Math.max(forgiven, waived);
+  const roomAtRest = spareAtRest + Math.max(forgiven, waived - extras);
   if (demand.needs <= roomAtRest || (isRestSound && mayUseLastResort(roomAtRest))) return short("InTurn");
   const roomIfWhole = census.wanted - floor;
   return short(demand.needs <= roomIfWhole || mayUseLastResort(roomIfWhole) ? "Down" : "NoPlace");

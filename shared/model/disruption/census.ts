@@ -163,6 +163,11 @@ function surplusOf({ available, wanted }: Census, detached: readonly PodInfo[]):
   return Math.max(0, available - Math.min(wanted, Math.max(available - detached.length, beforeSurges)));
 }
 
+/** Of the pods that are down, how many the workload does not lack, such as those that a stuck rollout has added. */
+export function extrasOf({ wanted, atRest, down, stuck, missing }: Census): number {
+  return Math.min(down.length, Math.max(0, atRest + down.length + stuck.length + missing - wanted));
+}
+
 /** How many of the group's pods the turn may have gone at once. */
 export function allowanceOf(turn: RunningTurn, group: PodGroup): number {
   return grantedTo(turn, group)?.pods ?? 1;
