@@ -191,20 +191,23 @@ test("a pod that stops more slowly than drain.timeout is evicted once, and its n
 test("a custom resource whose scale cannot be read keeps its node until an override, and then leaves in steps (G8)", async (t) => {
   const cluster = await simulate(t, { nodes: ["a"] });
   const operator = new StandIn(t, cluster);
-  // The API server checks the field only once the CRD has a scale, as after an operator's upgrade.
   const owner = await operator.resource("Queue", { replicas: 2 });
-  for (const name of ["queue-0", "queue-1"]) await operator.keepPod(name, owner, ["a", "b"]);
-  await cluster.addMachine("b");
+  // As after an operator's upgrade that moved the field.
   const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
   const subresources = { scale: { specReplicasPath: ".spec.replicas.count", statusReplicasPath: ".status.n" } };
   const spec = { versions: [{ name: "v1", served: true, storage: true, schema, subresources }] };
   await cluster.kubectl("patch", "crd/queues.stand-in.example.com", "--type=merge", "-p", JSON.stringify({ spec }));
+  await expect
+    .poll(() => cluster.kubectl("get", "queue/main", "--subresource=scale").catch(String))
+    .toMatch(/accessor/);
+  for (const name of ["queue-0", "queue-1"]) await operator.keepPod(name, owner, ["a", "b"]);
+  await cluster.addMachine("b");
   const fewest = fewestOf(cluster, "queue");
 
   await cluster.requestReboot("a");
   await cluster.until("it waits", () => cluster.why("a").some(({ cause }) => cause === "WorkloadUnread"));
   expect((await cluster.rota("impact")).stdout).toMatch(/Blocks +Its scale cannot be read/);
-  await cluster.rota("request", "a", "--ignore", "workloads");
+  await cluster.rota("request", "a", "--ignore", "workloads", "--yes");
 
   expect(await cluster.untilTurnEnds("a")).toMatchObject({ outcome: "Completed" });
   expect(fewest()).toEqual({ queue: 1 });

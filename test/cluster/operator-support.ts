@@ -55,12 +55,12 @@ export class StandIn {
   }
 
   /** Makes the pod, and makes it again whenever it is missing. Its app is its name without the number. */
-  async keepPod(name: string, owner: OwnerReference, on: string): Promise<Pod> {
+  async keepPod(name: string, owner: OwnerReference, on: string | string[]): Promise<Pod> {
     this.#reconcilers.push(() => this.pod(name) ?? unless(this.createPod(name, owner, on), 409));
     return this.untilReady(name);
   }
 
-  createPod(name: string, owner: OwnerReference, on: string): Promise<void> {
+  createPod(name: string, owner: OwnerReference, on: string | string[]): Promise<void> {
     const pod = build.barePod(name, { on, labels: { app: name.replace(/-\d+$/, "") } });
     return this.#cluster.create({ ...pod, metadata: { ...pod.metadata, ownerReferences: [owner] } });
   }
