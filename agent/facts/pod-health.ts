@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { TEMPLATE_HASH } from "../../shared/api/names.ts";
 import { type ContainerStatus, conditionOf, type Pod } from "../../shared/kube/objects.ts";
 import { ensure } from "../../shared/maps.ts";
-import { isLive, type PodInfo, podInfoOf } from "../../shared/model/cluster/pod.ts";
+import { isLive, type PodInfo, podInfoOf, STABLE_RUN } from "../../shared/model/cluster/pod.ts";
 import { plainClause } from "../../shared/text.ts";
 
 export const REVISION_HASH = "controller-revision-hash";
@@ -10,6 +10,8 @@ const REVISION_LABELS = [TEMPLATE_HASH, REVISION_HASH, "rollouts-pod-template-ha
 /** That of `system-cluster-critical`. Only `system-node-critical` is higher. */
 const CRITICAL_PRIORITY = 2_000_000_000;
 const MAX_COMPLAINT_LENGTH = 300;
+/** The kubelet waits this long only after several crashes in a row. */
+const LONG_BACK_OFF = 30_000;
 
 /** A pod, on this node or another, with what the soak needs besides. */
 export interface PodHealth extends PodInfo {
@@ -25,6 +27,8 @@ export interface PodHealth extends PodInfo {
   isCrashLooping: boolean;
   /** When the last run that failed began. */
   crashedRunAt?: number;
+  /** Until then it may be running only between two crashes. */
+  loopsUntil?: number;
   /** What the scheduler or a container says of a pod that is not Ready. */
   complaint?: string;
 }
@@ -60,6 +64,7 @@ function project(pod: Pod): PodHealth {
     runningSince: Math.max(0, ...starts) || undefined,
     isCrashLooping: crashing !== undefined,
     crashedRunAt: Math.max(0, ...(crashing ? [crashing] : containers).map(crashedRunOf)) || undefined,
+    loopsUntil: Math.max(0, ...containers.map(loopEndOf)) || undefined,
     complaint: ready ? undefined : complaintOf(pod, crashing ?? stopped[0]),
   };
 }
@@ -95,6 +100,14 @@ function templateOf({ spec }: Pod, { labels, detachment }: PodInfo): string {
 function crashedRunOf({ lastState }: ContainerStatus): number {
   const { exitCode, startedAt = "", finishedAt = "" } = lastState?.terminated ?? {};
   return (exitCode !== 0 && (Date.parse(startedAt) || Date.parse(finishedAt))) || 0;
+}
+
+/** A container that has just come out of a back-off has recovered once it has well outlived its last run. */
+function loopEndOf({ state, lastState }: ContainerStatus): number {
+  const { startedAt = "", finishedAt = "" } = lastState?.terminated ?? {};
+  const restartedAt = Date.parse(state?.running?.startedAt ?? "");
+  const [lastRun, backOff] = [Date.parse(finishedAt) - Date.parse(startedAt), restartedAt - Date.parse(finishedAt)];
+  return backOff >= LONG_BACK_OFF && lastRun < STABLE_RUN ? restartedAt + 2 * lastRun + LONG_BACK_OFF : 0;
 }
 
 function stopReasonOf({ state }: ContainerStatus): string | undefined {

@@ -83,6 +83,7 @@ describe("evidence against the release", () => {
     ["a pod that drops out", LOGS, [fresh("a", "logs-0", { ...unready, since: NOW + MINUTE })], 10 * MINUTE],
     ["a start that was always slow", [slow], [fresh("a", "web-2", unready)], HOUR],
     ["an image that cannot be pulled", WEB, [WEB_B, fresh("a", "web-2", { state: "Pulling" })], HOUR],
+    ["a Secret that has gone", WEB, [WEB_B, fresh("a", "web-2", { state: "Misconfigured" })], HOUR],
     ["a template that is Ready on the release elsewhere", DB, [...PEERS, fresh("a", "db-2", crashing)], HOUR],
     ["a DaemonSet that is", LOGS, [fresh("a", "logs-0", crashing)], HOUR, { elsewhere: [on("c", "logs-1")] }],
     ["a template that crashed here before the turn", [shaky, WEB_B], [WEB_B, CRASHER], HOUR],

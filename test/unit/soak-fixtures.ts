@@ -18,6 +18,7 @@ const STATES = {
   Unready: (startedAt: string) => ({ running: { startedAt } }),
   Crashing: () => ({ waiting: { reason: "CrashLoopBackOff", message: "back-off 10s" } }),
   Pulling: () => ({ waiting: { reason: "ImagePullBackOff" } }),
+  Misconfigured: () => ({ waiting: { reason: "CreateContainerConfigError", message: 'secret "key" not found' } }),
   Exited: () => ({ terminated: { reason: "Error", exitCode: 143 } }),
 };
 
@@ -61,10 +62,30 @@ export function fresh(nodeName: string, name: string, life: Life = {}): Pod {
   return on(nodeName, name, { createdAt: NOW, ...life });
 }
 
-/** The node with 8 cores, 32Gi and two GPUs, or these instead. */
+/** A pod that was Ready at the cordon, and had `ran` since a back-off of `backOff`. Its last run failed after a minute. */
+export function restarted(name: string, ran: number, backOff: number): Pod {
+  const startedAt = CORDONED_AT - ran;
+  const times = { startedAt: iso(startedAt - backOff - MINUTE), finishedAt: iso(startedAt - backOff) };
+  const running = on("a", name, { since: startedAt });
+  const container = {
+    name: "main",
+    state: STATES.Ready(iso(startedAt)),
+    lastState: { terminated: { exitCode: 1, ...times } },
+  };
+  return { ...running, status: { ...running.status, containerStatuses: [container] } };
+}
+
+/** The node with 8 cores, 32Gi, huge pages and two GPUs, or these instead. */
 export function offering(changes: Record<string, string>, bootId = "boot-2"): Node {
   const node = readyNode(bootId);
-  const allocatable = { cpu: "8", memory: "32Gi", "example.com/gpu": "2", "ephemeral-storage": "9Gi", ...changes };
+  const allocatable = {
+    cpu: "8",
+    memory: "32Gi",
+    "example.com/gpu": "2",
+    "ephemeral-storage": "9Gi",
+    "hugepages-2Mi": "1Gi",
+    ...changes,
+  };
   return { ...node, status: { ...node.status, allocatable } };
 }
 

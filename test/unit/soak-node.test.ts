@@ -9,6 +9,7 @@ import {
   LOGS,
   offering,
   on,
+  restarted,
   rolled,
   SoakPlayer,
   SUCCESSOR,
@@ -26,6 +27,7 @@ describe("what the node offers", () => {
   test.for([
     [{ "example.com/gpu": "0" }, "0 of example.com/gpu, and had 2"],
     [{ "example.com/gpu": "1" }, "1 of example.com/gpu, and had 2"],
+    [{ "hugepages-2Mi": "0" }, "0 of hugepages-2Mi, and had 1Gi"],
     [{ cpu: "7" }, "7 of cpu, and had 8"],
     [{ memory: "28Gi" }, "28Gi of memory, and had 32Gi"],
   ])("%j stalls the soak until it is back", ([changes, words]) => {
@@ -92,6 +94,23 @@ describe("a pod that stayed", () => {
     for (let flap = 0; flap < 36; flap++) player.sees(logs({ since: player.now + MINUTE }), {}, MINUTE);
     expect(player.record).toMatchObject({ stalled: true, well: undefined });
     expect(player.play({}, 5 * MINUTE).record).toMatchObject({ soaked: true, well: true });
+  });
+});
+
+describe.for(["logs", "web"])("a pod of %s that crash-loops after the reboot", (app) => {
+  const after = [fresh("a", `${app}-2`, crashing)];
+  const play = (ran: number, backOff: number) =>
+    new SoakPlayer([restarted(`${app}-0`, ran, backOff)]).sees(after, {}, MINUTE).sees(after, {}, HOUR).record;
+
+  test("was broken before if it was Ready only between two crashes", () => {
+    expect(play(30 * SECOND, 5 * MINUTE)).toMatchObject({ soaked: true, well: true, evidence: undefined });
+  });
+
+  test.for([
+    ["had crashed only once", 30 * SECOND, SECOND],
+    ["had left its crash loop", 4 * MINUTE, 5 * MINUTE],
+  ])("stalls the turn if it %s", ([, ran, backOff]) => {
+    expect(play(ran, backOff).stalled).toBe(true);
   });
 });
 

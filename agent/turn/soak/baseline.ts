@@ -45,13 +45,18 @@ export function baselineOf(turn: Running, facts: Facts): { baseline: Baseline; e
   const asking = obeyed.filter((pod) => minSoakOf(pod) > 0);
   // After a reboot that came before any record was made, every pod here is taken to have been Ready.
   const isLate = turn.phase === "AfterReboot";
-  const wasReady = ({ ready }: PodHealth): boolean => ready || isLate;
+  // With no readiness probe, a pod in a crash loop is Ready between its crashes. A reboot looks like one of them.
+  const bootedAt = Date.parse(facts.status.host?.bootedAt ?? "") || 0;
+  const isLooping = ({ isCrashLooping, loopsUntil = 0, crashedRunAt = 0 }: PodHealth): boolean =>
+    isCrashLooping || (now < loopsUntil && crashedRunAt > bootedAt);
+  const wasReady = (pod: PodHealth): boolean => (pod.ready && !isLooping(pod)) || isLate;
+  const crashes = (pod: PodHealth): boolean => isLooping(pod) || now - (pod.crashedRunAt ?? 0) < JUST_NOW;
   const asItWas = (own: readonly PodHealth[], owner: Partial<OwnerFacts> = {}): OwnerAsItWas => ({
     generation: owner.generation,
     template: owner.template,
     readyTemplates: [...new Set(own.filter(wasReady).map(({ template }) => template))],
     startsIn: quickestStart([...own, ...(owner.everyPod ?? [])]),
-    failingTemplates: isLate ? undefined : failingTemplatesOf(own, owner.everyPod ?? [], now),
+    failingTemplates: isLate ? undefined : failingTemplatesOf(own, owner.everyPod ?? [], crashes),
   });
 
   const movable = owners.filter((owner) => owner.pods.some(({ role }) => role === "Workload"));
@@ -163,10 +168,13 @@ function mergedWorkload(earlier: RecordedWorkload, later: RecordedWorkload): Rec
 }
 
 /** Those that are Ready nowhere, and those that crash on this node, if only now and then. */
-function failingTemplatesOf(own: readonly PodHealth[], all: readonly PodHealth[], now: number): string[] | undefined {
+function failingTemplatesOf(
+  own: readonly PodHealth[],
+  all: readonly PodHealth[],
+  crashes: (pod: PodHealth) => boolean,
+): string[] | undefined {
   const ready = new Set([...own, ...all].flatMap((pod) => (pod.ready ? pod.template : [])));
-  const crashing = own.filter((pod) => pod.isCrashLooping || now - (pod.crashedRunAt ?? 0) < JUST_NOW);
-  const failing = [...crashing, ...all.filter(({ template }) => !ready.has(template))];
+  const failing = [...own.filter(crashes), ...all.filter(({ template }) => !ready.has(template))];
   return failing.length > 0 ? [...new Set(failing.map(({ template }) => template))] : undefined;
 }
 

@@ -13,6 +13,8 @@ const MOST_NODES_ASKED = 10;
 /** These keep the record within a slot. */
 const MOST_EVIDENCE = 20;
 const MAX_MESSAGE_LENGTH = 500;
+/** An image, a Secret or a ConfigMap that has gone since the pod last started is not the release's doing. */
+const NEVER_RAN = /Image|CreateContainerConfigError/;
 
 /** `Likely` is a node that needs no reboot, where there is no version to go by. That can clear a release, but not blame it. */
 type ReleaseOnNode = "With" | "Likely" | "Without" | undefined;
@@ -61,14 +63,14 @@ function isSuspect(pod: PodHealth, subject: Subject, view: SoakView): boolean {
   return !ready.some(mayRunIt) && (readyTemplates.includes(template) || ready.includes("Without"));
 }
 
-/** Only what happened after the drain, and on this boot, counts. An image that cannot be pulled is the registry's doing. */
+/** Only what happened after the drain, and on this boot, counts. */
 function hasFailed(pod: PodHealth, { was }: Subject, view: SoakView): boolean {
   const { turn, now, timeout } = view;
   const drainEnd = turn.timeline[turn.timeline.findLastIndex(({ phase }) => phase === "Draining") + 1];
   const drainedAt = drainEnd ? Date.parse(drainEnd.at) : startedAt(turn);
   const downFor = now - Math.max(pod.since, drainedAt, isHere(pod, view) ? view.backAt : 0);
   if (pod.isCrashLooping && (pod.crashedRunAt ?? now) >= drainedAt) return downFor >= view.brief;
-  return !pod.waitingReason?.includes("Image") && downFor >= Math.max(timeout, 2 * (was.startsIn ?? 0));
+  return !NEVER_RAN.test(pod.waitingReason ?? "") && downFor >= Math.max(timeout, 2 * (was.startsIn ?? 0));
 }
 
 /** Moving, deleting or scaling the workload clears nothing. Once no pod of it fails, any template can. */

@@ -66,10 +66,11 @@ export function criticalTroublesOf(view: SoakView): Trouble[] {
   });
 }
 
-/** CPU, memory and the devices, whose names have a domain. */
+/** CPU, memory, huge pages and the devices, whose names have a domain. */
 export function offerOf(node: Node): Amounts {
   const all = Object.entries(nodeInfoOf(node).allocatable);
-  return Object.fromEntries(all.filter(([name]) => name in LEAST_SHARE || name.includes("/")));
+  const counts = (name: string): boolean => name in LEAST_SHARE || name.startsWith("hugepages-") || name.includes("/");
+  return Object.fromEntries(all.filter(([name]) => counts(name)));
 }
 
 function shortfallsOf({ turn, node }: SoakView): string[] {

@@ -66,7 +66,7 @@ const MAX_RULE_LENGTH = 4096;
 const NO_LABELS: Labels = {};
 const SCALED_KINDS = ["apps/v1 ReplicaSet", "apps/v1 StatefulSet", "v1 ReplicationController"];
 /** After a run this long, the kubelet too forgets a container's earlier crashes. */
-const STABLE_RUN = 10 * 60_000;
+export const STABLE_RUN: number = 10 * 60_000;
 
 export function podInfoOf(pod: Pod): PodInfo {
   const { metadata, spec, status = {} } = pod;
