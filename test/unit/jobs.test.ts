@@ -11,7 +11,7 @@ import {
   withJobHolds,
 } from "../../shared/rules/jobs.ts";
 import { iso } from "../../shared/time/clock.ts";
-import { HOUR, MINUTE } from "../../shared/time/duration.ts";
+import { DAY, HOUR, MINUTE } from "../../shared/time/duration.ts";
 import { barePod, jobPod, metadata, NOW, policy, replica } from "./app-fixtures.ts";
 import { NOW as TURN_TIME } from "./drain-fixtures.ts";
 import { Drain } from "./drain-player.ts";
@@ -120,4 +120,13 @@ test.for([
   const jobs = new Map([["uid-report", { uid: "uid-report", retries: 1, elsewhere: [{ node: "b", isEnding }] }]]);
   const drain = new Drain([jobPod("report-1", "a")], { around: { jobs, turns } }).play().play({}, 30 * MINUTE);
   expect([drain.abort?.cause, drain.log]).toEqual(evicts ? [undefined, ["evict report-1"]] : ["Workload", []]);
+});
+
+test.for([
+  ["an earlier turn has waited for is evicted at once, or a short window would never do", 2 * DAY, ["evict report-1"]],
+  ["began after that turn gets its time", HOUR, []],
+])("a pod that %s", ([, age, log]) => {
+  const history = [{ outcome: "Aborted", timeline: [{ phase: "Draining", at: iso(TURN_TIME - DAY) }] }];
+  const status = { need: { since: iso(TURN_TIME - 2 * DAY), sources: ["sentinel"] }, history };
+  expect(new Drain([jobPod("report-1", "a", { since: TURN_TIME - age })], { status }).play().log).toEqual(log);
 });

@@ -5,6 +5,7 @@ import type { PodInfo } from "../../../shared/model/cluster/pod.ts";
 import { type RunningTurn, runningTurnOf } from "../../../shared/model/disruption/running-turn.ts";
 import { awaitedJobs, interruptionBlockers, isExpectedToFinish } from "../../../shared/rules/jobs.ts";
 import { listOf } from "../../../shared/text.ts";
+import { NEVER } from "../../../shared/time/alarm.ts";
 import { parseDuration } from "../../../shared/time/duration.ts";
 import type { Facts } from "../../facts/facts.ts";
 import { podHealthOf } from "../../facts/pod-health.ts";
@@ -14,8 +15,14 @@ import { newTargets } from "./targets.ts";
 
 /** `drain.waitForJobs`: after the cordon, pods that run to completion get time to do so. */
 
+/** A pod gets its time once, or one that never ends would use up every window that is no longer than the wait. */
 function limitOf(turn: Draining, facts: Facts): number {
-  return phaseStart(turn, facts) + parseDuration(turn.policySpec.drain.waitForJobs);
+  const starts = awaitedJobs(facts.pods.map(podHealthOf), turn.policySpec).map(({ job }) => job?.startedAt ?? NEVER);
+  const youngest = Math.max(...starts);
+  const earlier = (facts.status.history ?? [])
+    .flatMap(({ outcome, timeline }) => (outcome === "Aborted" ? timeline : []))
+    .flatMap(({ phase, at }) => (phase === "Draining" && Date.parse(at) > youngest ? Date.parse(at) : []));
+  return Math.min(phaseStart(turn, facts), ...earlier) + parseDuration(turn.policySpec.drain.waitForJobs);
 }
 
 export function jobWait(turn: Draining, facts: Facts, now: number): { wait: Wait; until: number } | undefined {
