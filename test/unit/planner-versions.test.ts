@@ -181,6 +181,19 @@ describe("after", () => {
     expect(world.grant()).toEqual(["prod"]);
   });
 
+  test.for([
+    ["within the delay is waited for", "23h", ["After"]],
+    ["later is not, or an autoscaler would hold the update for ever", "25h", []],
+  ])("a node that joins the first policy %s", ([, after, codes]) => {
+    const world = twoStages();
+    world.stage("2.0");
+    world.rollOut();
+    world.advance(after);
+    world.setNode("s3", { ...staging, age: 0 });
+    world.advance("2h");
+    expect(world.codes("prod")).toEqual(codes);
+  });
+
   test.each(["selects no node", "does not exist"])("waits if the first policy %s", (which) => {
     const world = new World(["prod"], { after: { policy: "staging" } });
     if (which === "selects no node") world.setPolicy(STAGING, "staging");

@@ -20,7 +20,7 @@ export function afterBlockers(
 ): Blocker[] {
   if (!policy.spec.after) return [];
   const { policy: first, delay } = policy.spec.after;
-  const peers = peersOf(fleet, first, os);
+  const peers = withoutLatecomers(peersOf(fleet, first, os), version, parseDuration(delay));
   if (peers.length === 0) return [noPeerBlocker(policy.name, first, os, version)];
   const end = peers.reduce((time, peer) => Math.max(time, runningSince(peer, version)), 0) + parseDuration(delay);
   if (end <= now) return [];
@@ -51,6 +51,13 @@ export function noPeerBlocker(policy: string, first: string, os: string | undefi
 
 export function afterBlocker(first: string, message: string, unblockedBy: string, until?: string): Blocker {
   return { subject: `policy/${first}`, message, unblockedBy, until, ...because("AfterPolicy") };
+}
+
+/** A node that joins once another has run the version for `delay` restarts no wait, or an autoscaler would for ever. */
+function withoutLatecomers(peers: readonly FleetNode[], version: string, delay: number): FleetNode[] {
+  const arrivalOf = (peer: FleetNode): number => Math.max(runningSince(peer, version), peer.node.createdAt);
+  const first = peers.reduce((time, peer) => Math.min(time, arrivalOf(peer)), Number.POSITIVE_INFINITY);
+  return peers.filter(({ node }) => node.createdAt <= first + delay);
 }
 
 /** Since when the node has run this version or later ones. The turn that brings it there has to end first. */
