@@ -2,10 +2,11 @@ import { type FleetNode, fleetOf, type Snapshot } from "../../coordinator/planne
 import type { ServedNeed } from "../../shared/api/node-reboot.ts";
 import { isUpdateNeed } from "../../shared/api/turn.ts";
 import { conditionOf } from "../../shared/kube/objects.ts";
+import type { PodInfo } from "../../shared/model/cluster/pod.ts";
 import { neededSinceOf } from "../../shared/rules/deadline.ts";
 import { NEVER } from "../../shared/time/alarm.ts";
 import { iso } from "../../shared/time/clock.ts";
-import { formatDuration, parseDuration, SECOND } from "../../shared/time/duration.ts";
+import { formatDuration, MINUTE, parseDuration, SECOND } from "../../shared/time/duration.ts";
 
 /** One node's last update. Every key is always there, with null for what does not apply. */
 export interface PatchRow {
@@ -37,14 +38,25 @@ export interface PatchReport {
 
 type Wait = Pick<PatchRow, "waitingFor" | "reason">;
 
-export function patchReport(
-  snapshot: Snapshot,
-  { within, selected }: { within?: string; selected?: ReadonlySet<string> },
-  now: number,
-): PatchReport {
+interface Question {
+  within?: string;
+  selected?: ReadonlySet<string>;
+  /** The agents' pods, unless they may not be listed. */
+  agents?: readonly PodInfo[];
+}
+
+/** Longer than an agent takes to start, or to be upgraded. */
+const AGENT_ABSENCE = 15 * MINUTE;
+
+export function patchReport(snapshot: Snapshot, { within, selected, agents }: Question, now: number): PatchReport {
+  const served = new Set(
+    agents?.flatMap(({ node, unreadySince = now }) => (now - unreadySince < AGENT_ABSENCE ? node : [])),
+  );
+  const hasAgent = ({ node }: FleetNode): boolean =>
+    !agents || served.has(node.name) || now - node.createdAt < AGENT_ABSENCE;
   const nodes = [...fleetOf(snapshot, now).fleetNodes.values()]
     .filter(({ node }) => selected?.has(node.name) ?? true)
-    .map((fleetNode) => rowOf(fleetNode, within ?? fleetNode.pool?.policy.spec.deadline, now))
+    .map((fleetNode) => rowOf(fleetNode, within ?? fleetNode.pool?.policy.spec.deadline, hasAgent(fleetNode), now))
     .sort((a, b) => (a.node < b.node ? -1 : 1));
   return { time: iso(now), within: within ?? null, nodes };
 }
@@ -58,7 +70,7 @@ export function unprovenOf({ nodes }: PatchReport): { overdue: string[]; unknown
   };
 }
 
-function rowOf(fleetNode: FleetNode, limit: string | undefined, now: number): PatchRow {
+function rowOf(fleetNode: FleetNode, limit: string | undefined, hasAgent: boolean, now: number): PatchRow {
   const { node, pool, status } = fleetNode;
   const { need, host, servedNeeds = [] } = status;
   const longest = limit === undefined ? NEVER : parseDuration(limit);
@@ -70,7 +82,7 @@ function rowOf(fleetNode: FleetNode, limit: string | undefined, now: number): Pa
   const isHiding = !failed && !isUpdateNeed(need) && late;
   const served = pendingSince && !isHiding ? undefined : last;
   const span = served ? spanOf(served) : pendingSince ? Math.max(0, now - Date.parse(pendingSince)) : undefined;
-  const doubt = pendingSince ? undefined : doubtOf(fleetNode);
+  const doubt = pendingSince ? undefined : doubtOf(fleetNode, hasAgent);
   const wait = pendingSince ? waitOf(fleetNode) : { waitingFor: [], reason: doubt ?? null };
   if (late && !served) wait.reason = `Its previous update took ${formatDuration(spanOf(late))}. ${wait.reason}`;
   return {
@@ -94,12 +106,15 @@ function spanOf({ neededSince, rebootedAt }: ServedNeed): number {
 }
 
 /** Why nobody can tell that the node needs no reboot. */
-function doubtOf({ node, status, faults, joining }: FleetNode): string | undefined {
+function doubtOf({ node, status, faults, joining }: FleetNode, hasAgent: boolean): string | undefined {
   if (faults[0]) return faults[0].message;
   if (!status.host) return joining ? "It is still joining the cluster." : "No agent has reported from it.";
   const required = conditionOf(status, "RebootRequired");
   if (required?.status === "Unknown") return required.message || "Its reboot source cannot be read.";
-  return node.ready || status.turn ? undefined : "It is NotReady, so what its agent last said may be out of date.";
+  if (status.turn) return undefined;
+  const isUnseen = node.bootId !== undefined && node.bootId !== status.host.bootId;
+  if (!node.ready) return "It is NotReady, so what its agent last said may be out of date.";
+  return isUnseen || !hasAgent ? "Its agent is not running, so what it last said may be out of date." : undefined;
 }
 
 function waitOf({ status: { need, turn, waitReasons = [] } }: FleetNode): Wait {

@@ -11,7 +11,7 @@ import { requestValue } from "../../shared/api/request-value.ts";
 import { nodeRebootOf } from "../../shared/api/stored-status.ts";
 import { isAtLeast } from "../../shared/rules/wanted-version.ts";
 import { iso } from "../../shared/time/clock.ts";
-import { DAY } from "../../shared/time/duration.ts";
+import { DAY, MINUTE } from "../../shared/time/duration.ts";
 import { START, World } from "./snapshots.ts";
 
 const day = (count: number) => iso(START + count * DAY);
@@ -152,6 +152,19 @@ describe("the report", () => {
     expect(unprovenOf(report)).toEqual({ overdue: ["held"], unknown: ["down", "silent"] });
     const text = renderPatchReport(report, { width: 80, height: 24, colour: false, wide: false }).join("\n");
     expect(text).toMatch(/^held +1\.0 +2026-06-01 12:00 +- +3d +Overdue, Pending: Held\n {2}Debugging\.$/m);
+  });
+
+  test.for([
+    ["is Ready", [{ node: "a", ready: true }], "first", []],
+    ["is restarting", [{ node: "a", ready: false, unreadySince: START - MINUTE }], "first", []],
+    ["may not be listed", undefined, "first", []],
+    ["has been down for a day", [{ node: "a", ready: false, unreadySince: START - DAY }], "first", ["a"]],
+    ["is gone", [{ node: "b", ready: true }], "first", ["a"]],
+    ["has not seen the present boot", undefined, "second", ["a"]],
+  ])("goes by the last word of an agent that %s, or not", ([, agents, bootId, unknown]) => {
+    const world = new World(["a"]);
+    world.nodes.set("a", { ...world.nodes.get("a"), bootId });
+    expect(unprovenOf(patchReport(world.snapshot(), { agents }, START)).unknown).toEqual(unknown);
   });
 
   test.for([
