@@ -27,7 +27,7 @@ export function summarized(
   now: number,
   acceptFailure?: string,
 ): NodeRebootStatus {
-  const verdicts = {
+  const states = {
     RebootRequired: required(status, readings),
     Progressing: progressing(status, acceptFailure),
     Stalled: stalled(status),
@@ -35,8 +35,8 @@ export function summarized(
   return {
     ...status,
     phase: shownPhase(status),
-    conditions: Object.entries(verdicts).map(([type, verdict]) =>
-      withTransitionTime({ ...verdict, type }, status.conditions, now),
+    conditions: Object.entries(states).map(([type, state]) =>
+      withTransitionTime({ ...state, type }, status.conditions, now),
     ),
   };
 }

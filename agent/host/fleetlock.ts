@@ -82,8 +82,8 @@ async function answer(request: IncomingMessage, ownId: string, ask: AskToReboot)
   }
   // Zincati sends this at every start and looks for no update until it succeeds. It proves nothing about a reboot.
   if (request.url === STEADY_STATE) return { status: 200 };
-  const verdict = await ask();
-  return verdict.granted ? { status: 200 } : { status: 423, kind: verdict.kind, value: verdict.reason };
+  const answer = await ask();
+  return answer.granted ? { status: 200 } : { status: 423, kind: answer.kind, value: answer.reason };
 }
 
 /** Undefined if it is too long. The rest is read and dropped, because a reset would lose the caller our reply. */

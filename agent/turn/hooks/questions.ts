@@ -86,7 +86,7 @@ export function progressOf(questions: readonly Question[], now: number): HookPro
   const open = unpassed.filter(({ waivedAt }) => now < waivedAt);
   const overruled = unpassed.flatMap(({ pod, waivedAt }) => (pod && now >= waivedAt ? [pod] : []));
   const wakeAt = Math.min(...open.flatMap(({ failsAt, waivedAt }) => [failsAt, waivedAt]).filter((time) => time > now));
-  const verdict = { run: open[0]?.exec, overruled, wakeAt };
+  const progress = { run: open[0]?.exec, overruled, wakeAt };
 
   const failed = open.find(({ answer, failsAt }) => answer || now >= failsAt);
   if (failed) {
@@ -94,9 +94,9 @@ export function progressOf(questions: readonly Question[], now: number): HookPro
     const what =
       answer?.passed === false ? `failed: ${answer.why.replace(/\.$/, "")}` : `did not answer within ${timeout}`;
     const detail = `The ${name} ${what}. To pass it: ${howToAnswer}`;
-    return { ...verdict, problem: { failed: true, cause: pod ? "Workload" : "Failure", detail, pod } };
+    return { ...progress, problem: { failed: true, cause: pod ? "Workload" : "Failure", detail, pod } };
   }
-  if (!open[0]) return verdict;
+  if (!open[0]) return progress;
   const detail = `Waiting for ${listOf(open.map(({ name }) => name))}. To pass ${open.length > 1 ? "the first" : "it"}: ${open[0].howToAnswer}`;
-  return { ...verdict, problem: { failed: false, cause: "Failure", detail } };
+  return { ...progress, problem: { failed: false, cause: "Failure", detail } };
 }
