@@ -1,4 +1,4 @@
-import { type CronExpression, CronExpressionParser } from "cron-parser";
+import { CronExpressionParser, type CronFieldCollection } from "cron-parser";
 import { messageOf, UserError } from "../errors.ts";
 import { plainText } from "../text.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "./duration.ts";
@@ -21,6 +21,8 @@ export const TIME_OF_DAY_PATTERN: string = "^([01]?[0-9]|2[0-3]):([0-5][0-9])(:[
 export const DATE_PATTERN: string = "^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])$";
 
 const CRON_MACRO = /^@(yearly|annually|monthly|weekly|daily|hourly)$/;
+/** February's fifth Monday may be 40 years away. */
+const MOST_MONTHS = 41 * 12;
 
 export function weeklyCalendar(days: ReadonlySet<number>, timeOfDay: number): Calendar {
   const latestDaily = (reading: number): number => Math.floor((reading - timeOfDay) / DAY) * DAY + timeOfDay;
@@ -42,26 +44,55 @@ export function cronCalendar(schedule: string, field: string): Calendar {
   if (!CRON_MACRO.test(text) && text.split(/\s+/).length !== 5) throw refusal("does not have five fields");
   if (/\bH\b/.test(text)) throw refusal("uses H, which would give each process a different random time");
 
-  let expression: CronExpression;
+  let fields: CronFieldCollection;
   try {
-    expression = CronExpressionParser.parse(text, { tz: "UTC" });
+    fields = CronExpressionParser.parse(text, { tz: "UTC" }).fields;
   } catch (error) {
     throw refusal(`is not a usable cron schedule (${plainText(messageOf(error), 100)})`);
   }
-  function search(direction: "prev" | "next", from: number): number | undefined {
-    expression.reset(new Date(from));
-    try {
-      return expression[direction]().getTime();
-    } catch {
-      return undefined; // Its only way of saying that there is none.
+  // The library's own search takes up to milliseconds, which a file of many windows would multiply.
+  function search(from: number, step: 1 | -1): number | undefined {
+    const times = fields.hour.values.flatMap((hour) =>
+      fields.minute.values.map((minute) => hour * HOUR + minute * MINUTE),
+    );
+    if (step < 0) times.reverse();
+    for (const day of cronDays(fields, from, step)) {
+      const time = times.find((each) => (step > 0 ? day + each > from : day + each <= from));
+      if (time !== undefined) return day + time;
+    }
+    return undefined;
+  }
+  if (cronDays(fields, 0, 1).next().done) throw refusal("names a day that never comes");
+  return { atOrBefore: (reading) => search(reading, -1), after: (reading) => search(reading, 1) };
+}
+
+/** The days that the fields name, from that of `from` on, forwards or backwards. */
+function* cronDays(
+  { month, dayOfMonth, dayOfWeek }: CronFieldCollection,
+  from: number,
+  step: 1 | -1,
+): Generator<number> {
+  const [dates, weekdays] = [new Set<unknown>(dayOfMonth.values), new Set<unknown>(dayOfWeek.values)];
+  const [year, firstMonth] = [new Date(from).getUTCFullYear(), new Date(from).getUTCMonth()];
+  for (let passed = 0; passed <= MOST_MONTHS; passed++) {
+    const index = firstMonth + passed * step;
+    if (!month.values.some((each) => (each - 1 - index) % 12 === 0)) continue;
+    const first = new Date(Date.UTC(year, index));
+    const length = (Date.UTC(year, index + 1) - first.getTime()) / DAY;
+    for (let date = step > 0 ? 1 : length; date >= 1 && date <= length; date += step) {
+      const weekday = (first.getUTCDay() + date - 1) % 7;
+      const isDate = dates.has(date) || (date === length && dayOfMonth.hasLastChar);
+      const isWeekday =
+        (weekdays.has(weekday) && (!dayOfWeek.nthDay || dayOfWeek.nthDay === Math.ceil(date / 7))) ||
+        (date > length - 7 &&
+          dayOfWeek.hasLastChar &&
+          dayOfWeek.values.some((each) => Number.parseInt(String(each), 10) % 7 === weekday));
+      // With both restricted, cron takes either.
+      const isNamed = dayOfWeek.isWildcard ? isDate : isWeekday || (isDate && !dayOfMonth.isWildcard);
+      const day = first.getTime() + (date - 1) * DAY;
+      if (isNamed && (step > 0 ? day + DAY > from : day <= from)) yield day;
     }
   }
-  if (search("next", 0) === undefined) throw refusal("names a day that never comes");
-  const wholeSecond = (reading: number): number => Math.floor(reading / SECOND) * SECOND;
-  return {
-    atOrBefore: (reading) => search("prev", wholeSecond(reading) + SECOND),
-    after: (reading) => search("next", wholeSecond(reading)),
-  };
 }
 
 /** Numbers the days from Sunday, 0. With no list, every day. */

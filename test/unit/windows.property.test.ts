@@ -1,5 +1,7 @@
+import { CronExpressionParser } from "cron-parser";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { cronCalendar } from "../../shared/time/calendars.ts";
 import { compileWindow, isOpen, nextChange, nextOpening } from "../../shared/time/windows.ts";
 
 const MINUTE = 60_000;
@@ -97,4 +99,32 @@ test("the next opening of several groups is the oracle's, in whatever order it i
     },
   );
   fc.assert(property, { ...options, numRuns: 60 });
+});
+
+test("a cron calendar finds the times that the library's own search does", () => {
+  const fields = fc.tuple(
+    fc.constantFrom("0", "59", "*/20", "*"),
+    fc.constantFrom("0", "23", "1-5,22", "*"),
+    fc.constantFrom("*", "?", "1", "29", "*/2", "10-12,31", "L", "15,L"),
+    fc.constantFrom("*", "2", "jan,dec", "*/5"),
+    fc.constantFrom("*", "?", "0", "7", "mon-fri", "0-6", "2#2", "1#5", "5L", "7L", "1,3L"),
+  );
+  const schedules = fc.oneof(
+    { arbitrary: fields.map((each) => each.join(" ")), weight: 9 },
+    fc.constantFrom("@weekly", "@yearly"),
+  );
+  fc.assert(
+    fc.property(schedules, fc.integer({ min: 29_000_000, max: 33_000_000 }), (schedule, minute) => {
+      const from = (time: number) => CronExpressionParser.parse(schedule, { tz: "UTC", currentDate: time });
+      const [calendar, time] = [cronCalendar(schedule, ""), minute * MINUTE];
+      const next = from(time).next().getTime();
+      expect([calendar.after(time), calendar.atOrBefore(next)]).toEqual([next, next]);
+      expect(calendar.atOrBefore(time)).toBe(
+        from(time + 1000)
+          .prev()
+          .getTime(),
+      );
+    }),
+    { numRuns: 200 },
+  );
 });
