@@ -151,6 +151,10 @@ export class Leadership {
     return this.#reporter.findings;
   }
 
+  get failures(): Failure[] {
+    return this.#term.failures.shown();
+  }
+
   /** Resolves when the term ends. It never rejects. */
   async run(): Promise<void> {
     for (const [task, alarm] of this.#tasks) {

@@ -1,4 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import type { Failure } from "../../shared/api/failures.ts";
 import { type Outcome, TURN_PHASES } from "../../shared/api/phases.ts";
 import { type EndedTurn, EndedTurns } from "../ended-turns.ts";
 import type { PdbFinding } from "../planner/pdb/audit.ts";
@@ -20,6 +21,11 @@ export class CoordinatorMetrics {
   readonly #planning = new Gauge({
     name: "rota_planning",
     help: "1 on a leader whose view of the cluster is in sync. Without that it decides nothing.",
+    registers: [this.registry],
+  });
+  readonly #failures = new Gauge({
+    name: "rota_leader_failures",
+    help: "What the leader keeps failing to do, such as lifting a taint, up to 100. rota doctor lists it.",
     registers: [this.registry],
   });
   readonly #turns = new Counter({
@@ -68,10 +74,14 @@ export class CoordinatorMetrics {
     };
   }
 
-  scrape(leadership: { round?: Round; findings: PdbFinding[] } | undefined, now: number): Promise<string> {
+  scrape(
+    leadership: { round?: Round; findings: PdbFinding[]; failures?: readonly Failure[] } | undefined,
+    now: number,
+  ): Promise<string> {
     const registry = Registry.merge([this.registry]);
     this.#leader.set(leadership ? 1 : 0);
     this.#planning.set(leadership?.round ? 1 : 0);
+    this.#failures.set(leadership?.failures?.length ?? 0);
     if (leadership?.round)
       addFleetGauges(registry, { plan: leadership.round.plan, findings: leadership.findings, now });
     return registry.metrics();

@@ -45,6 +45,7 @@ const CASES: [alert: string, silent: number, firing: number, series: Record<stri
     41,
     { 'rota_nodes_by_cause{cause="GrantRefused"}': "0x9 1x50", 'rota_nodes_by_cause{cause="NodeHold"}': "3x60" },
   ],
+  ["RotaOwnError", 39, 41, { 'rota_leader_failures{pod="a"}': "0x9 1x50", 'rota_leader_failures{pod="b"}': "0x60" }],
   ["RotaNoLeader", 24, 26, { 'rota_leader{pod="a"}': "1x9 stale" }],
   ["RotaNotPlanning", 24, 26, { 'rota_planning{pod="a"}': "1x9 0x50" }],
   ["RotaSourceUnreadable", 35, 51, { rota_nodes_source_unreadable: "1x9 0x9 1x40" }],
@@ -75,7 +76,7 @@ test("promtool finds that each alert fires for its own cause, after its delay", 
 test("every alert has a case above, links to its runbook, and uses metrics that exist", async () => {
   const manual = readFileSync(join(REPO_ROOT, "docs/metrics.md"), "utf8");
   const rules = (await ruleFile()).groups.flatMap(({ rules }) => rules);
-  expect(rules.map(({ alert }) => alert)).toEqual(CASES.map(([alert]) => alert));
+  expect(rules.map(({ alert }) => alert)).toEqual([...new Set(CASES.map(([alert]) => alert))]);
   for (const { alert, annotations } of rules) {
     expect(annotations.runbook_url).toBe(`${RUNBOOK}#${alert.toLowerCase()}`);
     expect(manual).toContain(`\n### ${alert}\n`);

@@ -28,11 +28,13 @@ groups:
         annotations:
           summary: Nodes of policy {{ $labels.policy }} are past its deadline, and still wait.
       - alert: RotaOwnError
-        expr: max without (instance, pod) (rota_nodes_by_cause{cause=~"(Grant|State|Status|Reaping)Refused|(Object|State)Unreadable|PlanningFailed|WorkloadUnread|AgentOutdated"}) > 0
+        expr: >-
+          max without (instance, pod) (rota_leader_failures) > 0 or
+          max without (instance, pod) (rota_nodes_by_cause{cause=~"(Grant|State|Status|Reaping)Refused|(Object|State)Unreadable|PlanningFailed|WorkloadUnread|AgentOutdated"}) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: Rota's own error {{ $labels.cause }} keeps nodes from their turns.
+          summary: Rota keeps failing at its own work{{ with $labels.cause }} ({{ . }}){{ end }}. Run rota doctor.
       - alert: RotaNoLeader
         expr: absent(rota_leader == 1)
         for: 15m
