@@ -121,7 +121,7 @@ export const CAUSES = {
   PodsDown: workloads("WorkloadDegraded", "Never", "A workload that is no StatefulSet, or a PDB, is at its floor because pods are down", "Mend those pods, or `rota request --ignore workloads`"),
   PodsInTurn: workloads("WorkloadDegraded", "Queue", "Other turns have all that such a workload can spare", "None"),
   CannotRecreate: workloads("WorkloadDegraded", "Never", "A pod here [would not be made again](../workloads.md#the-floor)", "Mend the workload"),
-  WorkloadUnread: workloads("WorkloadDegraded", "Time", "Rota has not yet read how many pods a workload wants", "If it stays, `rota doctor`"),
+  WorkloadUnread: workloads("WorkloadDegraded", "Time", "Rota has not yet read how many pods a workload wants", "If it stays, mend what the reason names, or `rota request --ignore workloads`"),
   NoRoom: workloads("NoRoom", "Never", "A pod has no other node, and its floor does not let it be gone", "What the reason says, or `rota request --ignore workloads`"),
   WouldPreempt: workloads("NoRoom", "Never", "A pod fits on another node only by preempting others", "Add capacity, or `rota request --ignore workloads`"),
   NoRoomOnReturn: workloads("NoRoom", "Never", "A pod has no other node, and Pending pods would take its room here", "Find room for those pods"),
