@@ -11,23 +11,29 @@ export interface EndedTurn {
 /** Yields each turn that ends, once. What its first round shows was the previous leader's to tell. */
 export class EndedTurns {
   #firstRound?: string;
-  /** By node, and so by that node's own clock. */
-  #toldUntil = new Map<string, string>();
+  /** By node. */
+  #lastTold = new Map<string, PastTurn>();
 
   take({ plan, now }: Round): EndedTurn[] {
     const ended: EndedTurn[] = [];
-    const toldUntil = new Map<string, string>();
+    const lastTold = new Map<string, PastTurn>();
     for (const [name, fleetNode] of plan.fleet.fleetNodes) {
       const history = fleetNode.status.history ?? [];
-      const known = this.#toldUntil.get(name);
-      const since = known ?? this.#firstRound;
-      for (const turn of history.toReversed()) if (since && turn.endedAt > since) ended.push({ fleetNode, turn });
+      const known = this.#lastTold.get(name);
+      if (history[0] !== known) for (const turn of this.#after(known, history)) ended.push({ fleetNode, turn });
       // A NodeReboot that is deleted comes back with its history.
-      const latest = history[0]?.endedAt ?? known;
-      if (latest) toldUntil.set(name, latest);
+      const latest = history[0] ?? known;
+      if (latest) lastTold.set(name, latest);
     }
     this.#firstRound ??= iso(now);
-    this.#toldUntil = toldUntil;
+    this.#lastTold = lastTold;
     return ended;
+  }
+
+  /** Oldest first. By their places where that can be told, for a node's clock may have stepped back between two turns. */
+  #after(known: PastTurn | undefined, history: readonly PastTurn[]): PastTurn[] {
+    const place = history.findIndex(({ id, endedAt }) => id === known?.id && endedAt === known.endedAt);
+    const since = known?.endedAt ?? this.#firstRound;
+    return history.filter(({ endedAt }, index) => (place < 0 ? since && endedAt > since : index < place)).reverse();
   }
 }

@@ -163,7 +163,7 @@ function nodeReboot(index: number): Manifest {
       sources: ["update-engine"],
       targetVersion,
     },
-    history: [1, 2, 3].map((turn) => ({
+    history: [3, 2, 1].map((turn) => ({
       id: uidOf(name + turn),
       policy: "default",
       os,

@@ -79,6 +79,20 @@ test("each turn is counted once, with its phases, by the leader of its time", as
   );
 });
 
+test("each turn is counted once, also after its node's clock has stepped back", async () => {
+  const [world, metrics] = [new World(["a"]), new CoordinatorMetrics("test")];
+  const counter = metrics.turnCounter();
+  await counter.run(world.round());
+  for (const step of [3_600_000, -1_800_000]) {
+    world.now += step;
+    world.request();
+    world.finish(world.grant());
+    for (let round = 0; round < 3; round++) await counter.run(world.round());
+  }
+
+  expect(await scrape(world, metrics)).toContain('rota_turns_total{policy="default",outcome="Completed"} 2');
+});
+
 test("an agent that knows nothing yet does not claim to be up to date", async () => {
   const world = new World(["a"]);
   expect(await agentMetrics({}).metrics()).toMatch(/^rota_agent_reboot_required NaN$/im);
