@@ -23,6 +23,7 @@ import type {
 } from "../../shared/kube/objects.ts";
 import * as resources from "../../shared/kube/resources.ts";
 import { Cluster } from "../../shared/model/cluster/cluster.ts";
+import { interned } from "../../shared/model/cluster/interned.ts";
 import { type JobInfo, jobInfoOf } from "../../shared/model/cluster/job.ts";
 import { type NodeInfo, nodeInfoOf } from "../../shared/model/cluster/node.ts";
 import { type PdbInfo, pdbInfoOf } from "../../shared/model/cluster/pdb.ts";
@@ -222,7 +223,11 @@ export class ClusterView {
 function withRecentHistory(reboot: NodeReboot): NodeReboot {
   const { status } = reboot;
   const isLong = Array.isArray(status?.history) && status.history.length > RECENT_TURNS;
-  return nodeRebootOf(
+  const kept = nodeRebootOf(
     isLong ? { ...reboot, status: { ...status, history: status.history?.slice(0, RECENT_TURNS) } } : reboot,
   );
+  const need = kept.status?.need;
+  // A pass compares every node's, and need not read a list that they share.
+  if (need) need.sources = interned(need.sources);
+  return kept;
 }

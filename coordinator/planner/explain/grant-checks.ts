@@ -7,6 +7,7 @@ import type { State } from "../../../shared/api/state.ts";
 import { policyForTurn } from "../../../shared/api/stored-policy.ts";
 import { messageOf } from "../../../shared/errors.ts";
 import { bytesOf } from "../../../shared/json.ts";
+import { ensure } from "../../../shared/maps.ts";
 import type { Cluster } from "../../../shared/model/cluster/cluster.ts";
 import { plainText } from "../../../shared/text.ts";
 import { REPORT_IT } from "../fleet/faults.ts";
@@ -16,6 +17,7 @@ import type { Snapshot } from "../fleet/snapshot.ts";
 
 /** The most that a grant needs for its own fields, for one allowance, and to name one pod. */
 const [OWN_BYTES, ALLOWANCE_BYTES, POD_BYTES] = [4096, 52, 11];
+const policySizes = new WeakMap<PolicySpec, number>();
 
 /** The refused writes that a turn of this node would need. `state` has the results that are still to be stored. */
 export function refusalsOf(
@@ -41,14 +43,14 @@ export function planningFault(node: string, error: unknown): Blocker {
 /** A grant names every PDB that its turn touches, and leaving one out would let the reaper take it for broken. */
 export function grantSizeBlockers(node: string, policy: PolicySpec, cluster: Cluster): Blocker[] {
   const { coverages, pods } = cluster.on(node);
-  const workloads = new Set(pods.map(({ workload }) => workload)).size;
   const room =
     MOST_GRANT_BYTES -
     OWN_BYTES -
-    bytesOf(policyForTurn(policy)) -
-    workloads * ALLOWANCE_BYTES -
-    pods.length * POD_BYTES;
-  if (coverages.reduce((size, { pdb }) => size + pdb.key.length + 3 + ALLOWANCE_BYTES, 0) <= room) return [];
+    ensure(policySizes, policy, () => bytesOf(policyForTurn(policy))) -
+    pods.length * POD_BYTES -
+    coverages.reduce((size, { pdb }) => size + pdb.key.length + 3 + ALLOWANCE_BYTES, 0);
+  const hasRoomFor = (workloads: number): boolean => workloads * ALLOWANCE_BYTES <= room;
+  if (hasRoomFor(pods.length) || hasRoomFor(new Set(pods.map(({ workload }) => workload)).size)) return [];
   return [
     {
       ...because("TooManyPdbs"),

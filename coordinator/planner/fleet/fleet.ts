@@ -43,6 +43,10 @@ export interface Fleet {
   fleetNodes: Map<string, FleetNode>;
   pools: Map<string, Pool>;
   heldSlots: HeldSlot[];
+  /** The nodes that are NotReady or cordoned. */
+  away: Set<FleetNode>;
+  /** The names of those that are NotReady, and of Nodes that have gone while pods still name them. */
+  down: Set<string>;
 }
 
 export const JOINING_SPAN = 15 * 60_000;
@@ -52,6 +56,7 @@ export function fleetOf(snapshot: Snapshot, now: number): Fleet {
   const { nodes, reboots, slots, policies } = snapshot;
   const pools = ranked(policies).map<Pool>((policy) => ({ policy, fleetNodes: [], heldSlots: [] }));
   const fleetNodes = new Map<string, FleetNode>();
+  const [away, down] = [new Set<FleetNode>(), new Set<string>()];
   for (const node of nodes.values()) {
     const found = reboots.get(node.name);
     const reboot = found?.metadata.ownerReferences?.[0]?.uid === node.uid ? found : undefined;
@@ -71,7 +76,10 @@ export function fleetOf(snapshot: Snapshot, now: number): Fleet {
     };
     fleetNodes.set(node.name, fleetNode);
     pool?.fleetNodes.push(fleetNode);
+    if (!node.ready || node.cordoned) away.add(fleetNode);
+    if (!node.ready) down.add(node.name);
   }
+  for (const name of snapshot.cluster.nodeNames()) if (!nodes.has(name)) down.add(name);
 
   const byName = new Map(pools.map((pool) => [pool.policy.name, pool]));
   const heldSlots: HeldSlot[] = [];
@@ -92,12 +100,23 @@ export function fleetOf(snapshot: Snapshot, now: number): Fleet {
     heldSlot.pool?.heldSlots.push(heldSlot);
   }
   for (const fleetNode of fleetNodes.values()) fleetNode.faults = faultsOf(fleetNode, snapshot);
-  return { fleetNodes, pools: byName, heldSlots };
+  return { fleetNodes, pools: byName, heldSlots, away, down };
 }
 
 /** Ignored and joining nodes are left out of every budget but the control plane's. */
 export function isCounted({ node, joining }: FleetNode): boolean {
   return !node.ignored && !joining;
+}
+
+export function countedIn(fleetNodes: Iterable<FleetNode>): number {
+  let count = 0;
+  for (const fleetNode of fleetNodes) if (isCounted(fleetNode)) count++;
+  return count;
+}
+
+/** It is asked of every pod that is counted, and mostly need not even read the name. */
+export function downIn({ down }: Fleet): (node: string) => boolean {
+  return (node) => down.size > 0 && down.has(node);
 }
 
 export function isWaiting({ status, slot }: FleetNode): boolean {

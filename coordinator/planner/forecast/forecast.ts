@@ -184,7 +184,9 @@ class Rollout {
 
   #noteDelays({ waiting }: Plan, span: number): void {
     const reasons = new Map<string, Blocker>();
-    for (const blocker of new Set([...waiting.values()].flat())) reasons.set(keyOfReason(blocker), blocker);
+    const distinct = new Set<Blocker>();
+    for (const blockers of waiting.values()) for (const blocker of blockers) distinct.add(blocker);
+    for (const blocker of distinct) reasons.set(keyOfReason(blocker), blocker);
     for (const [key, reason] of reasons) {
       const before = this.#delays.get(key)?.span ?? 0;
       this.#delays.delete(key);

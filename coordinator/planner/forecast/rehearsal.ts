@@ -9,7 +9,7 @@ import { delayDeadline } from "../../../shared/rules/workload-rules.ts";
 import { NEVER } from "../../../shared/time/alarm.ts";
 import { iso } from "../../../shared/time/clock.ts";
 import { parseDuration } from "../../../shared/time/duration.ts";
-import { type Fleet, type FleetNode, fleetOf, type HeldSlot, isWaiting, JOINING_SPAN } from "../fleet/fleet.ts";
+import { downIn, type Fleet, type FleetNode, fleetOf, type HeldSlot, isWaiting, JOINING_SPAN } from "../fleet/fleet.ts";
 import type { GateCheck, Snapshot, SpareCapacity } from "../fleet/snapshot.ts";
 import type { Plan, PlannedGrant } from "../grant/pass.ts";
 import { taintPolicyOn } from "../policy/taint-policy.ts";
@@ -93,9 +93,9 @@ export class Rehearsal {
   }
 
   ledger(now: number, onTurn?: TurnWatcher): Ledger {
-    const { cluster, placement, nodes } = this.#base;
+    const { cluster, placement } = this.#base;
     const turns = [...this.#playing.values()].map(({ turn }) => turn);
-    const scene = new Scene(cluster, turns, (node) => node !== "" && !nodes.get(node)?.ready, now);
+    const scene = new Scene(cluster, turns, downIn(this.fleet), now);
     return Object.assign(new WatchedLedger(scene, placement), { onTurn });
   }
 
@@ -182,6 +182,8 @@ export class Rehearsal {
     const turn = healthyTurnOf(status, now);
     const history = [turn, ...(status.history ?? [])];
     Object.assign(fleetNode, { node: this.#whatIf.bringBack(node.name), status: { host, history }, slot: undefined });
+    this.fleet.down.delete(node.name);
+    if (!fleetNode.node.cordoned) this.fleet.away.delete(fleetNode);
     this.passages.suppose(node, turn);
   }
 }

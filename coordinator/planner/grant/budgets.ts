@@ -5,7 +5,7 @@ import type { Blocker } from "../../../shared/api/reasons.ts";
 import { ensure } from "../../../shared/maps.ts";
 import { listOf } from "../../../shared/text.ts";
 import { isOpen } from "../../../shared/time/windows.ts";
-import { type Fleet, type FleetNode, isCounted, type Pool } from "../fleet/fleet.ts";
+import { countedIn, type Fleet, type FleetNode, isCounted, type Pool } from "../fleet/fleet.ts";
 import { deadNodeAdvice } from "../fleet/stalls.ts";
 import { countOf } from "../policy/policies.ts";
 
@@ -114,7 +114,7 @@ export class Budgets {
       );
     }
     if (cap !== undefined) {
-      const limit = countOf(cap, [...fleet.fleetNodes.values()].filter(isCounted).length);
+      const limit = countOf(cap, countedIn(fleet.fleetNodes.values()));
       this.#cluster = new Account(
         "ClusterBudgetInUse",
         "cluster",
@@ -122,11 +122,11 @@ export class Budgets {
         limit,
       );
     }
-    for (const fleetNode of fleet.fleetNodes.values()) {
-      const { ready, cordoned, marked, name, controlPlane } = fleetNode.node;
+    for (const fleetNode of fleet.away) {
+      const { ready, marked, name, controlPlane } = fleetNode.node;
       // No label gives etcd its quorum back.
       if (controlPlane && !ready) this.#controlPlane.add({ name, down: "NotReady", controlPlane });
-      if ((ready && !cordoned) || !isCounted(fleetNode)) continue;
+      if (!isCounted(fleetNode)) continue;
       // The Node may still show a turn's cordon after its slot shows free. But a released turn's may be there to stay.
       const { turn } = fleetNode.status;
       const isLagging = marked && !(turn && PHASE_RULES[turn.phase].cordoned);
@@ -172,7 +172,7 @@ export function zoneOf({ node, pool }: FleetNode): string | undefined {
 
 /** The strictest open window's budget, or else the policy's. */
 export function limitOf({ policy: { spec, schedule }, fleetNodes }: Pool, now: number): number {
-  const total = fleetNodes.filter(isCounted).length;
+  const total = countedIn(fleetNodes);
   const open = schedule.windows.flatMap((window, index) => (isOpen(window, now) ? [schedule.budgets[index]] : []));
   return Math.min(
     ...(open.length > 0 ? open : [undefined]).map((amount) => countOf(amount ?? spec.maxUnavailable, total)),

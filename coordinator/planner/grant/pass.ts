@@ -92,6 +92,8 @@ export class Pass {
   readonly #workloads: WorkloadChecks;
   readonly #roomRequests: RoomRequests;
   readonly #takenSlots: Set<string>;
+  /** By policy. No slot with a lower number is free. */
+  readonly #nextSlots = new Map<string, number>();
   readonly #headStart: HeadStart;
   readonly #firstInQueue = new Map<Pool, FleetNode>();
   readonly #common: CommonChecks;
@@ -254,10 +256,11 @@ export class Pass {
   #grant(fleetNode: FleetNode, { policy }: Pool, { terms, forgiving }: Outlook): void {
     const { node, status } = fleetNode;
     const targetVersion = status.need?.targetVersion;
-    let index = 0;
+    let index = this.#nextSlots.get(policy.name) ?? 0;
     while (this.#takenSlots.has(slotName(policy.name, index))) index++;
     const slot = slotName(policy.name, index);
     this.#takenSlots.add(slot);
+    this.#nextSlots.set(policy.name, index + 1);
     this.#budgets.take(fleetNode);
     if (forgiving.length > 0) ensure(this.plan.overruns, node.name, () => []).push(...forgiving);
     const maintenance = status.need?.maintenance ? true : undefined;

@@ -80,8 +80,11 @@ export class Ramp {
     const update = awaitedUpdate(status);
     if (!update) return;
     const { os, version } = update;
-    this.#trials.push({ node: node.name, nodeKind: node.kind, os, versions: version === undefined ? [] : [version] });
-    this.#inTurn.clear();
+    const trial = { node: node.name, nodeKind: node.kind, os, versions: version === undefined ? [] : [version] };
+    this.#trials.push(trial);
+    for (const [other, byKind] of this.#inTurn.get(os) ?? [])
+      for (const [nodeKind, nodes] of byKind)
+        if (mayShare(trial, { os, version: other }, nodeKind)) nodes.push(node.name);
   }
 
   blockers(fleetNode: FleetNode): readonly Blocker[] {
@@ -192,7 +195,7 @@ function trialOf({ slot: { grant, turn, holder }, fleetNode }: HeldSlot): Trial 
 }
 
 /** What is not known may be the same. */
-function mayShare(trial: Trial, { os, version }: UpdateIdentity, nodeKind: string | undefined): boolean {
+function mayShare(trial: Trial, { os, version }: Pick<UpdateIdentity, "os" | "version">, nodeKind: string | undefined): boolean {
   const mayBeVersion = version === undefined || trial.versions.length === 0 || trial.versions.includes(version);
   return trial.os === os && mayBeVersion && (nodeKind === undefined || (trial.nodeKind ?? nodeKind) === nodeKind);
 }

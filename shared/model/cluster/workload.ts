@@ -169,7 +169,14 @@ export function scaled(amount: number | string, total: number, round: (exact: nu
 
 /** NaN for a pod that is not named like a StatefulSet's. */
 export function ordinalOf({ name }: Key): number {
-  return Number(/-(\d+)$/.exec(name)?.[1]);
+  // By hand, because a census asks this of every member, and a pattern takes ten times as long.
+  let start = name.length;
+  while (start > 0 && isDigit(name.charCodeAt(start - 1))) start--;
+  return start < name.length && name[start - 1] === "-" ? Number(name.slice(start)) : Number.NaN;
+}
+
+function isDigit(code: number): boolean {
+  return code >= 48 && code <= 57;
 }
 
 /** False for a StatefulSet's pod that scaling down is about to remove. */

@@ -89,16 +89,22 @@ function refusalOf(
 /** The controller makes no pod again until every lower one is Ready. */
 function lowerMemberDown(pod: PodInfo, set: Workload, info: WorkloadInfo, scene: Scene): Hindrance | undefined {
   const { down, stuck, missing, turns } = scene.censusOf(set);
-  const isLower = (other: { name: string }): boolean => ordinalOf(other) < ordinalOf(pod);
+  const ordinal = ordinalOf(pod);
+  const isLower = (other: { name: string }): boolean => ordinalOf(other) < ordinal;
   // One that leaves this node too is made again first.
-  const unready = [...down, ...stuck].filter((other) => !other.ready && (other.node !== pod.node || pod.ready));
-  const absent = missing > 0 ? missingMembersOf(set, info, scene) : [];
-  const [member] = [...unready.map(({ name }) => name), ...absent].filter((name) => isLower({ name })).sort();
+  const isUnready = (other: PodInfo): boolean => !other.ready && (other.node !== pod.node || pod.ready);
+  let member: string | undefined;
+  const note = (other: { name: string }): void => {
+    if (isLower(other) && (member === undefined || other.name < member)) member = other.name;
+  };
+  for (const other of down) if (isUnready(other)) note(other);
+  for (const other of stuck) if (isUnready(other)) note(other);
+  if (missing > 0) for (const name of missingMembersOf(set, info, scene)) note({ name });
   if (member !== undefined) return { kind: "LowerMemberDown", member };
   if (turns.size === 0) return undefined;
   const lower = [...set.pods].filter((other) => isLower(other) && isWantedBy(info, other) && isLive(other));
   const up = lower.filter((other) => other.ready || (other.node === pod.node && !pod.ready)).length;
-  const wanted = Math.min(ordinalOf(pod) - (info.members?.firstOrdinal ?? 0), info.replicas ?? 0);
+  const wanted = Math.min(ordinal - (info.members?.firstOrdinal ?? 0), info.replicas ?? 0);
   return up < wanted ? { kind: "LowerMemberInTurn" } : undefined;
 }
 

@@ -1,11 +1,9 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { Turn } from "../../api/node-reboot.ts";
 import type { TurnPhase } from "../../api/phases.ts";
 import type { Grant, Slot, Terms } from "../../api/slot.ts";
 import { silenceDeadline } from "../../api/turn.ts";
-import { BoundedCache } from "../../bounded-cache.ts";
 import { keyOf } from "../../kube/objects.ts";
-import { ensure } from "../../maps.ts";
 import { parseDuration, SECOND } from "../../time/duration.ts";
 import { workloadKeyOf } from "../cluster/workload.ts";
 
@@ -48,11 +46,9 @@ const STAGES: Record<TurnPhase, RunningTurn["stage"]> = {
   Aborting: "Aborted",
 };
 
-const tags = new BoundedCache<string>(4096);
-
 /** How a grant names a pod, a workload or a PDB. Their own names could take more room than a slot has. */
 export function tagOf(key: string): string {
-  return ensure(tags, key, () => createHash("sha256").update(key).digest("base64url").slice(0, 8));
+  return hash("sha256", key, "base64url").slice(0, 8);
 }
 
 export function runningTurnsOf(slots: readonly Slot[], now: number): RunningTurn[] {

@@ -23,10 +23,14 @@ export function bestHost(filters: Filters): SchedulerNode | undefined {
   let bestScore = Number.NEGATIVE_INFINITY;
   for (let step = 0; step < hosts.length && !(best && step >= ENOUGH); step++) {
     const host = room.current(hosts[(start + step) % hosts.length] as SchedulerNode);
-    if (!hasRoom(host)) continue;
-    isFull = false;
     const score = scoreOf(shape, host);
-    if (score > bestScore && filters.passes(host)) [best, bestScore] = [host, score];
+    // The score is the cheaper test, and rules out most.
+    if ((best && score <= bestScore) || !hasRoom(host)) continue;
+    isFull = false;
+    if (score > bestScore && filters.passes(host)) {
+      best = host;
+      bestScore = score;
+    }
   }
   if (isFull) room.noteFull(shape);
   return best;

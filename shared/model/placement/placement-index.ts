@@ -43,9 +43,7 @@ export class PlacementIndex {
   readonly setPod = (next: PodInfo | undefined, previous?: PodInfo): void => {
     if (previous) this.#indexPod(previous, "delete");
     if (next) this.#indexPod(next, "add");
-    this.#compare(next, previous, (pod) =>
-      pod.phase === "Finished" ? undefined : [pod.uid, pod.node, pod.shape, pod.labels, isTerminating(pod)],
-    );
+    if (!isPlacedAlike(next, previous)) this.version++;
   };
 
   readonly setNode = (next: NodeInfo | undefined, previous?: NodeInfo): void => {
@@ -128,6 +126,18 @@ export class PlacementIndex {
   #compare<T>(next: T | undefined, previous: T | undefined, whatMatters: (item: T) => unknown): void {
     if (!isDeepStrictEqual(next && whatMatters(next), previous && whatMatters(previous))) this.version++;
   }
+}
+
+function isPlacedAlike(a: PodInfo | undefined, b: PodInfo | undefined): boolean {
+  const counts = (pod: PodInfo | undefined): pod is PodInfo => pod !== undefined && pod.phase !== "Finished";
+  if (!counts(a) || !counts(b)) return counts(a) === counts(b);
+  return (
+    a.node === b.node &&
+    a.uid === b.uid &&
+    isTerminating(a) === isTerminating(b) &&
+    isDeepStrictEqual(a.shape, b.shape) &&
+    isDeepStrictEqual(a.labels, b.labels)
+  );
 }
 
 function refile<T>(
