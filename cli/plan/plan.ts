@@ -34,6 +34,8 @@ interface PlanFlags extends OperatorFlags {
   turnDuration?: string;
 }
 
+const TURNS_A_REPORT = 50;
+
 export async function planAhead(flags: PlanFlags): Promise<void> {
   const { filename = [], selector, osVersion } = flags;
   const startOf = parseMoment("--from", flags.from ?? "0s", "ahead");
@@ -60,7 +62,11 @@ export async function planAhead(flags: PlanFlags): Promise<void> {
     const options = { from: startOf(clock.now()), turnLength };
     const now = Math.min(options.from, clock.now());
     const snapshot = supposing(found, { policies, needing, osVersion }, options.from);
-    const played = forecast(snapshot, now, options);
+    const { played, prospects } = await withProgress(async (show) => {
+      const played = forecast(snapshot, now, { ...options, onTurn: counting("Playing the rollout", show) });
+      const onTurn = counting("Trying other budgets", show);
+      return { played, prospects: prospectsOf(played, snapshot, now, { ...options, onTurn }) };
+    });
     const who = selector ? `the nodes with ${selector}` : "every node";
     const what = osVersion ? `had ${osVersion} staged` : "needed a reboot";
     const names = policies.map(({ name }) => name);
@@ -82,12 +88,19 @@ export async function planAhead(flags: PlanFlags): Promise<void> {
         length,
         measured: basis === "Measured",
       })),
-      ...prospectsOf(played, snapshot, now, options),
+      ...prospects,
       warnings: [...warningsOf(snapshot, now), ...gaps],
       assumptions,
     };
     await print(flags, report, () => renderPlan(report, screenOf(flags)));
   });
+}
+
+function counting(what: string, show: (text: string) => void): () => void {
+  let turns = 0;
+  return () => {
+    if (++turns % TURNS_A_REPORT === 0) show(`${what}: ${turns} turns`);
+  };
 }
 
 function turnLengthIn(text: string): number {

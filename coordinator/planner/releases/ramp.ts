@@ -195,7 +195,11 @@ function trialOf({ slot: { grant, turn, holder }, fleetNode }: HeldSlot): Trial 
 }
 
 /** What is not known may be the same. */
-function mayShare(trial: Trial, { os, version }: Pick<UpdateIdentity, "os" | "version">, nodeKind: string | undefined): boolean {
+function mayShare(
+  trial: Trial,
+  { os, version }: Pick<UpdateIdentity, "os" | "version">,
+  nodeKind: string | undefined,
+): boolean {
   const mayBeVersion = version === undefined || trial.versions.length === 0 || trial.versions.includes(version);
   return trial.os === os && mayBeVersion && (nodeKind === undefined || (trial.nodeKind ?? nodeKind) === nodeKind);
 }
