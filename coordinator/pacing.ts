@@ -1,8 +1,8 @@
 import type { Clock } from "../shared/time/clock.ts";
 
 const LONGEST_REST = 1_000;
-/** In milliseconds. A round takes about a fiftieth of that for each node. */
-const INTERVAL_PER_NODE = 1;
+/** In milliseconds. A round, with its tasks, takes about a hundredth of that for each node. */
+const INTERVAL_PER_NODE = 2;
 /** Even a small cluster changes hundreds of times a second while a full node drains. */
 const SHORTEST_INTERVAL = 100;
 const LONGEST_INTERVAL = 5_000;

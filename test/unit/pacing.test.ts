@@ -22,7 +22,7 @@ function planner(nodes: number) {
 
 test.each([
   [10, Array.from({ length: 101 }, (_, index) => index * 100)],
-  [2_500, [0, 2_500, 5_000, 7_500, 10_000]],
+  [1_250, [0, 2_500, 5_000, 7_500, 10_000]],
   [50_000, [0, 5_000, 10_000]],
 ])("changes that never stop are planned less often the larger the cluster: %i nodes", async (nodes, expected) => {
   const { changes, passes } = planner(nodes);
@@ -35,11 +35,11 @@ test.each([
 });
 
 test("a change that another pass has taken in plans nothing, and a later one is not lost", async () => {
-  const { changes, passes } = planner(1_000);
-  changes.planned(1_000);
+  const { changes, passes } = planner(500);
+  changes.planned(500);
   changes.note();
   await vi.advanceTimersByTimeAsync(400);
-  changes.planned(1_000);
+  changes.planned(500);
   await vi.advanceTimersByTimeAsync(700);
   expect(passes).toEqual([]);
   changes.note();
