@@ -1,3 +1,4 @@
+import { isUpdateNeed } from "../../shared/api/turn.ts";
 import { messageOf } from "../../shared/errors.ts";
 import type { Api, Discovered } from "../../shared/kube/api.ts";
 import {
@@ -122,7 +123,7 @@ export class Inquiries {
       isSettled: isUp && !isAway,
       os: host?.os,
       version: host?.version,
-      needsReboot: need !== undefined,
+      needsReboot: isUpdateNeed(need),
       updatedAt:
         last?.update && last.outcome !== "Aborted" && bootedAt > Date.parse(last.update.since) ? bootedAt : undefined,
     };

@@ -1,4 +1,4 @@
-import { type FleetNode, fleetOf, type Snapshot } from "../../coordinator/planner/index.ts";
+import { type FleetNode, fleetOf, isUnreportedBoot, type Snapshot } from "../../coordinator/planner/index.ts";
 import type { ServedNeed } from "../../shared/api/node-reboot.ts";
 import { isUpdateNeed } from "../../shared/api/turn.ts";
 import { conditionOf } from "../../shared/kube/objects.ts";
@@ -106,15 +106,17 @@ function spanOf({ neededSince, rebootedAt }: ServedNeed): number {
 }
 
 /** Why nobody can tell that the node needs no reboot. */
-function doubtOf({ node, status, faults, joining }: FleetNode, hasAgent: boolean): string | undefined {
+function doubtOf(fleetNode: FleetNode, hasAgent: boolean): string | undefined {
+  const { node, status, faults, joining } = fleetNode;
   if (faults[0]) return faults[0].message;
   if (!status.host) return joining ? "It is still joining the cluster." : "No agent has reported from it.";
   const required = conditionOf(status, "RebootRequired");
   if (required?.status === "Unknown") return required.message || "Its reboot source cannot be read.";
   if (status.turn) return undefined;
-  const isUnseen = node.bootId !== undefined && node.bootId !== status.host.bootId;
   if (!node.ready) return "It is NotReady, so what its agent last said may be out of date.";
-  return isUnseen || !hasAgent ? "Its agent is not running, so what it last said may be out of date." : undefined;
+  return isUnreportedBoot(fleetNode) || !hasAgent
+    ? "Its agent is not running, so what it last said may be out of date."
+    : undefined;
 }
 
 function waitOf({ status: { need, turn, waitReasons = [] } }: FleetNode): Wait {

@@ -4,6 +4,7 @@ import {
   type FleetNode,
   fleetOf,
   invalidBlocker,
+  isUnreportedBoot,
   isUpToDate,
   isWaiting,
   type Snapshot,
@@ -81,13 +82,13 @@ function isInRollout(fleetNode: FleetNode, request: string | undefined): boolean
   const wanted = asked && requestedVersionOf(asked);
   if (asked && !(wanted && isAtLeast(status.host?.version, wanted))) return true;
   // A node whose source cannot be read, or that has no agent, may well need a reboot.
-  return pool ? !isUpToDate(fleetNode) : (status.need ?? status.turn) !== undefined;
+  return pool ? !isUpToDate(fleetNode) || isUnreportedBoot(fleetNode) : (status.need ?? status.turn) !== undefined;
 }
 
 /** The turn that brought the version has to end too, since its soak may yet blame it. */
 function lacksVersion(fleetNode: FleetNode, wanted: string): boolean {
   const { host, turn } = fleetNode.status;
-  if (!isAtLeast(host?.version, wanted)) return true;
+  if (!isAtLeast(host?.version, wanted) || isUnreportedBoot(fleetNode)) return true;
   return turn !== undefined && !isAtLeast(turn.fromVersion, wanted) && !isGivenUp(fleetNode);
 }
 

@@ -11,6 +11,7 @@ export {
   fleetOf,
   type HeldSlot,
   isCounted,
+  isUnreportedBoot,
   isWaiting,
   type Pool,
   turnsSinceOf,

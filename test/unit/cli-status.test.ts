@@ -139,6 +139,15 @@ test("why shows past turns, and says when there is no agent or no leader", () =>
   expect(why(world, "n02", false)).toMatch(/is not known[\s\S]*No coordinator is leading[\s\S]*has no agent/);
 });
 
+test.for([undefined, "1.0"])("--wait for version %s takes no agent's word from an earlier boot", (osVersion) => {
+  const world = new World(["a"]);
+  const stateOn = (bootId: string) => {
+    world.nodes.set("a", { ...world.nodes.get("a"), bootId });
+    return endingOf(world.snapshot(), { requests: new Map([["a", ""]]), isWhole: true, osVersion }, world.now).state;
+  };
+  expect([stateOn("first"), stateOn("second")]).toEqual(["Done", "Rolling"]);
+});
+
 test("--wait waits for a request that the agent has yet to see, and through a pause", () => {
   const world = new World(["a"]);
   expect(ending(world)).toEqual({ state: "Done" });

@@ -132,3 +132,8 @@ export function turnsSinceOf({ heldSlots }: Fleet): Map<string, number> {
   }
   return since;
 }
+
+/** The node has booted since its agent last reported, so what that said may no longer be so. */
+export function isUnreportedBoot({ node, status }: FleetNode): boolean {
+  return node.bootId !== undefined && node.bootId !== status.host?.bootId;
+}
