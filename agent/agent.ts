@@ -1,4 +1,4 @@
-import type { NodeRebootStatus } from "../shared/api/node-reboot.ts";
+import type { NodeRebootStatus, Turn } from "../shared/api/node-reboot.ts";
 import type { Blocker } from "../shared/api/reasons.ts";
 import { messageOf } from "../shared/errors.ts";
 import { isSameJson } from "../shared/json.ts";
@@ -139,7 +139,8 @@ export class Agent {
     }
     const boot = await host.boot();
     const status = await this.#withTurn(stored, node, boot);
-    await this.#store(status, boot);
+    const { turn } = status;
+    await Promise.all([this.#store(status, boot), this.#runner?.id !== turn?.id && this.#changeRunner(turn, signal)]);
     // Behind a webhook that hangs, these would come between a last check and the harm that it allows (G3).
     if (fresh.size === 0) {
       await this.#reportRefusal();
@@ -148,16 +149,11 @@ export class Agent {
       );
     }
 
-    const { turn } = status;
-    if (this.#runner?.id !== turn?.id) {
-      this.#runner?.stop();
-      this.#runner = turn && new TurnRunner({ ...this.#context, signal }, turn);
-    }
     const deadlines = [uptimeDeadline(status) - clock.now(), this.#zincati.lapsesAt - clock.monotonic()];
     const timers = deadlines.filter((left) => left > 0);
     if (this.#runner && turn) {
       const told = { zincatiAsks: this.#callers.length > 0, fluoCompat: this.#fluoCompat };
-      const facts = { ...told, node, boot, status, fresh, statusFailure: this.#statusFailure() };
+      const facts = { ...told, node, boot, status: this.status, fresh, statusFailure: this.#statusFailure() };
       const result = await this.#runner.step(turn, facts, (next) => this.#store(next, boot));
       this.#hasSearchedSlots = !this.status.turn;
       return { ...result, wakeIn: Math.min(result.wakeIn, ...timers) };
@@ -166,6 +162,12 @@ export class Agent {
     await this.#patchNode("RemoveMarks", (current) => marksPatch(current));
     // An acceptance that seemed to fail may still land, and no watch of an agent at rest would show it.
     return { wakeIn: Math.min(status.need || status.offer ? OBSTACLE_CHECK_INTERVAL : NEVER, ...timers) };
+  }
+
+  async #changeRunner(turn: Turn | undefined, signal: AbortSignal): Promise<void> {
+    this.#runner?.stop();
+    this.#runner = turn && new TurnRunner({ ...this.#context, signal }, turn);
+    await this.#runner?.start();
   }
 
   async #open(node: Node): Promise<NodeRebootStatus | undefined> {

@@ -46,6 +46,11 @@ export class TurnRunner {
     this.#turn = decode(record);
   }
 
+  /** Makes the lists that the first step would otherwise wait for. */
+  async start(): Promise<void> {
+    await this.#sources.gather();
+  }
+
   stop(): void {
     this.#life.abort();
   }

@@ -7,6 +7,7 @@ import { withFailures } from "./failures.ts";
 import { withHookResult } from "./hooks/hooks.ts";
 import { interruptionOf } from "./interruptions.ts";
 import { maintenance } from "./maintenance.ts";
+import { passingThrough } from "./passing.ts";
 import { afterDrain, afterReboot, afterUncordon, beforeReboot } from "./phases.ts";
 import { rebooting } from "./reboot.ts";
 import { encode } from "./record/codec.ts";
@@ -24,8 +25,9 @@ export function decide(turn: TurnState, facts: Facts, now: number): Decision {
     return withFailures({ ...reaction, turn: withRebootStall(reaction.turn, facts, now) }, turn, facts, now);
 
   const upkeep = upkeepOf(turn, facts, now);
-  const own = upkeep.comesFirst ? does(turn) : watchedStep(turn, facts, now);
-  const effects = own.turn.phase === turn.phase ? [...upkeep.effects, ...own.effects] : own.effects;
+  const passing = passingThrough(turn, facts, upkeep.effects, () => watchedStep(turn, facts, now));
+  const own = passing ?? (upkeep.comesFirst ? does(turn) : watchedStep(turn, facts, now));
+  const effects = own.turn.phase === turn.phase && !passing ? [...upkeep.effects, ...own.effects] : own.effects;
   const wakeAt = Math.min(own.wakeAt, upkeep.wakeAt);
   const decision = withFailures(
     { ...own, turn: withRebootStall(own.turn, facts, now), effects, wakeAt },

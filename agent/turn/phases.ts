@@ -9,6 +9,7 @@ import { becomes, CHECKPOINT, type Decision, readsFirst, waits } from "./decisio
 import { drainsAgain } from "./drain/drain.ts";
 import { afterHooks } from "./hooks/hooks.ts";
 import { beginMaintenance } from "./maintenance.ts";
+import { isHookless } from "./passing.ts";
 import type { AfterDrain, AfterReboot, AfterUncordon, BeforeReboot } from "./record/state.ts";
 import { BASELINE_READS, baselineOf, sizeProblem } from "./soak/baseline.ts";
 import { criticalTroublesOf, nodeTrouble } from "./soak/node-health.ts";
@@ -29,10 +30,12 @@ export function beforeReboot(turn: BeforeReboot, facts: Facts, now: number): Dec
     const drains = (): Decision => becomes({ ...entering(turn, "Draining", now), baseline });
     return afterHooks(turn, facts, now, () => readsFirst(turn, facts, CHECKPOINT) ?? drains());
   }
-  const reading = readsFirst(turn, facts, BASELINE_READS);
+  // With no hooks between them, one look serves both the record and that check.
+  const goesOn = isHookless(turn, facts);
+  const reading = readsFirst(turn, facts, goesOn ? [...BASELINE_READS, ...CHECKPOINT] : BASELINE_READS);
   if (reading) return reading;
   const recorded = baselineOf(turn, facts);
-  const next = { ...turn, baseline: recorded.baseline };
+  const next = { ...(goesOn ? entering(turn, "Draining", now) : turn), baseline: recorded.baseline };
   const problem = sizeProblem(next);
   return problem ? fails(turn, problem, now) : becomes(next, recorded.events);
 }
