@@ -12,7 +12,7 @@ interface Version {
   isDated: boolean;
 }
 
-const collator = new Intl.Collator("en", { numeric: true });
+const NUMBER = /^\d{1,15}$/;
 const FORM = /^(?:v(?=\d))?([^-~+]*)(?:[-~]([^+]*))?(?:\+(.*))?$/s;
 /** Flatcar's majors count days, and so have four digits. A dated version's have one or two. */
 const DATED_MAJOR = /^\d{1,2}$/;
@@ -26,16 +26,25 @@ function parse(text: string): Version {
   return { parts, preview, build, stream, isDated };
 }
 
+let collator: Intl.Collator | undefined;
+
+/** Making a collator would slow every agent's start, and most versions have only numbers. */
+function compareParts(a: string, b: string): number {
+  if (NUMBER.test(a) && NUMBER.test(b)) return Math.sign(Number(a) - Number(b));
+  collator ??= new Intl.Collator("en", { numeric: true });
+  return collator.compare(a, b);
+}
+
 function compare(a: Version, b: Version): number {
   for (let index = 0; index < Math.max(a.parts.length, b.parts.length); index++) {
-    const order = collator.compare(a.parts[index] ?? "0", b.parts[index] ?? "0");
+    const order = compareParts(a.parts[index] ?? "0", b.parts[index] ?? "0");
     if (order !== 0) return order;
   }
   if (a.preview !== b.preview)
     return a.preview === undefined || b.preview === undefined
       ? Number(a.preview === undefined) - Number(b.preview === undefined)
-      : collator.compare(a.preview, b.preview);
-  return a.build === undefined || b.build === undefined ? 0 : collator.compare(a.build, b.build);
+      : compareParts(a.preview, b.preview);
+  return a.build === undefined || b.build === undefined ? 0 : compareParts(a.build, b.build);
 }
 
 /** Below zero if `a` is the older. Both must be of one OS. */
