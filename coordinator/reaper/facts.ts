@@ -27,7 +27,7 @@ async function mayPatchPdbs(api: Api): Promise<boolean> {
 export class PdbFacts implements Task {
   readonly name = "PDB facts";
   readonly pause = 100;
-  mayReap = false;
+  mayReap?: boolean;
   readonly #term: Term;
   #rightCheckedAt = Number.NEGATIVE_INFINITY;
   #ownersCheckedAt = Number.NEGATIVE_INFINITY;

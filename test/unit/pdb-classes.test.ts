@@ -228,6 +228,16 @@ describe("before a grant", () => {
     expect(reasons(stuck, { pdbReaper: { mode: "Relax" } }, false)[0]?.unblockedBy).toContain("allowReaping");
   });
 
+  test("a drain that insists waits only until it is known whether the reaper may act", () => {
+    const policy = policyWith({ drain: { timeoutPolicy: "Continue" }, pdbReaper: { mode: "Relax" } });
+    const counts = [undefined, false, true].map(
+      (mayReap) =>
+        new DrainChecks({ cluster: stuck, mayReap, nodes: new Map() } as Snapshot, NO_TURNS, NOW).blockers("a", policy)
+          .length,
+    );
+    expect(counts).toEqual([1, 0, 0]);
+  });
+
   test("a PDB that is closed for the moment is waited for, even under Delete", () => {
     expect(reasons(degraded({}), { pdbReaper: { mode: "Delete" } })[0]?.message).toContain("closed for the moment");
   });

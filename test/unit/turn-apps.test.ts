@@ -41,6 +41,15 @@ describe("a surge (G9)", () => {
     ]);
   });
 
+  test("of an only pod waits for a PDB that says never, since an eviction would succeed if that had just opened", () => {
+    const pdbs = [pdbOver("web", { maxUnavailable: 0 }, [1, 1, 1])];
+    const drain = surged({ pdbs, allowed: { pods: 1, relief: 1 } });
+    expect([drain.log, drain.turn.wait?.detail]).toEqual([[], expect.stringContaining("until PDB default/web allows")]);
+
+    drain.elsewhere([], SECOND, { pdbs: new Map([["default", [pdbOver("web", { maxUnavailable: 1 }, [1, 0, 1])]]]) });
+    expect(drain.log).toEqual(["detach web-1"]);
+  });
+
   test("detaches and evicts only on a fresh read", () => {
     const { effects } = surged().elsewhere([replica("web-2", "b")]);
     const before = (kind: string) => effects[effects.findIndex((effect) => effect.kind === kind) - 1];

@@ -18,7 +18,7 @@ import { type Surging, surging } from "../surge/surge.ts";
 import { abortAfterSurge } from "../surge/surge-failure.ts";
 import { aborts, entering, fails } from "../transitions.ts";
 import { describeRefusal, evictionAt, isMoving, isShutIn, openWaves, timeoutAdvice } from "./evictions.ts";
-import { abortFor, type Situation, situationOf, staying } from "./floor.ts";
+import { abortFor, type Situation, situationOf, staying, surgeForbidderOf } from "./floor.ts";
 import { jobWait } from "./jobs.ts";
 import { recordTargets } from "./record-targets.ts";
 import { abortForSlow, slowPodsOf, withOvertime } from "./slow-pods.ts";
@@ -117,7 +117,7 @@ function removal(turn: Draining & { drain: DrainRecord }, progress: Progress, fa
   const unread = remaining.length === 0 ? unreadVolumeFacts(drain, facts) : [];
   if (unread.length > 0) return does(turn, { kind: "Read", reads: unread });
   // A pod that waits for others to go first holds up no later wave, or two could wait for each other.
-  const inLine = remaining.filter((pod) => surges.isInPlay(podHealthOf(pod)) && !waitsForOthers(stepOf(pod)));
+  const inLine = remaining.filter((pod) => surges.isInPlay(podHealthOf(pod)) && !isKeptBack(stepOf(pod), situation));
   const waves = openWaves(inLine, facts, now);
   const leaving = waves.pods.filter(
     (pod) => (stepOf(pod)?.action ?? "Evict") === "Evict" && !surges.kept.has(pod.metadata.uid),
@@ -173,7 +173,8 @@ function removal(turn: Draining & { drain: DrainRecord }, progress: Progress, fa
   return waits({ ...turn, reportedAt: iso(now) }, wait, wakeAt);
 }
 
-function waitsForOthers(step: Step | undefined): boolean {
+function isKeptBack(step: Step | undefined, situation: Situation): boolean {
+  if (step?.action === "Evict") return surgeForbidderOf(step.move, situation) !== undefined;
   return step?.action === "LastStep" || (step?.action === "NextStep" && !step.isOwed);
 }
 
@@ -186,14 +187,18 @@ export function drainsAgain(turn: AfterDrain | Rebooting, facts: Facts, now: num
 
 function podWait(
   pods: readonly Pod[],
-  { surges, stepping }: Progress,
+  { situation, surges, stepping }: Progress,
   { policySpec }: Draining,
   facts: Facts,
   now: number,
 ): Wait {
   const refusals = pods.flatMap((pod) => (pod.metadata.deletionTimestamp ? [] : (describeRefusal(pod, facts) ?? [])));
   const stuck = pods.filter((pod) => stuckAt(pod) <= now).map((pod) => describeStuck(pod, policySpec.drain));
-  const troubles = [...refusals.slice(0, 2), ...stuck.slice(0, 2)];
+  const shutIn = stepping.steps.flatMap(({ move }) => {
+    const pdb = surgeForbidderOf(move, situation);
+    return pdb ? `Pod ${keyOf(move.pod)} cannot be surged until PDB ${pdb} allows a disruption.` : [];
+  });
+  const troubles = [...[...refusals, ...shutIn].slice(0, 2), ...stuck.slice(0, 2)];
   if (troubles.length > 0) return { waitingFor: "DrainBlocked", detail: troubles.join(" ") };
   const details = [...surges.details, ...stepping.details].slice(0, 3).join(" ");
   if (details) return { waitingFor: surges.details.length > 0 ? "Surge" : "Replacement", detail: details };

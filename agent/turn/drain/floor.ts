@@ -13,6 +13,7 @@ import { type RunningTurn, runningTurnOf } from "../../../shared/model/disruptio
 import { Scene } from "../../../shared/model/disruption/scene.ts";
 import type { Setting } from "../../../shared/model/disruption/setting.ts";
 import { type Step, stepsOf, type TriedMove } from "../../../shared/model/disruption/steps.ts";
+import { saysNever } from "../../../shared/model/disruption/surge.ts";
 import { isExpectedToFinish } from "../../../shared/rules/jobs.ts";
 import type { Facts } from "../../facts/facts.ts";
 import { podHealthOf } from "../../facts/pod-health.ts";
@@ -60,6 +61,19 @@ export function stepsIn({ scene, setting, own, moves }: Situation, as: (move: Mo
 /** The move of a pod that goes down with the node, whatever was planned for it. */
 export function staying(move: Move): Move {
   return { ...move, way: "Stay", isLastResort: true };
+}
+
+/**
+ * The PDB that says "never" and is all that keeps an only pod from being surged. An eviction would be refused, unless
+ * the PDB had just been opened, and then it would take the last pod. An operator's PDB may need one in order to open.
+ */
+export function surgeForbidderOf(
+  { pod, way, isLastResort, soloCause }: Move,
+  { scene }: Situation,
+): string | undefined {
+  if (way !== "Step" || !isLastResort || soloCause || scene.infoOf(pod)?.replicas !== 1 || !scene.serves(pod))
+    return undefined;
+  return scene.cluster.over(pod).find(({ pdb }) => saysNever(pdb.spec) && !pdb.exemption)?.pdb.key;
 }
 
 /** What the floors have against the cordon or, after the drain, against taking down all that is still here. */

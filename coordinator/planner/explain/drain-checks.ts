@@ -28,7 +28,7 @@ interface Covered {
 export class DrainChecks {
   readonly #snapshot: Snapshot;
   readonly #cluster: Cluster;
-  readonly #mayReap: boolean;
+  readonly #mayReap?: boolean;
   readonly #now: number;
   readonly #turnsSince: Map<string, number>;
   readonly #circumstances = new Map<PolicySpec, Circumstances>();
@@ -81,9 +81,13 @@ export class DrainChecks {
     add(evictionRefusal(pod, drain));
     const circumstances = this.#circumstancesUnder(policy);
     const mayBeShut = coverages.length > 1 || coverages.some((coverage) => this.#isStuck(coverage, circumstances));
-    if (!mayBeShut || drain.timeoutPolicy === "Continue") return;
+    const insists = drain.timeoutPolicy === "Continue";
+    if (!mayBeShut || (insists && policy.pdbReaper.mode === "Report")) return;
+    // No PDB keeps a drain that insists. But its grant has to say whether to surge past one that the reaper would open.
+    const isUnknown = ({ unjudged, remedies }: Obstacle): boolean =>
+      unjudged ?? (this.#mayReap === undefined && remedies.length > 0);
     for (const obstacle of obstaclesTo(pod, this.#cluster, circumstances, coverages))
-      add(this.#blockerOf(obstacle, policy));
+      if (!insists || isUnknown(obstacle)) add(this.#blockerOf(obstacle, policy));
   }
 
   /** What PDBs have against one pod's eviction, each with the reason if it keeps the node from its turn. */

@@ -60,7 +60,7 @@ export class Settings {
       awaitsCapacityUntil: this.#awaitsCapacityUntil(node.name, policy),
       maySurgePast: (pdb) => this.#drains.surgePdbs(node.name, policy)?.includes(pdb) ?? false,
       mayBeLifted: (coverage) =>
-        isExempt(standingOf(coverage)) || (mayReap && policy.pdbReaper.mode === "Delete" && isClosed(coverage.pdb)),
+        isExempt(standingOf(coverage)) || (!!mayReap && policy.pdbReaper.mode === "Delete" && isClosed(coverage.pdb)),
       shortSince: ({ group }) => {
         const stored = status.shortSince?.find(({ key }) => key === group.key);
         return stored && Date.parse(stored.since);

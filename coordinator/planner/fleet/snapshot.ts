@@ -29,8 +29,8 @@ export interface Snapshot {
   gates: ReadonlyMap<string, GateCheck>;
   /** `--max-unavailable` */
   maxUnavailable?: Amount;
-  /** Whether the coordinator has been given the right to change PDBs. */
-  mayReap: boolean;
+  /** Whether the coordinator has been given the right to change PDBs. Unset until it has asked. */
+  mayReap?: boolean;
   /** Of the coordinator that would grant. Where it is not known, every agent is taken to run it. */
   coordinatorVersion?: string;
   /** Each grant places a node's pods, so a pass makes no more than will be written at once. */
