@@ -30,6 +30,7 @@ export function begun(slot: string, grant: Grant, { need }: NodeRebootStatus, bo
     policySpec: grant.policySpec,
     phase: "BeforeReboot",
     timeline: [{ phase: "BeforeReboot", at: iso(now) }],
+    grantedAt: Date.parse(grant.at) > now ? grant.at : undefined,
     bootId: boot.id,
     os: boot.os,
     fromVersion: boot.version,

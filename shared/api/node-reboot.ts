@@ -96,6 +96,7 @@ export const Turn = z.object({
     .describe("The policy as it was when the node got its turn."),
   phase: z.enum(TURN_PHASES),
   timeline: z.array(TimelineEntry).describe("Each phase so far. The last is the present one."),
+  grantedAt: Time.optional().describe("By the coordinator's clock, if that was ahead of the agent's."),
   bootId: z.string().describe("The boot that the turn began on."),
   newBootId: z.string().optional(),
   os: z.string().optional(),

@@ -19,3 +19,15 @@ test("failures and interruptions each double their own back-off, and not the oth
 
   expect(seconds).toEqual([2, 4, 120, 8, 240]);
 });
+
+test("a back-off counts from the grant, if the coordinator's clock has that later than the abort", () => {
+  const world = new World(["a"]);
+  world.request();
+  const [{ now }, [planned], status] = [world, world.plan().grants, world.status("a")];
+  const grant = { ...planned, id: "1", by: "test", at: new Date(now + 60_000).toISOString() };
+  const turn = begun(grant.slot, grant, status, { id: "first", uptime: 0 }, now);
+
+  const { backOff } = closed(status, encode(aborts(turn, { cause: "Interrupted", message: "why" }, now).turn), now);
+
+  expect(Date.parse(backOff.until) - now).toBe(62_000);
+});

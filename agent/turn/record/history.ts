@@ -76,7 +76,9 @@ function backOffAfter(
   const ofThisKind = cause === "Interrupted" ? interruptions : attempts - interruptions;
   const workloadSince = status.backOff?.workloadSince ?? (cause === "Workload" ? iso(startedAt(turn)) : undefined);
   const backOff = { attempts, interruptions, until: "", message, policyRevision: turn.policyRevision, workloadSince };
-  const grown = now + Math.min(FIRST_BACK_OFF[cause] * 2 ** (ofThisKind - 1), LONGEST_BACK_OFF);
+  // The coordinator's clock ends the wait. One that is ahead would find it over at once, and offer again and again.
+  const from = turn.grantedAt ? Math.max(now, Date.parse(turn.grantedAt)) : now;
+  const grown = from + Math.min(FIRST_BACK_OFF[cause] * 2 ** (ofThisKind - 1), LONGEST_BACK_OFF);
   // An app team's say ends at maxDelay or the deadline, and so does the wait that it caused.
   const ends = [delayDeadline({ ...status, backOff }, turn.policySpec) ?? grown, overdueAt(status, turn.policySpec)];
   const bounds = cause === "Workload" ? ends.filter((end) => end > now) : [];

@@ -17,6 +17,7 @@ export interface Common
   extends Pick<Turn, "id" | "slot" | "policy" | "policyRevision" | "policySpec" | "timeline" | "hooks">,
     Pick<
       Turn,
+      | "grantedAt"
       | "bootId"
       | "os"
       | "fromVersion"
@@ -166,7 +167,7 @@ export function commonOf(turn: Common): Common {
   const { id, slot, policy, policyRevision, policySpec, timeline, hooks, excused, evidence } = turn;
   const { bootId, os, fromVersion, targetVersion, toVersion, unaskedReboots, staged, request, maintenance } = turn;
   const boot = { bootId, os, fromVersion, targetVersion, toVersion, unaskedReboots, staged, request, maintenance };
-  const { requestedBy, reason, update, well } = turn;
+  const { grantedAt, requestedBy, reason, update, well } = turn;
   return {
     id,
     slot,
@@ -177,6 +178,7 @@ export function commonOf(turn: Common): Common {
     hooks,
     excused,
     evidence,
+    grantedAt,
     requestedBy,
     reason,
     update,

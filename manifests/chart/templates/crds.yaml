@@ -1470,6 +1470,10 @@ spec:
                           - phase
                           - at
                       description: Each phase so far. The last is the present one.
+                    grantedAt:
+                      description: By the coordinator's clock, if that was ahead of the agent's.
+                      type: string
+                      format: date-time
                     bootId:
                       type: string
                       description: The boot that the turn began on.
