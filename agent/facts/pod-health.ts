@@ -15,8 +15,10 @@ const LONG_BACK_OFF = 30_000;
 
 /** A pod, on this node or another, with what the soak needs besides. */
 export interface PodHealth extends PodInfo {
-  /** Changes when its containers restart. A pod can show Ready from before a reboot, and clocks cannot tell. */
+  /** Changes when its containers restart, and with each flap. */
   incarnation: string;
+  /** The same, but a flap leaves it. A pod can show Ready from before a reboot, and clocks cannot tell. */
+  run: string;
   /** Its revision's label or, with none, a digest of its images. */
   template: string;
   createdAt: number;
@@ -55,9 +57,11 @@ function project(pod: Pod): PodHealth {
   const containers = [...initContainerStatuses, ...(containerStatuses ?? [])];
   const stopped = ready ? [] : containers.filter(stopReasonOf);
   const crashing = stopped.find((container) => stopReasonOf(container) === "CrashLoopBackOff");
+  const incarnation = digestOf([uid, runs, changedAt]);
   return {
     ...info,
-    incarnation: digestOf([uid, runs, changedAt]),
+    incarnation,
+    run: containerStatuses?.[0]?.containerID ? digestOf([uid, runs]) : incarnation,
     template: templateOf(pod, info),
     createdAt: Date.parse(pod.metadata.creationTimestamp),
     since: Date.parse(changedAt ?? boundAt ?? pod.metadata.creationTimestamp),
@@ -84,7 +88,7 @@ export function podHealthsOf(pods: Iterable<Pod>): PodHealth[] {
 }
 
 export function incarnationsOf(pods: Iterable<Pod>): string[] {
-  return podHealthsOf(pods).map(({ incarnation }) => incarnation);
+  return podHealthsOf(pods).map(({ run }) => run);
 }
 
 export function digestOf(value: unknown): string {

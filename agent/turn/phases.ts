@@ -3,7 +3,6 @@ import { iso } from "../../shared/time/clock.ts";
 import { MINUTE } from "../../shared/time/duration.ts";
 import { timeOf } from "../facts/clock-steps.ts";
 import type { Facts } from "../facts/facts.ts";
-import { incarnationsOf } from "../facts/pod-health.ts";
 import { expectsNewVersion } from "../facts/staged.ts";
 import { becomes, CHECKPOINT, type Decision, readsFirst, waits } from "./decision.ts";
 import { drainsAgain } from "./drain/drain.ts";
@@ -11,7 +10,7 @@ import { afterHooks } from "./hooks/hooks.ts";
 import { beginMaintenance } from "./maintenance.ts";
 import { isHookless } from "./passing.ts";
 import type { AfterDrain, AfterReboot, AfterUncordon, BeforeReboot } from "./record/state.ts";
-import { BASELINE_READS, baselineOf, sizeProblem } from "./soak/baseline.ts";
+import { atShutdown, BASELINE_READS, baselineOf, sizeProblem } from "./soak/baseline.ts";
 import { criticalTroublesOf, nodeTrouble } from "./soak/node-health.ts";
 import { assess, LOOK_UP_INTERVAL } from "./soak/soak-view.ts";
 import { entering, fails } from "./transitions.ts";
@@ -55,7 +54,7 @@ function beginReboot(turn: AfterDrain, facts: Facts, now: number): Decision {
     const detail = "Drained, and waiting for Zincati's next pre-reboot call. It asks every five minutes.";
     return waits(turn, { waitingFor: "Zincati", detail });
   }
-  const baseline = { ...turn.baseline, incarnations: incarnationsOf(facts.pods) };
+  const baseline = atShutdown(turn.baseline, facts);
   const purpose = {
     staged: expectsNewVersion(facts.status),
     request: need?.request,

@@ -35,7 +35,7 @@ describe("evidence against the release", () => {
     ["one of a pod that stayed", LOGS, [on("a", "logs-0", { ...crashing, since: NOW - HOUR })], 30 * SECOND],
     [
       "one of a later pod on this node",
-      WEB,
+      [...WEB, on("b", "web-9")],
       [WEB_B, SUCCESSOR, fresh("a", "web-3", { ...crashing, createdAt: LATER })],
       32 * SECOND,
     ],
@@ -57,6 +57,25 @@ describe("evidence against the release", () => {
     const nodes = { c: { version: "2+nightly-1" } };
     const player = new SoakPlayer(WEB).sees([WEB_B, fresh("c", "web-2", crashing)], { ...rolled, nodes }, MINUTE);
     expect(player.record.evidence).toMatchObject([{ pod: "web-2", node: "c" }]);
+  });
+
+  test("is not a crash beside a twin whose surge another node has just undone", () => {
+    const twin = patched(fresh("b", "web-2"), {
+      metadata: { ownerReferences: null, labels: { "pod-template-hash": "v1" } },
+    });
+    const pods = [WEB_B, twin, fresh("c", "web-3", { ...crashing, createdAt: LATER })];
+    expect(new SoakPlayer(WEB).sees(pods, {}, MINUTE).record.evidence).toBeUndefined();
+  });
+
+  test("is not cleared by a pod that flapped before the reboot, and still shows its old container", () => {
+    const logs = (containerID: string, since: number) => {
+      const pod = on("a", "logs-0", { since });
+      const containerStatuses = [{ ...pod.status.containerStatuses[0], containerID }];
+      return patched(pod, { status: { containerStatuses } });
+    };
+    const player = new SoakPlayer([logs("old", NOW - DAY)]).sees([logs("old", NOW - SECOND)]);
+    expect(player.record.detail).toContain("is not Ready on this boot");
+    expect(player.sees([logs("new", NOW)]).record.waitingFor).toBe("Soak");
   });
 
   test("says whether the workload wants a single replica, and leaves the node well", () => {

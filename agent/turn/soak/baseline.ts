@@ -89,7 +89,8 @@ export function baselineOf(turn: Running, facts: Facts): { baseline: Baseline; e
     workloads,
     residents,
     incarnations: isLate ? [] : incarnationsOf(pods),
-    allocatable: isLate ? undefined : offerOf(node),
+    // After a reboot the Node may still show what it offered before.
+    allocatable: offerOf(node),
     minSoak: Math.max(0, ...minSoaks.map(([, duration]) => duration)),
     minSoaks: Object.fromEntries(minSoaks),
   });
@@ -100,6 +101,22 @@ export function baselineOf(turn: Running, facts: Facts): { baseline: Baseline; e
       notice: soakCutNotice(metadata, node.metadata.name, turn.policySpec, turn.id),
     }));
   return { baseline, events };
+}
+
+/** The record as the node goes down. What stays may have begun to crash since the drain, and that is not the release's doing. */
+export function atShutdown(baseline: Baseline, { pods }: Facts): Baseline {
+  const crashing = podHealthsOf(pods).filter(({ isCrashLooping }) => isCrashLooping);
+  const noting = <T extends OwnerAsItWas & { namespace?: string }>(was: T, names: readonly string[]): T => {
+    const own = crashing.filter(({ namespace, name }) => namespace === was.namespace && names.includes(name));
+    const templates = new Set([...(was.failingTemplates ?? []), ...own.map(({ template }) => template)]);
+    return own.length > 0 ? { ...was, failingTemplates: [...templates] } : was;
+  };
+  return {
+    ...baseline,
+    workloads: baseline.workloads.map((workload) => noting(workload, workload.pods)),
+    residents: baseline.residents.map((resident) => noting(resident, [resident.name])),
+    incarnations: incarnationsOf(pods),
+  };
 }
 
 function ownersOf({ pods, workloads, templates }: Facts): OwnerFacts[] {

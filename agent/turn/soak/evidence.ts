@@ -57,10 +57,18 @@ function isSuspect(pod: PodHealth, subject: Subject, view: SoakView): boolean {
   const { name, template } = pod;
   const { failingTemplates, readyTemplates = [template] } = subject.was;
   if (failingTemplates?.includes(template) || subject.workload?.unready?.includes(name)) return false;
-  const siblings = releaseOn(pod, view) === "With" && siblingsOf(subject, template, view);
+  const siblings =
+    releaseOn(pod, view) === "With" && !isBesideTwin(pod, subject, view) && siblingsOf(subject, template, view);
   if (!siblings || failuresWithout(siblings, subject, view).length > 0) return false;
   const ready = releasesOfReady(siblings, view);
   return !ready.some(mayRunIt) && (readyTemplates.includes(template) || ready.includes("Without"));
+}
+
+/** Another node's surge has made it one pod more than its Deployment wants, so the pod that it replaces still runs. */
+function isBesideTwin(pod: PodHealth, { owner, pods }: Subject, view: SoakView): boolean {
+  if (owner.kind !== "Deployment") return false;
+  const elders = pods.filter((it) => it !== pod && it.template === pod.template && it.createdAt <= pod.createdAt);
+  return elders.some(({ ready }) => ready) && elders.length >= (view.ask("Owner", owner)?.desired ?? Infinity);
 }
 
 /** Only what happened after the drain, and on this boot, counts. */

@@ -53,7 +53,9 @@ function faultOfTemplate(pod: PodHealth, subject: Subject, view: SoakView): Othe
 
 /** One that is still starting has not failed, and the turn owes its workload a pod. */
 function hasHadItsTime(pod: PodHealth | undefined, subject: Subject, view: SoakView): boolean {
-  return (pod !== undefined && isOverdue(pod, subject, view)) || view.elapsed >= view.timeout / 2;
+  if (pod && isOverdue(pod, subject, view)) return true;
+  // A rollout may have made it a moment ago, however long the soak has lasted.
+  return view.elapsed >= view.timeout / 2 && view.now - (pod?.createdAt ?? 0) >= view.brief;
 }
 
 export function troubleWith({ name, pod }: Place, subject: Subject, view: SoakView): Trouble {

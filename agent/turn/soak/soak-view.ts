@@ -1,3 +1,4 @@
+import { TEMPLATE_HASH } from "../../../shared/api/names.ts";
 import type { Excuse, OwnerAsItWas, RecordedWorkload, Resident } from "../../../shared/api/soak-record.ts";
 import { keyOf, type Node } from "../../../shared/kube/objects.ts";
 import { DaemonSets, Pods } from "../../../shared/kube/resources.ts";
@@ -98,7 +99,8 @@ export function assess<T>(turn: Running, facts: Facts, now: number, judge: (view
     brief: Math.min(BRIEF, timeout / 2),
     subjects: subjectsOf(turn, facts),
     lingering: new Set(pods.flatMap(({ metadata }) => (targets.has(metadata.uid) ? keyOf(metadata) : []))),
-    isStale: ({ incarnation }) => stale.has(incarnation),
+    // An earlier release recorded the incarnation.
+    isStale: ({ run, incarnation }) => stale.has(run) || stale.has(incarnation),
     ask,
   };
   const finding = judge(view);
@@ -116,7 +118,13 @@ function subjectsOf({ baseline }: Running, facts: Facts): Subject[] {
   const ownerOfPod = new Map(
     workloads.flatMap((it) => it.pods.map((name) => [keyOf({ ...it, name }), workloadKeyOf(it)])),
   );
-  const podsOf = groupBy(facts.workloads.pods.filter(isLasting), (pod) => ownerOfPod.get(keyOf(pod)) ?? pod.workload);
+  const lasting = facts.workloads.pods.filter(isLasting);
+  // A pod whose surge has just been undone has no owner until its ReplicaSet adopts it.
+  const adopterOf = ({ owner, namespace, template, labels }: PodHealth): string | undefined =>
+    !owner && TEMPLATE_HASH in labels
+      ? lasting.find((it) => it.workload && it.namespace === namespace && it.template === template)?.workload
+      : undefined;
+  const podsOf = groupBy(lasting, (pod) => ownerOfPod.get(keyOf(pod)) ?? pod.workload ?? adopterOf(pod));
   const staying = podHealthsOf(facts.pods).filter(({ role }) => role !== "Workload");
   const titled = (owner: Owner): Pick<Subject, "owner" | "title"> => ({
     owner,
