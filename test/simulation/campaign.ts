@@ -2,13 +2,23 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { build } from "esbuild";
+import { build, type Plugin } from "esbuild";
 import { execaNode } from "execa";
 import { type Mutation, mutator } from "./mutator.ts";
 import type { Order, ShardReport } from "./shard.ts";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const TRACE_LINES = 150;
+
+const REMEMBERED_JSON = join(ROOT, "test/simulation/model/remembered-json.ts");
+const REMEMBERING: Plugin = {
+  name: "remembered JSON",
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /\/json\.ts$/ }, ({ path, importer, resolveDir }) => {
+      const isFronted = importer !== REMEMBERED_JSON && join(resolveDir, path) === join(ROOT, "shared/json.ts");
+      return isFronted ? { path: REMEMBERED_JSON } : undefined;
+    }),
+};
 
 /** Plays the orders in a process of their own. Each may name one of the mutations. */
 export async function campaign(orders: Order[], mutations: readonly Mutation[] = []): Promise<ShardReport[]> {
@@ -24,7 +34,7 @@ export async function campaign(orders: Order[], mutations: readonly Mutation[] =
       banner: {
         js: 'import{createRequire as requireFrom}from"node:module";const require=requireFrom(import.meta.url);',
       },
-      plugins: [await mutator(ROOT, mutations)],
+      plugins: [REMEMBERING, await mutator(ROOT, mutations)],
     });
     // A run's garbage dies young, but not young enough for the default heap.
     const options = { nodeOptions: ["--max-semi-space-size=64"] };
@@ -34,9 +44,10 @@ export async function campaign(orders: Order[], mutations: readonly Mutation[] =
   }
 }
 
-export function explain({ failure }: ShardReport, traceLines = TRACE_LINES): string[] {
-  if (!failure) return [];
-  const { violation, seed, path, scenario, trace } = failure;
-  const replay = `For the whole trace: npm run test:simulation -- --seed ${seed} --path ${path}`;
-  return [[violation, ...trace.slice(-traceLines), JSON.stringify(scenario), replay].join("\n")];
+/** With no lines of the trace, the scenario is left out too. */
+export function explain({ failures }: ShardReport, traceLines = TRACE_LINES): string[] {
+  return failures.map(({ violation, seed, path, scenario, trace }) => {
+    const story = traceLines > 0 ? [...trace.slice(-traceLines), JSON.stringify(scenario)] : [];
+    return [violation, ...story, `To replay: npm run test:simulation -- --seed ${seed} --path ${path}`].join("\n");
+  });
 }

@@ -199,3 +199,75 @@ test("a coordinator that has not heard of a Node's return leaves its surge alone
     expect(trace).not.toMatch(/coordinator . +Pod /);
   }
 });
+
+test("an only pod under a PDB that says never is not evicted as the reaper opens that PDB (G8)", async () => {
+  const setup: Partial<Scenario> = {
+    rules: { ...PLAIN_RULES, drain: "Continue", reaper: "Relax" },
+    apps: [{ kind: "Deployment", replicas: 1, firstNode: 0, pdb: "none may go" }],
+  };
+  for (const trace of await expectSafe([], setup)) expect(trace).toMatch(/agent n0 +Pod .* detached/);
+});
+
+test("a coordinator whose clock is ahead of a window's opening backs off between its offers (G7)", async () => {
+  const bursts = [at("start", "a coordinator's clock is ahead")];
+  for (const trace of await expectSafe(bursts, { nodes: nodes("main"), rules: { ...PLAIN_RULES, closesAt: 0 } }))
+    expect(trace.match(/free \(Aborted\)/g)?.length).toBeOneOf([1, 2, 3, 4, 5]);
+});
+
+test("a turn does not answer for pods that crash elsewhere once its successor has been scaled away (G4)", async () => {
+  const crash = "a pod crashes on a node without the update";
+  const bursts = [at("called", ["the Deployments are scaled down", { duration: 0 }], [crash, { delay: 1_500 }])];
+  const apps = [{ kind: "Deployment", replicas: 2, firstNode: 0, maxUnavailable: 1 }] as const;
+  for (const trace of await expectSafe(bursts, { apps }))
+    expect(trace.search(/free \(Completed\)/)).toBeLessThan(trace.search(/OVER +a pod crashes/));
+});
+
+test("a soak waits for a pod that a rollout has only just made, however long it has lasted (G4)", () =>
+  expectSafe([at("Soaking", ["a rollout is stuck on a bad template", { duration: 9_000 }])], {
+    rules: { ...PLAIN_RULES, soak: 9 },
+    apps: [{ kind: "Deployment", replicas: 1, firstNode: 0, solo: "Recreate" }],
+  }));
+
+test("an update that breaks an app of several pods reaches no node after the one that shows it", async () => {
+  const apps: Scenario["apps"] = [{ kind: "StatefulSet", replicas: 2, firstNode: 0, placement: "local disks" }];
+  const setup = { jitter: 1, coordinators: "one", hooks: "none", rules: PLAIN_RULES } as const;
+  const fleet = nodes("main", "main", "main", "main");
+  const result = await simulate({ ...setup, nodes: fleet, apps, update: "breaks one app", bursts: [] });
+  expect(result).toMatchObject({ violation: undefined, wasHalted: true, spread: { booted: 1, harmed: 1, late: 0 } });
+});
+
+test("a pod on a Node that has turned NotReady since the grant does not count towards the floor (G8)", () =>
+  expectSafe(
+    [
+      at(
+        "slot Offered",
+        ["the Node is NotReady", { duration: 6_000, offset: 1 }],
+        ["hooks are silent", { duration: 2_000 }],
+      ),
+    ],
+    {
+      nodes: nodes("main", "main", "main"),
+      hooks: "annotation",
+      apps: [{ kind: "Widget", replicas: 3, firstNode: 0 }],
+    },
+  ));
+
+test("a turn does not answer for a member that crashes without the update, as its peer does (G4)", async () => {
+  const crash = "a pod crashes on a node without the update";
+  const bursts = [at("Soaking", [crash, { delay: 1_000 }], [crash, { delay: 2_100 }])];
+  const apps = [{ kind: "StatefulSet", replicas: 2, firstNode: 0 }] as const;
+  for (const trace of await expectSafe(bursts, { nodes: nodes("main", "main", "main"), apps }))
+    expect(trace.search(/free \(Completed\)/)).toBeLessThan(trace.search(/OVER +a pod crashes/));
+});
+
+test("a GPU that is lost to a reboot before the turn's first step is noticed (G4)", async () => {
+  const traces = await expectSafe([at("slot BeforeReboot", "the machine loses power")], { update: "loses its GPU" });
+  expect(traces.join()).toMatch(/NodeReboot n0: .*offers 0 of example.com\/gpu/);
+});
+
+test("a pod that began to crash after the drain and before the reboot is no evidence", () =>
+  expectSafe([at("AfterDrain", "a pod crashes on a node without the update")], {
+    nodes: nodes("main"),
+    hooks: "annotation",
+    apps: [{ kind: "StatefulSet", replicas: 1, firstNode: 0, undrained: true }],
+  }));

@@ -23,8 +23,8 @@ beforeAll(async () => {
 
 test.for(MUTATIONS)("without $name, a run breaks a guarantee", (mutation) => {
   const report = reports[MUTATIONS.indexOf(mutation)] as ShardReport;
-  console.log(`Without ${mutation.name}, run ${report.runs}: ${report.failure?.violation}`);
-  expect(report.failure?.violation ?? "nothing", explain(report, 60).join()).toMatch(mutation.caughtAs);
+  console.log(`Without ${mutation.name}, run ${report.runs}: ${report.failures[0]?.violation}`);
+  expect(report.failures[0]?.violation ?? "nothing", explain(report, 60).join()).toMatch(mutation.caughtAs);
 });
 
 test("a mutation whose target is gone fails, rather than test Rota as it is", async () => {

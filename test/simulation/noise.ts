@@ -58,10 +58,11 @@ export const NOISE = {
       for (const app of deploymentsIn(world)) workloads.rollOut(app);
     };
   },
-  "a pod crashes on a node without the update": afflicts(
-    "crashing",
-    (pod, { world }) => appOf(pod) !== "daemon" && !world.machines.get(pod.spec.nodeName ?? "")?.runsTheUpdate,
-  ),
+  "a pod crashes on a node without the update": afflicts("crashing", (pod, { world }) => {
+    const node = pod.spec.nodeName ?? "";
+    const isRebooting = world.statusOf(node).turn?.phase === "Rebooting";
+    return appOf(pod) !== "daemon" && !world.machines.get(node)?.runsTheUpdate && !isRebooting;
+  }),
   "new pods crash beside their twins": ({ world: { kubelets, controllers } }) => {
     kubelets.sharedLocks++;
     return () => --kubelets.sharedLocks || controllers.reconcile();

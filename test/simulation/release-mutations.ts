@@ -76,6 +76,17 @@ export const RELEASE_MUTATIONS: Mutation[] = [
     focus: fleet("ssss", "update", { update: "kills the machine", spared: "its canary" }),
   },
   {
+    name: "the halt for an app of several pods",
+    file: VERDICT,
+    find: "!each.single || isCanary(nodes.get(each.node)?.kind)",
+    replace: "false",
+    caughtAs: /^Failed version: /,
+    focus: fleet("ssss", "update", {
+      update: "breaks one app",
+      apps: [{ kind: "StatefulSet", replicas: 2, firstNode: 0, placement: "local disks" }],
+    }),
+  },
+  {
     name: "the count of devices",
     file: "agent/turn/soak/node-health.ts",
     find: 'name.includes("/")',

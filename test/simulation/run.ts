@@ -7,7 +7,8 @@ import { addUp, describeTally, type Tally } from "./tally.ts";
 
 /** Each batch is a process that has to warm up, and the totals are printed as each ends. */
 const LARGEST_BATCH = 1_000;
-const MOST_FAILURES = 20;
+/** So many mean that something is plainly broken. */
+const MOST_FAILURES = 200;
 
 const { values } = parseArgs({
   options: {
@@ -15,6 +16,7 @@ const { values } = parseArgs({
     shards: { type: "string", default: String(availableParallelism()) },
     seed: { type: "string", default: String(randomInt(2 ** 30)) },
     path: { type: "string" },
+    shrink: { type: "boolean" },
   },
 });
 const [runs, shards, seed] = (["runs", "shards", "seed"] as const).map((flag) => {
@@ -22,39 +24,36 @@ const [runs, shards, seed] = (["runs", "shards", "seed"] as const).map((flag) =>
     throw new Error(`--${flag} must be a positive whole number, not ${values[flag]}`);
   return Number(values[flag]);
 }) as [number, number, number];
-const { path } = values;
+const { path, shrink } = values;
 
 const total = { runs: 0, reboots: 0, cpuMs: 0, failures: 0 };
 const tally: Tally = {};
 
-async function play(order: Order): Promise<number> {
+async function play(order: Order): Promise<void> {
   const [report] = (await campaign([order])) as [ShardReport];
-  for (const failure of explain(report, path ? Number.POSITIVE_INFINITY : undefined)) console.log(`${failure}\n`);
+  for (const failure of explain(report, path ? Number.POSITIVE_INFINITY : 0)) console.log(`${failure}\n`);
   for (const field of ["runs", "reboots", "cpuMs"] as const) total[field] += report[field];
   addUp(tally, report.tally);
-  if (report.failure) total.failures++;
+  total.failures += report.failures.length;
   console.log(
     `${total.runs} runs, ${total.reboots} reboots, ${total.failures} failures, ` +
       `${(total.cpuMs / total.runs).toFixed(1)} ms of CPU per run.`,
   );
-  return report.runs;
 }
 
 let [unclaimed, nextSeed] = [runs, seed];
 
-/** A failure ends its batch, and the runs that it cut short go to the next. */
 async function playBatches(): Promise<void> {
   while (unclaimed > 0 && total.failures < MOST_FAILURES) {
     const size = Math.min(LARGEST_BATCH, Math.ceil(runs / shards), unclaimed);
     unclaimed -= size;
-    const played = await play({ seed: nextSeed++, runs: size, shrink: true });
-    unclaimed += size - played;
+    await play({ seed: nextSeed++, runs: size, mostFailures: MOST_FAILURES, shrink });
   }
 }
 
 console.log(
   path ? `Playing run ${path} of seed ${seed}.` : `Playing ${runs} runs in ${shards} shards from seed ${seed}.`,
 );
-await (path ? play({ seed, path, runs: 1 }) : Promise.all(Array.from({ length: shards }, playBatches)));
+await (path ? play({ seed, path, runs: 1, shrink }) : Promise.all(Array.from({ length: shards }, playBatches)));
 if (!path) console.log(describeTally(tally));
 process.exitCode = total.failures > 0 ? 1 : 0;

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import fc from "fast-check";
 import { LightAbortController } from "./model/light-abort.ts";
 import { type Scenario, scenarios, type Theme, troubledScenarios } from "./scenario.ts";
@@ -11,12 +12,22 @@ export interface Order {
   runs: number;
   /** Plays only the run that an earlier failure named. */
   path?: string;
+  /** It stops after so many. By default, at the first. */
+  mostFailures?: number;
   shrink?: boolean;
   /** The name of the mutation in force. */
   mutant?: string;
   /** Fixes these parts of every scenario. */
   focus?: Partial<Scenario>;
   theme?: Theme;
+}
+
+export interface Failure {
+  seed: number;
+  path: string;
+  violation: string;
+  scenario: Scenario;
+  trace: string[];
 }
 
 export interface ShardReport {
@@ -26,7 +37,7 @@ export interface ShardReport {
   /** The faults that struck at least once. */
   struck: string[];
   tally: Tally;
-  failure?: { seed: number; path: string; violation: string; scenario: Scenario; trace: string[] };
+  failures: Failure[];
 }
 
 /** Each try at a smaller scenario is a whole run. */
@@ -35,50 +46,40 @@ const MOST_SHRINKS = 100;
 Object.assign(globalThis, { AbortController: LightAbortController });
 Error.stackTraceLimit = 0;
 
-async function play({ seed, runs, path, shrink, mutant, focus, theme }: Order): Promise<ShardReport> {
+async function play(order: Order): Promise<ShardReport> {
+  const { seed, runs, path, mostFailures = 1, shrink, mutant, focus, theme } = order;
   Object.assign(globalThis, { mutant });
   const cpuBefore = process.cpuUsage();
   const focused = (focus ? troubledScenarios(theme) : scenarios()).map((scenario) => ({ ...scenario, ...focus }));
-  const struck = new Set<string>();
-  const tally: Tally = {};
-  let reboots = 0;
-  let triesLeft = Number.POSITIVE_INFINITY;
-  const keepsItsGuarantees = fc.asyncProperty(focused, async (scenario) => {
-    if (triesLeft-- <= 0) return true;
+  const report: ShardReport = { runs: 0, reboots: 0, cpuMs: 0, struck: [], tally: {}, failures: [] };
+  for (const [index, scenario] of fc.sample(focused, { seed, path, numRuns: runs, unbiased: true }).entries()) {
     const result = await simulate(scenario);
-    if (triesLeft === Number.POSITIVE_INFINITY) {
-      reboots += result.reboots;
-      addUp(tally, tallyOf(scenario, result));
-    }
-    for (const fault of result.struck) struck.add(fault);
-    if (result.violation) triesLeft = Math.min(triesLeft, MOST_SHRINKS);
-    return !result.violation;
-  });
-  const details = await fc.check(keepsItsGuarantees, {
-    seed,
-    path,
-    numRuns: runs,
-    unbiased: true,
-    endOnFailure: !shrink,
-  });
-
-  const { user, system } = process.cpuUsage(cpuBefore);
-  const report: ShardReport = {
-    runs: details.numRuns,
-    reboots,
-    cpuMs: (user + system) / 1000,
-    struck: [...struck],
-    tally,
-  };
-  if (details.counterexample) {
-    const [scenario] = details.counterexample;
-    const { violation = "It passed when played again, so runs are not deterministic.", trace } = await simulate(
-      scenario,
+    report.runs++;
+    report.reboots += result.reboots;
+    report.struck = [...new Set([...report.struck, ...result.struck])];
+    addUp(report.tally, tallyOf(scenario, result));
+    // A run never returns to the event loop, and until then whatever a WeakRef has pointed to stays alive.
+    await setImmediate();
+    if (!result.violation) continue;
+    const found = { path: path ?? String(index), scenario };
+    const smallest = shrink ? await shrunk(focused, seed, found) : found;
+    const { violation = `It passed when played again, but had said: ${result.violation}`, trace } = await simulate(
+      smallest.scenario,
       true,
     );
-    report.failure = { seed, path: details.counterexamplePath ?? "", violation, scenario, trace };
+    if (report.failures.push({ seed, ...smallest, violation, trace }) >= mostFailures) break;
   }
-  return report;
+  const { user, system } = process.cpuUsage(cpuBefore);
+  return { ...report, cpuMs: (user + system) / 1000 };
+}
+
+type Run = Pick<Failure, "path" | "scenario">;
+
+async function shrunk(all: fc.Arbitrary<Scenario>, seed: number, run: Run): Promise<Run> {
+  let triesLeft = MOST_SHRINKS;
+  const passes = fc.asyncProperty(all, async (scenario) => triesLeft-- < 0 || !(await simulate(scenario)).violation);
+  const details = await fc.check(passes, { seed, path: run.path, numRuns: 1, unbiased: true });
+  return details.counterexample ? { path: details.counterexamplePath ?? "", scenario: details.counterexample[0] } : run;
 }
 
 const reports: ShardReport[] = [];

@@ -4,6 +4,7 @@ import { World } from "./model/world.ts";
 import { narrate } from "./narrator.ts";
 import { isOnlyNoisy } from "./noise.ts";
 import { checkAppMarks } from "./oracles/app-marks.ts";
+import { Damage, type Spread } from "./oracles/damage.ts";
 import { checkEvictions } from "./oracles/evictions.ts";
 import { checkFloors } from "./oracles/floor.ts";
 import { checkIsolation } from "./oracles/isolation.ts";
@@ -34,8 +35,7 @@ export interface Result {
   reboots: number;
   /** By Rota, and not by a person. */
   wasHalted: boolean;
-  /** How many machines the update harmed. */
-  harmed: number;
+  spread: Spread;
   steps: number;
   /** Of virtual time. */
   seconds: number;
@@ -66,11 +66,12 @@ export async function simulate(scenario: Scenario, traced = false): Promise<Resu
     checkStops,
     checkEvictions,
     checkRamp,
-    checkVersions,
     checkUncordons,
     checkFloors,
   ])
     check(world, turns, report);
+  const damage = new Damage(world);
+  checkVersions(world, turns, damage, report);
   checkMaintenance(world, turns, report);
   checkSilence(world, report);
   checkTimeouts(world, report);
@@ -100,7 +101,11 @@ export async function simulate(scenario: Scenario, traced = false): Promise<Resu
   // `step` relies on being called from a promise job.
   await undefined;
   while (!violation && !hasEnded) {
-    await timeline.step();
+    try {
+      await timeline.step();
+    } catch (error) {
+      report("The model threw", String(error));
+    }
     if (timeline.steps > MOST_STEPS) report("A busy loop", `${MOST_STEPS} steps in ${timeline.now} ms`);
     if (server.unmodelled) report("The model lacks a request", server.unmodelled);
   }
@@ -110,7 +115,7 @@ export async function simulate(scenario: Scenario, traced = false): Promise<Resu
     struck: director.struck,
     reboots,
     wasHalted,
-    harmed: world.harmed.size,
+    spread: damage.spread,
     steps: timeline.steps,
     seconds: timeline.now / 1000,
     trace: timeline.trace ?? [],

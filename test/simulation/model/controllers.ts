@@ -1,6 +1,6 @@
 import type { Pod } from "../../../shared/kube/objects.ts";
 import type { Machine } from "./machine.ts";
-import { appOf } from "./pods.ts";
+import { appOf, isReady } from "./pods.ts";
 import { CLUSTER } from "./store.ts";
 import type { Chore } from "./workload-controllers.ts";
 import type { World } from "./world.ts";
@@ -31,7 +31,14 @@ export class Controllers {
     workloadControllers.on("refused", (app) => this.hindered.add(app));
     for (const machine of machines.values()) machine.on("booted", () => this.reconcile());
     for (const plural of ["nodes", "persistentvolumes"] as const) store.onChange(plural, () => this.reconcile());
-    store.onChange("nodereboots", ({ before }) => before || this.reconcile());
+    store.onChange("nodes", ({ name, before, after }) => {
+      if (isReady(before) && !isReady(after)) world.timeline.after(1, () => world.kubelets.markUnready(name));
+    });
+    store.onChange("nodereboots", ({ name, before, after }) => {
+      if (!before) this.reconcile();
+      const [was, is] = [before, after].map((record) => record?.status?.turn?.phase === "Rebooting");
+      if (is && !was) world.kubelets.forgetUnseenCrashes(name);
+    });
     store.onChange("pods", ({ before, after }) => {
       this.reconcile();
       const app = appOf((after ?? before) as Pod);

@@ -1,12 +1,25 @@
 import type { Pod } from "../../../shared/kube/objects.ts";
 import type { Machine } from "./machine.ts";
-import { appOf, bootOf, HASH_LABEL, isAppPod, isDetached, isFinished, isReady, podsOf, serves } from "./pods.ts";
+import {
+  appOf,
+  bootOf,
+  HASH_LABEL,
+  isAppPod,
+  isDetached,
+  isFinished,
+  isReady,
+  ownerOf,
+  podsOf,
+  serves,
+} from "./pods.ts";
 import { CLUSTER } from "./store.ts";
 import { timestamp } from "./timeline.ts";
 import type { Chore } from "./workload-controllers.ts";
 import type { World } from "./world.ts";
 
 const LONG_AGO = 3_600_000;
+/** From an agent's last read of its pods until it records `Rebooting`. */
+const LAST_LOOK = 100;
 
 /** `Exited` is what a shutdown leaves of a container, until the kubelet has started it again. */
 type Run = "Ready" | "Unready" | "Crashing" | "Exited";
@@ -25,6 +38,7 @@ export class Kubelets {
   readonly #world: World;
   /** By UID. */
   readonly #runs = new Map<string, Run>();
+  readonly #crashShownAt = new Map<string, number>();
   readonly #hasBeenReady = new Set<string>();
 
   constructor(world: World) {
@@ -46,8 +60,49 @@ export class Kubelets {
     return run === this.#runs.get(pod.metadata.uid) ? undefined : () => this.#show(pod, machine, run);
   }
 
+  /** As the node lifecycle controller does, when a Node turns NotReady. */
+  markUnready(node: string): void {
+    const { store, timeline } = this.#world;
+    const conditions = [{ type: "Ready", status: "False", lastTransitionTime: timestamp(timeline.wall) }];
+    for (const pod of store.all("pods")) {
+      if (pod.spec.nodeName !== node || !isReady(pod) || !this.#followsNodeDown(pod)) continue;
+      this.#runs.set(pod.metadata.uid, "Unready");
+      store.patch("pods", pod.metadata.name, { status: { conditions } }, CLUSTER);
+    }
+  }
+
+  /** A set's members go on showing Ready, since for them Rota is to read the Node too. */
+  #followsNodeDown(pod: Pod): boolean {
+    const node = this.#world.store.get("nodes", pod.spec.nodeName ?? "");
+    return !!node && !isReady(node) && isAppPod(pod) && ownerOf(pod)?.kind !== "StatefulSet";
+  }
+
+  /** A crash that first showed across a reboot would not be noise: nobody could tell it from the update's doing. */
+  forgetUnseenCrashes(node: string): void {
+    const { store, timeline } = this.#world;
+    for (const { metadata, spec } of store.all("pods")) {
+      const shownFor = timeline.now - (this.#crashShownAt.get(metadata.uid) ?? timeline.now);
+      if (spec.nodeName === node && shownFor < LAST_LOOK) this.crashing.delete(metadata.uid);
+    }
+  }
+
+  /** Unlike a pod that is only starting, it will not get Ready as things are. */
+  isStuck(pod: Pod): boolean {
+    const machine = this.#world.machines.get(pod.spec.nodeName ?? "");
+    return !!machine && this.#runOf(pod, machine) !== "Ready";
+  }
+
+  isIll({ metadata: { uid } }: Pod): boolean {
+    return this.sick.has(uid) || this.crashing.has(uid);
+  }
+
   isOfBadTemplate({ metadata: { labels = {} } }: Pod): boolean {
     return this.badTemplates.has(`${labels.app}/${labels[HASH_LABEL]}`);
+  }
+
+  crashesForUpdate(pod: Pod): boolean {
+    const machine = this.#world.machines.get(pod.spec.nodeName ?? "");
+    return !!machine && this.#runs.get(pod.metadata.uid) === "Crashing" && this.#isBrokenBy(machine, pod);
   }
 
   /** Whether the update is what keeps it from running. */
@@ -66,7 +121,7 @@ export class Kubelets {
       this.isOfBadTemplate(pod) ||
       (isNew && this.sharedLocks > 0 && hasTwin());
     if (crashes) return "Crashing";
-    if (this.sick.has(uid) || (isNew && this.brokenImages > 0)) return "Unready";
+    if (this.sick.has(uid) || (isNew && this.brokenImages > 0) || this.#followsNodeDown(pod)) return "Unready";
     return machine.ailments.has("podsSlow") ? (this.#runs.get(uid) as Run) : "Ready";
   }
 
@@ -81,6 +136,8 @@ export class Kubelets {
       { name: "main", containerID: machine.boot, ready, ...containerOf(pod, machine, run, at) },
     ];
     this.#runs.set(uid, run);
+    if (run === "Crashing") this.#crashShownAt.set(uid, timeline.now);
+    if (this.crashesForUpdate(pod)) this.#world.harmed.add(machine);
     const status = { phase: "Running", conditions: [isSame ? was : condition], containerStatuses };
     store.patch("pods", name, { status }, CLUSTER);
     if (!ready) return;

@@ -2,7 +2,7 @@ import { EventEmitter } from "node:events";
 import { Agent } from "../../../agent/agent.ts";
 import type { Host, RebootAnswer, SourceReading } from "../../../agent/host/host.ts";
 import { because } from "../../../shared/api/causes.ts";
-import type { NodeSetup, Scenario } from "../scenario.ts";
+import type { NodeSetup } from "../scenario.ts";
 import { HOSTNAME } from "./apps.ts";
 import { isReady } from "./pods.ts";
 import { Process, Site, type Surroundings } from "./process.ts";
@@ -10,6 +10,7 @@ import type { Update } from "./releases.ts";
 import { CLUSTER } from "./store.ts";
 import { isMaintenanceAsked } from "./technician.ts";
 import { timestamp } from "./timeline.ts";
+import type { World } from "./world.ts";
 
 const DAY = 86_400_000;
 export const AMPLE_CPUS = 64;
@@ -38,7 +39,7 @@ interface Events {
   rolledBack: [];
 }
 
-type Home = Surroundings & { update: Update; updated: Machine[]; harmed: Set<Machine>; scenario: Scenario };
+type Home = Pick<World, keyof Surroundings | "update" | "updated" | "reached" | "harmed" | "scenario">;
 
 /** A host with its logind, its update source, its kubelet's Node and its agent. */
 export class Machine extends EventEmitter<Events> {
@@ -205,7 +206,8 @@ export class Machine extends EventEmitter<Events> {
       this.#world.updated.push(this);
       this.updatedAt = timeline.now;
     }
-    if (rollsBack || this.harm) this.#world.harmed.add(this);
+    if (this.awaitsTheUpdate && this.#world.update !== "good") this.#world.reached.add(this);
+    if (rollsBack || this.isUnwell) this.#world.harmed.add(this);
     this.isNeeded &&= Boolean(rollsBack);
     if (this.harm === "kills the machine") return void retry();
     this.state = "Up";

@@ -18,22 +18,31 @@ export function mergePatch<T>(target: T, patch: unknown): T {
   return result as T;
 }
 
-/** `next` as it would arrive through JSON, sharing with `previous` whatever is equal. */
+/**
+ * `next` as it would arrive through JSON. It shares with `previous` whatever is equal, and else with `next` whatever
+ * JSON would not change. Rota compares each record with what it last wrote, and skips the parts that are shared.
+ */
 export function replaced<T>(previous: T, next: unknown): T {
   if (next === previous || typeof next !== "object" || next === null) return next as T;
   if (Array.isArray(next)) {
     const old: unknown[] | undefined = Array.isArray(previous) ? previous : undefined;
     const items = next.map((item, index) => replaced(old?.[index], item));
-    return (old?.length === items.length && items.every((item, index) => item === old[index]) ? old : items) as T;
+    const isSame = (other?: unknown[]) => other?.length === items.length && items.every((it, i) => it === other[i]);
+    return (isSame(old) ? old : isSame(next) ? next : items) as T;
   }
   const old = isFields(previous) ? previous : undefined;
   const copy: Fields = {};
-  let isSame = old !== undefined;
+  let [isOld, isNext, size] = [old !== undefined, true, 0];
   for (const key in next) {
     const value = (next as Fields)[key];
+    isNext &&= value !== undefined;
     if (value === undefined) continue;
-    copy[key] = replaced(old?.[key], value);
-    isSame &&= copy[key] === old?.[key];
+    const was = old?.[key];
+    const is = replaced(was, value);
+    copy[key] = is;
+    isOld &&= is === was;
+    isNext &&= is === value;
+    size++;
   }
-  return (isSame && Object.keys(old ?? {}).length === Object.keys(copy).length ? old : copy) as T;
+  return (isOld && Object.keys(old ?? {}).length === size ? old : isNext ? next : copy) as T;
 }

@@ -52,7 +52,7 @@ export class Workloads {
 
   /** Returns the new revision's hash. */
   rollOut(app: string): string {
-    const hash = `v${this.replicaSetsOf(app).length + 1}`;
+    const hash = this.#nextHash(app);
     const [container] = this.objectOf(app).spec.template.spec.containers ?? [];
     this.edit(app, { template: { spec: { containers: [{ ...container, image: hash }] } } });
     this.#createReplicaSet(app, hash, 0);
@@ -93,7 +93,7 @@ export class Workloads {
     const selector = { matchLabels: { app: name } };
     const template = templateOf(name, app, first, 8000 + this.apps.size);
     const object = this.#createOwner(app.kind, name, { ...specOf(app), selector, template });
-    const owner = app.kind === "Deployment" ? this.#createReplicaSet(name, "v1", app.replicas) : object;
+    const owner = app.kind === "Deployment" ? this.#createReplicaSet(name, this.#nextHash(name), app.replicas) : object;
     for (const [ordinal, node] of nodes.entries()) {
       const member = app.kind === "StatefulSet" ? `${name}-${ordinal}` : undefined;
       if (member && app.placement === "local disks") this.#createDisk(member, node);
@@ -112,6 +112,11 @@ export class Workloads {
     this.homes.set(member, node);
     store.create("persistentvolumes", { metadata: { name: volumeName }, spec: disk, status }, CLUSTER);
     store.create("persistentvolumeclaims", { metadata: claim, spec: { accessModes, volumeName }, status }, CLUSTER);
+  }
+
+  /** A real one is a hash of the template, labels included, so no two apps share it. */
+  #nextHash(app: string): string {
+    return `${"vwxyz"[[...this.apps.keys()].indexOf(app)]}${this.replicaSetsOf(app).length + 1}`;
   }
 
   #createReplicaSet(app: string, hash: string, replicas: number): Deployment {

@@ -52,7 +52,9 @@ export class World extends EventEmitter<{ resumed: [] }> {
   update: Update;
   /** The machines that have booted it, in order. */
   readonly updated: Machine[] = [];
-  /** Those that it has harmed, or that have rolled back from it. */
+  /** Those that rebooted for it while it was bad. */
+  readonly reached = new Set<Machine>();
+  /** Those that it has made unwell, that have rolled back from it, or on which it has broken a pod. */
   readonly harmed = new Set<Machine>();
   /** Since when a halt or a broken release has been there for a person to see. */
   troubleSince?: number;

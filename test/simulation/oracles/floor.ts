@@ -82,12 +82,18 @@ export function checkFloors(world: World, turns: Turns, report: Report): void {
         (stint) => !stint.takenBy && !victims.includes(stint) && isAvailable(stint.pod, app.minReadySeconds, wall),
       );
     if (app.kind !== "StatefulSet") return counted.length;
-    // Ready is not caught up. A turn moves its members one by one, so it answers for one.
-    const isMovedBy = (other: Turn) =>
-      census.takenBy(name, other).some(({ pod }) => counted.some((it) => it.pod.metadata.name === pod.metadata.name));
-    return (
-      counted.length - [...turns.held.values()].filter((it) => it !== turn && isUnsoaked(it) && isMovedBy(it)).length
-    );
+    // Ready is not caught up. A turn moves its members one by one, so it answers for one, which another may have moved too.
+    const names = counted.map(({ pod }) => pod.metadata.name);
+    const moved = [...turns.held.values()]
+      .filter((other) => other !== turn && isUnsoaked(other))
+      .map((other) =>
+        census
+          .takenBy(name, other)
+          .map(({ pod }) => pod.metadata.name)
+          .filter((it) => names.includes(it)),
+      )
+      .filter((members) => members.length > 0);
+    return counted.length - Math.min(moved.length, new Set(moved.flat()).size);
   };
 
   const isUnsoaked = ({ id, node, isMaintenance }: Turn): boolean => {

@@ -1,7 +1,7 @@
 import type { Pod } from "../../../shared/kube/objects.ts";
 import { PHASE_LABEL } from "../model/controllers.ts";
 import { GPU, type Machine } from "../model/machine.ts";
-import { appOf, bootOf, isPlaceholder, isReady, ownerOf } from "../model/pods.ts";
+import { appOf, bootOf, HASH_LABEL, isPlaceholder, isReady, ownerOf, podsOf } from "../model/pods.ts";
 import { LACK_OF_ROOM } from "../model/scheduler.ts";
 import type { Actor } from "../model/store.ts";
 import type { World } from "../model/world.ts";
@@ -12,6 +12,10 @@ interface Recovery {
   /** The node's Ready pods that nothing has touched since the turn began. */
   intact: Map<string, Pod>;
   hadGpu: boolean;
+  /** The UIDs of the pods that were on other nodes when the turn began. */
+  bystanders: Set<string>;
+  /** The revisions whose pods the node had then. */
+  revisions: Set<string | undefined>;
   /** The apps, and the members of sets, that were intact when the turn evicted or rebooted them. */
   owed: Set<string>;
   /** Since when the Node has been soaking and Ready without a break, on the boot that it reports. */
@@ -27,9 +31,12 @@ interface Recovery {
  *
  * The node may fall ill after the agent's last look, so the soak is judged at consistent reads that lead straight to
  * the recorded outcome. A reboot that Rota did not call counts once the freeing process runs on the new boot; the
- * coordinator cannot know of one. An app is excused if it wants no pod, if its new pods are refused, lack room or are of
- * a template that fails everywhere, if it waits for a node that a person keeps cordoned,
- * or if the agent found it on another node that was down. A maintenance needs no new boot.
+ * coordinator cannot know of one. A maintenance needs no new boot.
+ *
+ * What is broken elsewhere is not the turn's. So an app is excused if it wants no more pods than those that the turn
+ * never touched, if its new pods are refused, lack room or are of a template that fails everywhere, if its team's
+ * rollout has brought a pod that cannot start, if its pod is ill by itself while another is down on another node, if it
+ * waits for a node that a person keeps cordoned, or if the agent found it on another node that was down.
  * The Node must be Ready without a break, and apps only at the end.
  */
 export function checkReleases(world: World, turns: Turns, report: Report): void {
@@ -42,8 +49,11 @@ export function checkReleases(world: World, turns: Turns, report: Report): void 
     const isOwed = (pod: Pod) => !isPlaceholder(pod) && ownerOf(pod)?.kind !== "Job";
     const pods = store.all("pods").filter((pod) => pod.spec.nodeName === turn.node && isOwed(pod));
     const intact = pods.filter((pod) => isReady(pod) && bootOf(pod) === turn.boot && !pod.metadata.deletionTimestamp);
+    const elsewhere = store.all("pods").filter(({ spec }) => spec.nodeName && spec.nodeName !== turn.node);
     const recovery: Recovery = {
+      bystanders: new Set(elsewhere.map(({ metadata }) => metadata.uid)),
       intact: new Map(intact.map((pod) => [pod.metadata.name, pod])),
+      revisions: new Set(intact.map(({ metadata }) => metadata.labels?.[HASH_LABEL])),
       hadGpu: offersGpu(turn.node),
       owed: new Set(),
       proved: new Set(),
@@ -63,6 +73,9 @@ export function checkReleases(world: World, turns: Turns, report: Report): void 
   store.onChange("nodes", ({ name, after }) => {
     const recovery = recoveryOn(name);
     if (!recovery) return;
+    // Nobody knows what the Node had, if the machine went down and came back before the agent's first look.
+    if (!offersGpu(name) && !world.statusOf(name).turn?.baseline?.allocatable && !turns.latest.get(name)?.calledOn)
+      recovery.hadGpu = false;
     const boot = after?.status?.nodeInfo?.bootID;
     if (!isReady(after) || after?.metadata.labels?.[PHASE_LABEL] !== "Soaking") recovery.healthy = undefined;
     else if (recovery.healthy?.boot !== boot) recovery.healthy = { since: timeline.now, boot };
@@ -75,12 +88,18 @@ export function checkReleases(world: World, turns: Turns, report: Report): void 
     if (app === "daemon") return pods.some((pod) => pod.spec.nodeName === turn.node && isUp(pod));
     const isShutOut = store.get("nodes", turn.node)?.spec?.unschedulable && pods.some(({ spec }) => !spec.nodeName);
     const [name = ""] = app.split("-");
+    const bystanders = pods.filter(({ metadata }) => recoveries.get(turn)?.bystanders.has(metadata.uid));
+    const isDownElsewhere = (pod: Pod) => !isReady(pod) && (pod.spec.nodeName ?? turn.node) !== turn.node;
+    const isRolledOut = ({ metadata }: Pod) => !recoveries.get(turn)?.revisions.has(metadata.labels?.[HASH_LABEL]);
+    const failsEverywhere = (pod: Pod) =>
+      (pod.metadata.labels?.[HASH_LABEL] && isRolledOut(pod) && world.kubelets.isStuck(pod)) ||
+      (world.kubelets.isIll(pod) && podsOf(store, name).some((other) => other !== pod && isDownElsewhere(other)));
     return (
       pods.some(isUp) ||
-      pods.some((pod) => world.kubelets.isOfBadTemplate(pod) || lacksRoom(pod)) ||
+      pods.some((pod) => world.kubelets.isOfBadTemplate(pod) || failsEverywhere(pod) || lacksRoom(pod)) ||
       isShutOut ||
       workloadControllers.isRefused(name) ||
-      world.workloads.replicasOf(name) === 0
+      bystanders.length >= world.workloads.replicasOf(name)
     );
   };
   server.on("read", ({ plural, name }, { node = "", boot }) => {

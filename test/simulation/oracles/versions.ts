@@ -1,19 +1,22 @@
+import { ensure } from "../../../shared/maps.ts";
 import type { Machine } from "../model/machine.ts";
 import { appOf, serves } from "../model/pods.ts";
 import type { World } from "../model/world.ts";
 import { isOnlyNoisy } from "../noise.ts";
+import type { Damage } from "./damage.ts";
 import { Survivors } from "./ramp.ts";
 import type { Report, Turn, Turns } from "./turns.ts";
 
 /**
  * Verdicts on a release. Noise never halts a good one. Once a bad one has failed no node is offered it, until a person
  * lifts the halt. It has failed if it rolls back, or if a turn stalls on a machine that it harms and that is the canary of
- * its kind or the second such.
+ * its kind or the second such. Where there is only noise, it has also failed if a turn stalls while an app of several
+ * pods, of which that turn took one, crashes for no reason but the update.
  *
  * Nobody can know of a rollback beside a survivor before the agent has recorded it, or of broken pods where none was
  * Ready. An unknown version halts only its policy.
  */
-export function checkVersions(world: World, turns: Turns, report: Report): void {
+export function checkVersions(world: World, turns: Turns, damage: Damage, report: Report): void {
   const { store, scenario } = world;
   const machineOf = (turn: Turn) => world.machines.get(turn.node) as Machine;
   const survivors = new Survivors(world, turns);
@@ -49,6 +52,14 @@ export function checkVersions(world: World, turns: Turns, report: Report): void 
     });
   }
 
+  const appsTaken = new WeakMap<Turn, Set<string>>();
+  world.server.on("evicted", (pod, { node = "" }) => {
+    const turn = turns.latest.get(node);
+    if (turn && serves(pod)) ensure(appsTaken, turn, () => new Set()).add(appOf(pod));
+  });
+  const hasBrokenAnApp = (turn: Turn) =>
+    isOnlyNoisy(scenario) && [...(appsTaken.get(turn) ?? [])].some((app) => damage.provesBroken(app));
+
   const casualties = new Set<Machine>();
   const casualtyTurns = new WeakSet<Turn>();
   const noteCasualty = (turn: Turn) => {
@@ -71,7 +82,9 @@ export function checkVersions(world: World, turns: Turns, report: Report): void 
     const record = after?.metadata.annotations?.["rota.dev/turn"] ?? "";
     if (!turn?.update || turn.isMaintenance || !record.includes(turn.id)) return;
     if (record.includes('"rolledBack":true')) fail(turn);
-    if (record.includes('"stalled":true') && turn.phase !== "Rebooting" && !turn.lostAt) noteCasualty(turn);
+    if (!record.includes('"stalled":true') || turn.phase === "Rebooting" || turn.lostAt) return;
+    noteCasualty(turn);
+    if (hasBrokenAnApp(turn)) fail(turn);
   });
   world.on("resumed", () => {
     failures = [];
