@@ -9,18 +9,19 @@ import { Scene } from "../../../shared/model/disruption/scene.ts";
 import { liftedFor, overridesAt } from "../../../shared/rules/lifts.ts";
 import { NEVER } from "../../../shared/time/alarm.ts";
 import { parseDuration } from "../../../shared/time/duration.ts";
-import type { Fleet, FleetNode, Pool } from "../fleet/fleet.ts";
+import { downIn, type Fleet, type FleetNode, type Pool } from "../fleet/fleet.ts";
 import type { Snapshot } from "../fleet/snapshot.ts";
 import { isExempt, standingOf } from "../pdb/exemption.ts";
 import type { Policy } from "../policy/policies.ts";
 import type { DrainChecks } from "./drain-checks.ts";
 
 /** The cluster's running turns, as the ledger takes them. */
-export function ledgerOf({ cluster, placement, nodes }: Snapshot, { heldSlots }: Fleet, now: number): Ledger {
+export function ledgerOf({ cluster, placement }: Snapshot, fleet: Fleet, now: number): Ledger {
+  const { heldSlots } = fleet;
   const turns = heldSlots.map(({ slot: { holder, grant, turn }, stall }) =>
     runningTurnOf(holder, grant, turn, stall !== undefined),
   );
-  return new Ledger(new Scene(cluster, turns, (node) => node !== "" && !nodes.get(node)?.ready, now), placement);
+  return new Ledger(new Scene(cluster, turns, downIn(fleet), now), placement);
 }
 
 /** Tells the ledger what only the planner knows of each node: its policy, its overrides, and what has failed before. */

@@ -131,7 +131,7 @@ export class WorkloadChecks {
     const addAllOn = (node: string): void => {
       for (const pod of scene.podsOn(node)) add(cluster.workloadOf(pod));
     };
-    for (const node of cluster.nodeNames()) if (scene.isDown(node) && !scene.turns.has(node)) addAllOn(node);
+    for (const node of this.#fleet.down) if (!scene.turns.has(node)) addAllOn(node);
     for (const { node, isStuck, drained } of scene.turns.values()) {
       if (isStuck) addAllOn(node);
       for (const key of isStuck ? drained.keys() : NONE) add(cluster.workloads.get(key));

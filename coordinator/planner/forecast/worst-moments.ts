@@ -9,7 +9,6 @@ import { extrasOf } from "../../../shared/model/disruption/census.ts";
 import { leastOf, strengthOf } from "../../../shared/model/disruption/floor.ts";
 import type { LedgerSetting, Outlook } from "../../../shared/model/disruption/ledger.ts";
 import { isGoneForTurn, type Move } from "../../../shared/model/disruption/moves.ts";
-import { tagOf } from "../../../shared/model/disruption/running-turn.ts";
 import type { Share } from "../../../shared/model/disruption/scene.ts";
 import { isWaived } from "../../../shared/model/disruption/setting.ts";
 import { NEVER } from "../../../shared/time/alarm.ts";
@@ -166,12 +165,12 @@ function limitOn(
   refusals: readonly Blocker[],
 ): number {
   const { group, spareAtRest, pods, census, floor } = share;
-  const { terms, shortages, moves } = outlook;
+  const { allowances, shortages, moves } = outlook;
   // A window or a hold may keep any node until the pods that are down no longer count.
   const info = "pdb" in group ? undefined : group.info;
   const absent = census.down.length + census.missing - extrasOf(census);
   const forgiven = info ? Math.min(absent, policy.deadline ? absent : floor - leastOf(info)) : 0;
-  const spare = Math.max(0, spareAtRest + Math.max(forgiven, terms.allowances[tagOf(group.key)]?.excused ?? 0));
+  const spare = Math.max(0, spareAtRest + Math.max(forgiven, allowances.get(group)?.excused ?? 0));
   const isKept =
     shortages.some((each) => each.share === share && each.kind !== "InTurn") ||
     refusals.some(({ subject }) => subject === groupSubjectOf(group));

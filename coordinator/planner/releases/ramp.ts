@@ -90,7 +90,8 @@ export class Ramp {
   blockers(fleetNode: FleetNode): readonly Blocker[] {
     const update = this.#trials.length > 0 ? awaitedUpdate(fleetNode.status) : undefined;
     if (!update) return NO_BLOCKERS;
-    const [full, suspect] = [this.#fullStep(update, fleetNode.node.kind), this.#suspectOf(update, fleetNode)];
+    const full = this.#fullStep(update, fleetNode.node.kind);
+    const suspect = this.#suspects.length > 0 ? this.#suspectOf(update, fleetNode) : undefined;
     // That a canary has stalled is nothing new to those who wait for it.
     if (suspect && (suspect.hasEvidence || full?.cameThrough !== 0)) return [suspicionOf(suspect)];
     if (!full) return NO_BLOCKERS;
@@ -152,17 +153,23 @@ export class Ramp {
 
   /** The narrower of the two, so that a wait for a canary is told before one that only queues. */
   #fullStep(update: UpdateIdentity, nodeKind: string): RampStep | undefined {
-    const [overall, ofKind] = [this.#stepIfFull(update, undefined), this.#stepIfFull(update, nodeKind)];
+    const overall = this.#stepIfFull(update, undefined);
+    const ofKind = this.#stepIfFull(update, nodeKind);
     return overall && ofKind && ofKind.cameThrough < overall.cameThrough ? ofKind : (overall ?? ofKind);
   }
 
   #stepIfFull(update: UpdateIdentity, nodeKind: string | undefined): RampStep | undefined {
-    const inTurn = ensure(within(within(this.#inTurn, update.os), update.version), nodeKind, () =>
-      this.#trials.filter((trial) => mayShare(trial, update, nodeKind)).map(({ node }) => node),
-    );
+    const inTurn =
+      this.#inTurn.get(update.os)?.get(update.version)?.get(nodeKind) ?? this.#findInTurn(update, nodeKind);
     if (inTurn.length === 0) return undefined;
     const cameThrough = this.#passages.count(update, nodeKind);
     return inTurn.length > cameThrough ? { nodeKind, cameThrough, inTurn } : undefined;
+  }
+
+  #findInTurn(update: UpdateIdentity, nodeKind: string | undefined): string[] {
+    const inTurn = this.#trials.filter((trial) => mayShare(trial, update, nodeKind)).map(({ node }) => node);
+    within(within(this.#inTurn, update.os), update.version).set(nodeKind, inTurn);
+    return inTurn;
   }
 
   #suspectOf({ os, version }: UpdateIdentity, { node }: FleetNode): Suspect | undefined {

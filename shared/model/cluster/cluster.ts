@@ -180,12 +180,23 @@ export class Cluster {
   }
 
   on(node: string): NodeLoad {
-    return ensure(this.#loads, node, () => this.#sumUp([...(this.#podsByNode.get(node) ?? [])]));
+    // Not by `ensure`, here and below: making its closure would cost more than the lookup.
+    let load = this.#loads.get(node);
+    if (!load) {
+      load = this.#sumUp([...(this.#podsByNode.get(node) ?? [])]);
+      this.#loads.set(node, load);
+    }
+    return load;
   }
 
   /** The PDBs whose owners mean them to cover the pod. */
   over(pod: PodInfo): readonly Coverage[] {
-    return ensure(this.#over, pod, () => this.#match(pod));
+    let coverages = this.#over.get(pod);
+    if (!coverages) {
+      coverages = this.#match(pod);
+      this.#over.set(pod, coverages);
+    }
+    return coverages;
   }
 
   #match(pod: PodInfo): Coverage[] {
@@ -218,9 +229,16 @@ export class Cluster {
     // A terminating pod finishes before its volumes are unmounted, and may be stuck there.
     if (pod.phase === "Finished" && !isTerminating(pod)) return;
     const tenant = this.#tenant(pod.namespace);
-    for (const set of [tenant.pods, ...this.#match(pod).map(({ pods }) => pods)]) set[action](pod);
+    tenant.pods[action](pod);
+    for (const { pods } of this.#match(pod)) pods[action](pod);
     if (tenant.pods.size === 0 && tenant.coverages.size === 0) this.#tenants.delete(pod.namespace);
-    if (pod.workload) this.#edit(workloadRefOf(pod), ({ pods }) => pods[action](pod));
+    if (pod.workload) {
+      const workload = this.workloads.get(pod.workload) ?? this.#workload(workloadRefOf(pod));
+      workload.pods[action](pod);
+      this.#changed.add(workload);
+      // An equal string, but now one for all its pods. That saves memory, and comparing letters at every lookup.
+      pod.workload = workload.key;
+    }
     if (pod.detachment) this.detached[action](pod);
     if (pod.shape.spareFor !== undefined) this.placeholders[action](pod);
     // A pod that cannot be scheduled is on no node, but it can keep a PDB closed for good.
@@ -233,16 +251,20 @@ export class Cluster {
   }
 
   #edit(ref: WorkloadRef, change: (workload: Workload) => unknown): void {
+    const workload = this.#workload(ref);
+    change(workload);
+    this.#changed.add(workload);
+  }
+
+  #workload(ref: WorkloadRef): Workload {
     const { apiVersion, kind, namespace, name } = ref;
     const key = workloadKeyOf(ref);
-    const workload = ensure(this.workloads, key, () => ({
+    return ensure(this.workloads, key, () => ({
       key,
       ref: { apiVersion, kind, namespace, name },
       isLookedUp: true,
       pods: new Set<PodInfo>(),
     }));
-    change(workload);
-    this.#changed.add(workload);
   }
 
   #cover(pdb: PdbInfo): void {

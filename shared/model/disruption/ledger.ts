@@ -1,5 +1,5 @@
 import { type Blocker, isQueueing } from "../../api/reasons.ts";
-import type { Terms } from "../../api/slot.ts";
+import type { Allowance, Terms } from "../../api/slot.ts";
 import { extended } from "../../records.ts";
 import { isExpectedToFinish } from "../../rules/jobs.ts";
 import { NEVER } from "../../time/alarm.ts";
@@ -37,8 +37,9 @@ export interface Outlook {
   moves: Move[];
   /** Empty if the node may go. */
   blockers: Blocker[];
-  /** For its grant. */
+  /** For its grant. They are complete only once its pods have been placed. */
   terms: Terms;
+  allowances: Map<PodGroup, Allowance>;
   /** Each floor that its Ready pods are held to, as it stands before the turn. */
   shares: Share[];
   shortages: Shortage[];
@@ -147,10 +148,12 @@ export class Ledger {
     const lacksRoom = blockers.some(({ code }) => code === "NoRoom");
     const helped = (move: Move): boolean =>
       lacksRoom && noFitOf(move)?.helpedByNewNode === true && move.fit?.kind !== "Pinned";
+    const terms: Terms = { ...outlook.terms, allowances: {} };
+    for (const [{ key }, allowance] of outlook.allowances) terms.allowances[tagOf(key)] = allowance;
     return {
       ...outlook,
       blockers,
-      terms: { ...outlook.terms, ...placementTermsOf(moves, outlook.terms) },
+      terms: { ...terms, ...placementTermsOf(moves, terms) },
       lacking: moves.filter(helped).map(({ pod }) => pod),
       changesAt: Math.min(outlook.changesAt, awaits ? setting.awaitsCapacityUntil : NEVER),
     };
@@ -163,6 +166,7 @@ export class Ledger {
       moves,
       blockers: [],
       terms: { allowances: {} },
+      allowances: new Map(),
       shares,
       shortages: [],
       forgiving: [],
@@ -184,7 +188,7 @@ export class Ledger {
       const own = moves.filter(({ pod }) => share.pods.includes(pod));
       const result = allowanceFor(share, own, scene, setting);
       if ("pods" in result) {
-        if (result.pods > 0) outlook.terms.allowances[tagOf(share.group.key)] = result;
+        if (result.pods > 0) outlook.allowances.set(share.group, result);
         const isForgiving = (result.excused ?? result.relief) && deadOf(share, scene, setting) > 0;
         if (isForgiving && !("pdb" in share.group)) outlook.forgiving.push(share.group);
         continue;

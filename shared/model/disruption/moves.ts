@@ -60,7 +60,8 @@ function moveOf(pod: PodInfo, scene: Scene, setting: Setting): Move {
  * Pods that share a volume which only one node can mount leave together: no replacement could start while one stays.
  * The grant tells the agent so, for it cannot see who shared a volume once the first has gone.
  */
-export function withSharedVolumes(moves: readonly Move[], cluster: Cluster): Move[] {
+export function withSharedVolumes(moves: Move[], cluster: Cluster): Move[] {
+  if (moves.filter(({ pod }) => pod.shape.claims).length < 2) return moves;
   const claimsOf = ({ pod }: Move): string[] => cluster.exclusiveClaimsOf(pod);
   const users = groupBy(moves.flatMap(claimsOf), (claim) => claim);
   const isTied = (move: Move): boolean =>

@@ -195,7 +195,8 @@ function leadersFirst(moves: readonly Move[], index: PlacementIndex): Move[] {
 
 /** Only pods that were Pending before count. The node's own all had room together. */
 function losesItsRoom(pod: PodInfo, room: Room, own: readonly Arrival[]): boolean {
-  const rivals = room.waiting().filter(({ uid }) => !own.some((arrival) => arrival.pod.uid === uid));
+  const uids = new Set(own.map((arrival) => arrival.pod.uid));
+  const rivals = room.waiting().filter(({ uid }) => !uids.has(uid));
   if (rivals.length === 0 || fitsOnReturn(pod, room)) return false;
   // One that does not fit there even now, as after a change of labels, loses nothing to them.
   const checkpoint = room.checkpoint();

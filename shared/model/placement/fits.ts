@@ -32,6 +32,9 @@ export function fitsElsewhere(pod: PodInfo, room: Room): Fit {
 
 /** Where a surge's replacement could go, while the pod still runs. The caller has cordoned its node. */
 export function fitsBeside(pod: PodInfo, room: Room): Fit {
+  const { affinity, antiAffinity, spreads } = pod.shape;
+  // Only its own rules could miss the label that the surge takes from it.
+  if (!affinity && !antiAffinity && !spreads) return fits(pod, room);
   const { [TEMPLATE_HASH]: _, ...labels } = pod.labels;
   const detached = { ...pod, labels };
   return tentatively(room, () => {
