@@ -271,3 +271,10 @@ test("a pod that began to crash after the drain and before the reboot is no evid
     hooks: "annotation",
     apps: [{ kind: "StatefulSet", replicas: 1, firstNode: 0, undrained: true }],
   }));
+
+test("a turn does not answer for a member that cannot start while its peer is down without the update (G4)", async () => {
+  const bursts = [at("Draining", "new pods do not start"), at("called", "a pod elsewhere is not Ready")];
+  const apps = [{ kind: "StatefulSet", replicas: 2, firstNode: 0 }] as const;
+  for (const trace of await expectSafe(bursts, { nodes: nodes("main", "main", "main"), apps }))
+    expect(trace.search(/free \(Completed\)/)).toBeLessThan(trace.search(/OVER +new pods do not start/));
+});

@@ -92,10 +92,6 @@ export class Kubelets {
     return !!machine && this.#runOf(pod, machine) !== "Ready";
   }
 
-  isIll({ metadata: { uid } }: Pod): boolean {
-    return this.sick.has(uid) || this.crashing.has(uid);
-  }
-
   isOfBadTemplate({ metadata: { labels = {} } }: Pod): boolean {
     return this.badTemplates.has(`${labels.app}/${labels[HASH_LABEL]}`);
   }

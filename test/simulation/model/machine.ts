@@ -206,7 +206,9 @@ export class Machine extends EventEmitter<Events> {
       this.#world.updated.push(this);
       this.updatedAt = timeline.now;
     }
-    if (this.awaitsTheUpdate && this.#world.update !== "good") this.#world.reached.add(this);
+    // With no updater there is nothing to roll back from.
+    const isBad = this.#world.update === "rolls back" ? rollsBack : this.#world.update !== "good";
+    if (this.awaitsTheUpdate && isBad) this.#world.reached.add(this);
     if (rollsBack || this.isUnwell) this.#world.harmed.add(this);
     this.isNeeded &&= Boolean(rollsBack);
     if (this.harm === "kills the machine") return void retry();

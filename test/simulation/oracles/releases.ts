@@ -35,7 +35,7 @@ interface Recovery {
  *
  * What is broken elsewhere is not the turn's. So an app is excused if it wants no more pods than those that the turn
  * never touched, if its new pods are refused, lack room or are of a template that fails everywhere, if its team's
- * rollout has brought a pod that cannot start, if its pod is ill by itself while another is down on another node, if it
+ * rollout has brought a pod that cannot start, if its pod fails by itself while another is down on another node, if it
  * waits for a node that a person keeps cordoned, or if the agent found it on another node that was down.
  * The Node must be Ready without a break, and apps only at the end.
  */
@@ -91,9 +91,12 @@ export function checkReleases(world: World, turns: Turns, report: Report): void 
     const bystanders = pods.filter(({ metadata }) => recoveries.get(turn)?.bystanders.has(metadata.uid));
     const isDownElsewhere = (pod: Pod) => !isReady(pod) && (pod.spec.nodeName ?? turn.node) !== turn.node;
     const isRolledOut = ({ metadata }: Pod) => !recoveries.get(turn)?.revisions.has(metadata.labels?.[HASH_LABEL]);
-    const failsEverywhere = (pod: Pod) =>
-      (pod.metadata.labels?.[HASH_LABEL] && isRolledOut(pod) && world.kubelets.isStuck(pod)) ||
-      (world.kubelets.isIll(pod) && podsOf(store, name).some((other) => other !== pod && isDownElsewhere(other)));
+    const failsEverywhere = (pod: Pod) => {
+      if (!world.kubelets.isStuck(pod)) return false;
+      if (pod.metadata.labels?.[HASH_LABEL] && isRolledOut(pod)) return true;
+      const hasWitness = podsOf(store, name).some((other) => other !== pod && isDownElsewhere(other));
+      return hasWitness && !world.kubelets.crashesForUpdate(pod);
+    };
     return (
       pods.some(isUp) ||
       pods.some((pod) => world.kubelets.isOfBadTemplate(pod) || failsEverywhere(pod) || lacksRoom(pod)) ||
