@@ -278,3 +278,9 @@ test("a turn does not answer for a member that cannot start while its peer is do
   for (const trace of await expectSafe(bursts, { nodes: nodes("main", "main", "main"), apps }))
     expect(trace.search(/free \(Completed\)/)).toBeLessThan(trace.search(/OVER +new pods do not start/));
 });
+
+test("pods whose PDB the reaper deletes as they are evicted keep their own floor (G8)", () =>
+  expectSafe([at("Draining", ["the agent's network is slow", { duration: 3_000 }])], {
+    rules: { ...PLAIN_RULES, reaper: "Delete" },
+    apps: [{ kind: "Deployment", replicas: 4, firstNode: 0, pdb: "none may go", solo: "Recreate" }],
+  }));

@@ -276,6 +276,13 @@ describe("a member (G8)", () => {
     expect(drain.play().log).toEqual(["evict db-0"]);
   });
 
+  test("is tried alone under a closed PDB that the reaper may delete at any moment", () => {
+    const pdbs = [pdbOver("db", { maxUnavailable: 0 }, [3, 3, 3])];
+    const options = { sets, pdbs, spec: { pdbReaper: { mode: "Delete" } }, allowed: { pods: 2, excused: 2 } };
+    const { effects } = new Drain([member("db-0", "a"), member("db-1", "a")], options).elsewhere([member("db-2", "c")]);
+    expect(effects.find(({ kind }) => kind === "Evict")?.pods).toHaveLength(1);
+  });
+
   test("is checked again when its eviction comes due", () => {
     const pdbs = [pdbOver("web", { minAvailable: 1 }, [1, 1, 1])];
     const drain = new Drain([member("db-0", "a"), replica("web-1", "a")], { sets, pdbs }).elsewhere(peers(true));

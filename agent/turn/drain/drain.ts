@@ -1,6 +1,7 @@
 import type { DrainRecord } from "../../../shared/api/drain-record.ts";
 import type { Abort } from "../../../shared/api/node-reboot.ts";
 import { keyOf, type Pod } from "../../../shared/kube/objects.ts";
+import { isClosed } from "../../../shared/model/cluster/pdb.ts";
 import { hindranceTo } from "../../../shared/model/disruption/recreation.ts";
 import { isHoldOver } from "../../../shared/model/disruption/setting.ts";
 import type { Step } from "../../../shared/model/disruption/steps.ts";
@@ -148,6 +149,15 @@ function removal(turn: Draining & { drain: DrainRecord }, progress: Progress, fa
     .filter((pod) => evictionAt(pod, facts, now) <= now)
     .sort((a, b) => order.indexOf(a.metadata.uid) - order.indexOf(b.metadata.uid));
   const { watches, problem, age, infos } = facts.workloads;
+  // Once the reaper has deleted a PDB, their own floors hold. So its pods are tried one by one, each on a fresh read.
+  const mayLosePdb = (pod: Pod): boolean =>
+    policySpec.pdbReaper.mode === "Delete" &&
+    situation.scene.cluster.over(stepOf(pod)?.move.pod ?? podHealthOf(pod)).some(({ pdb }) => isClosed(pdb));
+  const tried = due.find(mayLosePdb);
+  if (tried) {
+    const pods = due.filter((pod) => pod === tried || !mayLosePdb(pod));
+    return readsFirst(turn, facts, FLOORS) ?? does(turn, { kind: "Evict", pods });
+  }
   if (due.length > 0) {
     const isFutile = watches.has("WatchWorkloads") && !problem && due.every((pod) => isShutIn(pod, facts.pdbs));
     return (isFutile ? undefined : readsFirst(turn, facts, FLOORS)) ?? does(turn, { kind: "Evict", pods: due });
