@@ -29,8 +29,8 @@ export interface NodeNow {
   isSettled: boolean;
   os?: string;
   version?: string;
-  /** For an update. A bare request says nothing of what it runs. */
-  needsReboot: boolean;
+  /** A bare request says nothing of what it runs. */
+  lacksUpdate: boolean;
   /** When it booted, if that was in a turn for an update. */
   updatedAt?: number;
 }

@@ -123,7 +123,7 @@ export class Inquiries {
       isSettled: isUp && !isAway,
       os: host?.os,
       version: host?.version,
-      needsReboot: isUpdateNeed(need),
+      lacksUpdate: isUpdateNeed(need),
       updatedAt:
         last?.update && last.outcome !== "Aborted" && bootedAt > Date.parse(last.update.since) ? bootedAt : undefined,
     };

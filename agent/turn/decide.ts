@@ -38,11 +38,11 @@ export function decide(turn: TurnState, facts: Facts, now: number): Decision {
 
   const next = decision.turn;
   if (facts.slot === "Lost" && next.phase !== "Ended" && isBeyondHelp(next)) return becomes(released(next));
-  return isSameJson(verdictOf(next), verdictOf(turn)) ? decision : { ...decision, wakeAt: 0 };
+  return isSameJson(urgentNewsOf(next), urgentNewsOf(turn)) ? decision : { ...decision, wakeAt: 0 };
 }
 
 /** What has to reach the slot at once, for the coordinator reads it there. */
-function verdictOf(turn: TurnState): object {
+function urgentNewsOf(turn: TurnState): object {
   const { evidence, well } = lastPhaseOf(turn);
   return { evidence, well, stalled: turn.wait?.stalled };
 }

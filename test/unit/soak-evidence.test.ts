@@ -125,10 +125,10 @@ describe("evidence against the release", () => {
   });
 
   test("needs no version: a node that still needs its reboot lacks the update", () => {
-    const play = (needsReboot: boolean) => {
+    const play = (lacksUpdate: boolean) => {
       const player = new SoakPlayer(WEB);
       player.turn = { ...player.turn, targetVersion: undefined };
-      return player.sees([WEB_B, CRASHER], { nodes: { b: { needsReboot } } }, MINUTE).record.evidence?.length;
+      return player.sees([WEB_B, CRASHER], { nodes: { b: { lacksUpdate } } }, MINUTE).record.evidence?.length;
     };
     expect([play(true), play(false)]).toEqual([1, undefined]);
   });
@@ -142,7 +142,7 @@ describe("evidence against the release", () => {
       const player = new SoakPlayer(WEB);
       const since = iso(NOW - HOUR);
       player.turn = { ...player.turn, targetVersion: undefined, update: { since, changedAt: since } };
-      const nodes = { b: { needsReboot: true }, c: { needsReboot: false, updatedAt } };
+      const nodes = { b: { lacksUpdate: true }, c: { lacksUpdate: false, updatedAt } };
       const { evidence } = player.sees([WEB_B, fresh("c", "web-2", crashing)], { nodes }, MINUTE).record;
       expect(evidence?.length).toBe(count);
     },

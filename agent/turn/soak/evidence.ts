@@ -122,7 +122,7 @@ function releaseOn(pod: PodHealth, view: SoakView): ReleaseOnNode {
   const node = ask("Node", { name: pod.node });
   if (!node?.isSettled || (node.version ?? node.os) === undefined) return undefined;
   if (!turn.targetVersion || isSameVersion(turn.targetVersion, turn.fromVersion)) {
-    if (node.needsReboot) return "Without";
+    if (node.lacksUpdate) return "Without";
     // As the ramp counts it.
     const hasTheSame = node.os === turn.os && (node.updatedAt ?? 0) > Date.parse(turn.update?.changedAt ?? "");
     return hasTheSame ? "With" : "Likely";

@@ -188,9 +188,10 @@ class Rollout {
     for (const blockers of waiting.values()) for (const blocker of blockers) distinct.add(blocker);
     for (const blocker of distinct) reasons.set(keyOfReason(blocker), blocker);
     for (const [key, reason] of reasons) {
-      const before = this.#delays.get(key)?.span ?? 0;
+      // Its first wording stays, which names the next window and not the last.
+      const before = this.#delays.get(key) ?? { reason, span: 0 };
       this.#delays.delete(key);
-      this.#delays.set(key, { reason, span: before + span });
+      this.#delays.set(key, { reason: before.reason, span: before.span + span });
     }
   }
 
