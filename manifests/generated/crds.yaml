@@ -1917,7 +1917,7 @@ spec:
                             - Auto
                             - Never
                         readyTimeout:
-                          description: "How long a replacement that has a node may take to be Ready. Default: 10m."
+                          description: "How long a surge's replacement that has a node may take to be Ready, and one step of a drain. Default: 10m."
                           type: string
                           maxLength: 64
                           x-kubernetes-validations:

@@ -73,7 +73,9 @@ const Hooks = z.strictObject({
 
 const Surge = z.strictObject({
   mode: z.enum(["Auto", "Never"]).default("Auto").describe("`Never` evicts without a replacement."),
-  readyTimeout: Duration.default("10m").describe("How long a replacement that has a node may take to be Ready."),
+  readyTimeout: Duration.default("10m").describe(
+    "How long a surge's replacement that has a node may take to be Ready, and one step of a drain.",
+  ),
   noRoomTimeout: Duration.default("3m").describe("How long a replacement may be unschedulable, or refused by a quota."),
   noRoomPolicy: z
     .enum(["Reduce", "Evict", "Abort"])

@@ -56,9 +56,13 @@ function freeOn(cluster: Cluster, node: string): number {
     .reduce((free, { resources }) => free - cpusOf(resources?.requests?.cpu), CPUS);
 }
 
-/** Every node has rebooted, or has waited for a while for something that no turn will end. */
+/**
+ * Every node has rebooted, or has waited for a while for something that no turn will end, or has given a turn up because
+ * the scheduler put small pods where a large one had to go.
+ */
 async function untilNothingMoves(cluster: Cluster): Promise<void> {
   const isKept = (node: string): boolean =>
+    cluster.why(node).some(({ cause }) => cause === "SurgeFailed") ||
     cluster.why(node).some((reason) => !isQueueing(reason) && reason.cause !== "AwaitingCapacity" && !reason.until);
   const isStill = (): boolean =>
     cluster.slotHolders().length === 0 && NODES.every((node) => cluster.host(node).reboots.length > 0 || isKept(node));
@@ -73,7 +77,7 @@ test.for(SEEDS)(
   { timeout: 600_000 },
   async (seed, t) => {
     const [share, maxUnavailable] = [FULLNESS[seed % FULLNESS.length], BUDGETS[seed % BUDGETS.length]];
-    const policy = { maxUnavailable, drain: { surge: { noRoomTimeout: "1s" } } };
+    const policy = { maxUnavailable, drain: { surge: { noRoomTimeout: "1s", readyTimeout: "30s" } } };
     const cluster = await simulate(t, { nodes: NODES, policy });
     const apps = await fill(cluster, seed, share);
     await cluster.until("the PDBs have counted their pods", () =>

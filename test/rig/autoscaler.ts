@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { DEFAULT_NAMESPACE } from "../../shared/api/names.ts";
 import { conditionOf, controllerOf, type Pod } from "../../shared/kube/objects.ts";
 import { Events } from "../../shared/kube/resources.ts";
 import { Alarm, NEVER } from "../../shared/time/alarm.ts";
@@ -80,6 +81,8 @@ export class Autoscaler {
         !(pod.status as { nominatedNodeName?: string }).nominatedNodeName &&
         !pod.metadata.deletionTimestamp &&
         (pod.spec.priority ?? 0) >= EXPENDABLE_BELOW &&
+        // A coordinator's pod may still bear the verdict from before the first machine, where it would now fit.
+        pod.metadata.namespace !== DEFAULT_NAMESPACE &&
         controllerOf(pod)?.kind !== "DaemonSet",
     );
   }
