@@ -442,6 +442,15 @@ test("a quota's long refusal keeps its meaning when it is stored, and no cut of 
   for (let end = 0; end < refusal.length; end++) expect(isFreedByEviction(`${refusal.slice(0, end)}…`)).toBe(false);
 });
 
+test("an ordered set keeps its pods while a lower one only shows Ready, on a node that is down (G8)", () => {
+  const world = new AppWorld({ maxUnavailable: 2 });
+  world.addSet("db", "abc");
+  world.addPdb("db", { pods: 3, maxUnavailable: 2 });
+  world.setNode("a", { ready: false });
+  world.request("b");
+  expect(world.causes("b")).toEqual(["CannotRecreate"]);
+});
+
 test("an ordered set keeps the node that another turn's lower pod is still starting on (G8)", () => {
   const world = new AppWorld({ maxUnavailable: 2 });
   world.addSet("db", "abc");

@@ -143,6 +143,7 @@ describe("the soak stalls beside a well node, blames nothing, and says for what 
       rolled,
       /web-2/,
     ],
+    ["a refusal that a later pod has outdated", DB, [PEERS[0], fresh("c", "db-1", later)], refusalAt(NOW), /db-2/],
     ["a refusal from before the turn", DB, PEERS, refusalAt(NOW - HOUR), /db-2/],
     [
       "a webhook that the turn displaced",

@@ -22,10 +22,12 @@ interface Case extends Partial<Setting> {
   pdb?: [PdbSpec, number];
   /** The other nodes that are in a turn. */
   turns?: string;
+  /** This turn has evicted a pod already. */
+  hasEvicted?: boolean;
 }
 
 /** For node "a", with as large an allowance as there is room. */
-function moves(pods: Pod[], { web, pdb, turns = "", ...own }: Case = {}) {
+function moves(pods: Pod[], { web, pdb, turns = "", hasEvicted, ...own }: Case = {}) {
   const cluster = new Cluster();
   const ready = pods.map(podInfoOf).filter((pod) => pod.ready).length;
   if (pdb) cluster.setPdb(pdbOver("web", pdb[0], [ready, ready - pdb[1], pods.length]));
@@ -38,7 +40,9 @@ function moves(pods: Pod[], { web, pdb, turns = "", ...own }: Case = {}) {
   const turnOn = (node: string) => runningTurnOf(node, { at: iso(NOW), terms: { allowances } }, undefined);
   const scene = new Scene(cluster, [...turns].map(turnOn), () => false, NOW);
   const setting = { policy: policy(), status: {}, lifted: [], hasOtherNodes: true, maySurgePast: () => false, ...own };
-  return stepsOf(movesOf(scene.podsOn("a"), scene, setting), turnOn("a"), scene, setting);
+  const gone = { pods: new Map([["web-gone", "uid"]]), readyBefore: pods.length };
+  const turn = { ...turnOn("a"), drained: new Map(hasEvicted ? [["Deployment default/web", gone]] : []) };
+  return stepsOf(movesOf(scene.podsOn("a"), scene, setting), turn, scene, setting);
 }
 
 /** Such as "Evict Surge!", where "!" is a surge that a PDB requires. */
@@ -98,6 +102,24 @@ test.for<[string, Pod[], Case, string]>([
     [detached("web-0", "a"), detached("web-1", "b", { at: iso(NOW - 1) }), replica("web-2", "c"), starting],
     two,
     "Await",
+  ],
+  [
+    "a surge that would lose its replacement to the next eviction",
+    [detached("web-9", "a", { serving: 4 }), ...on("abb"), starting],
+    { web: { replicas: 4 } },
+    "Await SurgeLater",
+  ],
+  [
+    "a PDB whose only room is for the pod that was surged",
+    [detached("web-9", "a", { serving: 2 }), ...on("ab"), replica("web-new", "b", { since: NOW })],
+    { web: { replicas: 2, minReadySeconds: 10 }, pdb: [{ minAvailable: 2 }, 2] },
+    "Evict SurgeLater",
+  ],
+  [
+    "a closed PDB that would open before the last replacement is available",
+    [...on("ab"), replica("web-new", "b", { since: NOW })],
+    { web: { minReadySeconds: 10, ...rolling({ maxSurge: 0 }) }, pdb: [{ maxUnavailable: 1 }, 0], hasEvicted: true },
+    "NextStep",
   ],
   ["another node's surge", [...on("a"), detached("web-1", "b"), starting], two, "SurgeLater"],
   ["another node's forgotten surge", [...on("a"), detached("web-1", "b", { at: iso(NOW - 3_600_000) })], two, "Surge"],

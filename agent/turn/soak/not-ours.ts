@@ -71,13 +71,14 @@ export function hasChanged({ owner, was }: Subject, { ask }: SoakView): boolean 
   return now?.uid !== undefined && (now.uid !== owner.uid || now.generation !== was.generation);
 }
 
-function refusalOf({ owner }: Subject, { ask, turn }: SoakView): string | undefined {
+function refusalOf({ owner, pods }: Subject, { ask, turn }: SoakView): string | undefined {
   if (!owner.uid) return undefined;
   const now = ask("Owner", owner);
   if (owner.kind === "Deployment" || owner.kind === "ReplicaSet") return now?.refusal;
-  // Other controllers say so only in an Event.
+  // Other controllers say so only in an Event, which a later pod has outdated.
   const event = ask("Refusal", { ...owner, uid: now?.uid ?? owner.uid });
-  return event && event.at >= startedAt(turn) - 1_000 ? event.message : undefined;
+  const since = Math.max(startedAt(turn) - 1_000, ...pods.map(({ createdAt }) => createdAt));
+  return event && event.at >= since ? event.message : undefined;
 }
 
 /** Only the API server's message tells which webhook could not be reached. One that answers no is being served. */

@@ -91,8 +91,9 @@ function lowerMemberDown(pod: PodInfo, set: Workload, info: WorkloadInfo, scene:
   const { down, stuck, missing, turns } = scene.censusOf(set);
   const ordinal = ordinalOf(pod);
   const isLower = (other: { name: string }): boolean => ordinalOf(other) < ordinal;
-  // One that leaves this node too is made again first.
-  const isUnready = (other: PodInfo): boolean => !other.ready && (other.node !== pod.node || pod.ready);
+  // One that leaves this node too is made again first. One on a node that is down shows Ready only for a while.
+  const isUnready = (other: PodInfo): boolean =>
+    other.node === pod.node ? !other.ready && pod.ready : !other.ready || scene.isDown(other.node);
   let member: string | undefined;
   const note = (other: { name: string }): void => {
     if (isLower(other) && (member === undefined || other.name < member)) member = other.name;
@@ -103,7 +104,7 @@ function lowerMemberDown(pod: PodInfo, set: Workload, info: WorkloadInfo, scene:
   if (member !== undefined) return { kind: "LowerMemberDown", member };
   if (turns.size === 0) return undefined;
   const lower = [...set.pods].filter((other) => isLower(other) && isWantedBy(info, other) && isLive(other));
-  const up = lower.filter((other) => other.ready || (other.node === pod.node && !pod.ready)).length;
+  const up = lower.filter((other) => !isUnready(other)).length;
   const wanted = Math.min(ordinal - (info.members?.firstOrdinal ?? 0), info.replicas ?? 0);
   return up < wanted ? { kind: "LowerMemberInTurn" } : undefined;
 }

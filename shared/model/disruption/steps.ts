@@ -60,6 +60,12 @@ export function stepsOf(moves: readonly TriedMove[], turn: RunningTurn, scene: S
   const purses = scene.sharesOf(owned.map(({ pod }) => pod)).map((share) => purseOf(share, turn, scene));
   const pursesOf = ({ pod }: Move): Purse[] => purses.filter(({ share }) => share.pods.includes(pod));
   const steps: Step[] = moves.filter((move) => !owned.includes(move)).map((move) => detachedStep(move, scene));
+  // A PDB counts a detached pod, so the room that its replacement has made is that pod's own.
+  for (const { move, action } of steps) {
+    if (action !== "Evict" || availableAt(move.pod, scene.infoOf(move.pod)) > scene.now) continue;
+    for (const purse of purses) if ("pdb" in purse.share.group && purse.share.group.pods.has(move.pod)) purse.room--;
+  }
+  const awaited = new Set(steps.flatMap(({ move, action }) => (action === "Await" ? [move.pod.workload] : [])));
   const toSurge: Move[] = [];
   const last: Move[] = [];
 
@@ -75,6 +81,8 @@ export function stepsOf(moves: readonly TriedMove[], turn: RunningTurn, scene: S
     if (step) steps.push(step);
     else if (isGoneForTurn(move)) last.push(move);
     else if (move.way === "Surge" && (mustSurge || needsSurge(move, own, scene))) toSurge.push(move);
+    // Its eviction would use up the replacement that a surge waits for, again and again, until that timed out.
+    else if (move.way === "Surge" && awaited.has(move.pod.workload)) steps.push({ move, action: "SurgeLater" });
     else steps.push(stepFor(move, own, scene));
   }
   for (const group of groupBy(toSurge, ({ pod }) => pod.workload).values())
@@ -131,7 +139,8 @@ function hasRelief({ allowance: { pods, relief = 0 }, owed, room }: Purse): bool
 
 /** An eviction is worth trying under a closed PDB, as long as the API server knows of every pod that is gone. */
 function mayTry({ share: { group, census }, allowance, owed, paid }: Purse): boolean {
-  const isKnown = census.standing + census.warming.length >= census.ready;
+  // To the API server this turn's last replacement is back as soon as it is Ready, before `minReadySeconds`.
+  const isKnown = census.standing + (owed > 0 ? 0 : census.warming.length) >= census.ready;
   return "pdb" in group && isClosed(group.pdb) && isKnown && owed + paid < allowance.pods;
 }
 

@@ -34,7 +34,7 @@ interface Recovery {
  * coordinator cannot know of one. A maintenance needs no new boot.
  *
  * What is broken elsewhere is not the turn's. So an app is excused if it wants no more pods than those that the turn
- * never touched, if its new pods are refused, lack room or are of a template that fails everywhere, if its team's
+ * never touched (or no longer that member), if its new pods are refused, lack room or are of a template that fails everywhere, if its team's
  * rollout has brought a pod that cannot start, if its pod fails by itself while another is down on another node, if it
  * waits for a node that a person keeps cordoned, or if the agent found it on another node that was down.
  * The Node must be Ready without a break, and apps only at the end.
@@ -87,7 +87,7 @@ export function checkReleases(world: World, turns: Turns, report: Report): void 
     const isUp = (pod: Pod) => isReady(pod) && (pod.spec.nodeName !== turn.node || isCurrent(pod));
     if (app === "daemon") return pods.some((pod) => pod.spec.nodeName === turn.node && isUp(pod));
     const isShutOut = store.get("nodes", turn.node)?.spec?.unschedulable && pods.some(({ spec }) => !spec.nodeName);
-    const [name = ""] = app.split("-");
+    const [name = "", ordinal] = app.split("-");
     const bystanders = pods.filter(({ metadata }) => recoveries.get(turn)?.bystanders.has(metadata.uid));
     const isDownElsewhere = (pod: Pod) => !isReady(pod) && (pod.spec.nodeName ?? turn.node) !== turn.node;
     const isRolledOut = ({ metadata }: Pod) => !recoveries.get(turn)?.revisions.has(metadata.labels?.[HASH_LABEL]);
@@ -102,6 +102,7 @@ export function checkReleases(world: World, turns: Turns, report: Report): void 
       pods.some((pod) => world.kubelets.isOfBadTemplate(pod) || failsEverywhere(pod) || lacksRoom(pod)) ||
       isShutOut ||
       workloadControllers.isRefused(name) ||
+      Number(ordinal) >= world.workloads.replicasOf(name) ||
       bystanders.length >= world.workloads.replicasOf(name)
     );
   };
