@@ -92,6 +92,12 @@ test.for<[string, Pod[], Case, string]>([
     "Await",
   ],
   [
+    "such a pod on the node itself",
+    [detached("web-0", "a"), replica("web-1", "a", { since: NOW - 9000 })],
+    { web: { replicas: 1, minReadySeconds: 10 } },
+    "Await SurgeLater",
+  ],
+  [
     "a replacement beside a pod that was already down",
     [detached("web-0", "a", { serving: 1 }), replica("web-1", "b"), starting],
     two,

@@ -214,13 +214,13 @@ function surgeCensusOf(
   pod: PodInfo,
   node: string,
   scene: Scene,
-): { info?: WorkloadInfo; owned: number; detached: PodInfo[] } {
+): { info?: WorkloadInfo; owned: PodInfo[]; detached: PodInfo[] } {
   const { info, pods = [] } = scene.cluster.workloadOf(pod) ?? {};
   const live = [...pods].filter(isLive);
   const serves = (each: PodInfo): boolean =>
     each.node === node ? isHealthy(each) : availableAt(each, info) <= scene.now && !scene.isDown(each.node);
   const detached = live.filter(isDetached).sort((a, b) => detachedAt(a) - detachedAt(b) || (a.name < b.name ? -1 : 1));
-  return { info, owned: live.filter((each) => serves(each) && !isDetached(each)).length, detached };
+  return { info, owned: live.filter((each) => serves(each) && !isDetached(each)), detached };
 }
 
 /** Replacements go to the oldest surge first, so that two nodes never count on the same one. */
@@ -229,9 +229,11 @@ function detachedStep(move: Move, scene: Scene): Step {
   const { info, owned, detached } = surgeCensusOf(pod, pod.node, scene);
   const { uid, replicas = 0 } = info ?? {};
   const younger = detached.slice(detached.findIndex((each) => each.uid === pod.uid) + 1).filter(isHealthy).length;
+  // A rollout may have put a new pod on this very node, and that too has to last for `minReadySeconds`.
+  const available = owned.filter((each) => availableAt(each, info) <= scene.now).length;
   const isReplaced =
-    (pod.detachment?.deployment.uid !== uid && owned > 0) ||
-    owned + younger >= Math.min(pod.detachment?.serving ?? replicas, replicas);
+    (pod.detachment?.deployment.uid !== uid && available > 0) ||
+    available + younger >= Math.min(pod.detachment?.serving ?? replicas, replicas);
   return isReplaced ? { move, action: "Evict" } : { move, action: "Await", requiredBy: requirerOf(pod, scene.cluster) };
 }
 
@@ -253,7 +255,7 @@ function surgeSteps(
   const isSettled = !others.some(
     ({ move: { pod }, action }) => action === "Evict" && pod.workload === first.workload && isHealthy(pod),
   );
-  const serving = Math.min(replicas, owned + detached.filter(isHealthy).length);
+  const serving = Math.min(replicas, owned.length + detached.filter(isHealthy).length);
   return moves.map((move, index) => {
     const requiredBy = requirerOf(move.pod, scene.cluster);
     return isSettled && index < maxSurge - surging
