@@ -73,19 +73,10 @@ export function kubeconfigDocument(source: string): Document {
   return document;
 }
 
-/** JSON is tried first, which spares the agent the loading of the YAML library. */
-function fieldsOf(source: string): unknown {
-  const reviver = (_key: unknown, value: unknown): unknown => value ?? undefined;
-  try {
-    return JSON.parse(source, reviver);
-  } catch {
-    return kubeconfigDocument(source).toJS({ reviver });
-  }
-}
-
 export function parseKubeconfig(source: string, file: string): Kubeconfig {
   try {
-    const { data, error } = kubeconfigSchema.safeParse(fieldsOf(source) ?? {});
+    const fields: unknown = kubeconfigDocument(source).toJS({ reviver: (_key, value) => value ?? undefined });
+    const { data, error } = kubeconfigSchema.safeParse(fields ?? {});
     if (data) return data;
     throw new Error(`${error.issues[0]?.path.join(".") || "the file"}: ${error.issues[0]?.message}`);
   } catch (cause) {
