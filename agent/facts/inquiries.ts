@@ -66,3 +66,8 @@ export interface Answer {
 export function inquiryKey({ kind, about }: Inquiry): string {
   return [kind, "uid" in about ? about.uid : keyOf(about), ...("template" in about ? [about.template] : [])].join(" ");
 }
+
+/** A controller's Event about a refusal is outdated once it has made a pod. */
+export function refusalStands({ at }: Answers["Refusal"], pods: readonly PodHealth[]): boolean {
+  return pods.every(({ createdAt }) => createdAt <= at);
+}

@@ -21,6 +21,7 @@ import {
 } from "../../shared/model/cluster/workload.ts";
 import { runningTurnsOf, tagOf } from "../../shared/model/disruption/running-turn.ts";
 import { inParallel } from "../../shared/parallel.ts";
+import { refusalStands } from "../facts/inquiries.ts";
 import { digestOf, type PodHealth, podHealthOf } from "../facts/pod-health.ts";
 import { exposedPodsOf, type KnownWorkload, NO_WORKLOADS, type WorkloadFacts } from "../facts/workloads.ts";
 import type { WatchContext } from "./context.ts";
@@ -188,7 +189,7 @@ export class WorkloadSource {
       }),
       inParallel(short, async ({ key, info, pods }) => {
         const event = await readFailedCreate(api, info);
-        const stands = event && pods.every(({ createdAt }) => createdAt <= event.at);
+        const stands = event && refusalStands(event, pods);
         return [key, stands ? { message: event.message, since: event.at } : undefined] as const;
       }),
       this.#around.hasOtherNodes || api.hasAny(resources.Nodes, { fieldSelector: `metadata.name!=${nodeName}` }),

@@ -2,6 +2,7 @@ import type { Excuse } from "../../../shared/api/soak-record.ts";
 import { startedAt } from "../../../shared/api/turn.ts";
 import { matches } from "../../../shared/kube/selectors.ts";
 import { plainClause } from "../../../shared/text.ts";
+import { refusalStands } from "../../facts/inquiries.ts";
 import type { PodHealth } from "../../facts/pod-health.ts";
 import { failuresWithout, mayRunIt, releasesOfReady, siblingsOf } from "./evidence.ts";
 import { isHere, isOverdue, podStateOf, podTitle, type SoakView, type Subject, type Trouble } from "./soak-view.ts";
@@ -75,10 +76,9 @@ function refusalOf({ owner, pods }: Subject, { ask, turn }: SoakView): string | 
   if (!owner.uid) return undefined;
   const now = ask("Owner", owner);
   if (owner.kind === "Deployment" || owner.kind === "ReplicaSet") return now?.refusal;
-  // Other controllers say so only in an Event, which a later pod has outdated.
+  // Other controllers say so only in an Event.
   const event = ask("Refusal", { ...owner, uid: now?.uid ?? owner.uid });
-  const since = Math.max(startedAt(turn) - 1_000, ...pods.map(({ createdAt }) => createdAt));
-  return event && event.at >= since ? event.message : undefined;
+  return event && event.at >= startedAt(turn) - 1_000 && refusalStands(event, pods) ? event.message : undefined;
 }
 
 /** Only the API server's message tells which webhook could not be reached. One that answers no is being served. */
