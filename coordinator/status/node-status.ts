@@ -66,7 +66,7 @@ function shortSinceOf({ node, status }: FleetNode, plan: Plan, now: number): Nod
   const { scene } = plan.ledger;
   const kept = (status.shortSince ?? []).filter(({ key }) => {
     const group = scene.cluster.groupOf(key);
-    const census = status.need && group && scene.censusOf(group);
+    const census = status.need && group && scene.wholeCensusOf(group);
     // What a moving turn has evicted can hide a pod that is missing.
     return census && (census.missing > 0 || [...census.turns].some(({ isStuck }) => !isStuck));
   });

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { bookkeepingOf } from "../../coordinator/status/node-status.ts";
 import { assumedInfoOf } from "../../coordinator/view/workload-lookup.ts";
 import { withSince } from "../../shared/api/reasons.ts";
+import { pdbInfoOf } from "../../shared/model/cluster/pdb.ts";
 import { podInfoOf } from "../../shared/model/cluster/pod.ts";
 import { claimInfoOf } from "../../shared/model/cluster/storage.ts";
 import {
@@ -278,6 +279,45 @@ describe("where no better way exists", () => {
     expect(world.causes("a")).toEqual(["PodsDown"]);
     world.advance("7d");
     expect(world.causes("a")).toEqual(causes);
+  });
+
+  describe.for([{ mode: "Skip" }, { timeoutPolicy: "Continue" }])("under %o, no node goes below a PDB", (drain) => {
+    const guarded = (matchLabels, pods) => {
+      const world = new AppWorld({ ...WIDE, drain });
+      const counts = { currentHealthy: pods, desiredHealthy: pods, expectedPods: pods, disruptionsAllowed: 0 };
+      const spec = { selector: { matchLabels }, minAvailable: pods };
+      world.cluster.setPdb(pdbInfoOf({ metadata: metadata("db"), spec, status: { ...counts, observedGeneration: 1 } }));
+      return world;
+    };
+
+    test("while a pod is missing that its minAvailable does not expect, until maxDelay (G8)", () => {
+      const world = guarded({ app: "db" }, 4);
+      world.addSet("db", "abcd", { ...PARALLEL, replicas: 5 });
+      world.request("a");
+      expect(world.why("a")).toMatchObject([{ cause: "PodsDown", message: expect.stringContaining("1 is missing") }]);
+      for (const wait of ["1d", "7d"]) {
+        const plan = world.plan();
+        world.report("a", bookkeepingOf(plan.fleet.fleetNodes.get("a"), plan, world.now));
+        expect(plan.grants).toEqual([]);
+        world.advance(wait);
+      }
+      expect(world.grant()).toEqual(["a"]);
+    });
+
+    test("while a pod that it does not select is down, or in a turn (G8)", () => {
+      const world = guarded({ role: "primary" }, 1);
+      world.addSet("db", "abc", PARALLEL);
+      const primary = member("db-0", "a");
+      Object.assign(primary.metadata.labels, { role: "primary" });
+      world.put(primary, member("db-1", "b", { ready: false }));
+      world.request("a");
+      expect(world.why("a")).toMatchObject([
+        { cause: "PodsDown", message: expect.stringContaining("db-1 is unready") },
+      ]);
+      world.put(member("db-1", "b"));
+      world.request("b");
+      expect(world.rollOut().map((wave) => wave.length)).toEqual([1, 1]);
+    });
   });
 
   test("a PDB still holds", () => {

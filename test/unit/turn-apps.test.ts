@@ -270,6 +270,26 @@ describe("a member (G8)", () => {
     }
   });
 
+  test.for([true, false])(
+    "goes below a PDB only while the pods that it does not select stay Ready: %s (G8)",
+    (ready) => {
+      const primary = member("db-0", "a");
+      Object.assign(primary.metadata.labels, { role: "primary" });
+      const pdbs = [pdbOver("db", { selector: { matchLabels: { role: "primary" } }, minAvailable: 1 }, [1, 1, 1])];
+      const peer = member("db-1", "b", { ready });
+      peer.status.conditions[0].lastTransitionTime = iso(NOW);
+      const pods = [primary, peer, member("db-2", "c")].map(podHealthOf);
+      const options = {
+        spec: { drain: { mode: "Skip" } },
+        sets,
+        pdbs,
+        allowed: { pods: 1, relief: 1 },
+        around: { pods },
+      };
+      expect(new Drain([primary], options).play().deeds.includes("Reboot")).toBe(ready);
+    },
+  );
+
   test("goes once an operator has taken it from under the PDB that the grant counted on", () => {
     const drain = new Drain([member("db-0", "a")], { sets, ...around(true) });
     drain.facts.slot.grant.terms.allowances = {};

@@ -36,7 +36,8 @@ export function allowanceFor(
 ): Allowance | Shortage {
   const { group, census, floor, spare, spareAtRest, pods } = share;
   const [first] = moves as [Move];
-  const short = (kind: Shortage["kind"], move = moves.find(hasNoPlace) ?? first): Shortage => ({ share, kind, move });
+  const move = moves.find(hasNoPlace) ?? first;
+  const short = (kind: Shortage["kind"], of = share): Shortage => ({ share: of, kind, move });
   const isAlone = census.turns.size === 0;
   const demand =
     "pdb" in group ? demandOnPdb(group, share, moves, scene, setting) : demandOnWorkload(share, moves, scene, setting);
@@ -45,21 +46,24 @@ export function allowanceFor(
 
   const info = scene.infoOf(first.pod);
   const least = info ? leastOf(info) : 1;
-  const absent = census.down.length + census.missing;
-  const [dead, extras] = [deadOf(share, scene, setting), extrasOf(census)];
+  const rest = demand.isLastResort && "pdb" in group ? { ...share, census: scene.wholeCensusOf(group) } : share;
+  const { down, missing, stuck, turns } = rest.census;
+  const [dead, extras] = [deadOf(rest, scene, setting), extrasOf(census)];
   const mayExcuse = !("pdb" in group) || moves.every(({ way }) => way === "Stay");
-  const waived = mayExcuse && isWaived(first.pod, scene.cluster, setting) ? absent : 0;
+  const isExcusing = mayExcuse && isWaived(first.pod, scene.cluster, setting);
+  const waived = isExcusing ? census.down.length + census.missing : 0;
   const forgiven = "pdb" in group ? 0 : Math.max(0, Math.min(dead - extras, floor - least));
   // Turns that share a workload go one after another, also under an override.
   const excused = Math.max(forgiven, isAlone ? waived - extras : 0);
   const room = spare + excused;
 
   const isElsewhere = ({ node }: PodInfo): boolean => node !== first.pod.node;
-  const lacking = census.down.filter(isElsewhere).length + census.missing + census.stuck.length;
+  const lacking = down.filter(isElsewhere).length + missing + stuck.length;
   const keepsLeast = spareAtRest + floor - demand.needs >= least;
   // In a cluster of one node, the dead pod would go down with the others even if it recovered.
-  const isRestSound = lacking <= Math.max(waived, keepsLeast || !setting.hasOtherNodes ? dead : Math.min(dead, extras));
-  const mayGoBelow = isRestSound && isAlone && !census.warming.some(isElsewhere);
+  const unwanted = keepsLeast || !setting.hasOtherNodes ? dead : Math.min(dead, extras);
+  const isRestSound = lacking <= (isExcusing ? down.length + missing : unwanted);
+  const mayGoBelow = isRestSound && turns.size === 0 && !census.warming.some(isElsewhere);
   const allowing = (count: number): Allowance => ({
     pods: count,
     excused: excused || undefined,
@@ -77,7 +81,7 @@ export function allowanceFor(
   const roomAtRest = spareAtRest + Math.max(forgiven, waived - extras);
   if (demand.needs <= roomAtRest || (isRestSound && mayUseLastResort(roomAtRest))) return short("InTurn");
   const roomIfWhole = census.wanted - floor;
-  return short(demand.needs <= roomIfWhole || mayUseLastResort(roomIfWhole) ? "Down" : "NoPlace");
+  return demand.needs <= roomIfWhole || mayUseLastResort(roomIfWhole) ? short("Down", rest) : short("NoPlace");
 }
 
 interface Demand {

@@ -202,7 +202,8 @@ export class Ledger {
       const blocker = this.#wordingOf(result, setting);
       outlook.shortages.push(result);
       outlook.blockers.push(hindrance ? { ...blocker, unblockedBy: hindrance.unblockedBy } : blocker);
-      outlook.changesAt = Math.min(outlook.changesAt, share.census.changesAt, nextDeathOf(share, scene, setting));
+      const nextDeath = nextDeathOf(result.share, scene, setting);
+      outlook.changesAt = Math.min(outlook.changesAt, share.census.changesAt, nextDeath);
     }
     outlook.blockers.unshift(...hindered.values());
     if (queued && outlook.blockers.length === 0) outlook.blockers.push(queued);

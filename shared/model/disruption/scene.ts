@@ -56,6 +56,27 @@ export class Scene implements Surroundings {
     return ensure(this.#censuses, group, () => censusOf(group, group.pods, this));
   }
 
+  /**
+   * With the rest of the workloads under a PDB, which must be Ready before a node may go below it. The PDB may select
+   * only some of their pods, and with a whole-number `minAvailable` it expects only those that exist.
+   */
+  wholeCensusOf(group: PodGroup): Census {
+    const own = this.censusOf(group);
+    if (!("pdb" in group)) return own;
+    const workloads = new Set([...group.pods].flatMap((pod) => (hasFloor(pod) && this.cluster.workloadOf(pod)) || []));
+    const theirs = [...workloads].map((workload) => this.censusOf(workload));
+    const missing = theirs.reduce((sum, each) => sum + each.missing, 0);
+    const all = [own, ...theirs];
+    return {
+      ...own,
+      wanted: own.wanted + Math.max(0, missing - own.missing),
+      missing: Math.max(own.missing, missing),
+      down: [...new Set(all.flatMap(({ down }) => down))],
+      stuck: [...new Set(all.flatMap(({ stuck }) => stuck))],
+      turns: new Set(all.flatMap(({ turns }) => [...turns])),
+    };
+  }
+
   /** Taking any other pod breaks no floor. */
   serves(pod: PodInfo): boolean {
     const info = this.infoOf(pod);

@@ -102,9 +102,12 @@ function purseOf(share: Share, turn: RunningTurn, scene: Scene): Purse {
     const theirs = allowanceOf(other, group);
     counted += Math.min(exposed, theirs) - Math.min(exposed, Math.max(0, theirs - scene.owedBy(other, group)));
   }
+  // `room` shows a loss only among the pods that a PDB selects.
+  const isNewLoss = (pod: PodInfo): boolean => !census.down.includes(pod) && (pod.unreadySince ?? 0) >= turn.startedAt;
+  const hasLostMore = !!allowance.relief && scene.wholeCensusOf(group).down.some(isNewLoss);
   return {
     share,
-    allowance,
+    allowance: hasLostMore ? { ...allowance, relief: undefined } : allowance,
     owed: scene.owedBy(turn, group),
     paid: 0,
     room: spare + counted + (allowance.excused ?? 0),
