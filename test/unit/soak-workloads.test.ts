@@ -110,6 +110,13 @@ describe("the soak stalls beside a well node, blames nothing, and says for what 
       /web-2 .* node b.*CrashLoopBackOff/,
     ],
     [
+      "two that crash there, which do not excuse each other",
+      [WEB_A, on("a", "web-1")],
+      [fresh("b", "web-2", crashing), fresh("b", "web-3", crashing)],
+      {},
+      /web-2 .* node b.*CrashLoopBackOff/,
+    ],
+    [
       "though scaling down left a pod with no room",
       [WEB_A, unplaced],
       [unplaced],

@@ -6,7 +6,7 @@ import { refusalStands } from "../../facts/inquiries.ts";
 import type { PodHealth } from "../../facts/pod-health.ts";
 import { failuresWithout, mayRunIt, releasesOfReady, siblingsOf } from "./evidence.ts";
 import { isHere, isOverdue, podStateOf, podTitle, type SoakView, type Subject, type Trouble } from "./soak-view.ts";
-import { isLingering, type Place } from "./successors.ts";
+import { isLingering, type Place, placesOf } from "./successors.ts";
 
 /** What was broken before the turn, or elsewhere, is not this turn's (G10). All else that is not back is a trouble. */
 
@@ -46,7 +46,9 @@ function faultOfTemplate(pod: PodHealth, subject: Subject, view: SoakView): Othe
   }
   if (pod.node && !pod.isCrashLooping && !hasHadItsTime(pod, subject, view)) return undefined;
   const turnStart = Math.floor(startedAt(view.turn) / 1000) * 1000;
-  const recent = siblings.filter((it) => it !== pod && it.since >= turnStart);
+  // Two pods that this turn has moved do not excuse each other.
+  const moved = placesOf(subject, view).map((place) => place.pod);
+  const recent = siblings.filter((it) => it !== pod && !moved.includes(it) && it.since >= turnStart);
   const [witness] = failuresWithout(recent, subject, view);
   if (!witness || !releasesOfReady(siblings, view).every(mayRunIt)) return undefined;
   return elsewhere(`It fails without the update too: pod ${witness.name} ${podStateOf(witness, view)}.`);

@@ -40,6 +40,8 @@ export class Kubelets {
   readonly #runs = new Map<string, Run>();
   readonly #crashShownAt = new Map<string, number>();
   readonly #hasBeenReady = new Set<string>();
+  /** Kept from getting Ready, and not shown so since. */
+  readonly #hindered = new Set<string>();
 
   constructor(world: World) {
     this.#world = world;
@@ -56,7 +58,10 @@ export class Kubelets {
     // Until the kubelet gets to it, a pod shows Ready from before the reboot.
     if (bootOf(pod) !== machine.boot) return () => this.#show(pod, machine, bootOf(pod) ? "Exited" : "Unready");
     const run = this.#runOf(pod, machine);
-    if (run !== "Ready") this.#world.controllers.hindered.add(appOf(pod));
+    if (run !== "Ready") {
+      this.#world.controllers.hindered.add(appOf(pod));
+      this.#hindered.add(pod.metadata.uid);
+    }
     return run === this.#runs.get(pod.metadata.uid) ? undefined : () => this.#show(pod, machine, run);
   }
 
@@ -86,10 +91,10 @@ export class Kubelets {
     }
   }
 
-  /** Unlike a pod that is only starting, it will not get Ready as things are. */
+  /** Unlike a pod that is only starting, it is kept from getting Ready, or was and has yet to show otherwise. */
   isStuck(pod: Pod): boolean {
     const machine = this.#world.machines.get(pod.spec.nodeName ?? "");
-    return !!machine && this.#runOf(pod, machine) !== "Ready";
+    return !!machine && (this.#hindered.has(pod.metadata.uid) || this.#runOf(pod, machine) !== "Ready");
   }
 
   isOfBadTemplate({ metadata: { labels = {} } }: Pod): boolean {
@@ -138,6 +143,7 @@ export class Kubelets {
     store.patch("pods", name, { status }, CLUSTER);
     if (!ready) return;
     this.#hasBeenReady.add(uid);
+    this.#hindered.delete(uid);
     const { minReadySeconds, runsFor } = workloads.apps.get(appOf(pod)) ?? {};
     if (minReadySeconds) timeline.after(minReadySeconds * 1000, () => this.#world.controllers.tend(appOf(pod)));
     const ended = { phase: "Succeeded", conditions: [{ type: "Ready", status: "False", reason: "PodCompleted" }] };

@@ -2,6 +2,7 @@ import type { Node, Pod } from "../../../shared/kube/objects.ts";
 import { keepsApart } from "./apps.ts";
 import { appOf, isAppPod, isFinished, isPlaceholder, isReady } from "./pods.ts";
 import { CLUSTER } from "./store.ts";
+import { timestamp } from "./timeline.ts";
 import type { Chore } from "./workload-controllers.ts";
 import type { World } from "./world.ts";
 
@@ -34,7 +35,12 @@ export class Scheduler {
         const placeholder = this.#podsOn(nodeName).find(isPlaceholder);
         if (placeholder && this.#podsOn(nodeName).length >= (this.#world.machines.get(nodeName)?.cpus ?? 0))
           store.delete("pods", placeholder.metadata.name, CLUSTER);
-        patch({ spec: { nodeName }, status: { conditions: null } });
+        const bound = {
+          type: "PodScheduled",
+          status: "True",
+          lastTransitionTime: timestamp(this.#world.timeline.wall),
+        };
+        patch({ spec: { nodeName }, status: { conditions: [bound] } });
       };
     }
     const isFull = this.crowding === 0 && store.all("nodes").some((node) => this.#suits(pod, node));

@@ -84,7 +84,9 @@ export class WorkloadControllers extends EventEmitter<{ refused: [app: string] }
     for (let ordinal = 0; ordinal < replicas; ordinal++) {
       const member = store.get("pods", `${app}-${ordinal}`);
       if (!member) return this.#creating(app, set, `${app}-${ordinal}`);
-      if (ordered && !isAvailable(member, minReadySeconds, timeline.wall)) break;
+      // While it waits for a lower member it tries nothing, so its last word on a missing one stands.
+      const isWaiting = ordered && !isAvailable(member, minReadySeconds, timeline.wall);
+      if (isWaiting && podsOf(store, app).length < replicas) return undefined;
     }
     return this.#showing(app, set, undefined);
   }

@@ -35,8 +35,9 @@ interface Recovery {
  *
  * What is broken elsewhere is not the turn's. So an app is excused if it wants no more pods than those that the turn
  * never touched (or no longer that member), if its new pods are refused, lack room or are of a template that fails everywhere, if its team's
- * rollout has brought a pod that cannot start, if its pod fails by itself while another is down on another node, if it
- * waits for a node that a person keeps cordoned, or if the agent found it on another node that was down.
+ * rollout has brought a pod that finds no node or cannot start, if its pod fails by itself while another, which the turn
+ * did not move, is down on another node, if it waits for a node that a person keeps cordoned, or if the agent found it
+ * on another node that was down.
  * The Node must be Ready without a break, and apps only at the end.
  */
 export function checkReleases(world: World, turns: Turns, report: Report): void {
@@ -92,10 +93,11 @@ export function checkReleases(world: World, turns: Turns, report: Report): void 
     const isDownElsewhere = (pod: Pod) => !isReady(pod) && (pod.spec.nodeName ?? turn.node) !== turn.node;
     const isRolledOut = ({ metadata }: Pod) => !recoveries.get(turn)?.revisions.has(metadata.labels?.[HASH_LABEL]);
     const failsEverywhere = (pod: Pod) => {
-      if (!world.kubelets.isStuck(pod)) return false;
-      if (pod.metadata.labels?.[HASH_LABEL] && isRolledOut(pod)) return true;
-      const hasWitness = podsOf(store, name).some((other) => other !== pod && isDownElsewhere(other));
-      return hasWitness && !world.kubelets.crashesForUpdate(pod);
+      const isStuck = world.kubelets.isStuck(pod);
+      if (pod.metadata.labels?.[HASH_LABEL] && isRolledOut(pod) && (isStuck || isUnschedulable(pod))) return true;
+      const isMoved = ({ metadata }: Pod) => recoveries.get(turn)?.owed.has(metadata.name);
+      const hasWitness = podsOf(store, name).some((it) => it !== pod && !isMoved(it) && isDownElsewhere(it));
+      return isStuck && hasWitness && !world.kubelets.crashesForUpdate(pod);
     };
     return (
       pods.some(isUp) ||
@@ -153,6 +155,10 @@ export function checkReleases(world: World, turns: Turns, report: Report): void 
     if (how) report("G4", `${by.name} freed the slot of ${turn.node} ${how}`);
     recoveries.delete(turn);
   });
+}
+
+function isUnschedulable({ status }: Pod): boolean {
+  return status?.conditions?.[0]?.reason === "Unschedulable";
 }
 
 function lacksRoom({ status }: Pod): boolean {
