@@ -290,6 +290,15 @@ describe("a member (G8)", () => {
     },
   );
 
+  test("waits for an excused one that has recovered, until that is available (G8)", () => {
+    const pods = [member("db-1", "b", { since: NOW }), member("db-2", "c")];
+    const slow = { db: { replicas: 3, minReadySeconds: 30 } };
+    const options = { sets: slow, allowed: { pods: 1, excused: 1 }, around: { pods: pods.map(podHealthOf) } };
+    const drain = new Drain([member("db-0", "a")], options).play();
+    expect([drain.log, drain.abort]).toEqual([[], undefined]);
+    expect(drain.elsewhere(pods, 31 * SECOND).log).toEqual(["evict db-0"]);
+  });
+
   test("goes once an operator has taken it from under the PDB that the grant counted on", () => {
     const drain = new Drain([member("db-0", "a")], { sets, ...around(true) });
     drain.facts.slot.grant.terms.allowances = {};

@@ -105,12 +105,16 @@ function purseOf(share: Share, turn: RunningTurn, scene: Scene): Purse {
   // `room` shows a loss only among the pods that a PDB selects.
   const isNewLoss = (pod: PodInfo): boolean => !census.down.includes(pod) && (pod.unreadySince ?? 0) >= turn.startedAt;
   const hasLostMore = !!allowance.relief && scene.wholeCensusOf(group).down.some(isNewLoss);
+  // An excused pod that has recovered is wanted again, and the turn waits for it as for a replacement.
+  const [owed, { excused: granted = 0, relief }] = [scene.owedBy(turn, group), allowance];
+  const absent = census.down.length + census.stuck.length + census.missing - owed;
+  const excused = "pdb" in group ? granted : Math.max(0, Math.min(granted, absent));
   return {
     share,
-    allowance: hasLostMore ? { ...allowance, relief: undefined } : allowance,
-    owed: scene.owedBy(turn, group),
+    allowance: { pods: allowance.pods, excused, relief: hasLostMore ? undefined : relief },
+    owed: owed + Math.min(granted - excused, census.warming.length),
     paid: 0,
-    room: spare + counted + (allowance.excused ?? 0),
+    room: spare + counted + excused,
   };
 }
 
