@@ -11,7 +11,7 @@ export const Surge = z.object({
   deployment: z.string().describe("namespace/name"),
   at: Time,
   placedAt: Time.optional().describe("When a replacement first had a node."),
-  unready: z.array(z.string()).optional().describe("The ends of the UIDs of the pods that were unready already."),
+  unready: z.array(z.string()).optional().describe("The ends of the UIDs of the pods that were unavailable already."),
   failure: SurgeFailureKind.optional(),
   message: z.string().optional().describe("Why it failed."),
   isDetachRefused: z.boolean().optional(),

@@ -72,6 +72,13 @@ describe("a surge (G9)", () => {
     expect(drain.elsewhere([replica("web-0", "b"), replica("web-2", "b")]).log.at(-1)).toBe("evict web-1");
   });
 
+  test("nor one that was Ready, but not yet for minReadySeconds (G8)", () => {
+    const young = replica("web-0", "b", { since: NOW });
+    const drain = new Drain([replica("web-1", "a")], { apps: { web: { replicas: 2, minReadySeconds: 30 } } });
+    expect(drain.elsewhere([young]).elsewhere([young, unready("web-2")], MINUTE).log).toEqual(["detach web-1"]);
+    expect(drain.elsewhere([young, replica("web-2", "b")]).log.at(-1)).toBe("evict web-1");
+  });
+
   test("does not take a pod that another node has just given back for the replacement", () => {
     const drain = new Drain([replica("web-1", "a")], { apps: { web: { replicas: 2 } } });
     drain.elsewhere([patched(replica("web-0", "b"), { metadata: { ownerReferences: null } })]);

@@ -56,9 +56,9 @@ function unavailableOf({ info, pods }: Workload, now: number): PodInfo[] {
   return [...pods].filter((pod) => isLive(pod) && !isDetached(pod) && availableAt(pod, info) > now);
 }
 
-/** For a surge's record, so that a pod which was broken before is not taken for the replacement. */
+/** For a surge's record, so that a pod which was broken or starting before is not taken for the replacement. */
 export function unreadyBefore(app: Workload, now: number): string[] | undefined {
-  const unready = unavailableOf(app, now).filter(({ ready }) => !ready);
+  const unready = unavailableOf(app, now);
   return unready.length > 0 ? unready.slice(0, MOST_UNREADY_KEPT).map(shortUid) : undefined;
 }
 

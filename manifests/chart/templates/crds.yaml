@@ -1747,7 +1747,7 @@ spec:
                                 type: string
                                 format: date-time
                               unready:
-                                description: The ends of the UIDs of the pods that were unready already.
+                                description: The ends of the UIDs of the pods that were unavailable already.
                                 type: array
                                 items:
                                   type: string
