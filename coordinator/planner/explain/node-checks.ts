@@ -10,7 +10,6 @@ import { stamp } from "../../../shared/rules/schedule.ts";
 import { holdBlocker } from "../../../shared/rules/stops.ts";
 import { iso } from "../../../shared/time/clock.ts";
 import { type FleetNode, JOINING_SPAN } from "../fleet/fleet.ts";
-import { zoneOf } from "../grant/budgets.ts";
 import type { Policy } from "../policy/policies.ts";
 import { retryTimeOf } from "./settings.ts";
 
@@ -47,7 +46,7 @@ export function nodeBlockers(
   if (node.removedBy) held("NodeLeaving", "removal", `${node.removedBy} is removing this node.`, "Wait for it to go.");
   const missingHook = missingHookBlocker(policy.spec, status);
   if (missingHook) blockers.push(missingHook);
-  if (topologyKey && zoneOf(fleetNode) === undefined) {
+  if (topologyKey && fleetNode.zone === undefined) {
     blockers.push({
       ...because("TopologyLabelMissing"),
       subject: `label/${topologyKey}`,

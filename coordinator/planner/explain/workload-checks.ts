@@ -25,7 +25,8 @@ export class WorkloadChecks {
   readonly #ledger: Ledger;
   /** By node, the pods of workloads that may be at their floor for good. No other pod is looked at until a grant. */
   readonly #troubledOn = new Map<string, PodInfo[]>();
-  readonly #standing = new Map<string, Outlook | undefined>();
+  /** For the nodes with pods that are down, which every other node of those workloads asks about. */
+  readonly #followed = new Map<string, readonly Shortage[]>();
   #previews = 0;
 
   constructor(snapshot: Snapshot, fleet: Fleet, settings: Settings, ledger: Ledger) {
@@ -94,9 +95,7 @@ export class WorkloadChecks {
   /** Set if a node that runs one of the pods that are down waits, in turn, for a pod on this one. */
   #mutualWait({ share }: Shortage, { subject, message }: Blocker, node: string): Blocker | undefined {
     for (const { node: name } of share.census.down.slice(0, MOST_FOLLOWED)) {
-      const other = name === node ? undefined : this.#fleet.fleetNodes.get(name);
-      const theirs = other && isWaiting(other) ? this.#standingOf(other)?.shortages : undefined;
-      const back = theirs?.find(
+      const back = (name === node ? NONE : this.#shortagesOn(name)).find(
         (each) => each.kind === "Down" && each.share.census.down.some((pod) => pod.node === node),
       );
       if (!back) continue;
@@ -111,11 +110,16 @@ export class WorkloadChecks {
     return undefined;
   }
 
+  #shortagesOn(node: string): readonly Shortage[] {
+    return ensure(this.#followed, node, () => {
+      const other = this.#fleet.fleetNodes.get(node);
+      return (other && isWaiting(other) && this.#standingOf(other)?.shortages) || NONE;
+    });
+  }
+
   #standingOf(fleetNode: FleetNode): Outlook | undefined {
-    const { node, pool } = fleetNode;
-    const pods = this.#troubledOn.get(node.name);
-    if (!pods || !pool) return undefined;
-    return ensure(this.#standing, node.name, () => this.#ledger.floorsFor(pods, this.#settings.of(fleetNode)));
+    const pods = this.#troubledOn.get(fleetNode.node.name);
+    return pods && fleetNode.pool && this.#ledger.floorsFor(pods, this.#settings.of(fleetNode));
   }
 
   #isHindered({ info, problem }: Workload): boolean {

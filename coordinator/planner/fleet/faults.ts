@@ -20,11 +20,15 @@ interface OwnObjects {
   slot?: Slot;
 }
 
+export function mayHaveFaults({ node, reboot, outdatedReboot, slot }: OwnObjects, { unreadable }: Snapshot): boolean {
+  return (
+    node.statusRefused !== undefined || Boolean(reboot?.unreadable || outdatedReboot || slot || unreadable?.length)
+  );
+}
+
 /** They show whether or not the node is known to need a reboot, since what is known of it is in doubt. */
 export function faultsOf(fleetNode: OwnObjects, { unreadable, cluster }: Snapshot): readonly Blocker[] {
   const { node, reboot, outdatedReboot, slot } = fleetNode;
-  if (node.statusRefused === undefined && !reboot?.unreadable && !outdatedReboot && !slot && !unreadable?.length)
-    return NO_FAULTS;
   const { name } = node;
   const faults: Blocker[] = [];
   const add = (cause: Cause, message: string, unblockedBy: string, subject = `nodereboot/${name}`): void => {

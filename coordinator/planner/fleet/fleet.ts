@@ -1,10 +1,12 @@
 import type { NodeReboot, NodeRebootStatus } from "../../../shared/api/node-reboot.ts";
+import type { PolicySpec } from "../../../shared/api/policy.ts";
 import type { Blocker } from "../../../shared/api/reasons.ts";
 import type { Slot } from "../../../shared/api/slot.ts";
 import { matches } from "../../../shared/kube/selectors.ts";
 import type { NodeInfo } from "../../../shared/model/cluster/node.ts";
 import { type Policy, ranked } from "../policy/policies.ts";
-import { faultsOf, NO_FAULTS } from "./faults.ts";
+import { taintPolicyOn } from "../policy/taint-policy.ts";
+import { faultsOf, mayHaveFaults, NO_FAULTS } from "./faults.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { isOrphaned, type Stall, stallOf } from "./stalls.ts";
 
@@ -17,6 +19,9 @@ export interface FleetNode {
   /** Empty until its agent has reported. */
   status: NodeRebootStatus;
   pool?: Pool;
+  /** Its value of its policy's `topologyKey`. */
+  zone?: string;
+  taintPolicy: PolicySpec["taintPolicy"];
   /** A slot held in its name, though perhaps for an earlier Node. */
   slot?: Slot;
   joining: boolean;
@@ -63,6 +68,7 @@ export function fleetOf(snapshot: Snapshot, now: number): Fleet {
     const status = reboot?.status ?? UNREPORTED;
     const pool = pools.find(({ policy }) => matches(policy.spec.nodeSelector, node.labels));
     const joining = !node.seenReady && !status.host?.seenReady && now - node.createdAt < JOINING_SPAN;
+    const topologyKey = pool?.policy.spec.topologyKey;
     const outdatedReboot = reboot ? undefined : found;
     const fleetNode: FleetNode = {
       node,
@@ -70,6 +76,8 @@ export function fleetOf(snapshot: Snapshot, now: number): Fleet {
       outdatedReboot,
       status,
       pool,
+      zone: topologyKey && Object.hasOwn(node.labels, topologyKey) ? node.labels[topologyKey] : undefined,
+      taintPolicy: taintPolicyOn(node, pool?.policy.spec),
       slot: undefined,
       joining,
       faults: NO_FAULTS,
@@ -99,7 +107,8 @@ export function fleetOf(snapshot: Snapshot, now: number): Fleet {
     heldSlots.push(heldSlot);
     heldSlot.pool?.heldSlots.push(heldSlot);
   }
-  for (const fleetNode of fleetNodes.values()) fleetNode.faults = faultsOf(fleetNode, snapshot);
+  for (const fleetNode of fleetNodes.values())
+    if (mayHaveFaults(fleetNode, snapshot)) fleetNode.faults = faultsOf(fleetNode, snapshot);
   return { fleetNodes, pools: byName, heldSlots, away, down };
 }
 

@@ -7,7 +7,6 @@ import type { NodeSample } from "../../../shared/model/placement/node-sample.ts"
 import { Room } from "../../../shared/model/placement/room.ts";
 import { type Fleet, isCounted, type Pool } from "../fleet/fleet.ts";
 import type { Snapshot } from "../fleet/snapshot.ts";
-import { zoneOf } from "../grant/budgets.ts";
 import { countOf } from "../policy/policies.ts";
 import { widestBudgetOf } from "../policy/variants.ts";
 
@@ -48,7 +47,7 @@ export class Leeway {
     const fleetNodes = names.flatMap((name) => this.#fleet.fleetNodes.get(name) ?? []);
     let width = 0;
     for (const [pool, own] of groupBy(fleetNodes, (each) => each.pool)) {
-      const inOneZone = Math.max(...[...groupBy(own, zoneOf).values()].map(({ length }) => length));
+      const inOneZone = Math.max(...[...groupBy(own, ({ zone }) => zone).values()].map(({ length }) => length));
       width += Math.min(this.#budgets.get(pool) ?? 0, inOneZone);
     }
     const workers = fleetNodes.filter(({ node }) => !node.controlPlane).length;

@@ -12,7 +12,6 @@ import { parseDuration } from "../../../shared/time/duration.ts";
 import { downIn, type Fleet, type FleetNode, fleetOf, type HeldSlot, isWaiting, JOINING_SPAN } from "../fleet/fleet.ts";
 import type { GateCheck, Snapshot, SpareCapacity } from "../fleet/snapshot.ts";
 import type { Plan, PlannedGrant } from "../grant/pass.ts";
-import { taintPolicyOn } from "../policy/taint-policy.ts";
 import { healthyTurnOf, Passages } from "../releases/passages.ts";
 import { currentState } from "../releases/turn-results.ts";
 import { WhatIf } from "./what-if.ts";
@@ -71,7 +70,7 @@ export class Rehearsal {
     for (const fleetNode of this.fleet.fleetNodes.values()) {
       const { node, pool } = fleetNode;
       if (!pool || !isWaiting(fleetNode)) continue;
-      if (taintPolicyOn(node, pool.policy.spec) !== "Never") this.#whatIf.taint(node);
+      if (fleetNode.taintPolicy !== "Never") this.#whatIf.taint(node);
       for (const pod of start.cluster.on(node.name).pods)
         if (isExpectedToFinish(pod, pool.policy.spec, now)) this.#whatIf.setPod(undefined, pod);
     }

@@ -17,6 +17,8 @@ interface Absence {
   controlPlane: boolean;
 }
 
+const NONE: readonly Blocker[] = [];
+
 /** One limit, and who counts against it. */
 class Account {
   readonly absent = new Map<string, Absence>();
@@ -42,9 +44,9 @@ class Account {
   }
 
   /** A candidate that is already away costs nothing more. */
-  budget(candidate: string): Blocker[] {
+  budget(candidate: string): readonly Blocker[] {
     const isAway = this.absent.has(candidate);
-    if (this.absent.size + (isAway ? 0 : 1) <= this.#limit) return [];
+    if (this.absent.size + (isAway ? 0 : 1) <= this.#limit) return NONE;
     return ensure(this.#budgetBlockers, isAway ? candidate : "", () => {
       if (this.#limit === 0) {
         const subject = `${this.#subject}/limit`;
@@ -132,30 +134,29 @@ export class Budgets {
       const isLagging = marked && !(turn && PHASE_RULES[turn.phase].cordoned);
       const whileReady = isLagging ? undefined : "cordoned";
       const down = ready ? whileReady : "NotReady";
-      this.#add({ name, down, zone: zoneOf(fleetNode), controlPlane }, fleetNode.pool);
+      this.#add({ name, down, zone: fleetNode.zone, controlPlane }, fleetNode.pool);
     }
     for (const { slot, fleetNode, pool } of fleet.heldSlots) {
-      const zone = (fleetNode && zoneOf(fleetNode)) ?? slot.grant?.zone;
+      const zone = fleetNode?.zone ?? slot.grant?.zone;
       const controlPlane = fleetNode?.node.controlPlane || (slot.grant?.controlPlane ?? false);
       this.#add({ name: slot.holder, zone, controlPlane }, pool);
     }
   }
 
-  blockers(fleetNode: FleetNode, pool: Pool): Blocker[] {
+  blockers(fleetNode: FleetNode, pool: Pool): readonly Blocker[] {
     const { name, controlPlane } = fleetNode.node;
     const account = this.#pools.get(pool) as Account;
     const key = pool.policy.spec.topologyKey;
-    const zone = zoneOf(fleetNode);
-    const blockers = account.budget(name).slice();
-    if (key && zone !== undefined) blockers.push(...account.topology(zone, key));
-    if (controlPlane) blockers.push(...this.#controlPlane.budget(name));
-    if (this.#cluster) blockers.push(...this.#cluster.budget(name));
-    return blockers;
+    const { zone } = fleetNode;
+    const own = account.budget(name);
+    const ofZone = key && zone !== undefined ? account.topology(zone, key) : NONE;
+    const ofControlPlane = controlPlane ? this.#controlPlane.budget(name) : NONE;
+    return [...own, ...ofZone, ...ofControlPlane, ...(this.#cluster?.budget(name) ?? NONE)];
   }
 
   take(fleetNode: FleetNode): void {
     const { name, controlPlane } = fleetNode.node;
-    this.#add({ name, zone: zoneOf(fleetNode), controlPlane }, fleetNode.pool);
+    this.#add({ name, zone: fleetNode.zone, controlPlane }, fleetNode.pool);
   }
 
   #add(absence: Absence, pool: Pool | undefined): void {
@@ -163,11 +164,6 @@ export class Budgets {
     if (absence.controlPlane) this.#controlPlane.add(absence);
     this.#cluster?.add(absence);
   }
-}
-
-export function zoneOf({ node, pool }: FleetNode): string | undefined {
-  const key = pool?.policy.spec.topologyKey;
-  return key && Object.hasOwn(node.labels, key) ? node.labels[key] : undefined;
 }
 
 /** The strictest open window's budget, or else the policy's. */

@@ -31,12 +31,11 @@ import { ledgerOf, Settings } from "../explain/settings.ts";
 import { WorkloadChecks } from "../explain/workload-checks.ts";
 import { type Fleet, type FleetNode, fleetOf, type Pool } from "../fleet/fleet.ts";
 import type { Snapshot } from "../fleet/snapshot.ts";
-import { taintPolicyOn } from "../policy/taint-policy.ts";
 import { HeadStart } from "../releases/head-start.ts";
 import type { Passages } from "../releases/passages.ts";
 import { Ramp } from "../releases/ramp.ts";
 import { currentState, slotsWithUnstoredResults } from "../releases/turn-results.ts";
-import { Budgets, zoneOf } from "./budgets.ts";
+import { Budgets } from "./budgets.ts";
 import { overtakingBlocker } from "./queue.ts";
 import { RoomRequests } from "./room-requests.ts";
 import { isShunned } from "./taints.ts";
@@ -140,11 +139,11 @@ export class Pass {
     this.#rivals = [...snapshot.cluster.rivalOperators].slice(0, 1).map(rivalBlocker);
 
     for (const heldSlot of fleet.heldSlots) {
-      const { slot, fleetNode, pool } = heldSlot;
+      const { slot, fleetNode } = heldSlot;
       if (slot.state === "Accepted") this.#wakeAt(silenceDeadline(slot));
       // Until its cordon takes over, a node in a turn is the worst place for an evicted pod.
       const uncordoned = (slot.turn?.phase ?? "BeforeReboot") === "BeforeReboot";
-      if (!fleetNode || taintPolicyOn(fleetNode.node, pool?.policy.spec) === "Never") continue;
+      if (!fleetNode || fleetNode.taintPolicy === "Never") continue;
       if (uncordoned) this.plan.tainted.add(slot.holder);
       if (isShunned(heldSlot)) this.plan.shunned.add(slot.holder);
     }
@@ -152,7 +151,7 @@ export class Pass {
   }
 
   consider(fleetNode: FleetNode): void {
-    const { node, pool } = fleetNode;
+    const { node, pool, taintPolicy } = fleetNode;
     if (!pool || pool.policy.problem) {
       this.plan.waiting.set(node.name, [
         pool ? invalidBlocker(pool.policy) : NO_POLICY,
@@ -195,7 +194,6 @@ export class Pass {
     const wishes = load.hasRules ? holds.concat(this.#workloadBlockers(fleetNode, pool, lifted)) : holds;
     const tenants = wishes.length > 0 ? this.#bounded(wishes, fleetNode, pool) : wishes;
 
-    const taintPolicy = taintPolicyOn(node, policy.spec);
     if (!node.ignored && (taintPolicy === "Always" || (taintPolicy === "WhileRolling" && common.isRolling)))
       this.plan.tainted.add(node.name);
 
@@ -278,7 +276,7 @@ export class Pass {
       staged: isStaged(status.need),
       forUpdate: isUpdateNeed(status.need),
       nodeKind: node.kind,
-      zone: zoneOf(fleetNode),
+      zone: fleetNode.zone,
       maintenance,
       controlPlane: node.controlPlane,
       surgePdbs: this.#drains.surgePdbs(node.name, policy.spec),

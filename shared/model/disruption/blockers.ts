@@ -20,15 +20,23 @@ const MOST_NAMED = 3;
 const OVERRIDE = "To go anyway: rota request NODE --ignore workloads";
 const WAIT = "Wait for a turn to end.";
 
+/** A pass asks for them on each of a group's nodes. */
+const named = new WeakMap<PodGroup, { subject: string; title: string }>();
+
+function namesOf(group: PodGroup): { subject: string; title: string } {
+  return ensure(named, group, () => {
+    const [kind, key] = "pdb" in group ? ["PDB", group.pdb.key] : [group.ref.kind, keyOf(group.ref)];
+    return { subject: plainText(`${kind.toLowerCase()}/${key}`, 400), title: plainText(`${kind} ${key}`, 400) };
+  });
+}
+
 /** Such as "statefulset/shop/db". */
 export function groupSubjectOf(group: PodGroup): string {
-  return "pdb" in group
-    ? `pdb/${group.pdb.key}`
-    : plainText(`${group.ref.kind.toLowerCase()}/${keyOf(group.ref)}`, 400);
+  return namesOf(group).subject;
 }
 
 export function groupTitleOf(group: PodGroup): string {
-  return "pdb" in group ? `PDB ${group.pdb.key}` : plainText(`${group.ref.kind} ${keyOf(group.ref)}`, 400);
+  return namesOf(group).title;
 }
 
 function blocker(cause: Cause, subject: string, message: string, unblockedBy: string): Blocker {
@@ -95,11 +103,11 @@ export function absencesOf({ group, census }: Share, scene: Scene): Absence[] {
 /** Such as "db-1 is unready, db-2 is missing". */
 export function describeAbsences(share: Share, scene: Scene): string {
   const { down, stuck, missing } = share.census;
-  const named = absencesOf(share, scene).slice(0, MOST_NAMED);
-  const more = down.length + stuck.length + missing - named.length;
-  if (named.length === 0)
+  const shown = absencesOf(share, scene).slice(0, MOST_NAMED);
+  const more = down.length + stuck.length + missing - shown.length;
+  if (shown.length === 0)
     return more > 0 ? `${more} ${more === 1 ? "is" : "are"} missing` : "a stalled turn has its room";
-  return named.map(({ name, state }) => `${name} is ${state}`).join(", ") + (more > 0 ? `, and ${more} more` : "");
+  return shown.map(({ name, state }) => `${name} is ${state}`).join(", ") + (more > 0 ? `, and ${more} more` : "");
 }
 
 export function noFitOf({ fit, futileSurge }: Move): NoFit | undefined {

@@ -205,7 +205,7 @@ export class Ledger {
       const nextDeath = nextDeathOf(result.share, scene, setting);
       outlook.changesAt = Math.min(outlook.changesAt, share.census.changesAt, nextDeath);
     }
-    outlook.blockers.unshift(...hindered.values());
+    if (hindered.size > 0) outlook.blockers.unshift(...hindered.values());
     if (queued && outlook.blockers.length === 0) outlook.blockers.push(queued);
     return outlook;
   }
@@ -219,7 +219,8 @@ export class Ledger {
     if (!hindrance) return isBesideOrderedDrain(pod, this.scene, setting) ? orderBlocker(workload) : undefined;
     // A surge finds out safely whether new pods are refused.
     if (hindrance.kind === "Refused" && !hindrance.isSure && way === "Surge") return undefined;
-    return extended(hindranceBlocker(pod, workload, hindrance), { until: remembered?.until });
+    const blocker = hindranceBlocker(pod, workload, hindrance);
+    return remembered ? extended(blocker, { until: remembered.until }) : blocker;
   }
 
   #wordingOf(shortage: Shortage, { status }: LedgerSetting): Blocker {
