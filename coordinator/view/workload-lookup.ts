@@ -14,7 +14,8 @@ import { Alarm, NEVER } from "../../shared/time/alarm.ts";
 /** In milliseconds. A scale is read this often while any node needs a reboot, and at once when its pods change in number. */
 const REFRESH_INTERVAL = 60_000;
 const RETRY_INTERVAL = 5_000;
-const PAUSE = 100;
+/** Every change to a pod rings the alarm. */
+const PAUSE = 200;
 
 type ScaleReader = Pick<Api, "discover" | "scale">;
 
@@ -62,7 +63,7 @@ export class WorkloadLookup {
       const due = isInSync ? this.#due(view.isRolling) : [];
       const api = withSharedDiscovery(this.#runtime.api);
       if ((await inParallel(due, (workload) => this.#read(api, workload))).includes(true)) view.wake();
-      if (due.length > 0 || this.#known.size > 0) await clock.sleep(PAUSE, signal);
+      await clock.sleep(PAUSE, signal);
       const waits = [...this.#known.values()]
         .map(({ dueAt }) => dueAt - clock.monotonic())
         .filter((wait) => wait > -PAUSE * 2);

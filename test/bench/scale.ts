@@ -14,7 +14,8 @@ import { PATIENCE, timeListing, withSeededPlane } from "./seeded-plane.ts";
 import { cpuTimeOf, memoryOf } from "./usage.ts";
 
 const NODES = 5000;
-const CHANGES = 300;
+/** A minute's worth, which at the full size is a dozen passes. */
+const CHANGES = 1200;
 const CHANGE_INTERVAL = 50;
 const OFFERS = 5;
 const OFFER_INTERVAL = 2_000;
