@@ -3,11 +3,18 @@ import { groupBy } from "../../shared/maps.ts";
 import { pdbInfoOf } from "../../shared/model/cluster/pdb.ts";
 import { type PodInfo, podInfoOf } from "../../shared/model/cluster/pod.ts";
 import { deploymentInfoOf, statefulSetInfoOf, workloadRefOf } from "../../shared/model/cluster/workload.ts";
+import { tagOf } from "../../shared/model/disruption/running-turn.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { deployment, member, metadata, type PodOptions, replica, statefulSet } from "./app-fixtures.ts";
 import { World } from "./snapshots.ts";
 
 const at = (name: string, labels = {}) => ({ labels: { "kubernetes.io/hostname": name, ...labels } });
+
+export const WIDE = { maxUnavailable: 9 };
+export const RECREATE = { strategy: { type: "Recreate" } };
+export const PARALLEL = { podManagementPolicy: "Parallel" };
+export const allowances = (world, key) =>
+  world.plan().grants.map(({ node, terms }) => [node, terms.allowances[tagOf(key)]]);
 
 /** Nodes a to d, unless others are named. d is in the pool "other" if a policy asks. */
 export class AppWorld extends World {

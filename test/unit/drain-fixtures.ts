@@ -1,5 +1,6 @@
 import type { Turn } from "../../shared/api/node-reboot.ts";
 import { PolicySpec } from "../../shared/api/policy.ts";
+import { EMPTY_STATE } from "../../shared/api/state.ts";
 import type { Labels, Metadata, Node, Pdb, PdbSpec, Pod } from "../../shared/kube/objects.ts";
 import { Cluster } from "../../shared/model/cluster/cluster.ts";
 import { type PdbInfo, pdbInfoOf } from "../../shared/model/cluster/pdb.ts";
@@ -103,3 +104,9 @@ export function patched<T>(object: T, patch: unknown): T {
   }
   return result as T;
 }
+
+export const NEED = { since: iso(NOW - 30 * DAY), sources: ["sentinel"] };
+export const OVERRUN = { need: NEED, delayedSince: iso(NOW - 29 * DAY) };
+export const overriding = (...ignore: string[]) => ({
+  stops: { state: { ...EMPTY_STATE, overrides: [{ nodes: ["a"], ignore, until: iso(NOW + DAY) }] }, age: 0 },
+});

@@ -1,29 +1,21 @@
 import { describe, expect, test } from "vitest";
-import { podHealthOf } from "../../agent/facts/pod-health.ts";
 import { encode } from "../../agent/turn/record/codec.ts";
 import { closed } from "../../agent/turn/record/history.ts";
-import { HOLD, SAFE_TO_EVICT, SURGE } from "../../shared/api/names.ts";
+import { SURGE } from "../../shared/api/names.ts";
 import { EMPTY_STATE } from "../../shared/api/state.ts";
 import { reattachPatch } from "../../shared/marks/detached.ts";
 import { deploymentInfoOf } from "../../shared/model/cluster/workload.ts";
-import { runningTurnOf } from "../../shared/model/disruption/running-turn.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../shared/time/duration.ts";
-import { barePod, deployment, detached, jobPod, member, replica } from "./app-fixtures.ts";
-import { NOW, patched } from "./drain-fixtures.ts";
+import { deployment, detached, jobPod, replica } from "./app-fixtures.ts";
+import { NEED, NOW, OVERRUN, overriding, patched } from "./drain-fixtures.ts";
 import { Drain, infosOf, pdbOver } from "./drain-player.ts";
 
-const NEED = { since: iso(NOW - 30 * DAY), sources: ["sentinel"] };
-const OVERRUN = { need: NEED, delayedSince: iso(NOW - 29 * DAY) };
-const overriding = (...ignore: string[]) => ({
-  stops: { state: { ...EMPTY_STATE, overrides: [{ nodes: ["a"], ignore, until: iso(NOW + DAY) }] }, age: 0 },
-});
 const unready = (name: string) => replica(name, "b", { ready: false });
 const unschedulable = (name: string) => {
   const conditions = [{ type: "PodScheduled", status: "False", reason: "Unschedulable", message: "0/2 nodes fit." }];
   return { ...replica(name, ""), status: { phase: "Pending", conditions } };
 };
-
 const surged = (options?) => new Drain([replica("web-1", "a")], options).play();
 
 describe("a surge (G9)", () => {
@@ -251,224 +243,5 @@ describe("a surge that fails", () => {
     expect(drain.log).toEqual(["detach web-1"]);
     drain.elsewhere([replica("web-2", "b")]);
     expect(drain.log.slice(1)).toEqual(["detach api-1", "evict web-1", "evict report-1"]);
-  });
-});
-
-describe("a member (G8)", () => {
-  const sets = { db: { replicas: 3 } };
-  const peers = (ready: boolean) => [member("db-1", "b", { ready }), member("db-2", "c")];
-  const around = (ready: boolean, more = {}) => ({ around: { pods: peers(ready).map(podHealthOf), ...more } });
-  const turnOnB = { turns: [runningTurnOf("b", { at: iso(NOW) }, undefined)] };
-
-  test.for([
-    ["goes while the others are Ready", around(true), true],
-    ["stays while another is unready", around(false), false],
-    ["stays while another's node is down", around(true, { downNodes: new Set(["b"]) }), false],
-    ["stays while another's node is in a turn", around(true, turnOnB), false],
-    ["goes by its PDB", { ...around(false), pdbs: [pdbOver("db", { maxUnavailable: 2 }, [2, 1, 3])] }, true],
-    ["goes if the grant excuses the one that is down", { ...around(false), allowed: { pods: 1, excused: 1 } }, true],
-    ["stays after maxDelay", { ...around(false), status: OVERRUN }, false],
-  ])("%s", ([, facts, goes]) => {
-    for (const mode of ["Evict", "Skip"]) {
-      const drain = new Drain([member("db-0", "a")], { spec: { drain: { mode } }, sets, ...facts }).play();
-      expect([drain.deeds.includes("Reboot"), drain.abort?.message]).toEqual(
-        goes ? [true, undefined] : [false, expect.stringContaining("default/db")],
-      );
-    }
-  });
-
-  test.for([true, false])(
-    "goes below a PDB only while the pods that it does not select stay Ready: %s (G8)",
-    (ready) => {
-      const primary = member("db-0", "a");
-      Object.assign(primary.metadata.labels, { role: "primary" });
-      const pdbs = [pdbOver("db", { selector: { matchLabels: { role: "primary" } }, minAvailable: 1 }, [1, 1, 1])];
-      const peer = member("db-1", "b", { ready });
-      peer.status.conditions[0].lastTransitionTime = iso(NOW);
-      const pods = [primary, peer, member("db-2", "c")].map(podHealthOf);
-      const options = {
-        spec: { drain: { mode: "Skip" } },
-        sets,
-        pdbs,
-        allowed: { pods: 1, relief: 1 },
-        around: { pods },
-      };
-      expect(new Drain([primary], options).play().deeds.includes("Reboot")).toBe(ready);
-    },
-  );
-
-  test("waits for an excused one that has recovered, until that is available (G8)", () => {
-    const pods = [member("db-1", "b", { since: NOW }), member("db-2", "c")];
-    const slow = { db: { replicas: 3, minReadySeconds: 30 } };
-    const options = { sets: slow, allowed: { pods: 1, excused: 1 }, around: { pods: pods.map(podHealthOf) } };
-    const drain = new Drain([member("db-0", "a")], options).play();
-    expect([drain.log, drain.abort]).toEqual([[], undefined]);
-    expect(drain.elsewhere(pods, 31 * SECOND).log).toEqual(["evict db-0"]);
-  });
-
-  test("goes once an operator has taken it from under the PDB that the grant counted on", () => {
-    const drain = new Drain([member("db-0", "a")], { sets, ...around(true) });
-    drain.facts.slot.grant.terms.allowances = {};
-    expect(drain.play().log).toEqual(["evict db-0"]);
-  });
-
-  test("is tried alone under a closed PDB that the reaper may delete at any moment", () => {
-    const pdbs = [pdbOver("db", { maxUnavailable: 0 }, [3, 3, 3])];
-    const options = { sets, pdbs, spec: { pdbReaper: { mode: "Delete" } }, allowed: { pods: 2, excused: 2 } };
-    const { effects } = new Drain([member("db-0", "a"), member("db-1", "a")], options).elsewhere([member("db-2", "c")]);
-    expect(effects.find(({ kind }) => kind === "Evict")?.pods).toHaveLength(1);
-  });
-
-  test("is checked again when its eviction comes due", () => {
-    const pdbs = [pdbOver("web", { minAvailable: 1 }, [1, 1, 1])];
-    const drain = new Drain([member("db-0", "a"), replica("web-1", "a")], { sets, pdbs }).elsewhere(peers(true));
-    drain.elsewhere([...peers(false), replica("web-2", "b")]);
-    expect([drain.log, drain.abort?.cause]).toEqual([["detach web-1", "undo web-1"], "Interrupted"]);
-  });
-
-  describe("beside another on its node", () => {
-    const third = member("db-2", "c");
-    const back = (ready: boolean) => patched(member("db-1", "b", { ready }), { metadata: { uid: "new" } });
-    const stepping = () =>
-      new Drain([member("db-0", "a"), member("db-1", "a")], { sets, spec: { drain: { timeout: "5s" } } }).elsewhere([
-        third,
-      ]);
-
-    test("goes once the first is back, outside drain.timeout", () => {
-      const drain = stepping()
-        .elsewhere([third, back(false)], 9 * MINUTE)
-        .restart();
-      expect([drain.log, drain.turn.wait?.waitingFor]).toEqual([["evict db-1"], "Replacement"]);
-      drain.elsewhere([third, back(true)]);
-      expect([drain.log, drain.turn.phase]).toEqual([["evict db-1", "evict db-0"], "Rebooting"]);
-    });
-
-    test("stays if the first is not back within surge.readyTimeout", () => {
-      const drain = stepping().elsewhere([third, back(false)], 10 * MINUTE);
-      expect([drain.log, drain.abort?.surge]).toMatchObject([
-        ["evict db-1"],
-        { kind: "StatefulSet", failure: "NotReady" },
-      ]);
-    });
-  });
-});
-
-describe("drain.waitForJobs", () => {
-  const spec = { drain: { waitForJobs: "10m", timeout: "5s" } };
-  const job = (annotations?, since = NOW) => jobPod("report-1", "a", { annotations, since });
-  const jobs = new Map([["uid-report", { uid: "uid-report", retries: 0 }]]);
-  const other = replica("web-1", "a", { ready: false });
-
-  test("cordons and evicts nothing until the Jobs have finished, outside drain.timeout", () => {
-    const bare = barePod("task", "a", { spec: { restartPolicy: "OnFailure" } });
-    const drain = new Drain([job({ [HOLD]: "busy" }), bare, other], { spec, phase: "BeforeReboot" }).play();
-    drain.play({}, 9 * MINUTE).restart();
-    expect([drain.isCordoned, drain.log, drain.turn.wait?.detail]).toEqual([
-      true,
-      [],
-      expect.stringContaining("default/report-1, default/task"),
-    ]);
-    expect([drain.play({ pods: [other] }).log, drain.turn.phase]).toEqual([["evict web-1"], "Rebooting"]);
-  });
-
-  test("gives no cordon to a node whose held Job has already run for longer", () => {
-    const drain = new Drain([job({ [HOLD]: "busy" }, NOW - HOUR)], { spec, phase: "BeforeReboot" }).play();
-    expect(drain.phases).not.toContain("Draining");
-  });
-
-  test.for([
-    ["evicts a Job", job(), {}, undefined],
-    ["refuses a pod with no controller", barePod("task", "a", { spec: { restartPolicy: "Never" } }), {}, "Failure"],
-    ["aborts for a hold", job({ [HOLD]: "busy" }), {}, "Workload"],
-    ["aborts for an autoscaler's annotation", job({ [SAFE_TO_EVICT]: "false" }), {}, "Workload"],
-    ["aborts for a Job that would fail for good", job(), { around: { jobs } }, "Workload"],
-    ["evicts a held Job after maxDelay", job({ [HOLD]: "busy" }), { status: OVERRUN }, undefined],
-    ["evicts a held Job by an override", job({ [HOLD]: "busy" }), overriding("holds"), undefined],
-  ])("at the limit %s", ([, pod, facts, cause]) => {
-    const drain = new Drain([pod], { spec, ...facts }).play().play({}, 10 * MINUTE - 1);
-    expect([drain.turn.wait?.waitingFor, drain.last?.wakeAt]).toEqual(["Jobs", drain.now + 1]);
-    drain.play({}, 1);
-    expect([drain.abort?.cause, drain.log]).toEqual([cause, cause ? [] : ["evict report-1"]]);
-  });
-
-  test("also waits for a held Job that is bound to the node after the drain", () => {
-    const hooks = { afterDrain: [{ annotation: "example.com/ok" }] };
-    const drain = new Drain([], { spec: { ...spec, hooks } }).play().play({ pods: [job({ [HOLD]: "busy" })] });
-    expect([drain.phases.at(-2), drain.turn.wait?.waitingFor]).toEqual(["AfterDrain", "Jobs"]);
-  });
-});
-
-describe("a pod that stops slowly", () => {
-  const stopping = (name: string, grace: number) =>
-    patched(member(name, "a"), {
-      metadata: { deletionTimestamp: iso(NOW + grace), deletionGracePeriodSeconds: grace / SECOND },
-    });
-  const evicted = (grace: number, facts = {}) => {
-    const options = { sets: { db: { replicas: 1 } }, allowed: { pods: 1, relief: 1 }, ...facts };
-    const drain = new Drain([member("db-0", "a")], options);
-    drain.carryOut = (effect) =>
-      void (effect.kind === "Evict" && Object.assign(drain.facts, { pods: [stopping("db-0", grace)] }));
-    return drain.play();
-  };
-
-  test("is waited for past drain.timeout, also by a restarted agent", () => {
-    const drain = evicted(HOUR)
-      .play({}, 15 * MINUTE)
-      .restart()
-      .play({}, 40 * MINUTE);
-    expect(drain.turn.phase).toBe("Draining");
-    expect(drain.play({ pods: [] }).deeds).toEqual(["Evict", "Reboot"]);
-  });
-
-  test("is not waited for once it is past its grace period", () => {
-    expect(evicted(MINUTE).play({}, 15 * MINUTE).abort?.message).toContain("stuck Terminating");
-  });
-
-  test("holds its node after maxSoak more, so that no turn restarts it again", () => {
-    const drain = evicted(DAY)
-      .play({}, 15 * MINUTE)
-      .play({}, HOUR - 1);
-    expect(drain.turn.phase).toBe("Draining");
-    expect(drain.play({}, 1).abort).toMatchObject({ cause: "Workload", surge: { name: "db", failure: "NotReady" } });
-  });
-
-  test("is cut short then, once maxDelay has passed", () => {
-    const drain = evicted(DAY, { status: OVERRUN }).play({}, 15 * MINUTE);
-    expect([drain.turn.phase, drain.play({}, HOUR).deeds]).toEqual(["Draining", ["Evict", "Reboot"]]);
-  });
-
-  test("does not use up its replacement's time", () => {
-    const [first, third] = [member("db-0", "a"), member("db-2", "c")];
-    const drain = new Drain([first, member("db-1", "a")], { sets: { db: { replicas: 3 } } }).elsewhere([third]);
-    drain.play({ pods: [first, stopping("db-1", HOUR)] });
-    for (let round = 0; round < 4; round++) drain.play({}, 10 * MINUTE);
-    drain.play({ pods: [first] }, MINUTE).play({}, 9 * MINUTE);
-    drain.elsewhere([third, patched(member("db-1", "b"), { metadata: { uid: "new" } })]);
-    expect([drain.log, drain.turn.phase]).toEqual([["evict db-1", "evict db-0"], "Rebooting"]);
-  });
-});
-
-describe("two replicas that tolerate the cordon (G8)", () => {
-  const tolerant = (name, node) => replica(name, node, { spec: { tolerations: [{ operator: "Exists" }] } });
-  function firstBackHere() {
-    const pods = [tolerant("web-1", "a"), tolerant("web-2", "a")];
-    const drain = new Drain([], { apps: { web: { replicas: 2 } }, phase: "BeforeReboot" });
-    drain.facts.pods = pods;
-    drain.elsewhere([]);
-    expect(drain.log).toEqual(["evict web-2"]);
-    drain.facts.pods = [...drain.facts.pods, tolerant("web-3", "a")];
-    drain.elsewhere([]);
-    expect([drain.log, drain.turn.phase]).toEqual([["evict web-2", "evict web-1"], "Draining"]);
-    return drain;
-  }
-
-  test("leave one by one, and one that comes back goes down with the node", () => {
-    expect(firstBackHere().elsewhere([tolerant("web-4", "b")]).turn.phase).toBe("Rebooting");
-  });
-
-  test("end the turn, with a back-off and the fix, if both come back", () => {
-    const drain = firstBackHere();
-    drain.facts.pods = [...drain.facts.pods, tolerant("web-4", "a")];
-    expect(drain.elsewhere([]).abort).toMatchObject({ cause: "Failure", message: expect.stringContaining("Narrow") });
   });
 });
