@@ -1,6 +1,7 @@
 import { because, CAUSES } from "../../../shared/api/causes.ts";
 import { type Blocker, isQueueing } from "../../../shared/api/reasons.ts";
 import { groupBy } from "../../../shared/maps.ts";
+import type { TurnWatcher } from "../../../shared/model/disruption/ledger.ts";
 import { NEVER } from "../../../shared/time/alarm.ts";
 import { iso } from "../../../shared/time/clock.ts";
 import { DAY, SECOND } from "../../../shared/time/duration.ts";
@@ -9,7 +10,7 @@ import { type FleetNode, isWaiting, type Pool } from "../fleet/fleet.ts";
 import type { Snapshot } from "../fleet/snapshot.ts";
 import { Pass, type Plan, type PlannedGrant } from "../grant/pass.ts";
 import { queueOf } from "../grant/queue.ts";
-import { Rehearsal, type TurnWatcher } from "./rehearsal.ts";
+import { Rehearsal } from "./rehearsal.ts";
 import { expectedEndOf, lengthWith, minSoakOn, type TurnLength, turnLengthOf } from "./turn-length.ts";
 import { WaitingRoom } from "./waiting-room.ts";
 

@@ -1,9 +1,7 @@
 import type { Slot } from "../../../shared/api/slot.ts";
-import { ensure } from "../../../shared/maps.ts";
-import type { PodInfo } from "../../../shared/model/cluster/pod.ts";
-import { Ledger, type LedgerSetting, type Outlook } from "../../../shared/model/disruption/ledger.ts";
-import { type RunningTurn, runningTurnOf } from "../../../shared/model/disruption/running-turn.ts";
-import { Scene } from "../../../shared/model/disruption/scene.ts";
+import { Fork } from "../../../shared/model/disruption/fork.ts";
+import type { Ledger, TurnWatcher } from "../../../shared/model/disruption/ledger.ts";
+import { runningTurnOf } from "../../../shared/model/disruption/running-turn.ts";
 import { isExpectedToFinish } from "../../../shared/rules/jobs.ts";
 import { delayDeadline } from "../../../shared/rules/workload-rules.ts";
 import { NEVER } from "../../../shared/time/alarm.ts";
@@ -14,33 +12,18 @@ import type { GateCheck, Snapshot, SpareCapacity } from "../fleet/snapshot.ts";
 import type { Plan, PlannedGrant } from "../grant/pass.ts";
 import { healthyTurnOf, Passages } from "../releases/passages.ts";
 import { currentState } from "../releases/turn-results.ts";
-import { WhatIf } from "./what-if.ts";
-
-/** Told of each turn that begins, while its pods are still where they were. */
-export type TurnWatcher = (node: string, outlook: Outlook, setting: LedgerSetting) => void;
 
 interface Playing {
   heldSlot: HeldSlot;
-  turn: RunningTurn;
   endsAt: number;
 }
 
-class WatchedLedger extends Ledger {
-  onTurn?: TurnWatcher;
-
-  override take(node: string, setting: LedgerSetting): Outlook {
-    const outlook = super.take(node, setting);
-    if (outlook.blockers.length === 0) this.onTurn?.(node, outlook, setting);
-    return outlook;
-  }
-}
-
-/** Plays the agents' and the scheduler's part: every turn goes well, every gate passes, and no node is added. */
+/** Plays a fleet's turns on a fork of the ledger: every turn goes well, every gate passes, and no node is added. */
 export class Rehearsal {
   /** Kept current, so that a step costs what it changes. */
   readonly fleet: Fleet;
   readonly passages: Passages;
-  readonly #whatIf: WhatIf;
+  readonly #fork: Fork;
   readonly #slots: Map<string, Slot>;
   readonly #spares = new Map<string, SpareCapacity>();
   readonly #playing = new Map<string, Playing>();
@@ -49,7 +32,7 @@ export class Rehearsal {
 
   constructor(start: Snapshot, now: number) {
     this.fleet = fleetOf(start, now);
-    this.#whatIf = new WhatIf(start);
+    this.#fork = new Fork(start.cluster, start.placement, start.nodes);
     this.#slots = new Map(start.slots.map((slot) => [slot.name, { ...slot, turn: undefined }]));
     this.#joining = [...this.fleet.fleetNodes.values()].filter(({ joining }) => joining);
     const passed = start.policies.map<[string, GateCheck]>(({ name, revision }) => [
@@ -58,7 +41,7 @@ export class Rehearsal {
     ]);
     this.#base = {
       ...start,
-      nodes: this.#whatIf.nodes,
+      nodes: this.#fork.nodes,
       // What they show is in the fleet, the passages and the state.
       reboots: new Map(),
       state: currentState(start, now),
@@ -70,9 +53,9 @@ export class Rehearsal {
     for (const fleetNode of this.fleet.fleetNodes.values()) {
       const { node, pool } = fleetNode;
       if (!pool || !isWaiting(fleetNode)) continue;
-      if (fleetNode.taintPolicy !== "Never") this.#whatIf.taint(node);
+      if (fleetNode.taintPolicy !== "Never") this.#fork.taint(node);
       for (const pod of start.cluster.on(node.name).pods)
-        if (isExpectedToFinish(pod, pool.policy.spec, now)) this.#whatIf.setPod(undefined, pod);
+        if (isExpectedToFinish(pod, pool.policy.spec, now)) this.#fork.finish(pod);
     }
   }
 
@@ -84,7 +67,7 @@ export class Rehearsal {
 
   /** Leaves the snapshot that it began with as it was. */
   close(): void {
-    this.#whatIf.undo();
+    this.#fork.close();
   }
 
   snapshot(): Snapshot {
@@ -92,43 +75,22 @@ export class Rehearsal {
   }
 
   ledger(now: number, onTurn?: TurnWatcher): Ledger {
-    const { cluster, placement } = this.#base;
-    const turns = [...this.#playing.values()].map(({ turn }) => turn);
-    const scene = new Scene(cluster, turns, downIn(this.fleet), now);
-    return Object.assign(new WatchedLedger(scene, placement), { onTurn });
+    return this.#fork.ledger(downIn(this.fleet), now, onTurn);
   }
 
   /** Takes over a turn that is really running. */
   adopt(heldSlot: HeldSlot, endsAt: number): void {
-    const { name, holder, grant, turn: record } = heldSlot.slot;
-    const turn = runningTurnOf(holder, grant, record, endsAt === NEVER);
-    if (endsAt !== NEVER) this.#whatIf.settle(turn, grant?.pdbs ?? []);
-    const stage = endsAt !== NEVER && turn.stage === "Leaving" ? "Away" : turn.stage;
-    this.#playing.set(name, { heldSlot, turn: { ...turn, stage }, endsAt });
+    const { name, holder, grant, turn } = heldSlot.slot;
+    this.#fork.adopt({ ...runningTurnOf(holder, grant, turn), isStuck: endsAt === NEVER }, grant?.pdbs ?? []);
+    this.#playing.set(name, { heldSlot, endsAt });
   }
 
   /** The granted turns begin, and their pods move at once. */
   begin({ grants, ledger }: Plan, endOf: (grant: PlannedGrant) => number, now: number): void {
-    const { cluster } = this.#base;
-    // All before any pod moves: the ledger is good only until the cluster changes.
-    const drains = grants.map((grant) => ({
-      grant,
-      endsAt: endOf(grant),
-      before: cluster.on(grant.node).pods,
-      landed: ledger.landingsOf(grant.node),
-    }));
-    for (const { grant, endsAt, before, landed } of drains) {
-      const drained = new Map<string, { pods: Map<string, string>; readyBefore: number }>();
-      for (const pod of landed) {
-        const old = before.find(({ uid }) => uid === pod.uid) as PodInfo;
-        this.#whatIf.setPod({ ...pod, uid: `${pod.uid}+` }, old);
-        // Other pods count again as soon as they are Ready.
-        const { key, info } = cluster.workloadOf(pod) ?? {};
-        if (key && info?.members)
-          ensure(drained, key, () => ({ pods: new Map(), readyBefore: 0 })).pods.set(old.name, old.uid);
-      }
-      const { slot: name, node, policy, terms } = grant;
-      const turn = { node, stage: "Away", isStuck: endsAt === NEVER, startedAt: now, backSince: 0, terms } as const;
+    const taken = grants.map((grant) => ({ node: grant.node, terms: grant.terms, isStuck: endOf(grant) === NEVER }));
+    this.#fork.carryOut(ledger, taken);
+    for (const grant of grants) {
+      const { slot: name, node, policy } = grant;
       const held = { name, holder: node, policy, resourceVersion: "", state: "Accepted", renewedAt: NEVER } as const;
       const slot = { ...this.#slots.get(name), ...held, grant: { ...grant, id: "", by: "", at: iso(now) } };
       const fleetNode = Object.assign(this.fleet.fleetNodes.get(node) as FleetNode, { slot });
@@ -137,7 +99,7 @@ export class Rehearsal {
       const heldSlot = { slot, fleetNode, pool: fleetNode.pool };
       this.fleet.heldSlots.push(heldSlot);
       fleetNode.pool?.heldSlots.push(heldSlot);
-      this.#playing.set(name, { heldSlot, turn: { ...turn, drained }, endsAt });
+      this.#playing.set(name, { heldSlot, endsAt: endOf(grant) });
     }
   }
 
@@ -180,7 +142,7 @@ export class Rehearsal {
     const host = version ? { ...before, version, versions: [{ version, since }, ...before.versions] } : before;
     const turn = healthyTurnOf(status, now);
     const history = [turn, ...(status.history ?? [])];
-    Object.assign(fleetNode, { node: this.#whatIf.bringBack(node.name), status: { host, history }, slot: undefined });
+    Object.assign(fleetNode, { node: this.#fork.release(node.name), status: { host, history }, slot: undefined });
     this.fleet.down.delete(node.name);
     if (!fleetNode.node.cordoned) this.fleet.away.delete(fleetNode);
     this.passages.suppose(node, turn);

@@ -51,15 +51,20 @@ export interface Outlook {
   changesAt: number;
 }
 
+/** Told of each turn that begins, while its pods are still where they were. */
+export type TurnWatcher = (node: string, outlook: Outlook, setting: LedgerSetting) => void;
+
 /** The one answer to "what does taking this node do to these workloads?", on top of every running turn (G8, G9, G11). */
 export class Ledger {
   readonly scene: Scene;
   readonly #placer: Placer;
   /** A second opinion, which tells a lack of room that lasts from one that ends with the running turns. */
   readonly #placerAtRest: Placer;
+  readonly #onTurn?: TurnWatcher;
 
-  constructor(scene: Scene, index: PlacementIndex) {
+  constructor(scene: Scene, index: PlacementIndex, onTurn?: TurnWatcher) {
     this.scene = scene;
+    this.#onTurn = onTurn;
     this.#placer = new Placer(index, scene, false);
     this.#placerAtRest = new Placer(index, scene, true);
   }
@@ -88,6 +93,7 @@ export class Ledger {
       terms,
       drained: new Map(),
     });
+    this.#onTurn?.(node, outlook, setting);
     return outlook;
   }
 
