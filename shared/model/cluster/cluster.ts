@@ -10,7 +10,7 @@ import { isHealthy, isResident, isTerminating, type PodInfo } from "./pod.ts";
 import { isRivalOperator, rivalAgentOf } from "./rivals.ts";
 import type { ClaimInfo } from "./storage.ts";
 import type { WorkloadInfo, WorkloadRef } from "./workload.ts";
-import { isWantedBy, workloadKeyOf, workloadRefOf } from "./workload.ts";
+import { isStandby, isWantedBy, workloadKeyOf, workloadRefOf } from "./workload.ts";
 
 /** A PDB and the unfinished pods that its owner's selector matches. */
 export interface Coverage {
@@ -163,7 +163,8 @@ export class Cluster {
   troubled(): ReadonlySet<Workload> {
     for (const workload of this.#changed) {
       const { info, problem, pods } = workload;
-      const ready = [...pods].filter((pod) => isHealthy(pod) && (!info || isWantedBy(info, pod))).length;
+      const isWanted = (pod: PodInfo): boolean => !info || (isWantedBy(info, pod) && !isStandby(info, pod));
+      const ready = [...pods].filter((pod) => isHealthy(pod) && isWanted(pod)).length;
       const isTroubled =
         pods.size > 0 && (!info || !!problem || info.refusal !== undefined || ready < (info.replicas ?? 0));
       this.#troubled[isTroubled ? "add" : "delete"](workload);

@@ -44,10 +44,11 @@ export interface WorkloadInfo extends WorkloadRef {
 }
 
 const DEFAULT_ROLLING_LIMIT = "25%";
+const ROLLOUT_HASH = "rollouts-pod-template-hash";
 /** Each of these names its ReplicaSets after itself and the value of a label, which saves watching ReplicaSets. */
 const ABOVE_REPLICA_SETS = [
   { apiVersion: "apps/v1", kind: "Deployment", label: TEMPLATE_HASH },
-  { apiVersion: "argoproj.io/v1alpha1", kind: "Rollout", label: "rollouts-pod-template-hash" },
+  { apiVersion: "argoproj.io/v1alpha1", kind: "Rollout", label: ROLLOUT_HASH },
 ];
 
 interface OwnedPod {
@@ -184,4 +185,10 @@ export function isWantedBy({ members, replicas = 0 }: WorkloadInfo, pod: Key): b
   if (!members) return true;
   const index = ordinalOf(pod) - members.firstOrdinal;
   return index >= 0 && index < replicas;
+}
+
+/** A blue-green Rollout's `scale` selects only the pods that its active Service does. The others serve no user. */
+export function isStandby(info: WorkloadInfo | undefined, { labels }: { labels: Labels }): boolean {
+  if (info?.kind !== "Rollout" || !info.selector?.includes(`${ROLLOUT_HASH}=`)) return false;
+  return !info.selector.split(",").includes(`${ROLLOUT_HASH}=${labels[ROLLOUT_HASH]}`);
 }

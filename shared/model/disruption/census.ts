@@ -5,7 +5,7 @@ import { SECOND } from "../../time/duration.ts";
 import type { PodGroup } from "../cluster/cluster.ts";
 import { isClosed } from "../cluster/pdb.ts";
 import { isDetached, isHealthy, isLive, type PodInfo } from "../cluster/pod.ts";
-import { isBuiltIn, isWantedBy, type WorkloadInfo } from "../cluster/workload.ts";
+import { isBuiltIn, isStandby, isWantedBy, type WorkloadInfo } from "../cluster/workload.ts";
 import { type RunningTurn, tagOf } from "./running-turn.ts";
 
 /** How the pods of a workload, or those under a PDB, stand beside other nodes' turns. */
@@ -75,6 +75,7 @@ export function censusOf(group: PodGroup, pods: Iterable<PodInfo>, around: Surro
     const info = around.infoOf(pod);
     workloads.add(pod.workload);
     if (!isLive(pod) || (info && !isWantedBy(info, pod))) continue;
+    if (isStandby(info, pod) && !("pdb" in group)) continue;
     if (!isDetached(pod)) present++;
     if (count(census, pod, info, around) && isDetached(pod)) detached.push(pod);
   }

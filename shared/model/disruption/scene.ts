@@ -1,7 +1,7 @@
 import { ensure } from "../../maps.ts";
 import type { Cluster, PodGroup, Workload } from "../cluster/cluster.ts";
 import { isHealthy, isLive, isResident, type PodInfo } from "../cluster/pod.ts";
-import { isWantedBy, type WorkloadInfo } from "../cluster/workload.ts";
+import { isStandby, isWantedBy, type WorkloadInfo } from "../cluster/workload.ts";
 import { type Census, censusOf, type Surroundings } from "./census.ts";
 import { floorOf, hasFloor } from "./floor.ts";
 import type { RunningTurn } from "./running-turn.ts";
@@ -89,7 +89,8 @@ export class Scene implements Surroundings {
     const uncovered = new Set<PodGroup | undefined>();
     for (const pod of pods) {
       if (!this.serves(pod)) continue;
-      const [coverages, workload] = [this.cluster.over(pod), hasFloor(pod) ? this.cluster.workloadOf(pod) : undefined];
+      const coverages = this.cluster.over(pod);
+      const workload = hasFloor(pod) && !isStandby(this.infoOf(pod), pod) ? this.cluster.workloadOf(pod) : undefined;
       if (coverages.length === 0) uncovered.add(workload);
       for (const group of workload ? [workload, ...coverages] : coverages) ensure(byGroup, group, () => []).push(pod);
     }
