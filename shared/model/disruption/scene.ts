@@ -2,7 +2,7 @@ import { ensure } from "../../maps.ts";
 import type { Cluster, PodGroup, Workload } from "../cluster/cluster.ts";
 import { isHealthy, isLive, isResident, type PodInfo } from "../cluster/pod.ts";
 import { isStandby, isWantedBy, type WorkloadInfo } from "../cluster/workload.ts";
-import { type Census, censusOf, type Surroundings } from "./census.ts";
+import { availableAt, type Census, censusOf, type Surroundings } from "./census.ts";
 import { floorOf, hasFloor } from "./floor.ts";
 import type { RunningTurn } from "./running-turn.ts";
 
@@ -123,13 +123,19 @@ export class Scene implements Surroundings {
   #owedTo(workload: Workload, turn: RunningTurn): number {
     const drained = turn.drained.get(workload.key);
     if (!drained) return 0;
-    const left = [...workload.pods].filter((pod) => isLive(pod) && drained.pods.get(pod.name) === pod.uid);
+    const { info } = workload;
+    const named = [...workload.pods].filter((pod) => isLive(pod) && drained.pods.has(pod.name));
+    const left = named.filter((pod) => drained.pods.get(pod.name) === pod.uid);
     const { wanted, available, warming } = this.censusOf(workload);
     const own = warming.filter(({ node }) => node === turn.node).length;
-    return Math.max(
-      0,
-      Math.min(drained.pods.size - left.length, Math.min(wanted, drained.readyBefore) - available - own),
+    const lacking = Math.min(wanted, drained.readyBefore) - available - own;
+    // A member has a name, so no other that has recovered meanwhile can stand in for it.
+    const isBack = (pod: PodInfo): boolean =>
+      left.includes(pod) || (pod.node === turn.node ? pod.ready : availableAt(pod, info) <= this.now);
+    const awaited = [...(info?.members ? drained.pods.keys() : [])].filter(
+      (name) => info && isWantedBy(info, { name }) && !named.some((pod) => pod.name === name && isBack(pod)),
     );
+    return Math.min(drained.pods.size - left.length, Math.max(lacking, awaited.length));
   }
 
   #forget(pods: readonly PodInfo[]): void {
