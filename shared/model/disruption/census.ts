@@ -2,11 +2,12 @@ import type { Allowance } from "../../api/slot.ts";
 import { ensure } from "../../maps.ts";
 import { NEVER } from "../../time/alarm.ts";
 import { SECOND } from "../../time/duration.ts";
-import type { PodGroup } from "../cluster/cluster.ts";
+import type { Coverage, PodGroup } from "../cluster/cluster.ts";
 import { isClosed } from "../cluster/pdb.ts";
 import { isDetached, isHealthy, isLive, type PodInfo } from "../cluster/pod.ts";
 import { isBuiltIn, isStandby, isWantedBy, type WorkloadInfo } from "../cluster/workload.ts";
 import { type RunningTurn, tagOf } from "./running-turn.ts";
+import { wantsEveryReplica } from "./surge.ts";
 
 /** How the pods of a workload, or those under a PDB, stand beside other nodes' turns. */
 export interface Census {
@@ -92,7 +93,7 @@ export function censusOf(group: PodGroup, pods: Iterable<PodInfo>, around: Surro
     }
   }
   // A turn that has evicted only unready pods shows nowhere else, and may be why the PDB is closed.
-  if ("pdb" in group && isClosed(group.pdb) && census.turns.size === 0)
+  if ("pdb" in group && isClosed(group.pdb) && census.turns.size === 0 && !isClosedAtRest(group, census, around))
     for (const turn of around.turns.values()) if (turn.pdbs?.includes(group.pdb.key)) census.turns.add(turn);
   census.missing = Math.max(0, absent - evicted);
   const surplus = "pdb" in group ? 0 : surplusOf(census, detached);
@@ -105,6 +106,12 @@ export function censusOf(group: PodGroup, pods: Iterable<PodInfo>, around: Surro
     if (turn.isStuck) census.atRest -= claim;
   }
   return census;
+}
+
+/** Whether it has all its pods and wants them all, which is no turn's doing. A surge opens it. */
+function isClosedAtRest({ pdb, pods }: Coverage, { available, wanted }: Census, { infoOf }: Surroundings): boolean {
+  if (pdb.exemption || available < Math.max(wanted, pdb.desiredHealthy)) return false;
+  return [...pods].map(infoOf).every((it) => it && isBuiltIn(it, "Deployment") && wantsEveryReplica(pdb.spec, it));
 }
 
 /** Adds one pod to the census, and tells whether it is available. */
