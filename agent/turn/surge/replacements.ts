@@ -1,7 +1,7 @@
 import type { DrainRecord, Surge, SurgeFailure } from "../../../shared/api/drain-record.ts";
 import type { PolicySpec } from "../../../shared/api/policy.ts";
 import type { Workload } from "../../../shared/model/cluster/cluster.ts";
-import { isDetached, isLive, type PodInfo } from "../../../shared/model/cluster/pod.ts";
+import { isDetached, isHealthy, isLive, type PodInfo } from "../../../shared/model/cluster/pod.ts";
 import type { WorkloadInfo } from "../../../shared/model/cluster/workload.ts";
 import { availableAt } from "../../../shared/model/disruption/census.ts";
 import { failureMessageOf } from "../../../shared/model/disruption/recreation.ts";
@@ -9,6 +9,7 @@ import { NEVER } from "../../../shared/time/alarm.ts";
 import { iso } from "../../../shared/time/clock.ts";
 import { parseDuration } from "../../../shared/time/duration.ts";
 import { type ClockSteps, timeOf } from "../../facts/clock-steps.ts";
+import type { PodHealth } from "../../facts/pod-health.ts";
 
 /** How a detached pod's replacement is getting on, and when it has failed. */
 
@@ -56,9 +57,17 @@ function unavailableOf({ info, pods }: Workload, now: number): PodInfo[] {
   return [...pods].filter((pod) => isLive(pod) && !isDetached(pod) && availableAt(pod, info) > now);
 }
 
-/** For a surge's record, so that a pod which was broken or starting before is not taken for the replacement. */
-export function unreadyBefore(app: Workload, now: number): string[] | undefined {
-  const unready = unavailableOf(app, now);
+/**
+ * For a surge's record, so that a pod which was broken or starting before is not taken for the replacement. Those of
+ * older surges are left out: each only takes the place of a detached pod, which the record already counts as serving.
+ */
+export function unreadyBefore(app: Workload, known: readonly PodHealth[], now: number): string[] | undefined {
+  const older = [...app.pods].filter((pod) => isDetached(pod) && isHealthy(pod));
+  const since = Math.min(NEVER, ...older.map(({ detachment }) => Date.parse(detachment?.at ?? ""))) - CLOCK_MARGIN;
+  const young = new Set(known.flatMap(({ uid, createdAt }) => (createdAt >= since ? uid : [])));
+  const unavailable = unavailableOf(app, now);
+  const theirs = unavailable.filter(({ uid }) => young.has(uid)).slice(0, older.length);
+  const unready = unavailable.filter((pod) => !theirs.includes(pod));
   return unready.length > 0 ? unready.slice(0, MOST_UNREADY_KEPT).map(shortUid) : undefined;
 }
 

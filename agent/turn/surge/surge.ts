@@ -106,9 +106,15 @@ function handBack(turn: Draining, scene: Scene, facts: Facts): Decision | undefi
     : undefined;
 }
 
-function entryFor({ step: { move }, app, deployment }: Underway, now: number): Surge {
+function entryFor({ step: { move }, app, deployment }: Underway, { workloads }: Facts, now: number): Surge {
   const { uid, name } = move.pod;
-  return { uid, pod: name, deployment: keyOf(deployment), at: iso(now), unready: unreadyBefore(app, now) };
+  return {
+    uid,
+    pod: name,
+    deployment: keyOf(deployment),
+    at: iso(now),
+    unready: unreadyBefore(app, workloads.pods, now),
+  };
 }
 
 function review(
@@ -120,7 +126,7 @@ function review(
   const { step, app, deployment } = underway;
   const { pod } = step.move;
   const recorded = surgeOn(pod, turn.drain);
-  const surge = recorded ?? entryFor(underway, now);
+  const surge = recorded ?? entryFor(underway, facts, now);
   const fail = (why: Pick<FailedSurge, "failure" | "message" | "isDetachRefused">): { first: Decision } => ({
     first:
       readsFirst(turn, facts, FLOORS) ??
@@ -150,7 +156,7 @@ function start(underway: readonly Underway[], turn: Draining, facts: Facts, now:
     const [pod, hash] = [facts.pods.find(({ metadata }) => metadata.uid === uid), labels[TEMPLATE_HASH]];
     if (step.action !== "Surge" || !pod || !owner || !hash) continue;
     // Its time begins with this process's first try. Someone who keeps undoing the surge does not restart it.
-    if (!facts.detachments.has(uid)) next = withSurge(next, entryFor(each, now));
+    if (!facts.detachments.has(uid)) next = withSurge(next, entryFor(each, facts, now));
     const owners = {
       replicaSet: { name: owner.name, uid: owner.uid },
       deployment: { name: deployment.name, uid: deployment.uid },
