@@ -60,10 +60,10 @@ describe("evidence against the release", () => {
   });
 
   test("is not a crash beside a twin whose surge another node has just undone", () => {
-    const twin = patched(fresh("b", "web-2"), {
-      metadata: { ownerReferences: null, labels: { "pod-template-hash": "v1" } },
-    });
-    const pods = [WEB_B, twin, fresh("c", "web-3", { ...crashing, createdAt: LATER })];
+    const labels = { "pod-template-hash": "v1" };
+    const sibling = patched(WEB_B, { metadata: { labels } });
+    const twin = patched(fresh("b", "web-2"), { metadata: { ownerReferences: null, labels } });
+    const pods = [sibling, twin, fresh("c", "web-3", { ...crashing, createdAt: LATER })];
     expect(new SoakPlayer(WEB).sees(pods, {}, MINUTE).record.evidence).toBeUndefined();
   });
 

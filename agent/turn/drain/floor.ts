@@ -4,7 +4,7 @@ import type { Abort } from "../../../shared/api/node-reboot.ts";
 import { sentenceOf } from "../../../shared/api/reasons.ts";
 import { keyOf } from "../../../shared/kube/objects.ts";
 import { Cluster } from "../../../shared/model/cluster/cluster.ts";
-import { isDrained, type PodInfo } from "../../../shared/model/cluster/pod.ts";
+import { asAdopted, isDrained, type PodInfo } from "../../../shared/model/cluster/pod.ts";
 import { isBuiltIn, workloadKeyOf } from "../../../shared/model/cluster/workload.ts";
 import { groupTitleOf } from "../../../shared/model/disruption/blockers.ts";
 import { availableAt } from "../../../shared/model/disruption/census.ts";
@@ -122,7 +122,8 @@ function clusterOf(turn: Running, facts: Facts, now: number): Cluster {
     return surge ? asSurged(pod, surge, elsewhere, facts, now) : pod;
   });
   const pods = [...here, ...elsewhere];
-  for (const pod of pods) cluster.setPod(pod.owner ? pod : asAdopted(pod, pods));
+  // Another node's surge may just have been undone. Left out of the count, that pod would later pass for a replacement.
+  for (const pod of pods) cluster.setPod(asAdopted(pod, pods));
   for (const workload of cluster.workloads.values()) cluster.setLookedUp(workload, workloads.infos.get(workload.key));
   return cluster;
 }
@@ -147,12 +148,4 @@ function asSurged(pod: PodInfo, surge: Surge, elsewhere: readonly PodInfo[], fac
       serving: detachment.serving === undefined ? undefined : detachment.serving + recovered.length,
     },
   };
-}
-
-/** Another node's surge may just have been undone. Left out of the count, that pod would later pass for a replacement. */
-function asAdopted(pod: PodInfo, pods: readonly PodInfo[]): PodInfo {
-  const hashOf = ({ labels, detachment }: PodInfo): string | undefined => labels[TEMPLATE_HASH] ?? detachment?.hash;
-  const isSibling = (it: PodInfo): boolean => it.namespace === pod.namespace && hashOf(it) === hashOf(pod);
-  const sibling = hashOf(pod) && pods.find((it) => it.workload && isSibling(it));
-  return sibling ? { ...pod, owner: sibling.owner, role: sibling.role, workload: sibling.workload } : pod;
 }

@@ -1,8 +1,8 @@
-import { TEMPLATE_HASH } from "../../../shared/api/names.ts";
 import type { Excuse, OwnerAsItWas, RecordedWorkload, Resident } from "../../../shared/api/soak-record.ts";
 import { keyOf, type Node } from "../../../shared/kube/objects.ts";
 import { DaemonSets, Pods } from "../../../shared/kube/resources.ts";
 import { groupBy } from "../../../shared/maps.ts";
+import { asAdopted } from "../../../shared/model/cluster/pod.ts";
 import { workloadKeyOf } from "../../../shared/model/cluster/workload.ts";
 import { NEVER } from "../../../shared/time/alarm.ts";
 import { parseDuration } from "../../../shared/time/duration.ts";
@@ -119,12 +119,7 @@ function subjectsOf({ baseline }: Running, facts: Facts): Subject[] {
     workloads.flatMap((it) => it.pods.map((name) => [keyOf({ ...it, name }), workloadKeyOf(it)])),
   );
   const lasting = facts.workloads.pods.filter(isLasting);
-  // A pod whose surge has just been undone has no owner until its ReplicaSet adopts it.
-  const adopterOf = ({ owner, namespace, template, labels }: PodHealth): string | undefined =>
-    !owner && TEMPLATE_HASH in labels
-      ? lasting.find((it) => it.workload && it.namespace === namespace && it.template === template)?.workload
-      : undefined;
-  const podsOf = groupBy(lasting, (pod) => ownerOfPod.get(keyOf(pod)) ?? pod.workload ?? adopterOf(pod));
+  const podsOf = groupBy(lasting, (pod) => ownerOfPod.get(keyOf(pod)) ?? asAdopted(pod, lasting).workload);
   const staying = podHealthsOf(facts.pods).filter(({ role }) => role !== "Workload");
   const titled = (owner: Owner): Pick<Subject, "owner" | "title"> => ({
     owner,

@@ -170,6 +170,17 @@ export function isDetached({ detachment, labels }: PodInfo): boolean {
   return detachment !== undefined && labels[names.TEMPLATE_HASH] === undefined;
 }
 
+/** A pod whose surge has just been undone has no owner until its ReplicaSet adopts it. Its siblings show whose it is. */
+export function asAdopted(pod: PodInfo, pods: readonly PodInfo[]): PodInfo {
+  if (pod.owner || !hashOf(pod)) return pod;
+  const sibling = pods.find((it) => it.workload && it.namespace === pod.namespace && hashOf(it) === hashOf(pod));
+  return sibling ? { ...pod, owner: sibling.owner, role: sibling.role, workload: sibling.workload } : pod;
+}
+
+function hashOf({ labels, detachment }: PodInfo): string | undefined {
+  return labels[names.TEMPLATE_HASH] ?? detachment?.hash;
+}
+
 /** It has neither finished nor been told to go. */
 export function isLive(pod: PodInfo): boolean {
   return pod.phase !== "Finished" && !isTerminating(pod);
