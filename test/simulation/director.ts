@@ -1,7 +1,7 @@
 import { FAULTS } from "./faults.ts";
-import { PHASE_LABEL } from "./model/controllers.ts";
 import type { Machine } from "./model/machine.ts";
 import { DETACHED } from "./model/pods.ts";
+import { PHASE_LABEL } from "./model/policies.ts";
 import type { Replica } from "./model/replica.ts";
 import { isSlot, type World } from "./model/world.ts";
 import type { Burst, Strike } from "./scenario.ts";

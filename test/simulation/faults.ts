@@ -18,8 +18,8 @@ import {
   type Target,
 } from "./fault-kinds.ts";
 import { refusal } from "./model/api-server.ts";
-import { HOOK_KEYS } from "./model/controllers.ts";
 import { isAppPod } from "./model/pods.ts";
+import { HOOK_KEYS } from "./model/policies.ts";
 import { PERSON } from "./model/store.ts";
 import { MAINTENANCE } from "./model/technician.ts";
 import { timestamp } from "./model/timeline.ts";

@@ -1,6 +1,6 @@
 import type { KubeObject } from "../../shared/kube/objects.ts";
-import { HOOK_KEYS, PHASE_LABEL } from "./model/controllers.ts";
 import { DETACHED, isReady } from "./model/pods.ts";
+import { HOOK_KEYS, PHASE_LABEL } from "./model/policies.ts";
 import type { Change } from "./model/store.ts";
 import type { World } from "./model/world.ts";
 

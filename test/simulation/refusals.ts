@@ -1,8 +1,7 @@
 import type { Request } from "../../shared/kube/transport.ts";
 import type { Fault, Target } from "./fault-kinds.ts";
 import type { Refusal } from "./model/api-server.ts";
-import { PHASE_LABEL } from "./model/controllers.ts";
-import { poolOf } from "./model/policies.ts";
+import { PHASE_LABEL, poolOf } from "./model/policies.ts";
 import type { Actor } from "./model/store.ts";
 
 /** Refusals that last, as a missing right or an admission rule makes them: of one object, or of one verb. */

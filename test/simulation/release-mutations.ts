@@ -1,6 +1,7 @@
 import { PLAIN_RULES } from "./model/policies.ts";
+import type { NodeSetup } from "./model/setup.ts";
 import type { Mutation } from "./mutator.ts";
-import type { NodeSetup, Scenario } from "./scenario.ts";
+import type { Scenario } from "./scenario.ts";
 import { at, nodes } from "./script.ts";
 
 const RAMP = "coordinator/planner/releases/ramp.ts";

@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { FAULTS, type FaultName } from "./faults.ts";
 import type { App } from "./model/apps.ts";
-import { type Hooks, PLAIN_RULES, type Pool, type Rules } from "./model/policies.ts";
-import { BAD_UPDATES, type Spared, type Update } from "./model/releases.ts";
+import { PLAIN_RULES, type Rules } from "./model/policies.ts";
+import { BAD_UPDATES } from "./model/releases.ts";
+import type { NodeSetup, Setup } from "./model/setup.ts";
 import { NOISE } from "./noise.ts";
 
 /** Moments in a turn. A phase is the write that records it, and `slot …` the write that shows it on the Lease. */
@@ -26,15 +27,6 @@ export const CUES = [
 ] as const;
 export type Cue = (typeof CUES)[number];
 
-export interface NodeSetup {
-  need: "update" | "sentinel" | "request";
-  pool: Pool;
-  zone: string;
-  controlPlane: boolean;
-  /** Of another instance type. */
-  isLarge?: boolean;
-}
-
 export interface Strike {
   fault: FaultName;
   /** Milliseconds after the cue. With 0, it comes before the reply to the write that gave the cue. */
@@ -52,26 +44,7 @@ export interface Burst {
   strikes: Strike[];
 }
 
-export interface Scenario {
-  /** Seeds every latency. */
-  jitter: number;
-  nodes: NodeSetup[];
-  coordinators: "one" | "elected" | "both leading";
-  /** The coordinators' watches deliver only this often. */
-  batching?: number;
-  clusterLimit?: number;
-  hooks: Hooks;
-  rules: Rules;
-  /** Besides a DaemonSet. By default each node has the only pod of a ReplicaSet. */
-  apps?: App[];
-  /** Each node has room for only so many pods more than it begins with. By default it has plenty. */
-  spareCpus?: number;
-  /** The DaemonSet is `system-node-critical`. */
-  criticalDaemon?: boolean;
-  update?: Update;
-  spared?: Spared;
-  /** The updater does not say which version it has staged. */
-  unknownVersion?: boolean;
+export interface Scenario extends Setup {
   bursts: Burst[];
 }
 

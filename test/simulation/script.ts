@@ -1,5 +1,6 @@
 import type { FaultName } from "./faults.ts";
-import type { Burst, Cue, NodeSetup, Strike } from "./scenario.ts";
+import type { NodeSetup } from "./model/setup.ts";
+import type { Burst, Cue, Strike } from "./scenario.ts";
 
 /** For writing a scenario down. */
 

@@ -1,27 +1,34 @@
 import type { Pod } from "../../../shared/kube/objects.ts";
+import type { Kubelets } from "./kubelets.ts";
 import type { Machine } from "./machine.ts";
 import { appOf, isReady } from "./pods.ts";
+import { HOOK_KEYS, PHASE_LABEL } from "./policies.ts";
+import type { Surroundings } from "./process.ts";
+import type { Scheduler } from "./scheduler.ts";
+import type { Setup } from "./setup.ts";
 import { CLUSTER } from "./store.ts";
-import type { Chore } from "./workload-controllers.ts";
-import type { World } from "./world.ts";
+import type { Chore, WorkloadControllers } from "./workload-controllers.ts";
+import type { Workloads } from "./workloads.ts";
 
-export const PHASE_LABEL = "rota.dev/phase";
-export const HOOK_KEYS: Record<string, string | undefined> = {
-  BeforeReboot: "example.com/before-reboot",
-  AfterDrain: "example.com/after-drain",
-  AfterReboot: "example.com/after-reboot",
-};
+interface Home extends Surroundings {
+  scenario: Setup;
+  machines: ReadonlyMap<string, Machine>;
+  workloads: Workloads;
+  workloadControllers: WorkloadControllers;
+  scheduler: Scheduler;
+  kubelets: Kubelets;
+}
 
 /** The rest of the cluster: garbage collector, whoever answers annotation hooks, and when each controller acts. */
 export class Controllers {
   /** The apps that have been refused a pod, or have had one that found no node or could not start. */
   readonly hindered = new Set<string>();
-  readonly #world: World;
+  readonly #world: Home;
   readonly #machines: ReadonlyMap<string, Machine>;
   readonly #answersHooks: boolean;
   readonly #pending = new Set<string>();
 
-  constructor(world: World) {
+  constructor(world: Home) {
     const { store, machines, scenario, workloads, workloadControllers } = world;
     this.#world = world;
     this.#machines = machines;

@@ -12,10 +12,11 @@ import {
   podsOf,
   serves,
 } from "./pods.ts";
+import type { Surroundings } from "./process.ts";
 import { CLUSTER } from "./store.ts";
 import { timestamp } from "./timeline.ts";
 import type { Chore } from "./workload-controllers.ts";
-import type { World } from "./world.ts";
+import type { Workloads } from "./workloads.ts";
 
 const LONG_AGO = 3_600_000;
 /** From an agent's last read of its pods until it records `Rebooting`. */
@@ -23,6 +24,13 @@ const LAST_LOOK = 100;
 
 /** `Exited` is what a shutdown leaves of a container, until the kubelet has started it again. */
 type Run = "Ready" | "Unready" | "Crashing" | "Exited";
+
+interface Home extends Surroundings {
+  machines: ReadonlyMap<string, Machine>;
+  harmed: Set<Machine>;
+  workloads: Workloads;
+  controllers: { hindered: Set<string>; tend(app: string): void };
+}
 
 /** Runs the pods that have a node, and writes their status. */
 export class Kubelets {
@@ -35,7 +43,7 @@ export class Kubelets {
   brokenImages = 0;
   /** While this is above zero, a new pod crashes for as long as the one that it is to replace runs. */
   sharedLocks = 0;
-  readonly #world: World;
+  readonly #world: Home;
   /** By UID. */
   readonly #runs = new Map<string, Run>();
   readonly #crashShownAt = new Map<string, number>();
@@ -43,7 +51,7 @@ export class Kubelets {
   /** Kept from getting Ready, and not shown so since. */
   readonly #hindered = new Set<string>();
 
-  constructor(world: World) {
+  constructor(world: Home) {
     this.#world = world;
   }
 

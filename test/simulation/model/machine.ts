@@ -2,15 +2,14 @@ import { EventEmitter } from "node:events";
 import { Agent } from "../../../agent/agent.ts";
 import type { Host, RebootAnswer, SourceReading } from "../../../agent/host/host.ts";
 import { because } from "../../../shared/api/causes.ts";
-import type { NodeSetup } from "../scenario.ts";
 import { HOSTNAME } from "./apps.ts";
 import { isReady } from "./pods.ts";
 import { Process, Site, type Surroundings } from "./process.ts";
 import type { Update } from "./releases.ts";
+import type { NodeSetup, Setup } from "./setup.ts";
 import { CLUSTER } from "./store.ts";
 import { isMaintenanceAsked } from "./technician.ts";
 import { timestamp } from "./timeline.ts";
-import type { World } from "./world.ts";
 
 const DAY = 86_400_000;
 export const AMPLE_CPUS = 64;
@@ -39,7 +38,13 @@ interface Events {
   rolledBack: [];
 }
 
-type Home = Pick<World, keyof Surroundings | "update" | "updated" | "reached" | "harmed" | "scenario">;
+interface Home extends Surroundings {
+  scenario: Setup;
+  update: Update;
+  updated: Machine[];
+  reached: Set<Machine>;
+  harmed: Set<Machine>;
+}
 
 /** A host with its logind, its update source, its kubelet's Node and its agent. */
 export class Machine extends EventEmitter<Events> {

@@ -1,6 +1,5 @@
 import type { Node } from "../../../shared/kube/objects.ts";
 import { UNDRAINED } from "./apps.ts";
-import { HOOK_KEYS } from "./controllers.ts";
 import { PERSON, type Store } from "./store.ts";
 import { EPOCH } from "./timeline.ts";
 
@@ -8,6 +7,13 @@ import { EPOCH } from "./timeline.ts";
 export const POOLS = ["main", "edge"] as const;
 export type Pool = (typeof POOLS)[number];
 export type Hooks = "none" | "annotation" | "exec";
+
+export const PHASE_LABEL = "rota.dev/phase";
+export const HOOK_KEYS: Record<string, string | undefined> = {
+  BeforeReboot: "example.com/before-reboot",
+  AfterDrain: "example.com/after-drain",
+  AfterReboot: "example.com/after-reboot",
+};
 
 export interface Rules {
   maxUnavailable: number | "50%" | "67%";

@@ -1,8 +1,8 @@
 import { Coordinator } from "../../../coordinator/coordinator.ts";
 import { Leadership } from "../../../coordinator/leadership.ts";
 import { ClusterView } from "../../../coordinator/view/cluster-view.ts";
-import type { Scenario } from "../scenario.ts";
 import { Process, Site, type Surroundings } from "./process.ts";
+import type { Setup } from "./setup.ts";
 
 /** One of the coordinator's replicas. Unless the scenario has an election, it leads whenever it runs. */
 export class Replica {
@@ -10,10 +10,10 @@ export class Replica {
   process?: Process;
   readonly #world: Surroundings;
   readonly #name: string;
-  readonly #scenario: Scenario;
+  readonly #scenario: Setup;
   #lives = 0;
 
-  constructor(world: Surroundings, name: string, scenario: Scenario) {
+  constructor(world: Surroundings, name: string, scenario: Setup) {
     this.#world = world;
     this.#name = name;
     this.#scenario = scenario;

@@ -1,21 +1,28 @@
 import type { Node, Pod } from "../../../shared/kube/objects.ts";
 import { keepsApart } from "./apps.ts";
+import type { Machine } from "./machine.ts";
 import { appOf, isAppPod, isFinished, isPlaceholder, isReady } from "./pods.ts";
+import type { Surroundings } from "./process.ts";
 import { CLUSTER } from "./store.ts";
 import { timestamp } from "./timeline.ts";
 import type { Chore } from "./workload-controllers.ts";
-import type { World } from "./world.ts";
+import type { Workloads } from "./workloads.ts";
 
 export const LACK_OF_ROOM = "Insufficient cpu";
+
+interface Home extends Surroundings {
+  machines: ReadonlyMap<string, Machine>;
+  workloads: Workloads;
+}
 
 /** Takes the nodes that fit in turn, so pods come to stack. A real pod displaces a placeholder. */
 export class Scheduler {
   /** While this is above zero no node has room, for a reason that no object shows. */
   crowding = 0;
-  readonly #world: World;
+  readonly #world: Home;
   #count = 0;
 
-  constructor(world: World) {
+  constructor(world: Home) {
     this.#world = world;
   }
 

@@ -1,19 +1,25 @@
+import type { NodeRebootStatus } from "../../../shared/api/node-reboot.ts";
 import type { Node } from "../../../shared/kube/objects.ts";
-import { PHASE_LABEL } from "./controllers.ts";
+import { PHASE_LABEL } from "./policies.ts";
+import type { Surroundings } from "./process.ts";
 import { PERSON } from "./store.ts";
-import type { World } from "./world.ts";
 
 export const MAINTENANCE = "rota.dev/maintenance";
 
 /** How long a technician waits for the NodeReboot to say that a drained machine is safe. */
 const PATIENCE = 120_000;
 
-export function isMaintenanceAsked({ store }: Pick<World, "store">, node: string): boolean {
+interface Home extends Surroundings {
+  machines: ReadonlyMap<string, { powerCycle(): void }>;
+  statusOf(node: string): NodeRebootStatus;
+}
+
+export function isMaintenanceAsked({ store }: Pick<Home, "store">, node: string): boolean {
   return store.get("nodes", node)?.metadata.annotations?.[MAINTENANCE] !== undefined;
 }
 
 /** Works on each machine that Rota calls safe: turns it off up to twice, and then says that the work is done. */
-export function employTechnician(world: World): void {
+export function employTechnician(world: Home): void {
   const { store, timeline } = world;
   const callOff = (name: string) =>
     store.patch("nodes", name, { metadata: { annotations: { [MAINTENANCE]: null } } }, PERSON);

@@ -12,15 +12,20 @@ import {
   ownerOf,
   podsOf,
 } from "./pods.ts";
+import type { Surroundings } from "./process.ts";
 import { CLUSTER } from "./store.ts";
 import { timestamp } from "./timeline.ts";
-import { referenceTo } from "./workloads.ts";
-import type { World } from "./world.ts";
+import { referenceTo, type Workloads } from "./workloads.ts";
 
 export type Chore = (() => unknown) | undefined;
 
 const VIOLATION = 'violates PodSecurity "restricted:latest": runAsNonRoot != true';
 const OVER_QUOTA = "exceeded quota: pods, requested: pods=1";
+
+interface Home extends Surroundings {
+  workloads: Workloads;
+  controllers: { tend(app: string): void };
+}
 
 /** The controllers of Deployments, ReplicaSets, StatefulSets, Widgets, Jobs and PDBs, and the admission of their pods. */
 export class WorkloadControllers extends EventEmitter<{ refused: [app: string] }> {
@@ -32,9 +37,9 @@ export class WorkloadControllers extends EventEmitter<{ refused: [app: string] }
   readonly quotas: Set<string>;
   /** By owner that lacks a pod, why it was refused one. */
   readonly #refusals = new Map<string, string>();
-  readonly #world: World;
+  readonly #world: Home;
 
-  constructor(world: World) {
+  constructor(world: Home) {
     super();
     this.#world = world;
     this.quotas = new Set([...world.workloads.apps].flatMap(([name, { quota }]) => (quota ? name : [])));

@@ -1,6 +1,5 @@
 import { EventEmitter } from "node:events";
 import type { NodeRebootStatus } from "../../../shared/api/node-reboot.ts";
-import type { Scenario } from "../scenario.ts";
 import { ApiServer } from "./api-server.ts";
 import type { App } from "./apps.ts";
 import { Controllers } from "./controllers.ts";
@@ -13,6 +12,7 @@ import { NAMESPACE } from "./process.ts";
 import type { Update } from "./releases.ts";
 import { Replica } from "./replica.ts";
 import { Scheduler } from "./scheduler.ts";
+import type { Setup } from "./setup.ts";
 import { PERSON, Store } from "./store.ts";
 import { employTechnician } from "./technician.ts";
 import { Timeline } from "./timeline.ts";
@@ -34,7 +34,7 @@ export interface SharedState {
 
 /** One simulated cluster, with the real agents and coordinators in it. */
 export class World extends EventEmitter<{ resumed: [] }> {
-  readonly scenario: Scenario;
+  readonly scenario: Setup;
   readonly timeline: Timeline;
   readonly store: Store;
   readonly server: ApiServer;
@@ -63,7 +63,7 @@ export class World extends EventEmitter<{ resumed: [] }> {
   /** What the stored policies say, in the scenario's terms. The oracles read these, and never Rota's parse of them. */
   rules: Readonly<Record<Pool, Rules>>;
 
-  constructor(scenario: Scenario, traced: boolean) {
+  constructor(scenario: Setup, traced: boolean) {
     super();
     this.scenario = scenario;
     this.update = scenario.update ?? "good";

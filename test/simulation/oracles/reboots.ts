@@ -1,7 +1,6 @@
-import { HOOK_KEYS, PHASE_LABEL } from "../model/controllers.ts";
 import type { Machine } from "../model/machine.ts";
 import { isAppPod, isFinished } from "../model/pods.ts";
-import { isWindowOpen } from "../model/policies.ts";
+import { HOOK_KEYS, isWindowOpen, PHASE_LABEL } from "../model/policies.ts";
 import type { Process } from "../model/process.ts";
 import type { World } from "../model/world.ts";
 import type { Report, Turn, Turns } from "./turns.ts";

@@ -1,7 +1,7 @@
 import type { Pod } from "../../../shared/kube/objects.ts";
-import { PHASE_LABEL } from "../model/controllers.ts";
 import { GPU, type Machine } from "../model/machine.ts";
 import { appOf, bootOf, HASH_LABEL, isPlaceholder, isReady, ownerOf, podsOf } from "../model/pods.ts";
+import { PHASE_LABEL } from "../model/policies.ts";
 import { LACK_OF_ROOM } from "../model/scheduler.ts";
 import type { Actor } from "../model/store.ts";
 import type { World } from "../model/world.ts";

@@ -1,5 +1,5 @@
-import { PHASE_LABEL } from "../model/controllers.ts";
 import type { Pool, Rules } from "../model/policies.ts";
+import { PHASE_LABEL } from "../model/policies.ts";
 import type { Actor } from "../model/store.ts";
 import { isSlot, type World } from "../model/world.ts";
 
