@@ -28,7 +28,7 @@ export class Recorder {
   readonly #component: string;
   readonly #sent = new Set<string>();
   readonly #queue: Notice[] = [];
-  #sending: Promise<void> | undefined;
+  #isSending = false;
   #isDropping = false;
 
   constructor(runtime: Runtime, component: string) {
@@ -46,12 +46,7 @@ export class Recorder {
     const message = plainText(notice.message, MAX_MESSAGE_LENGTH);
     this.#queue.push({ ...notice, object: { name, namespace, uid }, message });
     if (this.#queue.length > MAX_QUEUED_EVENTS) this.#dropOldest();
-    this.#sending ??= this.#sendAll();
-  }
-
-  /** Resolves once everything recorded so far has been sent or given up. */
-  async flush(): Promise<void> {
-    await this.#sending;
+    if (!this.#isSending) void this.#sendAll();
   }
 
   #dropOldest(): void {
@@ -61,6 +56,7 @@ export class Recorder {
   }
 
   async #sendAll(): Promise<void> {
+    this.#isSending = true;
     for (let notice = this.#queue.shift(); notice; notice = this.#queue.shift()) {
       try {
         await sendEvent(this.#runtime, this.#component, notice);
@@ -70,7 +66,7 @@ export class Recorder {
         this.#runtime.log.warn({ reason: notice.reason, error: messageOf(error) }, "Could not send an Event");
       }
     }
-    this.#sending = undefined;
+    this.#isSending = false;
     this.#isDropping = false;
   }
 }

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Api } from "../../shared/kube/api.ts";
@@ -62,13 +63,13 @@ test.for([
 
   for (let index = 0; index < 3 * MAX_QUEUED_EVENTS; index++) record(index);
   endOutage();
-  await recorder.flush();
+  await setImmediate();
   const newest = Array.from({ length: MAX_QUEUED_EVENTS }, (_, index) => `${2 * MAX_QUEUED_EVENTS + index}`);
   expect(tried.splice(0)).toEqual(["0", ...newest]);
 
   // What was dropped or unanswered is sent when it is next recorded, but what was refused is not.
   outage = undefined;
   for (const index of [1, 1, 0]) record(index);
-  await recorder.flush();
+  await setImmediate();
   expect(tried).toEqual(["1", "0"].slice(0, 1 + resent));
 });
