@@ -15,11 +15,11 @@ export interface Session extends Connection {
   namespace: string;
 }
 
-interface Deployment extends KubeObject {
+interface CoordinatorDeployment extends KubeObject {
   spec: { template: { spec: { containers: { args?: string[]; env?: { name: string; value?: string }[] }[] } } };
 }
 
-const Deployments = resource<Deployment>("apps/v1", "Deployment", "deployments");
+const Deployments = resource<CoordinatorDeployment>("apps/v1", "Deployment", "deployments");
 
 export async function withSession<T>(
   flags: ClusterFlags & CredentialSource & { watch?: boolean; wait?: boolean },
@@ -42,7 +42,7 @@ export function readLeaderLease({ api, namespace }: Session): Promise<Lease | un
   return api.get(Leases, { namespace, name: LEADER_LEASE });
 }
 
-export function readCoordinator({ api, namespace }: Session): Promise<Deployment | undefined> {
+export function readCoordinator({ api, namespace }: Session): Promise<CoordinatorDeployment | undefined> {
   return api.get(Deployments, { namespace, name: "rota-coordinator" });
 }
 

@@ -25,7 +25,7 @@ import { type Check, checked } from "./checks.ts";
 
 type Field = "annotations" | "labels";
 type Marked = { metadata?: Partial<Metadata> };
-type Workload = KubeObject & { spec?: { template?: Marked; jobTemplate?: Marked & { spec: { template: Marked } } } };
+type Templated = KubeObject & { spec?: { template?: Marked; jobTemplate?: Marked & { spec: { template: Marked } } } };
 
 interface Mistake {
   message: string;
@@ -70,7 +70,7 @@ export async function annotationChecks(api: Api): Promise<Check[]> {
   return checked("Keys", problems, "No annotation or label for Rota is misspelt or misplaced.");
 }
 
-export function mistakesIn(kind: Resource, object: Workload): Mistake[] {
+export function mistakesIn(kind: Resource, object: Templated): Mistake[] {
   const { metadata, spec } = object;
   const template = spec?.jobTemplate?.spec.template ?? spec?.template;
   const holder = `${kind.kind} ${keyOf(metadata)}`;

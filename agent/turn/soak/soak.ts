@@ -30,7 +30,7 @@ export function soaking(before: Soaking, facts: Facts, now: number): Decision {
   const { first, finding, view, hasAsked } = assess(before, facts, now, (each) => {
     const node = nodeHealthOf(each);
     const workloads = workloadHealthOf(each, node.troubles.length === 0);
-    return { node, workloads, evidence: evidenceIn(each), longest: minSoakOf(each) };
+    return { node, workloads, evidence: evidenceIn(each), longest: longestMinSoakIn(each) };
   });
   if (first) return first;
   const { turn: noted, events } = withFindings(before, finding, view, facts);
@@ -79,7 +79,7 @@ function awaitEvicted(before: Aborting, facts: Facts, now: number): Decision {
 }
 
 /** The pod with the longest `rota.dev/min-soak` whose workload still exists. An earlier release named no pod. */
-function minSoakOf(view: SoakView): [pod: string, duration: number] {
+function longestMinSoakIn(view: SoakView): [pod: string, duration: number] {
   const { minSoak = 0, minSoaks = { "": minSoak } } = view.turn.baseline ?? {};
   const asks = new Map(Object.entries(minSoaks));
   for (const subject of view.subjects.filter(({ pods }) => pods.length === 0)) {
