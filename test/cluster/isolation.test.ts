@@ -48,6 +48,10 @@ test("refusals that last stop only the nodes that need those writes, and all of 
     "rebootpolicies/status": ["default"],
   });
   const holders = cluster.record(() => cluster.slotHolders().length);
+  const failures = async () => {
+    const metrics = await (await fetch(`${cluster.coordinator.url}/metrics`)).text();
+    return Number(/^rota_leader_failures (\d+)$/m.exec(metrics)?.[1]);
+  };
 
   await cluster.stageUpdate(["locked", "mute"]);
   await expect
@@ -63,6 +67,7 @@ test("refusals that last stop only the nodes that need those writes, and all of 
   expect(doctor.exitCode).toBe(1);
   for (const job of ["in the ConfigMap rota-state", "write the status of policy default", "grant locked a slot"])
     expect(doctor.stdout).toContain(job);
+  await expect.poll(failures).toBeGreaterThanOrEqual(3);
 
   await lift();
   await cluster.untilRolledOut();
@@ -71,6 +76,7 @@ test("refusals that last stop only the nodes that need those writes, and all of 
   const soaked = async () => (await readState(cluster.api, namespace)).soaked;
   await expect.poll(soaked).toEqual([expect.stringContaining(NEW_VERSION)]);
   await expect.poll(() => said(cluster, "doctor")).toContain("No write is being refused");
+  await expect.poll(failures).toBe(0);
   await expect.poll(() => cluster.leftoverMarks()).toEqual([]);
 });
 
