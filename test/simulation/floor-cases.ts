@@ -95,6 +95,12 @@ export const FLOOR_CASES = {
     illBeside(0),
     at("start", "new pods do not start"),
   ),
+  "three replicas on one node whose rollout is stuck for longer than maxDelay": cluster(
+    2,
+    { maxDelay: 5 },
+    { kind: "Deployment", replicas: 3, perNode: 3, solo: "opted out" },
+    at("start", "a rollout is stuck on a bad template", ["Rota is paused", { duration: 10_000 }]),
+  ),
   "undrained nodes under a PDB": cluster(
     3,
     { maxUnavailable: 2, drain: "Skip" },

@@ -71,6 +71,14 @@ export const FLOOR_MUTATIONS: Mutation[] = [
     focus: FLOOR_CASES["a set with a member down for longer than maxDelay"],
   },
   {
+    name: "the floor beside a stuck rollout's extra pod",
+    file: model("allowance"),
+    find: "extrasOf(census)",
+    replace: "0",
+    caughtAs: BELOW_FLOOR,
+    focus: FLOOR_CASES["three replicas on one node whose rollout is stuck for longer than maxDelay"],
+  },
+  {
     name: "other turns' allowances",
     file: model("census"),
     find: "grantedTo(turn, group)?.pods ?? 1",

@@ -88,11 +88,18 @@ export class Census {
     );
   }
 
-  /** How many pods it has lacked ever since that time on the wall clock. */
+  /** How many of the pods that it wants have been unready or missing ever since that time on the wall clock. */
   deadSince(app: string, wall: number): number {
     const unready = this.#world.store.all("pods").filter((pod) => appOf(pod) === app && !isReady(pod));
     const lacking = Math.min(...this.standingsSince(app, wall, "wall").map((standing) => standing.lacking));
-    return Math.max(lacking, unready.filter((pod) => changedAt(pod) <= wall).length);
+    return Math.max(lacking, unready.filter((pod) => changedAt(pod) <= wall).length - this.#addedByRollout(app));
+  }
+
+  /** The pods that its ReplicaSets ask for beyond its replicas. It lacks nothing for their being down. */
+  #addedByRollout(app: string): number {
+    const { workloads } = this.#world;
+    const asked = workloads.replicaSetsOf(app).reduce((sum, { spec }) => sum + (spec.replicas ?? 0), 0);
+    return Math.max(0, asked - workloads.replicasOf(app));
   }
 
   evict(stint: Stint, turn: Turn): void {
