@@ -279,3 +279,11 @@ test("a pod of a new template that is only starting is waited for (G4)", () => {
   expect(player.record).toMatchObject({ waitingFor: "Recovery", detail: expect.stringMatching(/web-2/) });
   expect(player.reasons).toEqual([]);
 });
+
+test("so is one that has only just got a node, however long it had none (G4)", () => {
+  const player = new SoakPlayer(WEB, "Soaking", { soak: { timeout: "2m" } });
+  player.sees([WEB_B, fresh("", "web-2", { ...barred, template: "v2" })], rolled, 2 * MINUTE);
+  expect(player.reasons).toEqual(["BrokenElsewhere"]);
+  player.sees([WEB_B, fresh("b", "web-2", { ...unready, template: "v2", since: player.now })]);
+  expect([player.record.waitingFor, player.reasons]).toEqual(["Recovery", []]);
+});

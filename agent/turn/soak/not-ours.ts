@@ -57,8 +57,9 @@ function faultOfTemplate(pod: PodHealth, subject: Subject, view: SoakView): Othe
 /** One that is still starting has not failed, and the turn owes its workload a pod. */
 function hasHadItsTime(pod: PodHealth | undefined, subject: Subject, view: SoakView): boolean {
   if (pod && isOverdue(pod, subject, view)) return true;
-  // A rollout may have made it a moment ago, however long the soak has lasted.
-  return view.elapsed >= view.timeout / 2 && view.now - (pod?.createdAt ?? 0) >= view.brief;
+  // It may have been made, or got its node, a moment ago, however long the soak has lasted.
+  const since = Math.max(pod?.createdAt ?? 0, pod?.node ? pod.since : 0);
+  return view.elapsed >= view.timeout / 2 && view.now - since >= view.brief;
 }
 
 export function troubleWith({ name, pod }: Place, subject: Subject, view: SoakView): Trouble {
