@@ -36,6 +36,18 @@ describe("where no better way exists", () => {
     expect(world.causes("b")).toEqual(["MemberDown"]);
   });
 
+  test("a pod that has long been dead on this node does not excuse one that has just failed elsewhere (G8)", () => {
+    const world = new AppWorld({ drain: { mode: "Skip" } });
+    world.addSet("db", "aaabbbccc", PARALLEL);
+    world.put(member("db-0", "a", { ready: false }));
+    world.request("a");
+    world.advance("7d");
+    world.put(member("db-8", "c", { ready: false, since: world.now }));
+    expect(world.causes("a")).toEqual(["MemberDown"]);
+    world.put(member("db-8", "c"));
+    expect(world.grant()).toEqual(["a"]);
+  });
+
   test.for([
     ["a", []],
     ["ab", ["PodsDown"]],

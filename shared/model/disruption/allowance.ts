@@ -48,7 +48,7 @@ export function allowanceFor(
   const least = info ? leastOf(info) : 1;
   const rest = demand.isLastResort && "pdb" in group ? { ...share, census: scene.wholeCensusOf(group) } : share;
   const { down, missing, stuck, turns } = rest.census;
-  const [dead, extras] = [deadOf(rest, scene, setting), extrasOf(census)];
+  const [dead, extras] = [deadOf(share, scene, setting), extrasOf(census)];
   const mayExcuse = !("pdb" in group) || moves.every(({ way }) => way === "Stay");
   const isExcusing = mayExcuse && isWaived(first.pod, scene.cluster, setting);
   const waived = isExcusing ? census.down.length + census.missing : 0;
@@ -58,10 +58,12 @@ export function allowanceFor(
   const room = spare + excused;
 
   const isElsewhere = ({ node }: PodInfo): boolean => node !== first.pod.node;
-  const lacking = down.filter(isElsewhere).length + missing + stuck.length;
+  const downElsewhere = down.filter(isElsewhere);
+  const lacking = downElsewhere.length + missing + stuck.length;
+  const deadElsewhere = deadOf(rest, scene, setting, downElsewhere);
   const keepsLeast = spareAtRest + floor - demand.needs >= least;
   // In a cluster of one node, the dead pod would go down with the others even if it recovered.
-  const unwanted = keepsLeast || !setting.hasOtherNodes ? dead : Math.min(dead, extras);
+  const unwanted = keepsLeast || !setting.hasOtherNodes ? deadElsewhere : Math.min(deadElsewhere, extras);
   const isRestSound = lacking <= (isExcusing ? down.length + missing : unwanted);
   const mayGoBelow = isRestSound && turns.size === 0 && !census.warming.some(isElsewhere);
   const allowing = (count: number): Allowance => ({
@@ -153,9 +155,9 @@ function demandOnPdb(
 }
 
 /** The pods that have been unready or missing for longer than `maxDelay`. */
-export function deadOf(share: Share, { now }: Scene, setting: GrantSetting): number {
+export function deadOf(share: Share, { now }: Scene, setting: GrantSetting, down = share.census.down): number {
   const longAgo = now - parseDuration(setting.policy.workloadRules.maxDelay);
-  const { down, missing } = share.census;
+  const { missing } = share.census;
   const unready = down.filter(({ unreadySince = now + 1 }) => unreadySince <= longAgo).length;
   return unready + (missing > 0 && (setting.shortSince(share) ?? now) <= longAgo ? missing : 0);
 }
