@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../shared/errors.ts";
 import type { Api } from "../../shared/kube/api.ts";
-import { readOrphaned, readScaled } from "../../shared/kube/scale.ts";
+import { readOrphaned, readScaled, type ScaleReader } from "../../shared/kube/scale.ts";
 import { ensure } from "../../shared/maps.ts";
 import type { Cluster, Workload } from "../../shared/model/cluster/cluster.ts";
 import { isLive } from "../../shared/model/cluster/pod.ts";
@@ -16,8 +16,6 @@ const REFRESH_INTERVAL = 60_000;
 const RETRY_INTERVAL = 5_000;
 /** Every change to a pod rings the alarm. */
 const PAUSE = 200;
-
-type ScaleReader = Pick<Api, "discover" | "scale">;
 
 /** For a workload that no watch has delivered. Undefined for a Deployment or a StatefulSet whose watch is only behind. */
 export async function lookUpWorkload(api: ScaleReader, { ref, pods }: Workload): Promise<WorkloadInfo | undefined> {
@@ -36,6 +34,7 @@ export function assumedInfoOf({ ref, info, pods }: Workload): WorkloadInfo {
 export function withSharedDiscovery(api: Api): ScaleReader {
   const kinds = new Map<string, ReturnType<Api["discover"]>>();
   return {
+    get: (resource, key) => api.get(resource, key),
     scale: (resource, key) => api.scale(resource, key),
     discover: (apiVersion, kind) => ensure(kinds, `${apiVersion} ${kind}`, () => api.discover(apiVersion, kind)),
   };

@@ -209,7 +209,7 @@ export interface KubeEvent extends KubeObject {
 }
 
 export interface ReplicaSet extends KubeObject {
-  spec: { replicas?: number };
+  spec: { replicas?: number; selector?: LabelSelector; minReadySeconds?: number };
 }
 
 export interface DaemonSet extends KubeObject {

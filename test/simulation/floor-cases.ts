@@ -101,6 +101,11 @@ export const FLOOR_CASES = {
     { kind: "Deployment", replicas: 3, perNode: 3, solo: "opted out" },
     at("start", "a rollout is stuck on a bad template", ["Rota is paused", { duration: 10_000 }]),
   ),
+  "a bare ReplicaSet with minReadySeconds": cluster(
+    3,
+    { soak: 0 },
+    { kind: "ReplicaSet", replicas: 3, perNode: 3, minReadySeconds: 6 },
+  ),
   "undrained nodes under a PDB": cluster(
     3,
     { maxUnavailable: 2, drain: "Skip" },

@@ -92,7 +92,7 @@ export function specOf(app: App): object {
     const strategy = solo === "Recreate" ? { type: solo } : { type: "RollingUpdate", rollingUpdate: paceOf(app) };
     return { replicas, minReadySeconds, strategy };
   }
-  if (kind !== "StatefulSet") return { replicas };
+  if (kind !== "StatefulSet") return { replicas, minReadySeconds };
   const updateStrategy = { type: "RollingUpdate", rollingUpdate: { maxUnavailable } };
   return { replicas, minReadySeconds, updateStrategy, podManagementPolicy: ordered ? "OrderedReady" : "Parallel" };
 }
