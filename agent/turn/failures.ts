@@ -32,7 +32,10 @@ export function withFailures(decision: Decision, before: TurnState, facts: Facts
   const unwritten = isUnrecorded(turn, facts) && facts.statusFailure ? [facts.statusFailure] : [];
   const [worst] = [...facts.failures.values(), ...unwritten].sort((a, b) => b.duration - a.duration);
   if (!worst || worst.duration < TOLD_AFTER) {
-    return turn.wait?.waitingFor === WAITING_FOR ? { ...decision, turn: { ...turn, wait: undefined } } : decision;
+    const wait = turn.wait?.waitingFor === WAITING_FOR ? undefined : turn.wait;
+    // The try that makes it worth telling is followed by a long back-off.
+    const wakeAt = worst ? Math.min(decision.wakeAt, now + TOLD_AFTER / 3) : decision.wakeAt;
+    return { ...decision, turn: wait === turn.wait ? turn : { ...turn, wait }, wakeAt };
   }
   const detail = `The agent keeps failing: ${worst.message}. ${adviceOn(worst)}`;
   const isLasting = worst.duration >= patienceWith(worst, turn);

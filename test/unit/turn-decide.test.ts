@@ -248,6 +248,11 @@ describe("a write that keeps being refused (G7, G10)", () => {
     expect(player.deeds).not.toContain("Reboot");
   });
 
+  test("is looked at again within a second while it is too young to tell, whatever its back-off (G7)", () => {
+    const player = new TurnPlayer(stateIn("Soaking")).play().play(failing("Stops", 2 * SECOND));
+    expect(player.last?.wakeAt).toBe(player.now + SECOND);
+  });
+
   test("in the clean-up keeps the turn stalled, with the refusal, until it lands", () => {
     const player = new TurnPlayer(stateIn("Soaking")).play();
     player.refused.add("MarkNode");
