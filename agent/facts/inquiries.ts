@@ -25,7 +25,7 @@ export interface OwnerNow {
 export interface NodeNow {
   /** Deleted or not Ready, and not because of a turn that is going well. */
   isLost: boolean;
-  /** Ready, and in no turn that has touched its pods. */
+  /** Ready, on the boot whose version its agent has reported, and in no turn that has touched its pods. */
   isSettled: boolean;
   os?: string;
   version?: string;

@@ -117,10 +117,12 @@ export class Inquiries {
     const last = turn ?? history?.[0];
     const bootedAt = Date.parse(host?.bootedAt ?? "");
     const isUp = node !== undefined && isReady(node);
+    const bootId = node?.status?.nodeInfo?.bootID;
+    const isReported = !bootId || bootId === host?.bootId;
     const isAway = !!turn?.drain && turn.phase !== "Soaking" && turn.phase !== "Aborting";
     return {
       isLost: !node || (!isUp && !(isAway && !turn.stalled)),
-      isSettled: isUp && !isAway,
+      isSettled: isUp && !isAway && isReported,
       os: host?.os,
       version: host?.version,
       lacksUpdate: isUpdateNeed(need),

@@ -284,3 +284,20 @@ test("pods whose PDB the reaper deletes as they are evicted keep their own floor
     rules: { ...PLAIN_RULES, reaper: "Delete" },
     apps: [{ kind: "Deployment", replicas: 4, firstNode: 0, pdb: "none may go", solo: "Recreate" }],
   }));
+
+test("a pod on a node that has booted the update unreported does not show that it fails without it (G4)", () => {
+  const [first, second] = nodes("main", "main");
+  const unreported = at(
+    "called",
+    ["admission refuses the agent's status writes", { offset: 1 }],
+    ["the machine loses power", { offset: 1, duration: 300 }],
+  );
+  return expectSafe([unreported], {
+    nodes: [
+      { ...first, need: "request" },
+      { ...second, need: "update" },
+    ],
+    apps: [{ kind: "StatefulSet", replicas: 2, firstNode: 0 }],
+    update: "breaks one app",
+  });
+});

@@ -287,3 +287,8 @@ test("so is one that has only just got a node, however long it had none (G4)", (
   player.sees([WEB_B, fresh("b", "web-2", { ...unready, template: "v2", since: player.now })]);
   expect([player.record.waitingFor, player.reasons]).toEqual(["Recovery", []]);
 });
+
+test("a successor that the scheduler has yet to see is waited for, though its twin fails elsewhere (G4)", () => {
+  const player = new SoakPlayer(WEB).sees([on("b", "web-1", { ...crashing, since: NOW }), fresh("", "web-2", barred)]);
+  expect([player.record.waitingFor, player.reasons]).toEqual(["Recovery", []]);
+});
