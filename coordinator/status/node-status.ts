@@ -2,6 +2,7 @@ import type { NodeRebootStatus } from "../../shared/api/node-reboot.ts";
 import { type Blocker, isQueueing, type WaitReason, withSince, withTransitionTime } from "../../shared/api/reasons.ts";
 import { isSameJson } from "../../shared/json.ts";
 import { conditionOf } from "../../shared/kube/objects.ts";
+import { isLive } from "../../shared/model/cluster/pod.ts";
 import { versionBlockers } from "../../shared/rules/versions.ts";
 import { iso } from "../../shared/time/clock.ts";
 import type { FleetNode } from "../planner/fleet/fleet.ts";
@@ -67,8 +68,10 @@ function shortSinceOf({ node, status }: FleetNode, plan: Plan, now: number): Nod
   const kept = (status.shortSince ?? []).filter(({ key }) => {
     const group = scene.cluster.groupOf(key);
     const census = status.need && group && scene.wholeCensusOf(group);
+    if (!group || !census) return false;
     // What a moving turn has evicted can hide a pod that is missing.
-    return census && (census.missing > 0 || [...census.turns].some(({ isStuck }) => !isStuck));
+    const mayBeHidden = [...census.turns].some(({ isStuck }) => !isStuck);
+    return census.missing > 0 || (mayBeHidden && [...group.pods].filter(isLive).length < census.wanted);
   });
   const added = (plan.shortages.get(node.name) ?? []).flatMap(({ share: { group, census } }) =>
     census.missing > 0 && !kept.some(({ key }) => key === group.key) ? { key: group.key, since: iso(now) } : [],

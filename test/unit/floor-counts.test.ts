@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { podHealthOf } from "../../agent/facts/pod-health.ts";
+import { bookkeepingOf } from "../../coordinator/status/node-status.ts";
 import { pdbInfoOf } from "../../shared/model/cluster/pdb.ts";
 import { scaledInfoOf } from "../../shared/model/cluster/workload.ts";
 import { iso } from "../../shared/time/clock.ts";
@@ -106,4 +107,34 @@ test.for([
   world.put(replica("web-0", "c", { ready, uid: "again" }));
   world.request("b");
   expect(world.grant()).toEqual(granted);
+});
+
+test("a workload that is whole again during another turn no longer has a pod that has long been missing (G8)", () => {
+  const world = new AppWorld({ maxUnavailable: 1 }, "abcde");
+  world.addSet("db", "abc");
+  world.request("b");
+  world.grant();
+  world.request("a");
+  world.report("a", { shortSince: [{ key: "StatefulSet default/db", since: iso(world.now - MINUTE) }] });
+  const plan = world.plan();
+  expect(bookkeepingOf(plan.fleet.fleetNodes.get("a"), plan, world.now).shortSince).toBeNull();
+});
+
+test.for([
+  ["goes while the rest is as it was granted", [replica("web-1", "b", { ready: false })], true],
+  ["stays beside a new pod that is Pending", [replica("web-1", "", { ready: false, since: NOW })], false],
+  ["stays beside one that has only just recovered", [replica("web-1", "b", { since: NOW })], false],
+])("an undrained pod that may go below its floor %s (G8)", ([, others, goes]) => {
+  const apps = { web: { replicas: 2, minReadySeconds: 30 } };
+  const options = { spec: { drain: { mode: "Skip" } }, apps, allowed: { pods: 1, relief: 1 } };
+  const drain = new Drain([replica("web-0", "a")], { ...options, around: { pods: others.map(podHealthOf) } });
+  expect(drain.play().deeds.includes("Reboot")).toBe(goes);
+});
+
+test("no eviction is tried under a closed PDB that would count a pod before its minReadySeconds (G8)", () => {
+  const pdbs = [pdbOver("db", { minAvailable: 2 }, [2, 2, 2])];
+  const options = { sets: { db: { replicas: 2, minReadySeconds: 30 } }, pdbs };
+  const drain = new Drain([member("db-0", "a", { since: NOW }), member("db-1", "a")], options).play();
+  expect([drain.log, drain.abort]).toEqual([[], undefined]);
+  expect(drain.play({}, MINUTE).log).toEqual(["evict db-1"]);
 });

@@ -22,6 +22,15 @@ describe("a member that has moved", () => {
     expect(world.grant()).toEqual(["b"]);
   });
 
+  test("does so too if it was still starting when its turn began (G8)", () => {
+    const world = moved();
+    const { baseline } = world.turn("a");
+    const workloads = baseline.workloads.map((workload) => ({ ...workload, pods: [], unready: workload.pods }));
+    world.setTurn("a", { ...world.turn("a"), baseline: { ...baseline, workloads } });
+    world.enter("a", "Soaking");
+    expect(world.causes("b")).toEqual(["MemberInTurn"]);
+  });
+
   test("counts only after minReadySeconds (G8)", () => {
     const world = moved({}, { minReadySeconds: 900 });
     world.advance("5m");

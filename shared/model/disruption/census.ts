@@ -156,7 +156,9 @@ function moverOf(
 ): RunningTurn | undefined {
   return drainersOf(pod.workload).find((turn) => {
     if (!info?.members) return (pod.unreadySince ?? -1) >= turn.startedAt;
-    const uid = turn.drained.get(pod.workload ?? "")?.pods.get(pod.name);
+    const drained = turn.drained.get(pod.workload ?? "");
+    // One that was not Ready before and still is not is simply down, whoever has moved it.
+    const uid = drained?.pods.get(pod.name) ?? (pod.ready ? drained?.unready?.get(pod.name) : undefined);
     if (uid === undefined || uid === pod.uid) return false;
     // Ready is not caught up, so a member is back only once the turn that moved it has soaked.
     const caughtUpAt = (pod.readySince ?? NEVER) + (turn.catchUp ?? NEVER);

@@ -30,6 +30,8 @@ export interface RunningTurn {
 export interface Drained {
   /** The UIDs of the pods that were Ready, by name. */
   pods: ReadonlyMap<string, string>;
+  /** The same for a set's members that had only just stopped being Ready, or were starting. They too have to catch up. */
+  unready?: ReadonlyMap<string, string>;
   /** The workload's Ready pods in the whole cluster before the turn. */
   readyBefore: number;
 }
@@ -87,11 +89,16 @@ function drainedBy(turn: Pick<Turn, "baseline" | "drain"> | undefined): Map<stri
   const drained = new Map<string, Drained>();
   const uids = new Map(turn?.drain?.targets.map(({ name, uid }) => [name, uid]));
   for (const workload of uids.size > 0 ? (turn?.baseline?.workloads ?? []) : []) {
-    const pods = workload.pods.flatMap((name) => {
-      const uid = uids.get(keyOf({ namespace: workload.namespace, name }));
-      return uid ? [[name, uid] as const] : [];
-    });
-    if (pods.length > 0) drained.set(workloadKeyOf(workload), { pods: new Map(pods), readyBefore: workload.ready });
+    const targetsAmong = (names: readonly string[] = []): Map<string, string> =>
+      new Map(
+        names.flatMap((name) => {
+          const uid = uids.get(keyOf({ namespace: workload.namespace, name }));
+          return uid ? [[name, uid] as const] : [];
+        }),
+      );
+    const [pods, unready] = [targetsAmong(workload.pods), targetsAmong(workload.unready)];
+    if (pods.size + unready.size > 0)
+      drained.set(workloadKeyOf(workload), { pods, unready, readyBefore: workload.ready });
   }
   return drained;
 }

@@ -13,7 +13,7 @@ import { isGoneForTurn, type Move } from "./moves.ts";
 import { hindranceTo } from "./recreation.ts";
 import type { RunningTurn } from "./running-turn.ts";
 import type { Scene, Share } from "./scene.ts";
-import type { Setting } from "./setting.ts";
+import { isWaived, type Setting } from "./setting.ts";
 import { requirerOf } from "./surge.ts";
 
 /** The check that every eviction and every reboot passes (G8, G9): what a turn may do now with each pod on its node. */
@@ -57,7 +57,7 @@ interface Purse {
  */
 export function stepsOf(moves: readonly TriedMove[], turn: RunningTurn, scene: Scene, setting: Setting): Step[] {
   const owned = moves.filter(({ pod, way }) => !isDetached(pod) || way === "Stay");
-  const purses = scene.sharesOf(owned.map(({ pod }) => pod)).map((share) => purseOf(share, turn, scene));
+  const purses = scene.sharesOf(owned.map(({ pod }) => pod)).map((share) => purseOf(share, turn, scene, setting));
   const pursesOf = ({ pod }: Move): Purse[] => purses.filter(({ share }) => share.pods.includes(pod));
   const steps: Step[] = moves.filter((move) => !owned.includes(move)).map((move) => detachedStep(move, scene));
   // A PDB counts a detached pod, so the room that its replacement has made is that pod's own.
@@ -92,7 +92,7 @@ export function stepsOf(moves: readonly TriedMove[], turn: RunningTurn, scene: S
   return [...steps, ...last.map((move) => lastStep(move, last, pursesOf(move), isOthersDone, scene, setting))];
 }
 
-function purseOf(share: Share, turn: RunningTurn, scene: Scene): Purse {
+function purseOf(share: Share, turn: RunningTurn, scene: Scene, setting: Setting): Purse {
   const { group, census, spare } = share;
   // For an only pod, an allowance of one means going below the floor.
   const allowance = grantedTo(turn, group) ?? { pods: 1, relief: census.wanted === 1 ? 1 : undefined };
@@ -102,20 +102,40 @@ function purseOf(share: Share, turn: RunningTurn, scene: Scene): Purse {
     const theirs = allowanceOf(other, group);
     counted += Math.min(exposed, theirs) - Math.min(exposed, Math.max(0, theirs - scene.owedBy(other, group)));
   }
-  // `room` shows a loss only among the pods that a PDB selects.
-  const isNewLoss = (pod: PodInfo): boolean => !census.down.includes(pod) && (pod.unreadySince ?? 0) >= turn.startedAt;
-  const hasLostMore = !!allowance.relief && scene.wholeCensusOf(group).down.some(isNewLoss);
   // An excused pod that has recovered is wanted again, and the turn waits for it as for a replacement.
   const [owed, { excused: granted = 0, relief }] = [scene.owedBy(turn, group), allowance];
   const absent = census.down.length + census.stuck.length + census.missing - owed;
   const excused = "pdb" in group ? granted : Math.max(0, Math.min(granted, absent));
   return {
     share,
-    allowance: { pods: allowance.pods, excused, relief: hasLostMore ? undefined : relief },
-    owed: owed + Math.min(granted - excused, census.warming.length),
+    allowance: {
+      pods: allowance.pods,
+      excused,
+      relief: relief && isRestAsGranted(share, turn, scene, setting) ? relief : 0,
+    },
+    owed: Math.max(owed + Math.min(granted - excused, census.warming.length), Number(flattersPdb(share))),
     paid: 0,
     room: spare + counted + excused,
   };
+}
+
+/**
+ * Going below a floor needs the rest of the workload, and `room` shows only how many of a group's pods are available.
+ * Once the drain has pods of it to move, their replacements could not be told from new losses.
+ */
+function isRestAsGranted({ group, census, pods }: Share, turn: RunningTurn, scene: Scene, setting: Setting): boolean {
+  const isUndrained = pods.every(
+    (pod) => !turn.drained.has(pod.workload ?? "") && !isWaived(pod, scene.cluster, setting),
+  );
+  const isElsewhere = ({ node }: PodInfo): boolean => node !== turn.node;
+  const isNewLoss = (pod: PodInfo): boolean =>
+    (pod.unreadySince ?? 0) >= turn.startedAt && (isUndrained ? isElsewhere(pod) : !census.down.includes(pod));
+  return !scene.wholeCensusOf(group).down.some(isNewLoss) && !(isUndrained && census.warming.some(isElsewhere));
+}
+
+/** If a closed PDB opens, the API server lets an available pod go on the strength of one that is only Ready. */
+function flattersPdb({ group, census: { warming }, pods }: Share): boolean {
+  return "pdb" in group && isClosed(group.pdb) && warming.length > 0 && pods.some((pod) => !warming.includes(pod));
 }
 
 function obstacleTo(
