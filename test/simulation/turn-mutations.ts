@@ -104,7 +104,7 @@ export const TURN_MUTATIONS: Mutation[] = [
   },
   {
     name: "the agent's count of members",
-    file: "shared/model/disruption/steps.ts",
+    file: "shared/model/disruption/purse.ts",
     find: "paid + count <= room",
     replace: "true",
     caughtAs: /^G8: /,
