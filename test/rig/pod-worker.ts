@@ -75,7 +75,9 @@ export class PodWorker {
     // A real kubelet reports that the containers have ended, then unmounts, and only then deletes the pod.
     const hasStopped = finished || (!stuckTerminating && now >= run.stoppingSince + stopsAfter);
     if (hasStopped && !endOf(run, {})) {
-      const status = statusOf(run, { finished: finished ?? "Succeeded" }, now);
+      // Work that is cut short fails. If it succeeded, its Job would count it by what its controller happened to see first.
+      const cutShort = run.pod.spec.restartPolicy === "Never" ? "Failed" : "Succeeded";
+      const status = statusOf(run, { finished: finished ?? cutShort }, now);
       this.#cluster.mirror.pods.observe(
         await this.#cluster.api.swap(Pods, metadata, { status }, { subresource: "status" }),
       );
