@@ -13,16 +13,18 @@ const FOUR = [
   ...nodes("main", "main", "main").map((node) => ({ ...node, need: "request" as const })),
 ];
 
-async function expectSafe(bursts: Burst[], setup: Partial<Scenario> = {}, mostSteps = Number.POSITIVE_INFINITY) {
+async function safeTrace(bursts: Burst[], setup: Partial<Scenario>, mostSteps = Number.POSITIVE_INFINITY) {
+  const base = { nodes: nodes("main", "main"), coordinators: "one", hooks: "none", rules: PLAIN_RULES } as const;
+  const { violation, trace, struck, steps } = await simulate({ ...base, bursts, ...setup }, true);
+  expect(violation, trace.slice(-60).join("\n")).toBeUndefined();
+  expect(struck).toHaveLength(bursts.flatMap(({ strikes }) => strikes).length);
+  expect(steps).toBeLessThan(mostSteps);
+  return trace.join("\n");
+}
+
+async function expectSafe(bursts: Burst[], setup: Partial<Scenario> = {}, mostSteps?: number) {
   const traces = [];
-  for (const jitter of [1, 2]) {
-    const base = { nodes: nodes("main", "main"), coordinators: "one", hooks: "none", rules: PLAIN_RULES } as const;
-    const { violation, trace, struck, steps } = await simulate({ ...base, jitter, bursts, ...setup }, true);
-    expect(violation, trace.slice(-60).join("\n")).toBeUndefined();
-    expect(struck).toHaveLength(bursts.flatMap(({ strikes }) => strikes).length);
-    expect(steps).toBeLessThan(mostSteps);
-    traces.push(trace.join("\n"));
-  }
+  for (const jitter of [1, 2]) traces.push(await safeTrace(bursts, { jitter, ...setup }, mostSteps));
   return traces;
 }
 
@@ -261,7 +263,12 @@ test("a turn does not answer for a member that crashes without the update, as it
 });
 
 test("a GPU that is lost to a reboot before the turn's first step is noticed (G4)", async () => {
-  const traces = await expectSafe([at("slot BeforeReboot", "the machine loses power")], { update: "loses its GPU" });
+  // That takes an agent that is up before its kubelet has reported, which is a matter of chance.
+  const traces = [];
+  for (const jitter of [1, 2, 3, 4, 5, 6, 7, 8, 9, 10])
+    traces.push(
+      await safeTrace([at("slot BeforeReboot", "the machine loses power")], { update: "loses its GPU", jitter }),
+    );
   expect(traces.join()).toMatch(/NodeReboot n0: .*offers 0 of example.com\/gpu/);
 });
 

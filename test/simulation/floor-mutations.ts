@@ -88,7 +88,7 @@ export const FLOOR_MUTATIONS: Mutation[] = [
   },
   {
     name: "the wait between two steps",
-    file: model("steps"),
+    file: model("purse"),
     find: "owed + paid + count <= allowance.pods && paid + count <= room",
     replace: "true",
     caughtAs: BELOW_FLOOR,
