@@ -88,7 +88,9 @@ test("helm upgrades the last release's CRDs and image in mid-turn, and uninstall
   expect(await plane.api.list(NodeReboots)).toEqual([]);
   expect(await plane.api.list(RebootPolicies)).toHaveLength(2);
   const kinds = "daemonsets,deployments,jobs,serviceaccounts,clusterroles,validatingadmissionpolicies";
-  expect(await cluster.kubectl("get", kinds, "-A", "-l", "app.kubernetes.io/name=rota", "-o", "name")).toBe("");
+  // With `-o name`, 1.30 prints an empty list of admission policies as if it were one.
+  const names = "jsonpath={.items[*].metadata.name}";
+  expect(await cluster.kubectl("get", kinds, "-A", "-l", "app.kubernetes.io/name=rota", "-o", names)).toBe("");
   expect(a.reboots).toHaveLength(1);
 
   await cluster.kubectl("wait", "--for=delete", `namespace/${SPARE}`, "--timeout=60s");

@@ -23,7 +23,8 @@ async function fullPair(t: TestContext, noRoomTimeout: string, spec?: object): P
 
 test("single replicas on full nodes wait without an autoscaler, and with one they go and none falls (G11)", async (t) => {
   const nodes = ["a", "b", "c"];
-  const cluster = await simulate(t, { nodes, policy: waitingFor("1s") });
+  // A replacement that preempts a placeholder then sits out the scheduler's back-off, which on 1.30 outlasts a second.
+  const cluster = await simulate(t, { nodes, policy: waitingFor("5s") });
   for (const node of nodes) await cluster.deployment(`on-${node}`, { cpu: "5", startOn: node });
   const fewest = cluster.record(() => Math.min(1, ...nodes.map((node) => cluster.serving(`on-${node}`))));
   const holders = cluster.record(() => cluster.slotHolders());
@@ -31,7 +32,7 @@ test("single replicas on full nodes wait without an autoscaler, and with one the
   await cluster.stageUpdate();
   for (const node of nodes) await cluster.untilWaiting(node, "NoRoom");
   await cluster.until("room is asked for", () => placeholders(cluster).length > 0);
-  await cluster.settle(2500);
+  await cluster.settle(6500);
   expect(holders).toEqual([[]]);
 
   const autoscaler = cluster.autoscale();
