@@ -3,10 +3,11 @@ import { TEMPLATE_HASH } from "../../shared/api/names.ts";
 import { type ContainerStatus, conditionOf, type Pod } from "../../shared/kube/objects.ts";
 import { ensure } from "../../shared/maps.ts";
 import { isLive, type PodInfo, podInfoOf, STABLE_RUN } from "../../shared/model/cluster/pod.ts";
+import { ROLLOUT_HASH } from "../../shared/model/cluster/workload.ts";
 import { plainClause } from "../../shared/text.ts";
 
 export const REVISION_HASH = "controller-revision-hash";
-const REVISION_LABELS = [TEMPLATE_HASH, REVISION_HASH, "rollouts-pod-template-hash"];
+const REVISION_LABELS = [TEMPLATE_HASH, REVISION_HASH, ROLLOUT_HASH];
 /** That of `system-cluster-critical`. Only `system-node-critical` is higher. */
 const CRITICAL_PRIORITY = 2_000_000_000;
 const MAX_COMPLAINT_LENGTH = 300;

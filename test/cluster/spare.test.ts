@@ -23,7 +23,7 @@ async function fullPair(t: TestContext, noRoomTimeout: string, spec?: object): P
 
 test("single replicas on full nodes wait without an autoscaler, and with one they go and none falls (G11)", async (t) => {
   const nodes = ["a", "b", "c"];
-  // A replacement that preempts a placeholder then sits out the scheduler's back-off, which on 1.30 outlasts a second.
+  // On 1.30 a replacement stays unschedulable for more than a second, though a node has been added for it.
   const cluster = await simulate(t, { nodes, policy: waitingFor("5s") });
   for (const node of nodes) await cluster.deployment(`on-${node}`, { cpu: "5", startOn: node });
   const fewest = cluster.record(() => Math.min(1, ...nodes.map((node) => cluster.serving(`on-${node}`))));

@@ -44,7 +44,7 @@ export interface WorkloadInfo extends WorkloadRef {
 }
 
 const DEFAULT_ROLLING_LIMIT = "25%";
-const ROLLOUT_HASH = "rollouts-pod-template-hash";
+export const ROLLOUT_HASH = "rollouts-pod-template-hash";
 /** Each of these names its ReplicaSets after itself and the value of a label, which saves watching ReplicaSets. */
 const ABOVE_REPLICA_SETS = [
   { apiVersion: "apps/v1", kind: "Deployment", label: TEMPLATE_HASH },
