@@ -42,9 +42,8 @@ export class Comparison {
   }
 
   async tryCluster(seed: number): Promise<void> {
-    const random = new RandomCluster(seed);
-    // Older schedulers do not look at VolumeAttachments.
-    await inParallel(random.objects(this.plane.minor >= "1.32"), (manifest) => this.#create(manifest));
+    const random = new RandomCluster(seed, this.plane.minor);
+    await inParallel(random.objects(), (manifest) => this.#create(manifest));
     const manifests = Array.from({ length: PROBES }, (_, at) => random.probe(`probe-${at}`));
     const probes = await inParallel(manifests, (manifest) => this.#create<Pod>(manifest));
     const scheduler = new ObservedScheduler();

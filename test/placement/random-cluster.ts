@@ -25,6 +25,7 @@ const CLAIMS = 10;
 
 export class RandomCluster {
   readonly #seed: number;
+  readonly #minor: string;
   readonly #nodes: string[];
   /** The ReadWriteOncePod claims, and whether a bound pod has each yet. No cluster lets a second one have it. */
   readonly #exclusive = new Map<string, boolean>();
@@ -32,13 +33,14 @@ export class RandomCluster {
   readonly #takenPorts = new Set<string>();
   #draws = 0;
 
-  constructor(seed: number) {
+  constructor(seed: number, minor: string) {
     this.#seed = seed;
+    this.#minor = minor;
     this.#nodes = Array.from({ length: this.#between(2, 9) }, (_, at) => `node-${at}`);
   }
 
   /** Everything but the pods to place. They are bound without the scheduler, so some break their own rules. */
-  objects(withAttachments: boolean): Manifest[] {
+  objects(): Manifest[] {
     const podsPerNode = this.#between(1, 6);
     const storage = this.#some(CLAIMS, CLAIMS, (at) => this.#storage(at)).flat();
     const bound = this.#nodes.flatMap((node) =>
@@ -47,7 +49,8 @@ export class RandomCluster {
     return [
       ...this.#nodes.flatMap((name) => [this.#node(name), ...this.#some(0, 1, () => this.#csiNode(name))]),
       ...storage,
-      ...this.#some(0, withAttachments ? 3 : 0, (at) => this.#attachment(at)),
+      // Older schedulers do not look at VolumeAttachments.
+      ...this.#some(0, this.#minor >= "1.32" ? 3 : 0, (at) => this.#attachment(at)),
       ...this.#some(0, 3, (at) => this.#pdb(at)),
       ...this.#some(0, 2, (at) => this.#nominee(at)),
       ...bound,
@@ -104,7 +107,8 @@ export class RandomCluster {
       accessModes: [mode],
       capacity: { storage: "1Gi" },
       csi: { driver: at === 7 ? "other.example.com" : DRIVER, volumeHandle: `handle-${at % (CLAIMS - 1)}` },
-      nodeAffinity: this.#maybe(0.35, () => ({ required: this.#nodeTerms() })),
+      // Until 1.30.7 and 1.31.3, a term that names a host wrongly shuts out the nodes that only another term lets in.
+      nodeAffinity: this.#maybe(0.35, () => ({ required: this.#nodeTerms(this.#minor >= "1.32" ? 2 : 1) })),
     };
     const annotations = { "pv.kubernetes.io/bind-completed": "yes" };
     return [
@@ -149,7 +153,9 @@ export class RandomCluster {
       conditions: this.#maybe(0.4, () => [{ type: "PodResizePending", status: "True", reason: "Infeasible" }]),
       containerStatuses: [{ name: "main-0", resources: { requests }, allocatedResources: requests }],
     };
-    const status = this.#maybe(0.15, () => this.#pick([{ phase: "Succeeded" }, resized, resized]));
+    // An older kubelet does not resize, and reports no resources.
+    const statuses = this.#minor >= "1.33" ? [{ phase: "Succeeded" }, resized, resized] : [{ phase: "Succeeded" }];
+    const status = this.#maybe(0.15, () => this.#pick(statuses));
     const volumes = pod.spec.volumes?.filter(({ persistentVolumeClaim }) => {
       const claim = persistentVolumeClaim?.claimName ?? "";
       const isTaken = this.#exclusive.get(claim);
@@ -191,7 +197,7 @@ export class RandomCluster {
       nodeSelector: this.#maybe(odds / 2, () => this.#pick([{ disk: "ssd" }, { [ZONE]: this.#pick(ZONES) }])),
       tolerations: this.#maybe(0.35, () => this.#some(1, 2, () => this.#toleration())),
       affinity: {
-        nodeAffinity: required(odds, () => this.#nodeTerms()),
+        nodeAffinity: required(odds, () => this.#nodeTerms(2)),
         podAffinity: required(odds / 2, () => this.#some(1, 2, () => this.#podTerm())),
         podAntiAffinity: required(odds, () => this.#some(1, 2, () => this.#podTerm())),
       },
@@ -235,7 +241,7 @@ export class RandomCluster {
     ]);
   }
 
-  #nodeTerms(): object {
+  #nodeTerms(most: number): object {
     const expression = (): object =>
       this.#pick([
         { key: ZONE, operator: this.#pick(["In", "NotIn"]), values: [this.#pick(ZONES), this.#pick(ZONES)] },
@@ -248,7 +254,7 @@ export class RandomCluster {
       matchExpressions: this.#maybe(0.85, () => this.#some(1, 2, expression)),
       matchFields: this.#maybe(0.15, () => [field]),
     });
-    return { nodeSelectorTerms: this.#some(1, 2, term) };
+    return { nodeSelectorTerms: this.#some(1, most, term) };
   }
 
   #selector(): object | undefined {
