@@ -32,8 +32,10 @@ export function percentile(samples: readonly number[], percent: number): number 
   return value;
 }
 
+/** Of an even number, halfway between the middle two: the lower one would flatter every time and every ratio. */
 export function median(samples: readonly number[]): number {
-  return percentile(samples, 50);
+  const negated = samples.map((sample) => -sample);
+  return (percentile(samples, 50) - percentile(negated, 50)) / 2;
 }
 
 export function spreadOf(samples: readonly number[]): string {
