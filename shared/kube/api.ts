@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import type { Key, KubeObject, Scale } from "./objects.ts";
 import type { Resource } from "./resources.ts";
 import { hasCode, type Request, type Transport, unless, type WatchListener } from "./transport.ts";
@@ -190,17 +191,14 @@ export class Api {
   ): Promise<string> {
     const asTable = includeObject !== undefined;
     const query = { ...selectors, ...(asTable ? { includeObject } : { limit: String(pageSize) }) };
-    for (let next: string | undefined; ; ) {
-      const page = await this.#send<P>(
-        "GET",
-        resource,
-        { namespace },
-        { asTable, query: { ...query, continue: next } },
-      );
-      take(page);
-      next = page.metadata.continue;
-      if (!next) return page.metadata.resourceVersion;
-    }
+    const ask = (from?: string): Promise<P> =>
+      this.#send("GET", resource, { namespace }, { asTable, query: { ...query, continue: from } });
+    let page = await ask();
+    // The request goes out first, so that the API server makes the next page while this one is taken in.
+    while (page.metadata.continue)
+      [page] = await Promise.all([ask(page.metadata.continue), setImmediate(page).then(take)]);
+    take(page);
+    return page.metadata.resourceVersion;
   }
 
   #send<T>(

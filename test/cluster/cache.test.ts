@@ -184,3 +184,19 @@ test("after etcd is restored from a backup, the cache goes back with it and keep
   await set("a", "written since");
   await until({ a: "written since" });
 });
+
+test("a list of many pages is taken in whole and in order, and one that breaks off changes nothing", async (t) => {
+  const scope = { namespace, labelSelector: "cached", pageSize: 2 };
+  const { cache, proxy, changes, set, remove } = await watched(t, await installedPlane(t), { scope });
+  const names = ["a", "b", "c", "d", "e"];
+  for (const name of names) await set(name, name);
+  await cache.refresh();
+  expect(changes).toEqual(names);
+  expect(proxy.requests.filter(({ path }) => path.includes("continue="))).toHaveLength(2);
+
+  await set("a", "changed");
+  await remove("e");
+  proxy.intercept(({ path }) => (path.includes("continue=") ? { status: 410 } : undefined));
+  await expect(cache.refresh()).rejects.toMatchObject({ status: { code: 410 } });
+  expect(changes).toEqual(names);
+});
