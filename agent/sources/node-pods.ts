@@ -1,6 +1,7 @@
 import type { Scope } from "../../shared/kube/api.ts";
 import type { Node, Pod } from "../../shared/kube/objects.ts";
 import { POD_PAGE_SIZE } from "../../shared/kube/resources.ts";
+import { sumOf } from "../../shared/numbers.ts";
 
 /** A page is held at once as bytes, as text and as objects. */
 const PAGE_BYTES = 2_000_000;
@@ -36,7 +37,6 @@ export class NodePodPages {
     const minor = Number(this.#node()?.status?.nodeInfo?.kubeletVersion?.split(".")[1]);
     if (!(minor >= FIRST_MINOR_WITH_CHEAP_PAGES)) return undefined;
     if (this.#sizes.size === 0) return POD_PAGE_SIZE;
-    const total = [...this.#sizes.values()].reduce((sum, size) => sum + size);
-    return Math.ceil((PAGE_BYTES * this.#sizes.size) / total);
+    return Math.ceil((PAGE_BYTES * this.#sizes.size) / sumOf(this.#sizes.values()));
   }
 }

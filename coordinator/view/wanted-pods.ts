@@ -5,6 +5,7 @@ import { groupBy } from "../../shared/maps.ts";
 import type { Cluster, Coverage } from "../../shared/model/cluster/cluster.ts";
 import { isClosed } from "../../shared/model/cluster/pdb.ts";
 import { isTerminating } from "../../shared/model/cluster/pod.ts";
+import { sumOf } from "../../shared/numbers.ts";
 import { needsWantedPods } from "../planner/pdb/diagnosis.ts";
 import { standingOf } from "../planner/pdb/exemption.ts";
 
@@ -31,10 +32,6 @@ export async function readWantedPods(api: Api, { pdb, pods }: Coverage, cluster:
   // The status counts finished pods too. Only a Deployment or a StatefulSet is sure not to miss those.
   const present = others.length > 0 || selected.size === 0 ? pdb.expected : pods.size;
   return Math.max(sumOf(owners.map(({ count }) => count)), byApps, present);
-}
-
-function sumOf(counts: readonly number[]): number {
-  return counts.reduce((sum, count) => sum + count, 0);
 }
 
 async function readReplicas(api: Api, namespace: string, owner: OwnerReference): Promise<number | undefined> {

@@ -81,6 +81,15 @@ function addRule(rules: WorkloadRules, source: RuleSource, key: string, value: s
   }
 }
 
+/** What a pod's rules ask of the soak. A malformed value holds the node until `maxDelay`, and lengthens nothing. */
+export function minSoakIn(rules: Labels | undefined): number {
+  try {
+    return parseDuration(rules?.[names.MIN_SOAK]?.trim() ?? "0s");
+  } catch {
+    return 0;
+  }
+}
+
 export function parseHookKeys(text: string): string[] {
   const keys = text.split(",", MAX_HOOK_KEYS * 4).flatMap((key) => key.trim() || []);
   if (keys.length <= MAX_HOOK_KEYS && keys.every((key) => HOOK_KEY.test(key) && !names.RESERVED_KEY.test(key))) {

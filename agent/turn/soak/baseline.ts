@@ -1,4 +1,4 @@
-import { AFTER_UNCORDON_HOOKS, MIN_SOAK } from "../../../shared/api/names.ts";
+import { AFTER_UNCORDON_HOOKS } from "../../../shared/api/names.ts";
 import type { Baseline, OwnerAsItWas, RecordedWorkload, Resident } from "../../../shared/api/soak-record.ts";
 import { bytesOf } from "../../../shared/json.ts";
 import { keyOf, type Pod } from "../../../shared/kube/objects.ts";
@@ -6,6 +6,7 @@ import { groupBy } from "../../../shared/maps.ts";
 import { isResident } from "../../../shared/model/cluster/pod.ts";
 import { workloadKeyOf, workloadRefOf } from "../../../shared/model/cluster/workload.ts";
 import { soakCutNotice } from "../../../shared/rules/workload-notices.ts";
+import { minSoakIn } from "../../../shared/rules/workload-rules.ts";
 import { MINUTE, parseDuration } from "../../../shared/time/duration.ts";
 import type { Facts, Read } from "../../facts/facts.ts";
 import { incarnationsOf, isCritical, type PodHealth, podHealthOf, podHealthsOf } from "../../facts/pod-health.ts";
@@ -201,11 +202,6 @@ function quickestStart(pods: readonly PodHealth[]): number | undefined {
   return times.length > 0 ? Math.max(0, Math.min(...times)) : undefined;
 }
 
-/** A malformed value holds the node and gets an Event from the coordinator. Here it lengthens nothing. */
 function minSoakOf({ metadata }: Pod): number {
-  try {
-    return parseDuration(metadata.annotations?.[MIN_SOAK]?.trim() ?? "0s");
-  } catch {
-    return 0;
-  }
+  return minSoakIn(metadata.annotations);
 }

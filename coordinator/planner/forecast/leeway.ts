@@ -5,6 +5,7 @@ import { Filters } from "../../../shared/model/placement/filters.ts";
 import { isPassing, type SchedulerNode, toleratesHost } from "../../../shared/model/placement/host.ts";
 import type { NodeSample } from "../../../shared/model/placement/node-sample.ts";
 import { Room } from "../../../shared/model/placement/room.ts";
+import { sumOf } from "../../../shared/numbers.ts";
 import { type Fleet, isCounted, type Pool } from "../fleet/fleet.ts";
 import type { Snapshot } from "../fleet/snapshot.ts";
 import { countOf } from "../policy/policies.ts";
@@ -83,7 +84,7 @@ export class Leeway {
     const { placement } = this.#snapshot;
     const domain = placement.host(pod.node)?.labels[term.topologyKey];
     const size = placement.pool.domains(term.topologyKey).get(domain)?.length ?? 1;
-    const pods = [...this.#room.tallyOf(term).counts.values()].reduce((sum, count) => sum + count, 0);
+    const pods = sumOf(this.#room.tallyOf(term).counts.values());
     return pods * size - Number(placement.selects(term, pod));
   }
 

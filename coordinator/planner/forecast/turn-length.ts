@@ -1,9 +1,8 @@
-import { MIN_SOAK } from "../../../shared/api/names.ts";
 import type { PastTurn, Turn } from "../../../shared/api/node-reboot.ts";
 import type { PolicySpec } from "../../../shared/api/policy.ts";
 import { phaseSince, startedAt } from "../../../shared/api/turn.ts";
 import type { Cluster } from "../../../shared/model/cluster/cluster.ts";
-import { isObeyed } from "../../../shared/rules/workload-rules.ts";
+import { isObeyed, minSoakIn } from "../../../shared/rules/workload-rules.ts";
 import { MINUTE, parseDuration, SECOND } from "../../../shared/time/duration.ts";
 import type { Pool } from "../fleet/fleet.ts";
 import { SUPPOSED_UID } from "../policy/variants.ts";
@@ -58,15 +57,9 @@ export function expectedEndOf(turn: Turn, usual: TurnLength): number {
 /** The longest `rota.dev/min-soak` of the node's pods, as far as the policy allows it. */
 export function minSoakOn(node: string, cluster: Cluster, policy: PolicySpec): number {
   const { pods, hasRules } = cluster.on(node);
-  let longest = 0;
-  for (const pod of hasRules ? pods : []) {
-    const text = pod.rules?.[MIN_SOAK]?.trim();
-    if (!text || !isObeyed(pod, cluster.namespaces.get(pod.namespace), policy)) continue;
-    try {
-      longest = Math.max(longest, parseDuration(text));
-    } catch {
-      // It holds the node until maxDelay, and then asks for nothing.
-    }
-  }
+  const obeyed = hasRules
+    ? [...pods].filter((pod) => isObeyed(pod, cluster.namespaces.get(pod.namespace), policy))
+    : [];
+  const longest = Math.max(0, ...obeyed.map(({ rules }) => minSoakIn(rules)));
   return Math.min(longest, parseDuration(policy.workloadRules.maxSoak));
 }

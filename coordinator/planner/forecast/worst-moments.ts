@@ -11,6 +11,7 @@ import type { LedgerSetting, Outlook } from "../../../shared/model/disruption/le
 import { isGoneForTurn, type Move } from "../../../shared/model/disruption/moves.ts";
 import type { Share } from "../../../shared/model/disruption/scene.ts";
 import { isWaived } from "../../../shared/model/disruption/setting.ts";
+import { sumOf } from "../../../shared/numbers.ts";
 import { NEVER } from "../../../shared/time/alarm.ts";
 import { HOUR } from "../../../shared/time/duration.ts";
 import { DrainChecks } from "../explain/drain-checks.ts";
@@ -204,7 +205,7 @@ function lossOf(
     mostOfOwn = Math.max(mostOfOwn, isLetGo ? NEVER : Math.min(ownLimit, paced));
     byPdbs.set(pdbs, Math.max(byPdbs.get(pdbs) ?? 0, insists ? NEVER : pdbLimit));
   }
-  const allowed = Math.min(mostOfOwn, sumOf([...byPdbs.values()]));
+  const allowed = Math.min(mostOfOwn, sumOf(byPdbs.values()));
   return { lost: allowed > 1 ? Math.min(allowed, mostAtOnce(moves, movable, leeway)) : allowed, moves, isRoomTight };
 }
 
@@ -218,8 +219,4 @@ function mostAtOnce(moves: readonly Move[], movable: PodInfo | undefined, leeway
 
 function isTiedToNode({ way, fit }: Move): boolean {
   return way === "Stay" || (way === "Last" && (!fit || fit.kind === "Pinned"));
-}
-
-function sumOf(counts: readonly number[]): number {
-  return counts.reduce((total, count) => total + count, 0);
 }
