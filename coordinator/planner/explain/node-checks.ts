@@ -82,7 +82,10 @@ function backOffBlockers(
       until: backOff.until,
     });
   }
-  if (missedOffer && missedOffer.at > (host?.agentStartedAt ?? "")) {
+  // A time that lies in the future was taken before a clock stepped back, and says nothing of the order.
+  const isPast = (time: string): boolean => Date.parse(time) < now + FIRST_OFFER_BACK_OFF;
+  const startedAt = host && isPast(host.agentStartedAt) ? host.agentStartedAt : "";
+  if (missedOffer && isPast(missedOffer.at) && missedOffer.at > startedAt) {
     const end =
       Date.parse(missedOffer.at) +
       Math.min(FIRST_OFFER_BACK_OFF * 2 ** (missedOffer.count - 1), LONGEST_OFFER_BACK_OFF);
@@ -90,8 +93,7 @@ function backOffBlockers(
     const message = refusal ?? "The node's agent did not accept its slot, so it may be down.";
     const fix = refusal ? "Mend the right or the admission rule that refuses it." : "Check its rota-agent pod.";
     const unblockedBy = `${fix} The slot is offered again when the agent restarts.`;
-    // One that lies in the future was missed before the clock stepped back.
-    if (end > now && Date.parse(missedOffer.at) < now + FIRST_OFFER_BACK_OFF)
+    if (end > now)
       blockers.push({ ...because("OfferMissed"), subject: "agent", message, unblockedBy, until: iso(end) });
   }
   return blockers;
