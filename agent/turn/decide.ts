@@ -14,27 +14,22 @@ import { encode } from "./record/codec.ts";
 import { lastPhaseOf, mayAbort, type TurnState } from "./record/state.ts";
 import { watchingRelease } from "./soak/findings.ts";
 import { aborting, soaking } from "./soak/soak.ts";
-import { withRebootStall } from "./soak/unasked-reboots.ts";
+import { withRebootStall, withRuns } from "./soak/unasked-reboots.ts";
 import { aborts, hasRebooted, rebooted, released } from "./transitions.ts";
 import { upkeepOf } from "./upkeep.ts";
 
 /** One step of a turn. It reads only its arguments, and any step may be a process's last (G6). */
 export function decide(turn: TurnState, facts: Facts, now: number): Decision {
+  const completed = (own: Decision): Decision =>
+    withFailures({ ...own, turn: withRuns(withRebootStall(own.turn, facts, now), facts) }, turn, facts, now);
   const reaction = reactionTo(turn, facts, now);
-  if (reaction)
-    return withFailures({ ...reaction, turn: withRebootStall(reaction.turn, facts, now) }, turn, facts, now);
+  if (reaction) return completed(reaction);
 
   const upkeep = upkeepOf(turn, facts, now);
   const passing = passingThrough(turn, facts, upkeep.effects, () => watchedStep(turn, facts, now));
   const own = passing ?? (upkeep.comesFirst ? does(turn) : watchedStep(turn, facts, now));
   const effects = own.turn.phase === turn.phase && !passing ? [...upkeep.effects, ...own.effects] : own.effects;
-  const wakeAt = Math.min(own.wakeAt, upkeep.wakeAt);
-  const decision = withFailures(
-    { ...own, turn: withRebootStall(own.turn, facts, now), effects, wakeAt },
-    turn,
-    facts,
-    now,
-  );
+  const decision = completed({ ...own, effects, wakeAt: Math.min(own.wakeAt, upkeep.wakeAt) });
 
   const next = decision.turn;
   if (facts.slot === "Lost" && next.phase !== "Ended" && isBeyondHelp(next)) return becomes(released(next));

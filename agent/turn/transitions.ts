@@ -73,8 +73,8 @@ export function rebooted(turn: Running, boot: Boot, now: number): AfterReboot {
   const isUpdate = turn.staged && !turn.maintenance && !isSameVersion(turn.targetVersion, turn.fromVersion);
   const isOldVersion = isUpdate && boot.version !== undefined && boot.version === turn.fromVersion;
   // What was Ready on the boot that has just ended proves as little as what was Ready before the turn.
-  const soaked = (turn.phase === "Soaking" && turn.soaking) || [];
-  const incarnations = [...(turn.baseline?.incarnations ?? []), ...soaked].slice(-INCARNATIONS_KEPT);
+  const runs = ("runs" in turn && turn.runs) || [];
+  const incarnations = [...(turn.baseline?.incarnations ?? []), ...runs].slice(-INCARNATIONS_KEPT);
   return {
     ...entering(turn, "AfterReboot", now),
     baseline: turn.baseline && { ...turn.baseline, incarnations },

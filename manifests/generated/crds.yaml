@@ -889,7 +889,7 @@ spec:
                         - NodeLost
                         - Withdrawn
                     soaking:
-                      description: Digests of the pods' containers when the soak was last healthy.
+                      description: Digests of the pods' containers on the new boot.
                       type: array
                       items:
                         type: string

@@ -124,7 +124,7 @@ export const Turn = z.object({
   stalled: z.boolean().optional(),
   abort: Abort.optional(),
   outcome: z.enum(OUTCOMES).optional().describe("Set once only the clean-up remains."),
-  soaking: z.array(z.string()).optional().describe("Digests of the pods' containers when the soak was last healthy."),
+  soaking: z.array(z.string()).optional().describe("Digests of the pods' containers on the new boot."),
   unaskedReboots: z
     .object({
       count: z.int(),

@@ -5,10 +5,12 @@ import { NOW } from "./drain-fixtures.ts";
 import {
   badImage,
   crashing,
+  DB,
   fresh,
   LOGS,
   offering,
   on,
+  PEERS,
   restarted,
   rolled,
   SoakPlayer,
@@ -18,6 +20,7 @@ import {
   WEB_A,
   WEB_B,
 } from "./soak-fixtures.ts";
+import { stateIn } from "./turn-fixtures.ts";
 
 const BACK = [WEB_B, SUCCESSOR];
 const logs = (life) => [fresh("a", "logs-0", life)];
@@ -123,6 +126,20 @@ describe("an unasked reboot", () => {
       .play({}, 4 * MINUTE);
     expect(player.record).toMatchObject({ well: undefined, detail: expect.stringContaining("unasked, once") });
     expect(player.play({}, MINUTE).record).toMatchObject({ soaked: true, well: true });
+  });
+
+  test.for([
+    ["during the hooks", "AfterReboot", { hooks: { afterReboot: [{ annotation: "example.com/ok" }] } }],
+    ["while another pod is not back", "Soaking", {}],
+  ])("that comes %s leaves no pod of the boot before counting as Ready (G4)", ([, phase, spec]) => {
+    const [first, second] = [fresh("a", "db-2"), fresh("a", "db-2", { since: NOW + MINUTE })];
+    const late = fresh("b", "db-3", unready);
+    const player = new SoakPlayer([...DB, on("a", "db-3")], phase, spec).sees([...PEERS, first, late]);
+    player.turn = { ...player.turn, policySpec: stateIn("Soaking", {}).policySpec };
+    const back = [...PEERS, fresh("b", "db-3")];
+    player.reboots(MINUTE).sees([...back, first]);
+    expect(player.record.detail).toContain("db-2 of StatefulSet shop/db is not Ready on this boot");
+    expect(player.sees([...back, second]).record.waitingFor).toBe("Soak");
   });
 
   test("does not move the deadline, and no further one hides the stall (G7)", () => {

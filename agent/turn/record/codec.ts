@@ -33,11 +33,15 @@ function ownFieldsOf(turn: Running): Partial<Turn> {
     case "Rebooting":
       return { byZincati: turn.byZincati };
     case "AfterReboot":
-      return { newBootId: turn.newBootId, rolledBack: turn.rolledBack, hooksSince: turn.hooksSince };
+      return {
+        newBootId: turn.newBootId,
+        rolledBack: turn.rolledBack,
+        soaking: turn.runs,
+        hooksSince: turn.hooksSince,
+      };
     case "AfterUncordon":
-      return { newBootId: turn.newBootId, rolledBack: turn.rolledBack };
     case "Soaking":
-      return { newBootId: turn.newBootId, rolledBack: turn.rolledBack, soaking: turn.soaking };
+      return { newBootId: turn.newBootId, rolledBack: turn.rolledBack, soaking: turn.runs };
     case "Aborting":
       return { abort: turn.abort };
     default:
@@ -53,7 +57,7 @@ export function decode(record: Turn): TurnState {
 
 /** What a phase needs and an edited record lacks counts as empty, which has the turn drain or reboot-check again. */
 function runningOf(record: Turn): Running {
-  const { phase, baseline, drain, newBootId = record.bootId, rolledBack } = record;
+  const { phase, baseline, drain, newBootId = record.bootId, rolledBack, soaking: runs } = record;
   const common = commonOf(record);
   const recorded = { ...common, baseline: baseline ?? NO_BASELINE, drain };
   switch (phase) {
@@ -67,11 +71,10 @@ function runningOf(record: Turn): Running {
     case "Rebooting":
       return { ...recorded, phase, drain: drain ?? NO_DRAIN, byZincati: record.byZincati };
     case "AfterReboot":
-      return { ...recorded, phase, baseline, newBootId, rolledBack, hooksSince: record.hooksSince };
+      return { ...recorded, phase, baseline, newBootId, rolledBack, runs, hooksSince: record.hooksSince };
     case "AfterUncordon":
-      return { ...recorded, phase, newBootId, rolledBack };
     case "Soaking":
-      return { ...recorded, phase, newBootId, rolledBack, soaking: record.soaking };
+      return { ...recorded, phase, newBootId, rolledBack, runs };
     case "Aborting":
       return { ...recorded, phase, baseline, abort: record.abort ?? { cause: "Failure", message: "" } };
   }

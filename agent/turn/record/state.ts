@@ -45,6 +45,8 @@ interface NewBoot {
   newBootId: string;
   rolledBack?: boolean;
   drain?: DrainRecord;
+  /** The runs of the node's pods on this boot. It is stored as `soaking`. */
+  runs?: string[];
 }
 
 export interface BeforeReboot extends Common {
@@ -105,8 +107,6 @@ export interface AfterUncordon extends Common, NewBoot {
 export interface Soaking extends Common, NewBoot {
   phase: "Soaking";
   baseline: Baseline;
-  /** The incarnations of the node's pods when it was last healthy. */
-  soaking?: string[];
   /** Memory: nobody vouches for the time in which the agent was away. */
   streak?: HealthyStreak;
 }

@@ -1,8 +1,14 @@
 import { parseDuration } from "../../../shared/time/duration.ts";
 import { timeOf } from "../../facts/clock-steps.ts";
 import type { Facts } from "../../facts/facts.ts";
+import { incarnationsOf } from "../../facts/pod-health.ts";
 import { waits } from "../decision.ts";
 import type { Running, TurnState } from "../record/state.ts";
+
+/** Another reboot can come at any moment, and the API server then goes on showing these pods as Ready. */
+export function withRuns(turn: TurnState, { knowsPods, pods }: Facts): TurnState {
+  return knowsPods && "newBootId" in turn ? { ...turn, runs: incarnationsOf(pods).sort() } : turn;
+}
 
 /** A node that keeps rebooting passes through the phases again and again, and must stay stalled in all of them. */
 export function withRebootStall(turn: TurnState, facts: Facts, now: number): TurnState {
