@@ -73,7 +73,7 @@ export const CAUSES = {
   SourceUnreadable: platform("Held", "Never", "The source that asked for the reboot cannot be read", "Make it readable"),
   HookMissing: platform("Held", "Never", "An `exec` hook of its policy is not in the agent's hooks folder", "Add the file, or correct the policy"),
   GrantRefused: platform("Held", "Never", "The API server refuses the write that starts its turn", "`rota doctor`. Check quotas and webhooks on Leases"),
-  StateRefused: platform("Held", "Never", "Its rollback cannot be stored in `rota-state`", "Mend the right or the admission rule"),
+  StateRefused: platform("Held", "Never", "The failure of its last turn cannot be stored in `rota-state`", "Mend the right or the admission rule"),
   StatusRefused: platform("Held", "Never", "The API server refuses the agent's writes of its NodeReboot", "Mend the right or the admission rule"),
   ObjectUnreadable: platform("Held", "Never", "An object that the message names cannot be read", "Correct or delete that object"),
   RecordOutdated: platform("Held", "Time", "The Node has registered again, and its NodeReboot is the earlier Node's", "`kubectl delete nodereboot NODE`"),

@@ -91,7 +91,8 @@ export const REFUSALS = {
   }),
   "admission refuses coordinators' writes to rota-state": refused(({ world }) => ({
     applies: (request, by) => by.role === "coordinator" && writes(request, "configmaps"),
-    touches: () => false,
+    // The refused write is the record of that node's failure, which its next turn would wipe out.
+    touches: (node) => /RolledBack|Released/.test(world.statusOf(node).history?.[0]?.outcome ?? ""),
     // Nobody can lift a halt that is not stored.
     pins: () => [...world.machines.keys()].some((node) => world.statusOf(node).waitingFor?.includes("Halted")),
   })),

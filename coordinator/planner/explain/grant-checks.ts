@@ -26,7 +26,7 @@ export function refusalsOf(
   { refused, state: stored }: Snapshot,
   state: State,
 ): Blocker[] {
-  // Its next turn would replace the record of its rollback.
+  // Its next turn would replace the only record of how its last one failed.
   if (refused?.state && state.rollbacks[node] !== stored.rollbacks[node]) {
     const { message, unblockedBy } = refused.state;
     return [{ ...because("StateRefused"), subject: `configmap/${STATE_CONFIG_MAP}`, message, unblockedBy }];
