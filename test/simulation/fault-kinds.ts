@@ -62,6 +62,7 @@ export function skewed(victim: Victim, skew: number): Fault {
     const step = (by: number) => {
       site.skew += by;
       target.world.furthestAhead = Math.max(target.world.furthestAhead, site.skew);
+      target.world.hasHadSlowClock ||= site.skew < 0;
     };
     step(skew);
     return () => step(-skew);
