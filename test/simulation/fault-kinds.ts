@@ -59,10 +59,13 @@ export function mishap(victim: Victim, fate: Mishap["fate"], plural?: Plural): F
 export function skewed(victim: Victim, skew: number): Fault {
   return (target) => {
     const { site } = victim(target);
+    const { controllers, workloads } = target.world;
     const step = (by: number) => {
       site.skew += by;
+      // To a clock that is behind, no new pod has been Ready for `minReadySeconds`, so a surge fails.
+      for (const [name, app] of site.skew < 0 ? workloads.apps : [])
+        if (app.minReadySeconds) controllers.hindered.add(name);
       target.world.furthestAhead = Math.max(target.world.furthestAhead, site.skew);
-      target.world.hasHadSlowClock ||= site.skew < 0;
     };
     step(skew);
     return () => step(-skew);

@@ -47,10 +47,7 @@ export class Teams {
     this.#editedAt = timeline.now;
     const reasons = [...machines.keys()].flatMap((node) => this.#world.statusOf(node).waitReasons ?? []);
     const named = new Set(reasons.map(({ subject = "" }) => subject.split("/").at(-1) ?? ""));
-    // To a clock that is behind, no new pod has been Ready for `minReadySeconds`, so a surge fails.
-    const mayHaveFailed = (app: string) =>
-      controllers.hindered.has(app) || (this.#world.hasHadSlowClock && workloads.apps.get(app)?.minReadySeconds);
-    for (const app of named) if (mayHaveFailed(app) && workloads.apps.has(app)) workloads.edit(app, {});
+    for (const app of named) if (controllers.hindered.has(app) && workloads.apps.has(app)) workloads.edit(app, {});
   }
 
   #giveWay(): void {

@@ -48,7 +48,6 @@ export class World extends EventEmitter<{ resumed: [] }> {
   readonly controllers: Controllers;
   /** The most that any process's clock has been ahead. */
   furthestAhead = 0;
-  hasHadSlowClock = false;
   /** What the staged update does to a node that boots it. */
   update: Update;
   /** The machines that have booted it, in order. */
