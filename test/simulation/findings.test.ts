@@ -308,3 +308,13 @@ test("a pod on a node that has booted the update unreported does not show that i
     update: "breaks one app",
   });
 });
+
+test("a member that finds no node is not excused by a peer that is down on its own (G4)", async () => {
+  const bursts = [
+    at("Draining", ["no node has room", { duration: 20_000 }]),
+    at("Soaking", ["a pod elsewhere is not Ready", { duration: 20_000 }]),
+  ];
+  const apps = [{ kind: "StatefulSet", replicas: 2, firstNode: 0, placement: "local disks" }] as const;
+  for (const trace of await expectSafe(bursts, { apps }))
+    expect(trace.search(/free \(Completed\)/)).toBeGreaterThan(trace.search(/OVER +no node has room/));
+});

@@ -44,7 +44,8 @@ function faultOfTemplate(pod: PodHealth, subject: Subject, view: SoakView): Othe
     const isNew = template ? now !== template : pod.owner?.kind === "ReplicaSet";
     if (isNew && hasHadItsTime(pod, subject, view)) return elsewhere(`${untried}, and is new.`);
   }
-  if (!pod.isCrashLooping && !hasHadItsTime(pod, subject, view)) return undefined;
+  // That others fail on their nodes does not explain why this one has none.
+  if (!pod.node || (!pod.isCrashLooping && !hasHadItsTime(pod, subject, view))) return undefined;
   const turnStart = Math.floor(startedAt(view.turn) / 1000) * 1000;
   // Two pods that this turn has moved do not excuse each other.
   const moved = placesOf(subject, view).map((place) => place.pod);
