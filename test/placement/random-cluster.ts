@@ -107,7 +107,7 @@ export class RandomCluster {
       accessModes: [mode],
       capacity: { storage: "1Gi" },
       csi: { driver: at === 7 ? "other.example.com" : DRIVER, volumeHandle: `handle-${at % (CLAIMS - 1)}` },
-      // Until 1.30.7 and 1.31.3, a term that names a host wrongly shuts out the nodes that only another term lets in.
+      // In early patches of 1.30 and 1.31, a term that names a host shuts out the nodes that only another lets in.
       nodeAffinity: this.#maybe(0.35, () => ({ required: this.#nodeTerms(this.#minor >= "1.32" ? 2 : 1) })),
     };
     const annotations = { "pv.kubernetes.io/bind-completed": "yes" };

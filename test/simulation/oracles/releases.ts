@@ -34,10 +34,10 @@ interface Recovery {
  * coordinator cannot know of one. A maintenance needs no new boot.
  *
  * What is broken elsewhere is not the turn's. So an app is excused if it wants no more pods than those that the turn
- * never touched (or no longer that member), if its new pods are refused, lack room or are of a template that fails everywhere, if its team's
- * rollout has brought a pod that finds no node or cannot start, if its pod fails while another, which the turn
- * did not move, is down on another node (and, if the update is to blame, crashes without it), if it waits for a node that a person keeps cordoned, or if the agent found it
- * on another node that was down.
+ * never touched (or no longer that member), if its new pods are refused, lack room or are of a template that fails
+ * everywhere, if its team's rollout has brought a pod that finds no node or cannot start, if its pod fails while
+ * another, which the turn did not move, is down on another node (and, if the update is to blame, crashes without it),
+ * if it waits for a node that a person keeps cordoned, or if the agent found it on another node that was down.
  * The Node must be Ready without a break, and apps only at the end.
  */
 export function checkReleases(world: World, turns: Turns, report: Report): void {
@@ -99,7 +99,7 @@ export function checkReleases(world: World, turns: Turns, report: Report): void 
       const witnesses = podsOf(store, name).filter((it) => it !== pod && !isMoved(it) && isDownElsewhere(it));
       // Nobody can tell the update's crash from one that a node without the update has at the same time.
       const failsWithout = (it: Pod) =>
-        world.kubelets.isStuck(it) && !world.updated.some((machine) => machine.name === it.spec.nodeName);
+        world.kubelets.isStuck(it) && !world.machines.get(it.spec.nodeName ?? "")?.runsTheUpdate;
       return isStuck && witnesses.some((it) => !world.kubelets.crashesForUpdate(pod) || failsWithout(it));
     };
     return (
