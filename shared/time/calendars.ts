@@ -42,7 +42,8 @@ export function cronCalendar(schedule: string, field: string): Calendar {
   const text = schedule.trim();
   // The library would pad a short expression, and read a sixth field as seconds where others mean years.
   if (!CRON_MACRO.test(text) && text.split(/\s+/).length !== 5) throw refusal("does not have five fields");
-  if (/\bH\b/.test(text)) throw refusal("uses H, which would give each process a different random time");
+  // The library draws a number for every H outside a name such as THU, also for one beside a digit.
+  if (/(?<![A-Za-z])L*H/.test(text)) throw refusal("uses H, which would give each process a different random time");
 
   let fields: CronFieldCollection;
   try {

@@ -85,9 +85,17 @@ describe("a window", () => {
       `timeZone: "${timeZone}"`,
       "Europe/Berlin",
     ]),
-    ...["", "0 3 *", "0 0 3 * * *", "61 3 * * *", "H 3 * * *", "0 0 30 2 *", "0 0 31 4,6 *"].map((schedule) => [
+    ...["", "0 3 *", "0 0 3 * * *", "61 3 * * *", "0 0 30 2 *", "0 0 31 4,6 *"].map((schedule) => [
       { schedule },
       `schedule: "${schedule}"`,
+      "0 3 1 * *",
+    ]),
+    ...["H 3 * * *", "H0 3 1 * *", "0 1H * * *", "HHH 3 * * *", "0 3 LH * *", "0 3 * * THU,H", "H(0-9) 3 * * *"].map(
+      (schedule) => [{ schedule }, `schedule: "${schedule}" uses H`, "0 3 1 * *"],
+    ),
+    ...["0 3 1 MARCH *", "0 3 * * THUH", "0 3 * * FRILH", "h 3 * * *"].map((schedule) => [
+      { schedule },
+      `schedule: "${schedule}" is not a usable`,
       "0 3 1 * *",
     ]),
   ])("%j is refused with the field and the fix", (spec, problem, fix) => {
