@@ -227,7 +227,7 @@ test("FleetLock bodies get a yes only with this machine's id, and otherwise a re
     const response = await fetch(`http://127.0.0.1:${port}/v1/pre-reboot`, { method: "POST", headers, body });
     const reply = await response.json();
     statuses.add(response.status);
-    if (response.ok) expect(JSON.parse(String(body)).client_params.id).toBe(id);
+    if (response.ok) expect(JSON.parse(String(body).trim()).client_params.id).toBe(id);
     else expect(reply).toEqual({ kind: expect.any(String), value: expect.stringMatching(/^[A-Z].+\.$/) });
   });
   await fc.assert(property, { ...RUNS, numRuns: RUNS.numRuns / 2 });
