@@ -62,8 +62,8 @@ export function skewed(victim: Victim, skew: number): Fault {
     const { controllers, workloads } = target.world;
     const step = (by: number) => {
       site.skew += by;
-      // To a clock that is behind, no new pod has been Ready for `minReadySeconds`, so a surge fails.
-      for (const [name, app] of site.skew < 0 ? workloads.apps : [])
+      // To an agent whose clock is behind, no new pod has been Ready for `minReadySeconds`, so a surge fails.
+      for (const [name, app] of victim === agent && site.skew < 0 ? workloads.apps : [])
         if (app.minReadySeconds) controllers.hindered.add(name);
       target.world.furthestAhead = Math.max(target.world.furthestAhead, site.skew);
     };

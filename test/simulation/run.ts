@@ -6,7 +6,7 @@ import type { Order, ShardReport } from "./shard.ts";
 import { addUp, describeTally, type Tally } from "./tally.ts";
 
 /** Each batch is a process that has to warm up, and the totals are printed as each ends. */
-const LARGEST_BATCH = 1_000;
+const LARGEST_BATCH = 2_000;
 /** So many mean that something is plainly broken. */
 const MOST_FAILURES = 200;
 
