@@ -108,7 +108,8 @@ export class Census {
 
   doom(turn: Turn, boot: string): void {
     // A person may take the slot just before the call, and not only after it.
-    if (!turn.lostAt) this.#doomed.set(turn, boot);
+    if (turn.lostAt) return;
+    this.#doomed.set(turn, boot);
     for (const app of this.#stints.keys())
       for (const stint of this.serving(app)) if (stint.pod.spec.nodeName === turn.node) stint.takenBy = turn;
     this.#countAll();

@@ -61,7 +61,8 @@ export function checkFloors(world: World, turns: Turns, report: Report): void {
     const isSurged = how === "evicted" && victims.every(({ pod }) => isDetached(pod));
     // A pod whose replacement has come is not gone, and a surge need not mend what was short already.
     const lowest = Math.min(...census.standingsSince(name, (enteredAt.get(turn) ?? 0) - FRESH).map((it) => it.serving));
-    if (isSurged && left >= lowest) return undefined;
+    // After a scale-down, a PDB may want more pods than the app does. Undoing the surge would remove this one too.
+    if (isSurged && left >= Math.min(lowest, ...standings.map(({ wanted }) => wanted))) return undefined;
 
     const floor = Math.min(...standings.map((standing) => floorOf(app, standing, dead)));
     if (left < floor && !hasNoBetterWay(taking, standings, dead))
