@@ -22,12 +22,14 @@ interface Case extends Partial<Setting> {
   pdb?: [PdbSpec, number];
   /** The other nodes that are in a turn. */
   turns?: string;
+  /** The nodes that are down. */
+  down?: string;
   /** This turn has evicted a pod already. */
   hasEvicted?: boolean;
 }
 
 /** For node "a", with as large an allowance as there is room. */
-function moves(pods: Pod[], { web, pdb, turns = "", hasEvicted, ...own }: Case = {}) {
+function moves(pods: Pod[], { web, pdb, turns = "", down = "", hasEvicted, ...own }: Case = {}) {
   const cluster = new Cluster();
   const ready = pods.map(podInfoOf).filter((pod) => pod.ready).length;
   if (pdb) cluster.setPdb(pdbOver("web", pdb[0], [ready, ready - pdb[1], pods.length]));
@@ -38,7 +40,7 @@ function moves(pods: Pod[], { web, pdb, turns = "", hasEvicted, ...own }: Case =
     ["Deployment default/web", "PDB default/web"].map((key) => [tagOf(key), { pods: pods.length }]),
   );
   const turnOn = (node: string) => runningTurnOf(node, { at: iso(NOW), terms: { allowances } }, undefined);
-  const scene = new Scene(cluster, [...turns].map(turnOn), () => false, NOW);
+  const scene = new Scene(cluster, [...turns].map(turnOn), (node) => [...down].includes(node), NOW);
   const setting = { policy: policy(), status: {}, lifted: [], hasOtherNodes: true, maySurgePast: () => false, ...own };
   const gone = { pods: new Map([["web-gone", "uid"]]), readyBefore: pods.length };
   const turn = { ...turnOn("a"), drained: new Map(hasEvicted ? [["Deployment default/web", gone]] : []) };
@@ -109,6 +111,22 @@ test.for<[string, Pod[], Case, string]>([
     two,
     "Await",
   ],
+  ...(
+    [
+      ["a younger surge's pod that serves", NOW - 10_000, "", "Evict"],
+      ["a younger surge's pod short of minReadySeconds", NOW - 9000, "", "Await"],
+      ["a younger surge's pod on a node that is down", NOW - 10_000, "b", "Await"],
+    ] as const
+  ).map(([title, since, down, expected]): [string, Pod[], Case, string] => [
+    title,
+    [
+      detached("web-0", "a", { serving: 2, at: iso(NOW - 1) }),
+      { ...detached("web-1", "b"), status: replica("web-1", "b", { since }).status },
+      replica("web-2", "c"),
+    ],
+    { web: { replicas: 2, minReadySeconds: 10 }, down },
+    expected,
+  ]),
   [
     "a surge that would lose its replacement to the next eviction",
     [detached("web-9", "a", { serving: 4 }), ...on("abb"), starting],

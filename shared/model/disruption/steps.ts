@@ -180,7 +180,9 @@ function detachedStep(move: Move, scene: Scene): Step {
   const { pod } = move;
   const { info, owned, detached } = surgeCensusOf(pod, pod.node, scene);
   const { uid, replicas = 0 } = info ?? {};
-  const younger = detached.slice(detached.findIndex((each) => each.uid === pod.uid) + 1).filter(isHealthy).length;
+  const younger = detached
+    .slice(detached.findIndex((each) => each.uid === pod.uid) + 1)
+    .filter((each) => availableAt(each, info) <= scene.now && !scene.isDown(each.node)).length;
   // A rollout may have put a new pod on this very node, and that too has to last for `minReadySeconds`.
   const available = owned.filter((each) => availableAt(each, info) <= scene.now).length;
   const isReplaced =
