@@ -31,6 +31,15 @@ describe("a member that has moved", () => {
     expect(world.causes("b")).toEqual(["MemberInTurn"]);
   });
 
+  test("and if it was down for long, so that the soak does not wait for it, but only once it is Ready (G8)", () => {
+    const world = moved();
+    world.setTurn("a", { ...world.turn("a"), baseline: { ...world.turn("a").baseline, workloads: [] } });
+    world.enter("a", "Soaking");
+    expect(world.causes("b")).toEqual(["MemberInTurn"]);
+    world.put(member("db-0", "d", { uid: "again", ready: false }));
+    expect(world.causes("b")).toEqual(["MemberDown"]);
+  });
+
   test("counts only after minReadySeconds (G8)", () => {
     const world = moved({}, { minReadySeconds: 900 });
     world.advance("5m");

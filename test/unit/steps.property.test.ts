@@ -59,7 +59,8 @@ test("granted turns that drain in any order are never blocked, all end, and keep
     const turns = plan(world.snapshot(), NOW).grants.map(({ node, terms }) => {
       const own = infos().flatMap((pod) => (pod.node === node ? [[pod.name, pod.uid] as const] : []));
       const drained = own.length > 0 ? [["StatefulSet default/web", "Deployment default/web"][Number(!isSet)]] : [];
-      const turn = runningTurnOf(node, { at: iso(NOW), terms }, undefined);
+      const targets = own.map(([name, uid]) => ({ name: `default/${name}`, uid }));
+      const turn = { ...runningTurnOf(node, { at: iso(NOW), terms }, undefined), targets };
       return { ...turn, drained: new Map(drained.map((key) => [key, { pods: new Map(own), readyBefore: replicas }])) };
     });
     expect(turns).not.toEqual([]);

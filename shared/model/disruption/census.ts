@@ -43,6 +43,8 @@ export interface Surroundings {
   turns: ReadonlyMap<string, RunningTurn>;
   /** The turns that drain pods of this workload. */
   drainersOf(workload: string | undefined): readonly RunningTurn[];
+  /** The turns whose drain was to remove an earlier pod of this name. */
+  moversOf(member: PodInfo): readonly RunningTurn[];
   /** A pod on a Node that is gone or NotReady goes on showing Ready for a while. */
   isDown(node: string): boolean;
   infoOf(pod: PodInfo): WorkloadInfo | undefined;
@@ -152,14 +154,12 @@ function moverOf(
   census: Census,
   pod: PodInfo,
   info: WorkloadInfo | undefined,
-  { drainersOf, now }: Surroundings,
+  { drainersOf, moversOf, now }: Surroundings,
 ): RunningTurn | undefined {
-  return drainersOf(pod.workload).find((turn) => {
-    if (!info?.members) return (pod.unreadySince ?? -1) >= turn.startedAt;
-    const drained = turn.drained.get(pod.workload ?? "");
+  if (!info?.members) return drainersOf(pod.workload).find((turn) => (pod.unreadySince ?? -1) >= turn.startedAt);
+  return moversOf(pod).find((turn) => {
     // One that was not Ready before and still is not is simply down, whoever has moved it.
-    const uid = drained?.pods.get(pod.name) ?? (pod.ready ? drained?.unready?.get(pod.name) : undefined);
-    if (uid === undefined || uid === pod.uid) return false;
+    if (!pod.ready && !turn.drained.get(pod.workload ?? "")?.pods.has(pod.name)) return false;
     // Ready is not caught up, so a member is back only once the turn that moved it has soaked.
     const caughtUpAt = (pod.readySince ?? NEVER) + (turn.catchUp ?? NEVER);
     if (caughtUpAt > now) census.changesAt = Math.min(census.changesAt, caughtUpAt);

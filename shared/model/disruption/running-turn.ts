@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import type { DrainRecord } from "../../api/drain-record.ts";
 import type { Turn } from "../../api/node-reboot.ts";
 import type { TurnPhase } from "../../api/phases.ts";
 import type { Grant, Slot, Terms } from "../../api/slot.ts";
@@ -21,7 +22,9 @@ export interface RunningTurn {
   terms?: Terms;
   /** Those over its node's pods at the grant, as "namespace/name". */
   pdbs?: readonly string[];
-  /** By workload, what its drain is to remove. */
+  /** Every pod that its drain is to remove, Ready or not. */
+  targets?: DrainRecord["targets"];
+  /** By workload, those of them that it has to bring back. */
   drained: ReadonlyMap<string, Drained>;
   /** Set for a maintenance, which soaks only when a person is done: how long a moved member has to be Ready instead. */
   catchUp?: number;
@@ -30,8 +33,6 @@ export interface RunningTurn {
 export interface Drained {
   /** The UIDs of the pods that were Ready, by name. */
   pods: ReadonlyMap<string, string>;
-  /** The same for a set's members that had only just stopped being Ready, or were starting. They too have to catch up. */
-  unready?: ReadonlyMap<string, string>;
   /** The workload's Ready pods in the whole cluster before the turn. */
   readyBefore: number;
 }
@@ -75,6 +76,7 @@ export function runningTurnOf(
     backSince: wholeSecondOf(back?.at),
     terms: grant?.terms,
     pdbs: grant?.pdbs,
+    targets: turn?.drain?.targets,
     drained: drainedBy(turn),
     catchUp: turn?.maintenance === undefined ? undefined : parseDuration(turn.policySpec.soak.minDuration),
   };
@@ -96,9 +98,9 @@ function drainedBy(turn: Pick<Turn, "baseline" | "drain"> | undefined): Map<stri
           return uid ? [[name, uid] as const] : [];
         }),
       );
-    const [pods, unready] = [targetsAmong(workload.pods), targetsAmong(workload.unready)];
-    if (pods.size + unready.size > 0)
-      drained.set(workloadKeyOf(workload), { pods, unready, readyBefore: workload.ready });
+    const pods = targetsAmong(workload.pods);
+    if (pods.size + targetsAmong(workload.unready).size > 0)
+      drained.set(workloadKeyOf(workload), { pods, readyBefore: workload.ready });
   }
   return drained;
 }

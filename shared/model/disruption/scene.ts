@@ -1,3 +1,4 @@
+import { keyOf } from "../../kube/objects.ts";
 import { ensure } from "../../maps.ts";
 import type { Cluster, PodGroup, Workload } from "../cluster/cluster.ts";
 import { isHealthy, isLive, isResident, type PodInfo } from "../cluster/pod.ts";
@@ -26,6 +27,8 @@ export class Scene implements Surroundings {
   readonly turns = new Map<string, RunningTurn>();
   readonly now: number;
   readonly #drainers = new Map<string | undefined, RunningTurn[]>();
+  /** By the pod's name without its namespace, which spares every member a key. */
+  readonly #targets = new Map<string, { turn: RunningTurn; name: string; uid: string }[]>();
   readonly #censuses = new Map<PodGroup, Census>();
 
   constructor(cluster: Cluster, turns: Iterable<RunningTurn>, isDown: (node: string) => boolean, now: number) {
@@ -36,6 +39,8 @@ export class Scene implements Surroundings {
       // Racing coordinators may each have a slot for one node. The one that got further is the node's.
       if ((this.turns.get(turn.node)?.stage ?? "Leaving") === "Leaving") this.turns.set(turn.node, turn);
       for (const workload of turn.drained.keys()) ensure(this.#drainers, workload, () => []).push(turn);
+      for (const { name, uid } of turn.targets ?? [])
+        ensure(this.#targets, name.slice(name.indexOf("/") + 1), () => []).push({ turn, name, uid });
     }
   }
 
@@ -49,6 +54,12 @@ export class Scene implements Surroundings {
   }
 
   drainersOf = (workload: string | undefined): readonly RunningTurn[] => this.#drainers.get(workload) ?? NO_TURNS;
+
+  moversOf = (member: PodInfo): readonly RunningTurn[] =>
+    this.#targets
+      .get(member.name)
+      ?.filter(({ name, uid }) => uid !== member.uid && name === keyOf(member))
+      .map(({ turn }) => turn) ?? NO_TURNS;
 
   infoOf = (pod: PodInfo): WorkloadInfo | undefined => this.cluster.workloadOf(pod)?.info;
 
