@@ -49,13 +49,14 @@ export function checkSilence(world: World, report: Report): void {
     const machine = world.machines.get(by.node ?? "");
     const isSound = machine ? machine.agent?.isSound && store.get("nodes", machine.name) : hasOneLeader();
     const [earlier, at] = [streaks.get(refusal), timeline.now];
-    const turn = world.statusOf(by.node ?? "").turn?.id ?? "none";
-    // What it met while it tried to tell of another refusal does not count against its next turn.
+    const { id: turn = "none", abort } = world.statusOf(by.node ?? "").turn ?? {};
+    // What it met while it tried to tell of another refusal, or of an abort, does not count against its next turn.
     const isNewTurn = (earlier?.hiddenIn ?? turn) !== turn;
     const isAlone = server.refusals.size === 1;
     const goesOn = isSound && isAlone && !isNewTurn && earlier?.by === by && at - earlier.at <= LONGEST_RETRY;
     const since = goesOn && !isShown() ? Math.max(earlier.since, shownAt) : at;
-    streaks.set(refusal, { since, at, by, hiddenIn: !isAlone || earlier?.hiddenIn === turn ? turn : undefined });
+    const isHidden = !isAlone || abort !== undefined || earlier?.hiddenIn === turn;
+    streaks.set(refusal, { since, at, by, hiddenIn: isHidden ? turn : undefined });
     if (at - since > TIME_TO_SHOW_A_REFUSAL)
       tell(`no object has shown that ${by.name} is refused ${what} for ${at - since} ms`);
   });
