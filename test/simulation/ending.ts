@@ -44,7 +44,9 @@ export function releaseSlots(world: World): void {
     const isSilent = harm && harm !== "breaks one app" && world.timeline.now > updatedAt + LONGEST_SILENCE;
     // A call that did nothing cannot be taken back, and a floor that has risen since the grant forbids another.
     const isCornered = isStalled && /cannot call again.* cannot spare/.test(world.statusOf(node).turn?.detail ?? "");
-    if (isCornered) world.operator.release(metadata.name);
+    // Evidence outlives its pod on purpose, so after a scale-down nothing may be left that could clear it.
+    const hasLostItsPod = isStalled && world.statusOf(node).turn?.evidence?.some(({ pod }) => !store.get("pods", pod));
+    if (isCornered || hasLostItsPod) world.operator.release(metadata.name);
     else if (isLost && mayHaveRebooted && scenario.rules.lostNode === "Stall") world.release(metadata.name);
     else if (isStalled ? world.update !== "good" || isOnlyNoisy(scenario) : isSilent)
       world.operator.release(metadata.name);

@@ -93,6 +93,8 @@ export function checkVersions(world: World, turns: Turns, damage: Damage, report
     for (const turn of turns.held.values()) {
       const isHalting = world.state.halts?.some(({ node }) => node === turn.node);
       if (isHalting && world.statusOf(turn.node).turn?.rolledBack) judged.add(turn);
+      // It may yet stall on pods that the mended update has not had time to bring back.
+      if (turn.phase === "Aborting") judged.add(turn);
     }
   });
 
