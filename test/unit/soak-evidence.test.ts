@@ -226,6 +226,24 @@ describe("before the reboot", () => {
     expect([player.record.evidence, player.notices]).toEqual([undefined, []]);
   });
 
+  const next = on("a", "web-8");
+  test.for([
+    ["waits for its step", next, undefined, [{ pod: "web-2" }]],
+    ["is still stopping", patched(next, { metadata: { deletionTimestamp: iso(NOW + HOUR) } }), undefined, undefined],
+    ["was surged", next, [{ uid: next.metadata.uid, pod: "web-8", deployment: "web", at: iso(NOW) }], undefined],
+  ])("after an abort, a replacement's crash is evidence only if the pod left here is no twin: it %s", (row) => {
+    const [, left, surges, evidence] = row;
+    const player = new SoakPlayer([...WEB, next], "Aborting");
+    player.turn = { ...player.turn, drain: { ...player.turn.drain, surges } };
+    const pods = [left, WEB_B, fresh("c", "web-2", crashing)];
+    expect(
+      player
+        .sees(pods)
+        .sees(pods, {}, MINUTE)
+        .record.evidence?.map(({ pod }) => ({ pod })),
+    ).toEqual(evidence);
+  });
+
   test("a pod that came while the drain waited is no successor, and a surge's replacement is", () => {
     const early = on("b", "web-2", { createdAt: NOW - MINUTE });
     const player = playerIn("Draining").sees([...WEB, early]);

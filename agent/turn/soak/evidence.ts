@@ -5,7 +5,7 @@ import { plainText } from "../../../shared/text.ts";
 import { iso } from "../../../shared/time/clock.ts";
 import type { PodHealth } from "../../facts/pod-health.ts";
 import { isHere, isOverdue, isUp, podStateOf, podTitle, type SoakView, type Subject } from "./soak-view.ts";
-import { isLingering, placesOf } from "./successors.ts";
+import { hasTwinHere, placesOf } from "./successors.ts";
 
 /** Evidence against the release: a template that lastingly fails on it, and only on it. */
 
@@ -46,7 +46,7 @@ export function suspectsOf(subject: Subject, view: SoakView): PodHealth[] {
 function watchedOf(subject: Subject, view: SoakView): PodHealth[] {
   const isBack = "newBootId" in view.turn;
   // Some pods cannot run beside their twin, which may run until the drain is over.
-  if (view.turn.phase === "Draining" || (!isBack && isLingering(subject, view))) return [];
+  if (view.turn.phase === "Draining" || (!isBack && hasTwinHere(subject, view))) return [];
   const standing = placesOf(subject, view).flatMap(({ pod }) => pod ?? []);
   const here = isBack ? subject.pods.filter((pod) => isHere(pod, view)) : [];
   return [...new Set([...standing, ...here])].filter((pod) => pod.node && !pod.ready && !view.isStale(pod));

@@ -5,6 +5,7 @@ import { isDetached } from "../../../shared/model/cluster/pod.ts";
 import { iso } from "../../../shared/time/clock.ts";
 import { digestOf, type PodHealth } from "../../facts/pod-health.ts";
 import { drainOf } from "../record/state.ts";
+import { surgeOn } from "../surge/replacements.ts";
 import { isHere, isUp, type SoakView, type Subject } from "./soak-view.ts";
 
 /** Which pod stands for each one that the node had. */
@@ -38,6 +39,15 @@ export function namesOf({ pods, unready = [] }: RecordedWorkload): string[] {
 /** Whether a pod that the drain is to take from it is still on the node. */
 export function isLingering({ workload }: Subject, { lingering }: SoakView): boolean {
   return !!workload && namesOf(workload).some((name) => lingering.has(keyOf({ ...workload, name })));
+}
+
+/** Whether such a pod may have a successor already: it was surged, or is stopping. One that waits for its step has none. */
+export function hasTwinHere({ workload, pods }: Subject, { lingering, turn }: SoakView): boolean {
+  const awaitsItsStep = (name: string): boolean =>
+    pods.some((pod) => pod.name === name && !isDetached(pod) && !surgeOn(pod, drainOf(turn)));
+  return (
+    !!workload && namesOf(workload).some((name) => lingering.has(keyOf({ ...workload, name })) && !awaitsItsStep(name))
+  );
 }
 
 export function hasNamedMembers({ kind }: Pick<RecordedWorkload, "kind">): boolean {
