@@ -108,8 +108,12 @@ export function checkFloors(world: World, turns: Turns, report: Report): void {
     const wanted = Math.min(...standings.map((standing) => standing.wanted));
     const isNeverSurged = app.kind !== "Deployment" || app.solo !== undefined;
     // What `Continue` would take down with the node at its timeout, it may as well evict then.
+    // Until then it tries all of them against a closed PDB, which a person may delete at that very moment.
+    const hasJustLostPdb = standings[0]?.guarded !== undefined && standings.at(-1)?.guarded === undefined;
     const isUndrained =
-      how === "evicted" ? hindrances.hasTimedOut(name, turn) : app.undrained || turn.rules.drain !== "Fail";
+      how === "evicted"
+        ? hindrances.hasTimedOut(name, turn) || (turn.rules.drain === "Continue" && hasJustLostPdb)
+        : app.undrained || turn.rules.drain !== "Fail";
     if (!(isTied(app) || hindrances.wasAlone(turn) || (wanted === 1 && isNeverSurged) || isUndrained)) return false;
     const elsewhere = leftAfter({ ...taking, victims: census.servedSince(name, 0).filter(isOn(turn)) });
     const own = hindrances.wasAlone(turn) || app.placement === "pinned" ? wanted : hindrances.hosted(name, turn);
