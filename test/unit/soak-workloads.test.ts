@@ -208,6 +208,14 @@ describe("a soak of five minutes", () => {
   });
 });
 
+test("a template that was only starting when the turn began gets its time, before it counts as broken (G4)", () => {
+  const starting = { ...unready, template: "v2" };
+  const player = new SoakPlayer([...WEB, on("b", "web-5", starting)]);
+  const after = [WEB_B, fresh("a", "web-6", starting)];
+  expect(player.sees(after).turn.wait?.detail).toContain("web-6");
+  expect(player.sees(after, {}, MINUTE).reasons).toEqual(["BrokenBefore"]);
+});
+
 test("a member that had just missed a probe is waited for, but cannot stall the turn", () => {
   const before = [on("a", "db-2", { ...unready, since: CORDONED_AT - SECOND }), ...PEERS];
   const starting = [...PEERS, fresh("a", "db-2", unready)];

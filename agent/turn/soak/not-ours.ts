@@ -39,7 +39,9 @@ function faultOfTemplate(pod: PodHealth, subject: Subject, view: SoakView): Othe
   if (!siblings || !subject.owner.uid) return undefined;
   if (!readyTemplates.includes(pod.template) && !siblings.some(({ ready }) => ready)) {
     const untried = `Pod ${pod.name}'s template has not been Ready anywhere`;
-    if (failingTemplates?.includes(pod.template)) return before(`${untried}, and had pods before the turn.`);
+    // Those pods may only have been starting.
+    if (failingTemplates?.includes(pod.template) && (pod.isCrashLooping || hasHadItsTime(pod, subject, view)))
+      return before(`${untried}, and had pods before the turn.`);
     const now = view.ask("Owner", subject.owner)?.template ?? template;
     const isNew = template ? now !== template : pod.owner?.kind === "ReplicaSet";
     if (isNew && hasHadItsTime(pod, subject, view)) return elsewhere(`${untried}, and is new.`);
