@@ -8,6 +8,8 @@ import type { Turn, Turns } from "./turns.ts";
 /** What one turn has met since its reservation. */
 interface Met {
   reservedAt: number;
+  /** The process that ran then. */
+  agent: unknown;
   wasAlone: boolean;
   /** The fewest other nodes that were open and in no turn, and the most other turns. */
   fewestOpen: number;
@@ -40,7 +42,14 @@ export class Hindrances {
     turns.listeners.reserved.push((turn) => {
       const here = store.all("pods").filter((pod) => pod.spec.nodeName === turn.node);
       const pods = new Map(here.map((pod) => [pod.metadata.name, pod]));
-      this.#met.set(turn, { reservedAt: timeline.now, wasAlone: false, fewestOpen: Infinity, mostBeside: 0, pods });
+      this.#met.set(turn, {
+        reservedAt: timeline.now,
+        agent: world.machines.get(turn.node)?.agent,
+        wasAlone: false,
+        fewestOpen: Infinity,
+        mostBeside: 0,
+        pods,
+      });
       review();
     });
     store.onChange("nodes", review);
@@ -66,11 +75,13 @@ export class Hindrances {
 
   /** Under `timeoutPolicy: Continue`: in this turn, or in an earlier one that waited for the app's new pod in vain. */
   hasTimedOut(app: string, turn: Turn): boolean {
-    const { timeline, controllers } = this.#world;
-    const { reservedAt } = this.#met.get(turn) as Met;
+    const { timeline, controllers, machines, furthestAhead } = this.#world;
+    const { reservedAt, agent } = this.#met.get(turn) as Met;
+    // A new process has only its wall clock to go by, and here no `Date` header corrects that.
+    const elapsed = timeline.now - reservedAt + (machines.get(turn.node)?.agent === agent ? 0 : furthestAhead);
     const hasFailedBefore =
       controllers.hindered.has(app) && this.#world.statusOf(turn.node).history?.[0]?.outcome === "Aborted";
-    return turn.rules.drain === "Continue" && (timeline.now - reservedAt > SHORTEST_TIMEOUT || hasFailedBefore);
+    return turn.rules.drain === "Continue" && (elapsed > SHORTEST_TIMEOUT || hasFailedBefore);
   }
 
   /** How many of the app's pods have been on the turn's node, or are tied to it. */
