@@ -4,6 +4,7 @@ import type { World } from "../model/world.ts";
 import { whenItLasts } from "./patience.ts";
 import type { Report } from "./turns.ts";
 
+const REMEDIATION_LABEL = "remediation.medik8s.io/exclude-from-remediation";
 const SECONDS_TO_SPEAK = 5;
 /** A refusal has to be met a few times before it is worth telling. */
 const TIME_TO_SHOW_A_REFUSAL = 12_000;
@@ -45,6 +46,12 @@ export function checkSilence(world: World, report: Report): void {
   const hasOneLeader = () => world.hasSoundLeader && world.scenario.coordinators !== "both leading";
   /** Since when a sound process has kept meeting it, with nothing to show for that. */
   const streaks = new WeakMap<Refusal, { since: number; at: number; by: Actor; hiddenIn?: string }>();
+  // The coordinator takes a stalled node's remediation label off too, and the agent then has nothing left to write.
+  store.onChange("nodes", ({ name, before, after }) => {
+    const [had, has] = [before, after].map((node) => node?.metadata.labels?.[REMEDIATION_LABEL]);
+    for (const refusal of had && !has ? server.refusals : [])
+      if (streaks.get(refusal)?.by.node === name) streaks.delete(refusal);
+  });
   server.on("refused", (refusal, what, by) => {
     const machine = world.machines.get(by.node ?? "");
     const isSound = machine ? machine.agent?.isSound && store.get("nodes", machine.name) : hasOneLeader();
