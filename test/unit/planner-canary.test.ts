@@ -177,6 +177,17 @@ describe("a canary", () => {
     expect(halted(world)).toEqual(["2.0"]);
   });
 
+  test.for<[boolean | undefined, string[]]>([
+    [undefined, ["2.0"]],
+    [true, []],
+  ])("that keeps rebooting and is released between two reboots halts, unless it is well (%s)", ([well, halts]) => {
+    const world = onTrial();
+    world.enter("a", "Soaking");
+    change(world, "a", { ...HEALTHY, well, unaskedReboots: { count: 3, firstAt: iso(world.now) } });
+    free(world, "a");
+    expect(halted(world)).toEqual(halts);
+  });
+
   test("whose failure cannot be stored keeps its slot from being used again", () => {
     const world = onTrial();
     world.finish("a", { soaked: false });

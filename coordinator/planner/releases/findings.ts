@@ -107,7 +107,8 @@ function ailmentAtEnd(turn: Turn | PastTurn): Ailment | undefined {
 /** The agent's word, unless the Node or the agent's silence tells otherwise. */
 function ailmentOf(turn: Turn, node: NodeInfo | undefined, slot?: Slot, now = 0): Ailment | undefined {
   if (!PHASE_RULES[turn.phase].mayHaveRebooted) return undefined;
-  const saysWell = turn.well || (turn.waitingFor === "Soak" && !turn.stalled);
+  // A node that keeps rebooting begins its soak each time.
+  const saysWell = turn.well || (turn.waitingFor === "Soak" && !turn.stalled && !turn.unaskedReboots);
   if (!node) return saysWell ? LOST_IN_HEALTH : LOST;
   const silence = slot ? now - slot.renewedAt : 0;
   const isUp = node.ready && silence < SLOT_DURATION;
