@@ -6,7 +6,7 @@ import { refusalStands } from "../../facts/inquiries.ts";
 import type { PodHealth } from "../../facts/pod-health.ts";
 import { failuresWithout, mayRunIt, releasesOfReady, siblingsOf } from "./evidence.ts";
 import { isHere, isOverdue, podStateOf, podTitle, type SoakView, type Subject, type Trouble } from "./soak-view.ts";
-import { isLingering, type Place, placesOf } from "./successors.ts";
+import { lingeringOf, type Place, placesOf } from "./successors.ts";
 
 /** What was broken before the turn, or elsewhere, is not this turn's (G10). All else that is not back is a trouble. */
 
@@ -89,7 +89,7 @@ function refusalOf({ owner, pods }: Subject, { ask, turn }: SoakView): string | 
 
 /** Only the API server's message tells which webhook could not be reached. One that answers no is being served. */
 function mayBeOurDoing(refusal: string, subject: Subject, view: SoakView): boolean {
-  if (isLingering(subject, view) || view.elapsed < REFUSAL_COUNTS_AFTER) return true;
+  if (lingeringOf(subject, view).length > 0 || view.elapsed < REFUSAL_COUNTS_AFTER) return true;
   if (!refusal.includes("failed calling webhook")) return false;
   const host = /"https:\/\/(\[[^\]]+\]|[^:/"]+)/.exec(refusal)?.[1] ?? "";
   // It runs beside the API server, where no eviction reaches it.

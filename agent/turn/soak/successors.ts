@@ -36,18 +36,16 @@ export function namesOf({ pods, unready = [] }: RecordedWorkload): string[] {
   return [...pods, ...unready];
 }
 
-/** Whether a pod that the drain is to take from it is still on the node. */
-export function isLingering({ workload }: Subject, { lingering }: SoakView): boolean {
-  return !!workload && namesOf(workload).some((name) => lingering.has(keyOf({ ...workload, name })));
+/** The names of the pods that the drain is to take from it, and that are still on the node. */
+export function lingeringOf({ workload }: Subject, { lingering }: SoakView): string[] {
+  return workload ? namesOf(workload).filter((name) => lingering.has(keyOf({ ...workload, name }))) : [];
 }
 
 /** Whether such a pod may have a successor already: it was surged, or is stopping. One that waits for its step has none. */
-export function hasTwinHere({ workload, pods }: Subject, { lingering, turn }: SoakView): boolean {
+export function hasTwinHere(subject: Subject, view: SoakView): boolean {
   const awaitsItsStep = (name: string): boolean =>
-    pods.some((pod) => pod.name === name && !isDetached(pod) && !surgeOn(pod, drainOf(turn)));
-  return (
-    !!workload && namesOf(workload).some((name) => lingering.has(keyOf({ ...workload, name })) && !awaitsItsStep(name))
-  );
+    subject.pods.some((pod) => pod.name === name && !isDetached(pod) && !surgeOn(pod, drainOf(view.turn)));
+  return !lingeringOf(subject, view).every(awaitsItsStep);
 }
 
 export function hasNamedMembers({ kind }: Pick<RecordedWorkload, "kind">): boolean {

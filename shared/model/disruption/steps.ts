@@ -161,6 +161,10 @@ function highestFirst(a: Move, b: Move): number {
   return ordinalOf(b.pod) - ordinalOf(a.pod) || (a.pod.name < b.pod.name ? -1 : 1);
 }
 
+function isAvailable(pod: PodInfo, info: WorkloadInfo | undefined, scene: Scene): boolean {
+  return availableAt(pod, info) <= scene.now && !scene.isDown(pod.node);
+}
+
 /** A Deployment's pods, as surges count them. */
 function surgeCensusOf(
   pod: PodInfo,
@@ -169,8 +173,7 @@ function surgeCensusOf(
 ): { info?: WorkloadInfo; owned: PodInfo[]; detached: PodInfo[] } {
   const { info, pods = [] } = scene.cluster.workloadOf(pod) ?? {};
   const live = [...pods].filter(isLive);
-  const serves = (each: PodInfo): boolean =>
-    each.node === node ? isHealthy(each) : availableAt(each, info) <= scene.now && !scene.isDown(each.node);
+  const serves = (each: PodInfo): boolean => (each.node === node ? isHealthy(each) : isAvailable(each, info, scene));
   const detached = live.filter(isDetached).sort((a, b) => detachedAt(a) - detachedAt(b) || (a.name < b.name ? -1 : 1));
   return { info, owned: live.filter((each) => serves(each) && !isDetached(each)), detached };
 }
@@ -182,7 +185,7 @@ function detachedStep(move: Move, scene: Scene): Step {
   const { uid, replicas = 0 } = info ?? {};
   const younger = detached
     .slice(detached.findIndex((each) => each.uid === pod.uid) + 1)
-    .filter((each) => availableAt(each, info) <= scene.now && !scene.isDown(each.node)).length;
+    .filter((each) => isAvailable(each, info, scene)).length;
   // A rollout may have put a new pod on this very node, and that too has to last for `minReadySeconds`.
   const available = owned.filter((each) => availableAt(each, info) <= scene.now).length;
   const isReplaced =
