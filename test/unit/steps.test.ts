@@ -145,6 +145,17 @@ test.for<[string, Pod[], Case, string]>([
     { web: { minReadySeconds: 10, ...rolling({ maxSurge: 0 }) }, pdb: [{ maxUnavailable: 1 }, 0], hasEvicted: true },
     "NextStep",
   ],
+  ...(
+    [
+      [10, "NextStep"],
+      [0, "Evict"],
+    ] as const
+  ).map(([minReadySeconds, expected]): [string, Pod[], Case, string] => [
+    `a closed PDB that a starting replacement may open at any moment, and minReadySeconds ${minReadySeconds}`,
+    [...on("ab"), starting],
+    { web: { minReadySeconds, ...rolling({ maxSurge: 0 }) }, pdb: [{ maxUnavailable: 1 }, 0], hasEvicted: true },
+    expected,
+  ]),
   ["another node's surge", [...on("a"), detached("web-1", "b"), starting], two, "SurgeLater"],
   ["another node's forgotten surge", [...on("a"), detached("web-1", "b", { at: iso(NOW - 3_600_000) })], two, "Surge"],
   ["a detached pod, scaled to zero", [detached("web-0", "a")], { web: { replicas: 0 } }, "Evict"],

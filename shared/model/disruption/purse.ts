@@ -16,6 +16,8 @@ export interface Purse {
   paid: number;
   /** Above the floor, before `paid`. */
   room: number;
+  /** A pod that it owes will be Ready for `minReadySeconds` before it is available. */
+  awaitsWarmUp: boolean;
 }
 
 export function purseOf(share: Share, turn: RunningTurn, scene: Scene, setting: Setting): Purse {
@@ -42,6 +44,7 @@ export function purseOf(share: Share, turn: RunningTurn, scene: Scene, setting: 
     owed: Math.max(owed + Math.min(granted - excused, census.warming.length), Number(flattersPdb(share))),
     paid: 0,
     room: spare + counted + excused,
+    awaitsWarmUp: owed > 0 && [...group.pods].some((pod) => scene.infoOf(pod)?.minReadySeconds),
   };
 }
 
@@ -74,8 +77,9 @@ export function hasRelief({ allowance: { pods, relief = 0 }, owed, room }: Purse
 }
 
 /** An eviction is worth trying under a closed PDB, as long as the API server knows of every pod that is gone. */
-export function mayTry({ share: { group, census }, allowance, owed, paid }: Purse): boolean {
-  // To the API server this turn's last replacement is back as soon as it is Ready, before `minReadySeconds`.
+export function mayTry({ share: { group, census }, allowance, owed, paid, awaitsWarmUp }: Purse): boolean {
+  // To the API server a replacement is back as soon as it is Ready, which may be while the eviction is on its way.
+  if (awaitsWarmUp) return false;
   const isKnown = census.standing + (owed > 0 ? 0 : census.warming.length) >= census.ready;
   return "pdb" in group && isClosed(group.pdb) && isKnown && owed + paid < allowance.pods;
 }
