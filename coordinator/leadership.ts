@@ -1,15 +1,14 @@
-import { type Failure, failuresPatch } from "../shared/api/failures.ts";
-import { DEFAULT_SPARE_IMAGE, LEADER_LEASE, SPARE } from "../shared/api/names.ts";
+import type { Failure } from "../shared/api/failures.ts";
+import { DEFAULT_SPARE_IMAGE, SPARE } from "../shared/api/names.ts";
 import type { Amount } from "../shared/api/policy-fields.ts";
 import { updateState } from "../shared/api/state.ts";
-import { isSameJson } from "../shared/json.ts";
 import { Recorder } from "../shared/kube/events.ts";
-import { Leases } from "../shared/kube/resources.ts";
 import { inParallel } from "../shared/parallel.ts";
 import type { Runtime } from "../shared/runtime.ts";
 import { Alarm } from "../shared/time/alarm.ts";
 import { SlotClock } from "./clock-steps.ts";
 import { EvictionList } from "./eviction-list.ts";
+import { FailureList } from "./failure-list.ts";
 import { FailureLog, type Job } from "./failure-log.ts";
 import { GateKeeper } from "./gates/keeper.ts";
 import { GRANTS_AT_ONCE, Granter } from "./grants/granting.ts";
@@ -65,9 +64,8 @@ export class Leadership {
   readonly #reporter: Reporter;
   readonly #snapshot: () => Snapshot;
   readonly #tasks: Map<Task, Alarm>;
-  readonly #identity: string;
+  readonly #failureList: FailureList;
   readonly #failuresAlarm: Alarm;
-  #publishedFailures: Failure[] = [];
   #hasFreedSlot = false;
   #wasHurried = false;
   #loggedProblem?: string;
@@ -89,7 +87,7 @@ export class Leadership {
       this.#hasFreedSlot = true;
       this.#slotFreed.ring();
     };
-    this.#identity = identity;
+    this.#failureList = new FailureList(runtime, identity);
     this.#routine = new RoutineChanges(runtime.clock, this.#alarm.ring, signal);
     view.onChange = (isRoutine) => (isRoutine && !view.problem ? this.#routine.note() : this.#alarm.ring());
     const failures = new FailureLog(runtime, () => {
@@ -160,7 +158,9 @@ export class Leadership {
     for (const [task, alarm] of this.#tasks) {
       void repeat(this.#term, task.name, alarm, task.pause, async () => this.round && task.run(this.round));
     }
-    void repeat(this.#term, "list of failures", this.#failuresAlarm, 500, () => this.#publishFailures());
+    void repeat(this.#term, "list of failures", this.#failuresAlarm, 500, () =>
+      this.#failureList.publish(this.failures),
+    );
     await repeat(this.#term, "planner", this.#alarm, 0, () => this.#pass(), this.#slotFreed);
   }
 
@@ -221,13 +221,5 @@ export class Leadership {
   async #storeResults({ snapshot, now }: Round): Promise<void> {
     const { api, namespace, view } = this.#term;
     view.state.observe(await updateState(api, namespace, (stored) => withTurnResults(stored, snapshot, now)));
-  }
-
-  async #publishFailures(): Promise<undefined> {
-    const { api, failures, namespace } = this.#term;
-    const shown = failures.shown();
-    if (isSameJson(shown, this.#publishedFailures)) return;
-    await api.patch(Leases, { namespace, name: LEADER_LEASE }, failuresPatch(this.#identity, shown));
-    this.#publishedFailures = shown;
   }
 }

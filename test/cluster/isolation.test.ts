@@ -1,6 +1,7 @@
 import { pino } from "pino";
 import { expect, test } from "vitest";
 import { Election } from "../../coordinator/election.ts";
+import { failuresOn, failuresPatch } from "../../shared/api/failures.ts";
 import { LEADER_LEASE, SLOT_GRANT } from "../../shared/api/names.ts";
 import { readState } from "../../shared/api/state.ts";
 import { microTime } from "../../shared/kube/objects.ts";
@@ -78,6 +79,20 @@ test("refusals that last stop only the nodes that need those writes, and all of 
   await expect.poll(() => said(cluster, "doctor")).toContain("No write is being refused");
   await expect.poll(failures).toBe(0);
   await expect.poll(() => cluster.leftoverMarks()).toEqual([]);
+});
+
+test("a refusal shows again after a deposed leader's late write has replaced the list of failures (G7)", async (t) => {
+  const cluster = await simulate(t, { nodes: { a: {} } });
+  await refuse(cluster, { "rebootpolicies/status": ["default"] });
+  await cluster.setPolicy({ priority: 1 });
+  const key = { namespace, name: LEADER_LEASE };
+  const shown = async () => failuresOn(await cluster.api.get(Leases, key)).map(({ message }) => message);
+  const refusal = [expect.stringMatching(/cannot write the status of policy default: .*frozen/)];
+  await expect.poll(shown).toEqual(refusal);
+
+  expect(failuresOn(await cluster.api.patch(Leases, key, failuresPatch("deposed", [])))).toEqual([]);
+
+  await expect.poll(shown).toEqual(refusal);
 });
 
 test("an unreadable slot, an oversized policy and a refused agent each stop only their own (G7, G10)", async (t) => {
