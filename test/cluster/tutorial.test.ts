@@ -25,11 +25,11 @@ function stepsOfPage() {
     });
 }
 
-/** Without what differs from run to run: times, durations, pods' suffixes, and the widths of columns. */
+/** Without what differs from run to run: weekdays and times, durations, pods' suffixes, and the widths of columns. */
 function steady(output: string): string {
   return output
     .replace(/^LAST DEPLOYED: .*/m, "LAST DEPLOYED: TIME")
-    .replace(/(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d(:\d\d)?Z?/g, "TIME")
+    .replace(/(\b[A-Z][a-z]{2} )?(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d(:\d\d)?Z?/g, "TIME")
     .replace(/-[a-z0-9]{6,10}-[a-z0-9]{5}\b/g, "-ID")
     .replace(/\b(\d+(ms|[dhms]))+\b/g, "DURATION")
     .replace(/\s+/g, " ")
