@@ -1,7 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { REPO_ROOT } from "../rig/binaries.ts";
 import { campaign, explain } from "./campaign.ts";
 import { FAULTS } from "./faults.ts";
+import { MUTATIONS } from "./mutations.ts";
+import { mutator } from "./mutator.ts";
 import { scenarios } from "./scenario.ts";
 import { simulate } from "./simulate.ts";
 
@@ -20,6 +23,11 @@ test("every fault can be drawn", () => {
   const bursts = fc.sample(scenarios(), { seed: 1, numRuns: 500, unbiased: true }).flatMap((it) => it.bursts);
   const drawn = bursts.flatMap(({ strikes }) => strikes.map(({ fault }) => fault));
   expect(new Set(drawn)).toEqual(new Set(Object.keys(FAULTS)));
+});
+
+// The mutations themselves are slow, and an edit to the source should not have to wait for them to hear of this.
+test("every mutation finds the code that it takes out", async () => {
+  await expect(mutator(REPO_ROOT, MUTATIONS)).resolves.toHaveProperty("name", "mutations");
 });
 
 test("a scenario plays the same way every time", async () => {

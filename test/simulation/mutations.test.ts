@@ -1,11 +1,8 @@
 import { beforeAll, expect, test } from "vitest";
 import { campaign, explain } from "./campaign.ts";
-import { FLOOR_MUTATIONS } from "./floor-mutations.ts";
-import { RELEASE_MUTATIONS } from "./release-mutations.ts";
+import { MUTATIONS } from "./mutations.ts";
 import type { ShardReport } from "./shard.ts";
-import { TURN_MUTATIONS } from "./turn-mutations.ts";
 
-const MUTATIONS = [...TURN_MUTATIONS, ...FLOOR_MUTATIONS, ...RELEASE_MUTATIONS];
 /** The search stops at the first failure, which comes long before this. */
 const MOST_RUNS = 40;
 

@@ -106,7 +106,7 @@ export const RELEASE_MUTATIONS: Mutation[] = [
   {
     name: "the difference between a node and its workloads",
     file: "coordinator/planner/releases/findings.ts",
-    find: 'turn.well || (turn.waitingFor === "Soak" && !turn.stalled)',
+    find: 'turn.well || (turn.waitingFor === "Soak" && !turn.stalled && !turn.unaskedReboots)',
     replace: "false",
     caughtAs: /^Blame: /,
     focus: fleet("ss", "update", {
