@@ -89,7 +89,10 @@ export function rebooted(turn: Running, boot: Boot, now: number): AfterReboot {
 
 function withOneMoreReboot({ unaskedReboots, phase, timeline }: Running, now: number): Running["unaskedReboots"] {
   const { count = 0, firstAt = iso(now), soakSince } = unaskedReboots ?? {};
-  return { count: count + 1, firstAt, soakSince: soakSince ?? (phase === "Soaking" ? timeline.at(-1)?.at : undefined) };
+  const since = soakSince ?? (phase === "Soaking" ? timeline.at(-1)?.at : undefined);
+  // After the clock has stepped back, each new process would take these times for now, and no timeout would come.
+  const notAhead = (stamp: string): string => (Date.parse(stamp) > now ? iso(now) : stamp);
+  return { count: count + 1, firstAt: notAhead(firstAt), soakSince: since && notAhead(since) };
 }
 
 export function ended(turn: Running, soaked: boolean): Ended {

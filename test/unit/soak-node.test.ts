@@ -154,6 +154,15 @@ describe("an unasked reboot", () => {
     expect(player.play({}, 5 * MINUTE).record.soaked).toBe(true);
   });
 
+  test("stalls a node that keeps rebooting after its clock has stepped back (G7)", () => {
+    const player = soaking()
+      .reboots(MINUTE)
+      .reboots(-24 * HOUR);
+    for (let panic = 0; panic < 34; panic++) player.reboots(MINUTE);
+    expect(player.record.stalled).toBeUndefined();
+    expect(player.reboots(MINUTE).record.stalled).toBe(true);
+  });
+
   test("stalls a node that never stays up for its hooks, but not one that a hook reboots once", () => {
     const hooks = { afterReboot: [{ annotation: "example.com/ok", timeout: "2h" }] };
     const held = () => new SoakPlayer(WEB, "AfterReboot", { hooks }).sees(BACK).reboots(MINUTE);
