@@ -18,7 +18,7 @@ export interface WorkloadFacts {
   jobs: ReadonlyMap<string, KnownJob>;
   /** The other nodes'. */
   turns: readonly RunningTurn[];
-  /** Of the nodes of sets' members, those that are gone or not Ready. */
+  /** Of the nodes of sets' members and of unready pods, those that are gone or not Ready. */
   downNodes: ReadonlySet<string>;
   hasOtherNodes: boolean;
   /** Since the last read of `Workloads`. */

@@ -177,7 +177,14 @@ export class WorkloadSource {
       keys.has(key) ? { key, info, pods: podsOf.get(key) ?? [] } : [],
     );
     const members = own.filter(({ info }) => info.members).sort((a, b) => a.pods.length - b.pods.length);
-    const nodes = new Set(members.flatMap(({ pods }) => pods.flatMap(({ node, ready }) => (ready ? node : []))));
+    const nodes = new Set([
+      ...members.flatMap(({ pods }) => pods.flatMap(({ node, ready }) => (ready ? node : []))),
+      // A replacement may be late only because its node has died. The newest pods come first.
+      ...own
+        .flatMap(({ pods }) => pods.filter(({ node, ready }) => node && !ready))
+        .sort((a, b) => b.createdAt - a.createdAt)
+        .map(({ node }) => node),
+    ]);
     nodes.delete(nodeName);
     // A Deployment tells of a refusal in its status. Other controllers do so only in an Event.
     const short = own.filter(({ info, pods }) => !isBuiltIn(info, "Deployment") && pods.length < (info.replicas ?? 0));

@@ -87,6 +87,15 @@ describe("a member (G8)", () => {
         third,
       ]);
 
+    test("stays if the first one's new node dies, which is not held against the set", () => {
+      const lost = patched(member("db-1", "b", { ready: false, since: NOW }), { metadata: { uid: "new" } });
+      const drain = stepping()
+        .elsewhere([third, lost], 0, { downNodes: new Set(["b"]) })
+        .play({}, 10 * MINUTE);
+      expect(drain.log).toEqual(["evict db-1"]);
+      expect(drain.abort).toEqual({ cause: "Failure", message: expect.stringContaining("its node b is down") });
+    });
+
     test("goes once the first is back, outside drain.timeout", () => {
       const drain = stepping()
         .elsewhere([third, back(false)], 9 * MINUTE)

@@ -183,6 +183,18 @@ describe("a surge that fails", () => {
     expect(status.surgeFailures?.map((each) => [each.name, each.failure])).toEqual(cause && [["web", failure]]);
   });
 
+  test.for([
+    ["the replacement's node is down", NOW, "Failure", undefined],
+    ["only a node whose pod was unready before is down", NOW - HOUR, "Interrupted", "NotReady"],
+  ] as const)("holds the node only for the Deployment's own fault: %s", ([, since, cause, remembered]) => {
+    const pods = [replica("web-2", "b", { ready: false, since }), replica("web-3", "c", { ready: false, since: NOW })];
+    const drain = surged()
+      .elsewhere(pods, 0, { downNodes: new Set(["b"]) })
+      .play({}, 10 * MINUTE);
+    expect(drain.log).toEqual(["detach web-1", "undo web-1"]);
+    expect([drain.abort?.cause, drain.abort?.surge?.failure]).toEqual([cause, remembered]);
+  });
+
   test("because admission refuses the change or the new pod is given up at once", () => {
     const drain = Object.assign(new Drain([replica("web-1", "a")], evicts), { refusal: "denied" }).play();
     expect(drain.log).toEqual(["evict web-1"]);

@@ -18,6 +18,7 @@ import type { Facts } from "../../facts/facts.ts";
 import type { Draining } from "../record/state.ts";
 import { describeUnready, failureOf } from "../surge/replacements.ts";
 import { type Situation, stepsIn } from "./floor.ts";
+import { abortForLostReplacement } from "./lost-replacement.ts";
 import { evictedAt, isStopping } from "./slow-pods.ts";
 
 /** A node's pods leave in steps, each once the last step's replacements are Ready (G8). This is the wait between two. */
@@ -98,6 +99,8 @@ function timedOut(group: PodGroup, situation: Situation): Abort {
     return { cause: "Interrupted", message: `${trouble.message}. ${limit}` };
   if (!workload?.info) return { cause: "Failure", message: `${trouble.message}. ${limit}` };
   const record = failureOf(workload.info, { ...trouble, kind: workload.info.kind }, scene.now);
+  const lost = holdsNode(record) && abortForLostReplacement(workload, situation);
+  if (lost) return lost;
   const message = `${describeSurgeFailure(record)} ${limit}`;
   return { cause: holdsNode(record) ? "Interrupted" : "Failure", message, surge: record };
 }

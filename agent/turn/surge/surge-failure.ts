@@ -11,6 +11,7 @@ import { holdsNode, isHoldOver, isWaived, standingFailureOf } from "../../../sha
 import type { Facts } from "../../facts/facts.ts";
 import { becomes, type Decision, type Effect } from "../decision.ts";
 import { type Situation, situationOf, stepsIn } from "../drain/floor.ts";
+import { abortForLostReplacement } from "../drain/lost-replacement.ts";
 import type { Draining } from "../record/state.ts";
 import { aborts } from "../transitions.ts";
 import { failureOf } from "./replacements.ts";
@@ -75,6 +76,8 @@ export function abortAfterSurge(pod: PodInfo, turn: Draining, situation: Situati
 
 function abortAfter(record: SurgeFailure, pod: PodInfo, situation: Situation): Abort {
   const { scene, setting } = situation;
+  const lost = holdsNode(record) && abortForLostReplacement(scene.cluster.workloadOf(pod), situation);
+  if (lost) return lost;
   // The first time, it may have lacked only an allowance, which the next grant plans for.
   const mayGoNextTime =
     !endsTurn(record, pod, situation) &&

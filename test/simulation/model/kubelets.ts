@@ -62,9 +62,6 @@ export class Kubelets {
   }
 
   choreFor(pod: Pod, machine: Machine): Chore {
-    // A pod that was bound to a dead machine cannot start either.
-    if (!machine.isRunning && !this.#hasBeenReady.has(pod.metadata.uid))
-      this.#world.controllers.hindered.add(appOf(pod));
     if (!machine.isRunning || isFinished(pod)) return undefined;
     // Until the kubelet gets to it, a pod shows Ready from before the reboot.
     if (bootOf(pod) !== machine.boot) return () => this.#show(pod, machine, bootOf(pod) ? "Exited" : "Unready");
