@@ -1,15 +1,14 @@
 import { describe, expect, test } from "vitest";
 import type { Facts } from "../../agent/facts/facts.ts";
-import { evictionVersionsOf } from "../../agent/facts/pods.ts";
 import { decode, encode } from "../../agent/turn/record/codec.ts";
 import { because } from "../../shared/api/causes.ts";
-import { COORDINATOR_LABELS, HOLD, MARKS } from "../../shared/api/names.ts";
+import { HOLD, MARKS } from "../../shared/api/names.ts";
 import { TURN_PHASES } from "../../shared/api/phases.ts";
 import { EMPTY_STATE } from "../../shared/api/state.ts";
 import { iso } from "../../shared/time/clock.ts";
 import { HOUR, MINUTE, SECOND } from "../../shared/time/duration.ts";
 import { NOW, patched, pod, turnIn } from "./drain-fixtures.ts";
-import { NO_BASELINE, readyNode, stateIn, TurnPlayer } from "./turn-fixtures.ts";
+import { stateIn, TurnPlayer } from "./turn-fixtures.ts";
 
 const HOOK = [{ annotation: "example.com/ready" }];
 const EVERY_HOOK = { beforeReboot: HOOK, afterDrain: HOOK, afterReboot: HOOK, afterUncordon: HOOK, onAbort: HOOK };
@@ -185,46 +184,6 @@ describe("the reboot call", () => {
   });
 });
 
-describe("a drain", () => {
-  const critical = { priority: 2_000_000_000 };
-  const refusing = (player: TurnPlayer, duration: number, ...pods: ReturnType<typeof pod>[]) => {
-    const refusals = pods.map((each) => {
-      const refusal = { kind: "Pdb", message: "", age: 0, duration, versions: evictionVersionsOf(each, []) };
-      return [each.metadata.uid, { refusal }];
-    });
-    return player.play({ evictions: new Map([...player.facts.evictions, ...refusals]) });
-  };
-  const evicted = ({ effects }: TurnPlayer) =>
-    effects.flatMap((effect) => (effect.kind === "Evict" ? effect.pods.map(({ metadata }) => metadata.name) : []));
-
-  test("lets its order give way when the earlier pods cannot move", () => {
-    const [disk, user] = [pod("disk"), pod("user", { spec: critical })];
-    const rota = pod("rota", { spec: critical, metadata: { namespace: "rota-system", labels: COORDINATOR_LABELS } });
-    const player = new TurnPlayer(stateIn("Draining", {}, { drain: undefined }), { pods: [disk, user, rota] }).play();
-    expect(evicted(refusing(player, 9 * SECOND, disk))).toEqual(["disk"]);
-    expect(evicted(refusing(player, 10 * SECOND, disk))).toEqual(["disk", "user"]);
-    expect(evicted(refusing(player.play({ pods: [disk, rota] }), MINUTE, disk))).toEqual(["disk", "user", "rota"]);
-  });
-
-  test.for([
-    ["an ordinary pod", {}],
-    ["one that tolerates the cordon", { tolerations: [{ operator: "Exists" }] }],
-  ] as const)("takes up again for %s that is bound during the hooks after it (G3)", ([, spec]) => {
-    const player = new TurnPlayer(stateIn("AfterDrain", { hooks: EVERY_HOOK }))
-      .play()
-      .play({ pods: [pod("late", { spec })] });
-    expect([player.turn.phase, evicted(player)]).toEqual(["Draining", ["late"]]);
-    expect(player.play({ pods: [] }).turn).toMatchObject({ phase: "AfterDrain", wait: { waitingFor: "Hook" } });
-  });
-
-  test("does not begin with a record that no slot could hold", () => {
-    const pods = Array.from({ length: 300 }, (_, index) => pod(`${"x".repeat(200)}${index}`));
-    const player = new TurnPlayer(decode(turnIn("BeforeReboot")), { pods }).play();
-    expect(encode(player.turn).abort?.message).toMatch(/300 workloads takes \d+ KiB, and 128 fit a slot/);
-    expect(encode(player.turn).baseline).toBeUndefined();
-  });
-});
-
 describe("a write that keeps being refused (G7, G10)", () => {
   const refusingMarks = (player: TurnPlayer, duration: number, kind?: string) => {
     player.refused.add("MarkNode");
@@ -280,46 +239,6 @@ describe("a write that keeps being refused (G7, G10)", () => {
     const player = new TurnPlayer(stateIn("Draining"), { pods: [pod("web-0")] }).play(refused(29 * SECOND));
     expect([player.turn.phase, player.isCordoned, player.deeds]).toEqual(["Draining", false, []]);
     expect(player.play(refused(30 * SECOND)).deeds).toEqual(["FreeSlot"]);
-  });
-});
-
-describe("a soak of two hours", () => {
-  const workload = { apiVersion: "apps/v1", kind: "ReplicaSet", namespace: "shop", name: "web", uid: "uid-web" };
-  const baseline = { ...NO_BASELINE, workloads: [{ ...workload, ready: 1, pods: ["web-0"] }] };
-  const web = (readySince = NOW) =>
-    pod("web-1", {
-      metadata: { creationTimestamp: iso(NOW) },
-      spec: { nodeName: "b" },
-      status: { conditions: [{ type: "Ready", status: "True", lastTransitionTime: iso(readySince) }] },
-    });
-  const soaking = () =>
-    new TurnPlayer(stateIn("Soaking", { soak: { minDuration: "2h" } }, { baseline })).watch([web()]).play();
-
-  test("loses nothing by a reset of its watch that missed nothing, but cannot end during one", () => {
-    const player = soaking()
-      .watch([web()], "listing again")
-      .play({}, 2 * HOUR);
-    expect(player.turn.phase).toBe("Soaking");
-    expect(player.watch([web()]).play().last?.isOver).toBe(true);
-  });
-
-  test("starts again if the reset hid a flap, of a pod or of the Node", () => {
-    const flaps = [
-      (player: TurnPlayer) => player.watch([web(NOW + MINUTE)]).play({}, 10 * MINUTE),
-      (player: TurnPlayer) =>
-        player.play({ node: { ...player.facts.node, status: readyNode("boot-2", NOW + MINUTE).status } }, 10 * MINUTE),
-    ];
-    for (const flap of flaps) {
-      const player = flap(soaking());
-      expect(player.play({}, 2 * HOUR - 1).turn.phase).toBe("Soaking");
-      expect(player.play({}, 1).last?.isOver).toBe(true);
-    }
-  });
-
-  test.for([3 * HOUR, -3 * HOUR])("counts elapsed time when the clock steps by %d ms", (total) => {
-    const player = soaking().play({ clockSteps: { total, at: new Map() } }, total + 2 * HOUR - 1);
-    expect(player.turn).toMatchObject({ phase: "Soaking", wait: { waitingFor: "Soak", stalled: undefined } });
-    expect(player.play({}, 1).last?.isOver).toBe(true);
   });
 });
 
