@@ -156,6 +156,16 @@ test.for<[string, Pod[], Case, string]>([
     { web: { minReadySeconds, ...rolling({ maxSurge: 0 }) }, pdb: [{ maxUnavailable: 1 }, 0], hasEvicted: true },
     expected,
   ]),
+  [
+    "such a PDB, and a pod that cannot move",
+    [
+      replica("web-0", "a", { spec: { nodeSelector: { "kubernetes.io/hostname": "a" } } }),
+      replica("web-1", "b"),
+      starting,
+    ],
+    { web: { minReadySeconds: 10 }, pdb: [{ minAvailable: 3 }, -1], hasEvicted: true },
+    "NextStep",
+  ],
   ["another node's surge", [...on("a"), detached("web-1", "b"), starting], two, "SurgeLater"],
   ["another node's forgotten surge", [...on("a"), detached("web-1", "b", { at: iso(NOW - 3_600_000) })], two, "Surge"],
   ["a detached pod, scaled to zero", [detached("web-0", "a")], { web: { replicas: 0 } }, "Evict"],

@@ -143,7 +143,9 @@ function lastStep(
     const room = purse.room + (mayGoBelow ? (purse.allowance.relief ?? 0) : 0);
     return canSpare({ ...purse, room }, together.length) || (move.way === "Last" && mayTry(purse));
   };
-  const hopeless = purses.find((purse) => !hasRoom({ ...purse, room: purse.room + purse.owed, owed: 0, paid: 0 }));
+  const hopeless = purses.find(
+    (purse) => !hasRoom({ ...purse, room: purse.room + purse.owed, owed: 0, paid: 0, awaitsWarmUp: false }),
+  );
   if (hopeless) return blocked(move, hopeless, scene);
   if (!isOthersDone) return { move, action: "LastStep" };
   const empty = purses.find((purse) => !hasRoom(purse));
