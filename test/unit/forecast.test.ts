@@ -161,3 +161,14 @@ describe("what bounds a rollout", () => {
     expect(prospects(world)).toMatchObject({ bound: { by: "Room" }, largestUsefulBudget: 1 });
   });
 });
+
+test("a member that the forecast has moved stays gone until its turn ends, whatever else ends meanwhile (G8)", () => {
+  const world = new AppWorld({ maxUnavailable: 3 }, "abcxyz");
+  world.addSet("db", "abc");
+  world.request("x");
+  world.grant();
+  world.advance("3m");
+  world.request(["a", "b", "c"]);
+  const [, first, second, third] = ahead(world).waves;
+  expect([second.start, third.start]).toEqual([first.end, second.end]);
+});

@@ -1,5 +1,6 @@
 import { PENDING_TAINT, UNPROVEN_TAINTS } from "../../api/names.ts";
 import type { Taint } from "../../kube/objects.ts";
+import { keyOf } from "../../kube/objects.ts";
 import { ensure } from "../../maps.ts";
 import type { Cluster, Workload } from "../cluster/cluster.ts";
 import type { NodeInfo } from "../cluster/node.ts";
@@ -52,15 +53,26 @@ export class Fork {
     const drains = taken.map((turn) => [turn, cluster.on(turn.node).pods, ledger.landingsOf(turn.node)] as const);
     for (const [{ node, isStuck, terms }, before, landed] of drains) {
       const drained = new Map<string, { pods: Map<string, string>; readyBefore: number }>();
+      const targets: { name: string; uid: string }[] = [];
       for (const pod of landed) {
         const old = before.find(({ uid }) => uid === pod.uid) as PodInfo;
         this.#setPod({ ...pod, uid: `${pod.uid}+` }, old);
         // Other pods count again as soon as they are Ready.
         const { key, info } = cluster.workloadOf(pod) ?? {};
-        if (key && info?.members)
-          ensure(drained, key, () => ({ pods: new Map(), readyBefore: 0 })).pods.set(old.name, old.uid);
+        if (!key || !info?.members) continue;
+        ensure(drained, key, () => ({ pods: new Map(), readyBefore: 0 })).pods.set(old.name, old.uid);
+        targets.push({ name: keyOf(old), uid: old.uid });
       }
-      this.#turns.push({ node, stage: "Away", isStuck, startedAt: ledger.scene.now, backSince: 0, terms, drained });
+      this.#turns.push({
+        node,
+        stage: "Away",
+        isStuck,
+        startedAt: ledger.scene.now,
+        backSince: 0,
+        terms,
+        targets,
+        drained,
+      });
     }
   }
 

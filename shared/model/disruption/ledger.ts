@@ -88,6 +88,7 @@ export class Ledger {
       node,
       stage: "Leaving",
       isStuck: false,
+      targets: [],
       startedAt: this.scene.now,
       backSince: 0,
       terms,

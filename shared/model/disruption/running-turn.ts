@@ -23,7 +23,7 @@ export interface RunningTurn {
   /** Those over its node's pods at the grant, as "namespace/name". */
   pdbs?: readonly string[];
   /** Every pod that its drain is to remove, Ready or not. */
-  targets?: DrainRecord["targets"];
+  targets: DrainRecord["targets"];
   /** By workload, those of them that it has to bring back. */
   drained: ReadonlyMap<string, Drained>;
   /** Set for a maintenance, which soaks only when a person is done: how long a moved member has to be Ready instead. */
@@ -76,7 +76,7 @@ export function runningTurnOf(
     backSince: wholeSecondOf(back?.at),
     terms: grant?.terms,
     pdbs: grant?.pdbs,
-    targets: turn?.drain?.targets,
+    targets: turn?.drain?.targets ?? [],
     drained: drainedBy(turn),
     catchUp: turn?.maintenance === undefined ? undefined : parseDuration(turn.policySpec.soak.minDuration),
   };

@@ -39,7 +39,7 @@ export class Scene implements Surroundings {
       // Racing coordinators may each have a slot for one node. The one that got further is the node's.
       if ((this.turns.get(turn.node)?.stage ?? "Leaving") === "Leaving") this.turns.set(turn.node, turn);
       for (const workload of turn.drained.keys()) ensure(this.#drainers, workload, () => []).push(turn);
-      for (const { name, uid } of turn.targets ?? [])
+      for (const { name, uid } of turn.targets)
         ensure(this.#targets, name.slice(name.indexOf("/") + 1), () => []).push({ turn, name, uid });
     }
   }
