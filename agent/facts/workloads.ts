@@ -18,8 +18,10 @@ export interface WorkloadFacts {
   jobs: ReadonlyMap<string, KnownJob>;
   /** The other nodes'. */
   turns: readonly RunningTurn[];
-  /** Of the nodes of sets' members and of unready pods, those that are gone or not Ready. */
+  /** Of the nodes of sets' members and of the newest pods that do not serve, those that are gone or not Ready. */
   downNodes: ReadonlySet<string>;
+  /** The workloads' pods on those nodes. Unlike `pods`, with the ones that have been evicted there and cannot stop. */
+  lostPods: readonly PodHealth[];
   hasOtherNodes: boolean;
   /** Since the last read of `Workloads`. */
   age: number;
@@ -48,6 +50,7 @@ export const NO_WORKLOADS: WorkloadFacts = {
   jobs: new Map(),
   turns: [],
   downNodes: new Set(),
+  lostPods: [],
   hasOtherNodes: false,
   age: 0,
   watches: new Set(),

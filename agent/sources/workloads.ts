@@ -8,7 +8,7 @@ import { readOrphaned, readScaled } from "../../shared/kube/scale.ts";
 import { matches, selectorText } from "../../shared/kube/selectors.ts";
 import { groupBy } from "../../shared/maps.ts";
 import { type PdbInfo, pdbInfoOf } from "../../shared/model/cluster/pdb.ts";
-import { isLive } from "../../shared/model/cluster/pod.ts";
+import { isHealthy, isLive } from "../../shared/model/cluster/pod.ts";
 import {
   deploymentInfoOf,
   isBuiltIn,
@@ -30,7 +30,9 @@ import { readJob } from "./jobs.ts";
 import { ScopedCaches, type Selected, scopesOf } from "./scoped-caches.ts";
 
 /** Kubernetes soon marks a lost node's pods unready, so only small sets, where one member counts most, are worth a GET. */
-const MOST_NODES_READ = 16;
+const MOST_MEMBERS_NODES = 16;
+/** A replacement may be late only because its node has died. */
+const MOST_NEWCOMERS_NODES = 8;
 
 /** The agent's one reader of workloads. A namespace costs at most four lists, however many of them it has. */
 export class WorkloadSource {
@@ -57,18 +59,21 @@ export class WorkloadSource {
     this.#deployments = new ScopedCaches(context, resources.Deployments, (it) => ifWanted(deploymentInfoOf(it), it));
     this.#sets = new ScopedCaches(context, resources.StatefulSets, (it) => ifWanted(statefulSetInfoOf(it), it));
     this.#pdbs = new ScopedCaches(context, resources.Pdbs, pdbInfoOf);
-    this.#pods = new ScopedCaches(context, resources.Pods, (pod) => [podHealthOf(pod)].find(isLive));
+    this.#pods = new ScopedCaches(context, resources.Pods, (pod) =>
+      [podHealthOf(pod)].find(({ phase }) => phase !== "Finished"),
+    );
   }
 
   facts(): WorkloadFacts {
     const pdbs = groupBy(this.#pdbs.values, ({ namespace }) => namespace);
-    const infos = this.#infos();
+    const [infos, pods] = [this.#infos(), this.#pods.values];
     for (const [key, info] of infos) infos.set(key, { ...info, refusal: info.refusal ?? this.#refusals.get(key) });
     return {
       ...this.#around,
       infos,
       jobs: this.#jobs,
-      pods: this.#pods.values,
+      pods: pods.filter(isLive),
+      lostPods: pods.filter(({ node }) => this.#around.downNodes.has(node)),
       pdbs: new Map([...this.#namespaces].map((namespace) => [namespace, pdbs.get(namespace) ?? []])),
       age: this.#context.clock.monotonic() - this.#readAt,
       watches: this.#watches,
@@ -172,25 +177,23 @@ export class WorkloadSource {
   /** After the pods, so that a turn which takes a pod that was seen Ready is seen too. */
   async #readAround(keys: ReadonlySet<string>): Promise<void> {
     const { api, clock, namespace, nodeName } = this.#context;
-    const podsOf = groupBy(this.#pods.values, ({ workload }) => workload);
+    const podsOf = groupBy(this.#pods.values.filter(isLive), ({ workload }) => workload);
     const own = [...this.#infos()].flatMap(([key, info]) =>
       keys.has(key) ? { key, info, pods: podsOf.get(key) ?? [] } : [],
     );
     const members = own.filter(({ info }) => info.members).sort((a, b) => a.pods.length - b.pods.length);
-    const nodes = new Set([
-      ...members.flatMap(({ pods }) => pods.flatMap(({ node, ready }) => (ready ? node : []))),
-      // A replacement may be late only because its node has died. The newest pods come first.
-      ...own
-        .flatMap(({ pods }) => pods.filter(({ node, ready }) => node && !ready))
-        .sort((a, b) => b.createdAt - a.createdAt)
-        .map(({ node }) => node),
-    ]);
-    nodes.delete(nodeName);
+    const nodesOf = (pods: readonly PodHealth[], most: number): string[] =>
+      [...new Set(pods.map(({ node }) => node))].filter((node) => node && node !== nodeName).slice(0, most);
+    const newcomers = this.#pods.values
+      .filter((pod) => keys.has(pod.workload ?? "") && !isHealthy(pod))
+      .sort((a, b) => b.createdAt - a.createdAt);
+    const readyMembers = members.flatMap(({ pods }) => pods.filter(({ ready }) => ready));
+    const nodes = new Set([...nodesOf(readyMembers, MOST_MEMBERS_NODES), ...nodesOf(newcomers, MOST_NEWCOMERS_NODES)]);
     // A Deployment tells of a refusal in its status. Other controllers do so only in an Event.
     const short = own.filter(({ info, pods }) => !isBuiltIn(info, "Deployment") && pods.length < (info.replicas ?? 0));
     const [leases, down, refusals, hasOtherNodes] = await Promise.all([
       api.list(resources.Leases, { namespace }),
-      inParallel([...nodes].slice(0, MOST_NODES_READ), async (name) => {
+      inParallel(nodes, async (name) => {
         const node = await api.get(resources.Nodes, { name });
         return node && isReady(node) ? [] : [name];
       }),

@@ -157,6 +157,30 @@ test("a replacement that is never Ready costs no pod, and the node waits until t
   expect(cluster.status("a").surgeFailures).toBeUndefined();
 });
 
+test("a replacement that dies with its node is not held against its Deployment, though its successor is late too", async (t) => {
+  const policy = { maxUnavailable: 3, drain: { surge: { readyTimeout: "15s" } } };
+  const cluster = await onNodeA(t, policy, (each) => [each.deployment("web")]);
+  const [original] = cluster.pods("web");
+  await cluster.addMachine("c");
+  await cluster.kubectl("cordon", "c");
+  cluster.behave("web", { unready: true });
+  cluster.behave(original.metadata.name, { unready: false });
+
+  await cluster.requestReboot("a");
+  const lost = await cluster.until("b has it", () => cluster.pods("web").find(({ spec }) => spec.nodeName === "b"));
+  await cluster.host("b").powerOff();
+  await cluster.host("b").markUnreachable();
+  await cluster.kubectl("cordon", "b");
+  await cluster.kubectl("uncordon", "c");
+  // As Kubernetes does after five minutes. With no kubelet, the pod stays Terminating.
+  await cluster.kubectl("delete", "pod", lost.metadata.name, "--wait=false");
+
+  expect(await cluster.untilTurnEnds("a")).toMatchObject({ outcome: "Aborted", surged: [{ failure: "NotReady" }] });
+  expect((await cluster.untilWaiting("a", "BackOff")).message).toContain("went down with its node b");
+  expect(cluster.status("a").surgeFailures).toBeUndefined();
+  expect(uidsOf(cluster, "web")).toContain(original.metadata.uid);
+});
+
 test("under noRoomPolicy: Evict, a pod with no other node goes without a surge, and one under a full quota after its surge has failed", async (t) => {
   const cluster = await simulate(t, {
     nodes: ["a"],

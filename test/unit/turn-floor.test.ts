@@ -88,12 +88,15 @@ describe("a member (G8)", () => {
       ]);
 
     test("stays if the first one's new node dies, which is not held against the set", () => {
-      const lost = patched(member("db-1", "b", { ready: false, since: NOW }), { metadata: { uid: "new" } });
+      const lostPods = [{ ...podHealthOf(back(false)), createdAt: NOW }];
       const drain = stepping()
-        .elsewhere([third, lost], 0, { downNodes: new Set(["b"]) })
+        .elsewhere([third], 0, { lostPods })
         .play({}, 10 * MINUTE);
       expect(drain.log).toEqual(["evict db-1"]);
-      expect(drain.abort).toEqual({ cause: "Failure", message: expect.stringContaining("its node b is down") });
+      expect(drain.abort).toEqual({
+        cause: "Failure",
+        message: expect.stringContaining("db-1 went down with its node b"),
+      });
     });
 
     test("goes once the first is back, outside drain.timeout", () => {

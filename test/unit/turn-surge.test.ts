@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { podHealthOf } from "../../agent/facts/pod-health.ts";
 import { encode } from "../../agent/turn/record/codec.ts";
 import { closed } from "../../agent/turn/record/history.ts";
 import { SURGE } from "../../shared/api/names.ts";
@@ -184,12 +185,12 @@ describe("a surge that fails", () => {
   });
 
   test.for([
-    ["the replacement's node is down", NOW, "Failure", undefined],
-    ["only a node whose pod was unready before is down", NOW - HOUR, "Interrupted", "NotReady"],
-  ] as const)("holds the node only for the Deployment's own fault: %s", ([, since, cause, remembered]) => {
-    const pods = [replica("web-2", "b", { ready: false, since }), replica("web-3", "c", { ready: false, since: NOW })];
+    ["a replacement's node is down", NOW, "Failure", undefined],
+    ["only an older pod's node is down", NOW - HOUR, "Interrupted", "NotReady"],
+  ] as const)("holds the node only for the Deployment's own fault: %s", ([, createdAt, cause, remembered]) => {
+    const lostPods = [{ ...podHealthOf(replica("web-2", "c", { ready: false, since: NOW })), createdAt }];
     const drain = surged()
-      .elsewhere(pods, 0, { downNodes: new Set(["b"]) })
+      .elsewhere([unready("web-3")], 0, { lostPods })
       .play({}, 10 * MINUTE);
     expect(drain.log).toEqual(["detach web-1", "undo web-1"]);
     expect([drain.abort?.cause, drain.abort?.surge?.failure]).toEqual([cause, remembered]);

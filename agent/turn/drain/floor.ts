@@ -17,6 +17,7 @@ import { saysNever } from "../../../shared/model/disruption/surge.ts";
 import { isExpectedToFinish } from "../../../shared/rules/jobs.ts";
 import type { Facts } from "../../facts/facts.ts";
 import { podHealthOf } from "../../facts/pod-health.ts";
+import type { WorkloadFacts } from "../../facts/workloads.ts";
 import { liftedIn } from "../lifted.ts";
 import { drainOf, type Running } from "../record/state.ts";
 import { failureOf, shortUid, surgeOn } from "../surge/replacements.ts";
@@ -29,6 +30,7 @@ export interface Situation {
   setting: Setting;
   own: RunningTurn;
   moves: TriedMove[];
+  lostPods: WorkloadFacts["lostPods"];
 }
 
 export function situationOf(turn: Running, facts: Facts, now: number): Situation {
@@ -51,7 +53,7 @@ export function situationOf(turn: Running, facts: Facts, now: number): Situation
     const { failure, message = "" } = surgeOn(move.pod, drain) ?? {};
     return failure && move.way === "Surge" ? withoutSurge(move, { failure, message }, cluster, setting) : move;
   });
-  return { scene, setting, own: runningTurnOf(node, grant, { ...turn, drain }), moves };
+  return { scene, setting, own: runningTurnOf(node, grant, { ...turn, drain }), moves, lostPods: workloads.lostPods };
 }
 
 export function stepsIn({ scene, setting, own, moves }: Situation, as: (move: Move) => Move = (move) => move): Step[] {
