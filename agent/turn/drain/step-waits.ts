@@ -99,7 +99,7 @@ function timedOut(group: PodGroup, situation: Situation): Abort {
     return { cause: "Interrupted", message: `${trouble.message}. ${limit}` };
   if (!workload?.info) return { cause: "Failure", message: `${trouble.message}. ${limit}` };
   const record = failureOf(workload.info, { ...trouble, kind: workload.info.kind }, scene.now);
-  const lost = holdsNode(record) && abortForLostReplacement(workload.key, situation);
+  const lost = abortForLostReplacement(record, workload.key, situation);
   if (lost) return lost;
   const message = `${describeSurgeFailure(record)} ${limit}`;
   return { cause: holdsNode(record) ? "Interrupted" : "Failure", message, surge: record };

@@ -76,7 +76,7 @@ export function abortAfterSurge(pod: PodInfo, turn: Draining, situation: Situati
 
 function abortAfter(record: SurgeFailure, pod: PodInfo, situation: Situation): Abort {
   const { scene, setting } = situation;
-  const lost = holdsNode(record) && abortForLostReplacement(pod.workload, situation);
+  const lost = abortForLostReplacement(record, pod.workload, situation);
   if (lost) return lost;
   // The first time, it may have lacked only an allowance, which the next grant plans for.
   const mayGoNextTime =

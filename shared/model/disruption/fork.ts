@@ -1,6 +1,5 @@
 import { PENDING_TAINT, UNPROVEN_TAINTS } from "../../api/names.ts";
-import type { Taint } from "../../kube/objects.ts";
-import { keyOf } from "../../kube/objects.ts";
+import { keyOf, type Taint } from "../../kube/objects.ts";
 import { ensure } from "../../maps.ts";
 import type { Cluster, Workload } from "../cluster/cluster.ts";
 import type { NodeInfo } from "../cluster/node.ts";
