@@ -87,10 +87,6 @@ export class AppWorld extends World {
     this.setTurn(node, { ...this.turn(node), baseline, drain: { targets, volumes: [], windows: [] } });
   }
 
-  causes(name: string) {
-    return this.why(name).map(({ cause }) => cause);
-  }
-
   ignore(node: string) {
     const overrides = [{ nodes: [node], ignore: ["workloads" as const], until: iso(this.now + 1000) }];
     this.state = { ...this.state, overrides };

@@ -7,7 +7,6 @@ export const HEALTHY = { waitingFor: "Soak", detail: "Healthy." };
 
 export const change = (world: World, node: string, fields: Partial<Turn>) =>
   world.setTurn(node, { ...world.turn(node), ...fields });
-export const causes = (world: World, node: string) => world.why(node).map(({ cause }) => cause);
 
 export function free(world: World, node: string, outcome = "Released") {
   for (const slot of world.slots.values())

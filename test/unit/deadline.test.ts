@@ -13,19 +13,18 @@ import { NO_BASELINE, readyNode, stateIn, TurnPlayer } from "./turn-fixtures.ts"
 
 const HELD = { annotations: { [HOLD]: "backup" } };
 const KEY = "example.com/flushed";
-const causes = (world: World, name: string) => world.why(name).map(({ cause }) => cause);
 
 describe("the planner", () => {
   test("lifts a pod's hold at the deadline and wakes for it, and never without one", () => {
     const world = new World(["a"], { deadline: "3d" });
     world.addPod("backup", "a", HELD);
     world.stage("2.0");
-    expect([causes(world, "a"), world.plan().wakeAt]).toEqual([["PodHold"], START + 3 * DAY]);
+    expect([world.causes("a"), world.plan().wakeAt]).toEqual([["PodHold"], START + 3 * DAY]);
     expect(world.why("a")[0]?.message).toContain("stops counting at 2026-06-04T12:00:00Z (deadline)");
     world.advance("3d");
     expect(world.plan().grants).toHaveLength(1);
     world.setPolicy({});
-    expect(causes(world, "a")).toEqual(["PodHold"]);
+    expect(world.causes("a")).toEqual(["PodHold"]);
   });
 
   test.for([
@@ -38,7 +37,7 @@ describe("the planner", () => {
     const world = new World({ a: node }, { deadline: "3d", ...policy });
     world.stage("2.0");
     world.advance("4d");
-    expect(causes(world, "a")).toContain(cause);
+    expect(world.causes("a")).toContain(cause);
   });
 
   test("sends an overdue node before one that has waited longer, and maintenance before both", () => {
@@ -65,7 +64,7 @@ describe("the planner", () => {
     world.stage(staged);
     const overrides = [{ nodes: ["a"], ignore: ["holds"], until: iso(START + HOUR), osVersion: "2.0" }];
     world.state = { ...world.state, overrides };
-    expect(causes(world, "a")).toEqual(expected);
+    expect(world.causes("a")).toEqual(expected);
   });
 });
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { bookkeepingOf } from "../../coordinator/status/node-status.ts";
 import { iso } from "../../shared/time/clock.ts";
-import { causes, change, FAILING, free, HEALTHY, onTrial, UNKNOWN } from "./canary-fixtures.ts";
+import { change, FAILING, free, HEALTHY, onTrial, UNKNOWN } from "./canary-fixtures.ts";
 import { World } from "./snapshots.ts";
 
 const halted = (world: World) => world.plan().state.halts.map(({ version, policy }) => version ?? policy);
@@ -132,7 +132,7 @@ describe("evidence against a proven version", () => {
   test("keeps other nodes from it until the pod recovers", () => {
     const world = suspected();
     world.boot("a");
-    expect(causes(world, "b")).toEqual(["ReleaseSuspect"]);
+    expect(world.causes("b")).toEqual(["ReleaseSuspect"]);
     change(world, "a", { evidence: undefined });
     expect(world.grant()).toEqual(["b"]);
   });
@@ -145,7 +145,7 @@ describe("evidence against a proven version", () => {
     world.boot("a", "2.0");
     world.stage("2.0", "b");
     change(world, "a", { evidence: suspected().turn("a").evidence });
-    expect(causes(world, "b")).toEqual(["ReleaseSuspect"]);
+    expect(world.causes("b")).toEqual(["ReleaseSuspect"]);
   });
 
   test("ends the other turns that have yet to boot it, and none for another version", () => {

@@ -13,8 +13,6 @@ const WIDE = { maxUnavailable: "100%" };
 const ARM = { labels: { "kubernetes.io/arch": "arm64" } };
 const GPU = { labels: { "node.kubernetes.io/instance-type": "p5.48xlarge" } };
 
-const causes = (world: World, node: string) => world.why(node).map(({ cause }) => cause);
-
 function waves(world: World) {
   const sizes = [];
   for (let size = wave(world).length; size > 0; size = wave(world).length) sizes.push(size);
@@ -168,7 +166,7 @@ describe("an update of unknown version", () => {
     world.request(numbered(3), SENTINEL);
     waves(world);
     world.request(numbered(9).slice(3), SENTINEL);
-    expect(causes(world, "n04")).toEqual(["CanaryUnknown"]);
+    expect(world.causes("n04")).toEqual(["CanaryUnknown"]);
     expect(waves(world)).toEqual([1, 2, 3]);
   });
 

@@ -3,7 +3,7 @@ import { statusReport } from "../../cli/status/report.ts";
 import { bookkeepingOf } from "../../coordinator/status/node-status.ts";
 import { UNSTAGE_FLATCAR } from "../../shared/rules/unstaging.ts";
 import { iso } from "../../shared/time/clock.ts";
-import { causes, onTrial, UNKNOWN } from "./canary-fixtures.ts";
+import { onTrial, UNKNOWN } from "./canary-fixtures.ts";
 import { World } from "./snapshots.ts";
 
 describe("versions", () => {
@@ -19,7 +19,7 @@ describe("versions", () => {
     for (const source of ["update-engine", "request", "max-uptime", "sentinel"] as const) {
       const world = new World(["a"], { versions });
       world.request("a", { sources: [source], targetVersion });
-      expect(causes(world, "a")).toEqual(expected);
+      expect(world.causes("a")).toEqual(expected);
       expect(world.plan().tainted.size).toBe(1 - expected.length);
     }
   });

@@ -182,6 +182,10 @@ export class World {
     return this.plan().waiting.get(name) ?? [];
   }
 
+  causes(name: string) {
+    return this.why(name).map(({ cause }) => cause);
+  }
+
   codes(name: string): WaitCode[] {
     return this.why(name).map(({ code }) => code);
   }
